@@ -1,0 +1,87 @@
+// Package cmd is the command line of uprobe: one file a verb, each turning
+// flags into one call and rendering the result. Only [Main] is exported.
+package cmd
+
+import (
+	"context"
+	"fmt"
+	"os"
+	"os/signal"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+// The headings of `uprobe --help`.
+const (
+	groupRun     = "run"
+	groupManage  = "manage"
+	groupInspect = "inspect"
+	groupBPF     = "bpf"
+	groupOther   = "other"
+)
+
+var verbs []func() *cobra.Command
+
+func register(verb func() *cobra.Command) { verbs = append(verbs, verb) }
+
+// Main runs the command line and returns the exit status.
+func Main(args []string) int {
+	root := newRoot()
+	root.SetArgs(args)
+	ran, err := root.ExecuteContextC(context.Background())
+	return reportExit(ran, err)
+}
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "uprobe",
+		Short:         "Trace functions in running Linux programs through tracefs",
+		SilenceErrors: true,
+		SilenceUsage:  true,
+		Args:          unknownVerb,
+		RunE:          func(c *cobra.Command, _ []string) error { return c.Help() },
+		Example: `  uprobe add /bin/bash main
+  uprobe trace libc getenv --return -- ls
+  uprobe latency ./server handle -d 10s`,
+	}
+	root.SuggestionsMinimumDistance = 2
+	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
+	root.AddGroup(
+		&cobra.Group{ID: groupRun, Title: "Trace for one run:"},
+		&cobra.Group{ID: groupManage, Title: "Keep probes until removed:"},
+		&cobra.Group{ID: groupInspect, Title: "Look at files (no root needed):"},
+		&cobra.Group{ID: groupBPF, Title: "Raw bpf(2):"},
+		&cobra.Group{ID: groupOther, Title: "Other:"},
+	)
+	root.SetHelpCommandGroupID(groupOther)
+	root.SetCompletionCommandGroupID(groupOther)
+	for _, verb := range verbs {
+		root.AddCommand(verb())
+	}
+	return root
+}
+
+func unknownVerb(c *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	if near := c.SuggestionsFor(args[0]); len(near) > 0 {
+		return usagef("there is no verb %q; did you mean %s?", args[0], near[0])
+	}
+	return usagef("there is no verb %q", args[0])
+}
+
+// untilInterrupted returns a context that ends on the signals that ask a run to stop.
+// SIGPIPE is caught too, so that a closed pipe fails the write and clean-up still runs.
+func untilInterrupted(c *cobra.Command) (context.Context, context.CancelFunc) {
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
+	return signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+}
+
+// notice tells the user something on stderr, where it cannot mix with data.
+func notice(c *cobra.Command, format string, args ...any) {
+	fmt.Fprintln(c.ErrOrStderr(), text.Escape(fmt.Sprintf(format, args...)))
+}

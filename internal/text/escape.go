@@ -1,0 +1,121 @@
+// Package text turns untrusted bytes and measurements into text that is safe to show.
+package text
+
+import (
+	"strings"
+	"unicode"
+	"unicode/utf8"
+)
+
+// Bytes is text that may hold anything.
+type Bytes interface{ ~string | ~[]byte }
+
+const hexDigits = "0123456789abcdef"
+
+// Escape makes s safe for a terminal. See [AppendEscaped].
+func Escape(s string) string {
+	for i := range len(s) {
+		if s[i] < ' ' || s[i] > '~' {
+			return string(AppendEscaped(nil, s))
+		}
+	}
+	return s
+}
+
+// AppendEscaped appends s with control characters, characters that reorder
+// text and bytes that are not UTF-8 written as backslash escapes.
+func AppendEscaped[T Bytes](dst []byte, s T) []byte { return appendEscaped(dst, s, false) }
+
+// AppendQuoted is [AppendEscaped] in double quotes, with quotes and backslashes escaped too.
+func AppendQuoted[T Bytes](dst []byte, s T) []byte {
+	return append(appendEscaped(append(dst, '"'), s, true), '"')
+}
+
+func appendEscaped[T Bytes](dst []byte, s T, quoted bool) []byte {
+	for i := 0; i < len(s); {
+		c, size := s[i], 1
+		switch {
+		case quoted && (c == '"' || c == '\\'):
+			dst = append(dst, '\\', c)
+		case c >= ' ' && c <= '~':
+			dst = append(dst, c)
+		case c == '\n':
+			dst = append(dst, `\n`...)
+		case c == '\t':
+			dst = append(dst, `\t`...)
+		case c == '\r':
+			dst = append(dst, `\r`...)
+		default:
+			var r rune
+			r, size = decodeRune(s[i:])
+			if size > 1 && !steersTerminal(r) {
+				dst = append(dst, s[i:i+size]...)
+				break
+			}
+			for j := i; j < i+size; j++ {
+				dst = appendHexByte(append(dst, `\x`...), s[j])
+			}
+		}
+		i += size
+	}
+	return dst
+}
+
+// AppendJSON appends s as a JSON string. A byte that is not UTF-8 becomes the four characters \xNN.
+func AppendJSON[T Bytes](dst []byte, s T) []byte {
+	dst = append(dst, '"')
+	for i := 0; i < len(s); {
+		c, size := s[i], 1
+		switch {
+		case c == '"' || c == '\\':
+			dst = append(dst, '\\', c)
+		case c >= ' ' && c <= '~':
+			dst = append(dst, c)
+		case c == '\n':
+			dst = append(dst, `\n`...)
+		default:
+			var r rune
+			r, size = decodeRune(s[i:])
+			switch {
+			case c >= utf8.RuneSelf && size == 1:
+				dst = appendHexByte(append(dst, `\\x`...), c)
+			case steersTerminal(r):
+				dst = appendHexByte(appendHexByte(append(dst, `\u`...), byte(r>>8)), byte(r))
+			default:
+				dst = append(dst, s[i:i+size]...)
+			}
+		}
+		i += size
+	}
+	return append(dst, '"')
+}
+
+// JSONString is a string that marshals by the rules of [AppendJSON].
+type JSONString string
+
+// MarshalJSON implements json.Marshaler.
+func (s JSONString) MarshalJSON() ([]byte, error) { return AppendJSON(nil, s), nil }
+
+// ShellQuote returns s as one word of a POSIX shell.
+func ShellQuote(s string) string {
+	plain := func(r rune) bool {
+		return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-./:,@%+", r))
+	}
+	if s != "" && !strings.ContainsFunc(s, func(r rune) bool { return !plain(r) }) {
+		return s
+	}
+	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
+}
+
+func decodeRune[T Bytes](s T) (r rune, size int) {
+	var buf [utf8.UTFMax]byte
+	return utf8.DecodeRune(buf[:copy(buf[:], s)])
+}
+
+func steersTerminal(r rune) bool {
+	return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) || r == '\u2028' || r == '\u2029'
+}
+
+func appendHexByte(dst []byte, c byte) []byte {
+	return append(dst, hexDigits[c>>4], hexDigits[c&0xf])
+}
