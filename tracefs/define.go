@@ -1,0 +1,80 @@
+package tracefs
+
+import (
+	"errors"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+const (
+	definitionsFile = "uprobe_events"
+	// scriptDescriptor stands for an open file in a definition. A POSIX shell has only 0 to 9.
+	scriptDescriptor = "9"
+	descriptorDir    = "/proc/self/fd/"
+)
+
+// Define returns the change that defines probes. Probes with the same event and
+// the same argument names and types share it. The event must not be enabled:
+// the kernel would accept the new probe and not arm it.
+//
+// The kernel stops at the first line that it refuses and keeps the earlier ones.
+func (f *FS) Define(probes ...Probe) Change {
+	c := Change{op: opAppend, root: f.dir, path: definitionsFile}
+	for _, p := range probes {
+		if c.invalid == nil {
+			c.invalid = p.Validate()
+		}
+		c.lines = append(c.lines, p.String())
+	}
+	return c
+}
+
+// DefineOn is [FS.Define] for probes on an open file, which must stay open until the change is applied.
+// The probes land on that very file, even if it was deleted or replaced, or if
+// its path has characters that a definition cannot hold. Their Path is used
+// where it works, as it is what the kernel lists.
+func (f *FS) DefineOn(file *os.File, probes ...Probe) Change {
+	if len(probes) == 0 {
+		return f.Define()
+	}
+	path := probes[0].Path
+	if !filepath.IsAbs(path) || !isOneWord(path) || !namesFile(path, file) {
+		path = descriptorDir + scriptDescriptor
+	}
+	onFile := make([]Probe, len(probes))
+	for i, p := range probes {
+		p.Path = path
+		onFile[i] = p
+	}
+	c := f.Define(onFile...)
+	c.file, c.filePath = file, path
+	return c
+}
+
+func namesFile(path string, file *os.File) bool {
+	named, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	opened, err := file.Stat()
+	return err == nil && os.SameFile(named, opened)
+}
+
+// Remove returns the change that removes events, with all their probes.
+// Disable them first, in every instance: older kernels damage an enabled event that has several probes.
+// Removal clears the buffer of each instance in which the event was ever enabled.
+func (f *FS) Remove(events ...Event) Change {
+	c := Change{op: opAppend, root: f.dir, path: definitionsFile}
+	for _, e := range events {
+		if e.Group == "" {
+			c.invalid = errors.New("name the group of " + e.Name + ", or the kernel removes it from every group")
+		} else if err := e.validate(); err != nil {
+			c.invalid = err
+		}
+		c.lines = append(c.lines, "-:"+e.String())
+	}
+	return c
+}
+
+func (c Change) usesDescriptor() bool { return strings.HasPrefix(c.filePath, descriptorDir) }
