@@ -1,0 +1,97 @@
+package testkit
+
+import (
+	"os"
+	"os/exec"
+	"slices"
+	"strings"
+	"testing"
+
+	"github.com/uprobe/uprobe/internal/testkit/testenv"
+)
+
+// NeedTracing skips a TestLive* test unless it can write to tracefs. Such a test
+// may run on someone's own machine, so it probes only a [Fixture.Copy], in a
+// private instance and group.
+func NeedTracing(t testing.TB) {
+	t.Helper()
+	needMain(t, "TestLive", "TestGuest", "Benchmark")
+	if noTracing != nil {
+		Skip(t, noTracing.Error())
+	}
+}
+
+// NeedGuest skips a TestGuest* test outside a guest. Inside one it may do
+// anything, but must leave tracefs mounted and without probes or instances.
+func NeedGuest(t testing.TB) {
+	t.Helper()
+	needMain(t, "TestGuest", "Benchmark")
+	if !InGuest() {
+		t.Skip("needs a guest: make test-vm")
+	}
+	NeedTracing(t)
+}
+
+// needMain catches a test that the harness would never find.
+func needMain(t testing.TB, prefixes ...string) {
+	t.Helper()
+	if !mainRan {
+		t.Fatal("this package needs: func TestMain(m *testing.M) { testkit.Main(m) }")
+	}
+	if !hasAnyPrefix(t.Name(), prefixes...) {
+		t.Fatalf("name this test %s..., or no guest will run it", prefixes[0])
+	}
+}
+
+// NeedArch skips a test that makes sense only on the given architectures.
+func NeedArch(t testing.TB, arches ...string) {
+	t.Helper()
+	if !slices.Contains(arches, Arch()) {
+		SkipExpected(t, "only for "+strings.Join(arches, ", "))
+	}
+}
+
+// NeedTool returns the path of a program, or skips the test. In CI a missing tool is a failure.
+func NeedTool(t testing.TB, name string) string {
+	t.Helper()
+	path, err := exec.LookPath(name)
+	if err != nil {
+		missing(t, name)
+	}
+	return path
+}
+
+// NeedFile skips the test if a file does not exist. In CI that is a failure.
+func NeedFile(t testing.TB, path string) {
+	t.Helper()
+	if _, err := os.Stat(path); err != nil {
+		missing(t, path)
+	}
+}
+
+func missing(t testing.TB, what string) {
+	t.Helper()
+	switch {
+	case Kernel() == "arm64":
+		SkipExpected(t, "the small arm64 userland has no "+what)
+	case os.Getenv(testenv.Strict) != "":
+		t.Fatalf("needs %s: add its package to .ci/packages", what)
+	default:
+		Skip(t, "needs "+what)
+	}
+}
+
+// Skip skips the test on a host and fails it in a guest, where all it needs should exist.
+func Skip(t testing.TB, reason string) {
+	t.Helper()
+	if InGuest() {
+		t.Fatalf("unexpected skip on %s: %s", Kernel(), reason)
+	}
+	t.Skip(reason)
+}
+
+// SkipExpected skips the test for something that this kernel or architecture really lacks.
+func SkipExpected(t testing.TB, reason string) {
+	t.Helper()
+	t.Skip(testenv.ExpectedSkip + reason)
+}
