@@ -1,0 +1,227 @@
+package value
+
+import (
+	"bytes"
+	"encoding/binary"
+	"math"
+)
+
+// Slots is one record and where a site's reads lie in it. Reuse one to avoid allocation.
+type Slots struct {
+	Data []byte
+	// At[i] is the position of read i in Data.
+	At    []int
+	Order binary.ByteOrder
+	// joined holds a string that arrived in several reads.
+	joined []byte
+}
+
+func (s *Slots) bytes(f *Field) ([]byte, bool) {
+	if f.Size == 0 {
+		return nil, true
+	}
+	if f.Read < 0 || f.Read >= len(s.At) || f.Size < 0 || f.Offset < 0 {
+		return nil, false
+	}
+	start := s.At[f.Read]
+	if start < 0 || start > len(s.Data) || f.Offset > len(s.Data)-start || f.Size > len(s.Data)-start-f.Offset {
+		return nil, false
+	}
+	return s.Data[start+f.Offset:][:f.Size], true
+}
+
+// raw is the field's bytes as one unsigned number.
+func (s *Slots) raw(f *Field) (n uint64, ok bool) {
+	b, ok := s.bytes(f)
+	if s.Order == binary.BigEndian {
+		for _, c := range b {
+			n = n<<8 | uint64(c)
+		}
+		return n, ok
+	}
+	if len(b) == 8 {
+		return binary.LittleEndian.Uint64(b), ok
+	}
+	for i, c := range b {
+		n |= uint64(c) << (8 * i)
+	}
+	return n, ok
+}
+
+// Width is the number of bits in the field's number.
+func (f *Field) Width() int {
+	switch {
+	case f.Bits != 0:
+		return min(int(f.Bits), 64)
+	case f.Size > 0:
+		return min(f.Size, 8) * 8
+	}
+	return 64
+}
+
+// number is the field's value, its sign extended to 64 bits if it has one.
+func (s *Slots) number(f *Field) (uint64, bool) {
+	n, ok := s.raw(f)
+	spare := 64 - f.Width()
+	n = (n>>f.Shift + f.Add) << spare
+	if f.Signed {
+		return uint64(int64(n) >> spare), ok
+	}
+	return n >> spare, ok
+}
+
+// unusable says why the kernel cannot have read through a pointer, or returns "".
+func (s *Slots) unusable(pointer *Field) string {
+	const firstPage, kernelHalf = 4096, 0xffff << 48
+	address, ok := s.number(pointer)
+	whole, _ := s.raw(pointer)
+	switch {
+	case !ok:
+		return ShortRecord
+	case address == 0:
+		return NullPointer
+	case address < firstPage || address >= kernelHalf:
+		return InvalidPointer
+	case whole>>pointer.Width() != 0:
+		return NarrowPointer
+	}
+	return ""
+}
+
+// reading is what one hit says about a Value, leaving its members aside.
+type reading struct {
+	// problem is why there is nothing to show.
+	problem   string
+	low, high uint64
+	text      []byte
+	members   []Value
+	cut       bool
+}
+
+func (v *Value) read(s *Slots) (r reading) {
+	if v.Kind == Missing {
+		return reading{problem: v.Reason}
+	}
+	for i := range v.Through {
+		if r.problem = s.unusable(&v.Through[i]); r.problem != "" {
+			return r
+		}
+	}
+	switch v.Kind {
+	case String, Bytes:
+		return v.readString(s)
+	case Struct:
+		return reading{members: v.Members, cut: v.Count > len(v.Members)}
+	case Array:
+		length, problem := v.length(s)
+		shown := int(min(length, uint64(len(v.Members))))
+		return reading{problem: problem, members: v.Members[:shown], cut: length > uint64(shown)}
+	}
+	var ok bool
+	if r.low, ok = s.number(&v.At); ok && len(v.More) > 0 {
+		r.high, ok = s.number(&v.More[0])
+	}
+	if !ok {
+		return reading{problem: ShortRecord}
+	}
+	switch v.Kind {
+	case KernelString:
+		return readKernelString(s, r.low)
+	case Pointer:
+		r.problem, r.members = s.unusable(&v.At), v.Members
+	case Interface:
+		if r.low != 0 {
+			r.problem, r.members = s.unusable(&v.At), v.Members
+		}
+	case Variant:
+		i := v.label(r.low)
+		if i >= len(v.Members) {
+			return reading{problem: InvalidVariant}
+		}
+		r.members = v.Members[i : i+1]
+	}
+	return r
+}
+
+// label returns the index of n in Labels, or their count.
+func (v *Value) label(n uint64) int {
+	for i := range v.Labels {
+		if v.Labels[i].Number == n {
+			return i
+		}
+	}
+	return len(v.Labels)
+}
+
+func (v *Value) length(s *Slots) (n uint64, problem string) {
+	if v.Length == nil {
+		return uint64(max(v.Count, 0)), ""
+	}
+	n, ok := s.number(v.Length)
+	switch {
+	case !ok:
+		return 0, ShortRecord
+	case n > math.MaxInt64:
+		return 0, InvalidLength
+	case n > 0 && v.Data != nil:
+		return n, s.unusable(v.Data)
+	}
+	return n, ""
+}
+
+func (v *Value) readString(s *Slots) reading {
+	b, ok := s.bytes(&v.At)
+	if len(v.More) > 0 {
+		s.joined = append(s.joined[:0], b...)
+		for i := 0; ok && i < len(v.More); i++ {
+			b, ok = s.bytes(&v.More[i])
+			s.joined = append(s.joined, b...)
+		}
+		b = s.joined
+	}
+	if !ok {
+		return reading{problem: ShortRecord}
+	}
+	if v.Length != nil {
+		length, problem := v.length(s)
+		return reading{problem: problem, text: b[:min(length, uint64(len(b)))], cut: length > uint64(len(b))}
+	}
+	if end := bytes.IndexByte(b, 0); end >= 0 {
+		return reading{text: b[:end]}
+	}
+	if v.Count > 0 && v.Count <= len(b) {
+		return reading{text: b}
+	}
+	// The last byte was read only to tell a string that just fits from a longer one.
+	return reading{text: b[:max(len(b)-1, 0)], cut: true}
+}
+
+func readKernelString(s *Slots, location uint64) reading {
+	start, length := int(location&0xffff), int(location>>16&0xffff)
+	switch {
+	case length == 0:
+		return reading{problem: Fault}
+	case start+length > len(s.Data):
+		return reading{problem: ShortRecord}
+	}
+	b, _, _ := bytes.Cut(s.Data[start:start+length], []byte{0})
+	return reading{text: b}
+}
+
+// Status says why the value, or the first such member inside it, was not read or was cut short.
+// It is "" for a whole value.
+func (v *Value) Status(s *Slots) string {
+	r := v.read(s)
+	if r.problem != "" {
+		return r.problem
+	}
+	for i := range r.members {
+		if status := r.members[i].Status(s); status != "" {
+			return status
+		}
+	}
+	if r.cut {
+		return Truncated
+	}
+	return ""
+}

@@ -1,0 +1,169 @@
+// Package value turns the bytes that the kernel copied at a hit back into source-level values.
+// Its types are stored in recordings: add to their JSON, never change it.
+package value
+
+import (
+	"errors"
+	"fmt"
+)
+
+// Kind says how a Value's fields are understood.
+type Kind string
+
+const (
+	// Missing could not be read at all, for Reason.
+	Missing Kind = "missing"
+	// Int is At as a decimal number. More may hold the upper half of 128 bits.
+	Int Kind = "int"
+	// Hex is At as an address or a pattern of bits.
+	Hex Kind = "hex"
+	// Bool is At as true or false.
+	Bool Kind = "bool"
+	// Char is At as one byte of text, or as a code point when it is wider.
+	Char Kind = "char"
+	// Float is At as an IEEE 754 number of 32 or 64 bits.
+	Float Kind = "float"
+	// Enum is At by its name in Labels, or else as a number.
+	Enum Kind = "enum"
+	// String is the bytes of At and More, up to Length if there is one and otherwise up to a NUL.
+	String Kind = "string"
+	// Bytes is a String that is an array of numbers in JSON.
+	Bytes Kind = "bytes"
+	// KernelString is a string that the kernel measured; At is its length<<16|offset word.
+	KernelString Kind = "kernel_string"
+	// Struct is its Members by name.
+	Struct Kind = "struct"
+	// Array has Length or Count elements, of which Members are the first.
+	Array Kind = "array"
+	// Pointer is Members[0], unless the address At is null or invalid.
+	Pointer Kind = "pointer"
+	// Interface is Go's: nil if At is zero, and otherwise Members[0], its dynamic type.
+	Interface Kind = "interface"
+	// Variant is the member whose label At equals, or else a last member that has no label.
+	Variant Kind = "variant"
+)
+
+// The reasons that depend on a hit's data.
+const (
+	NullPointer    = "null pointer"
+	InvalidPointer = "invalid pointer"
+	InvalidLength  = "invalid length"
+	InvalidVariant = "invalid variant"
+	NarrowPointer  = "32-bit pointer that a 64-bit kernel cannot follow"
+	Truncated      = "truncated"
+	Fault          = "unreadable memory"
+	ShortRecord    = "not in the record"
+)
+
+// Field is some bytes of one read, usually taken as a number.
+type Field struct {
+	Read   int `json:"read,omitempty"`
+	Offset int `json:"offset,omitempty"`
+	// Size is in bytes. At 0 nothing is read, so the number is the constant Add.
+	Size int `json:"size,omitempty"`
+	// The number is Bits bits (all if 0) of the bytes, shifted right by Shift and increased by Add.
+	Shift  uint8  `json:"shift,omitempty"`
+	Add    uint64 `json:"add,omitempty"`
+	Bits   uint8  `json:"bits,omitempty"`
+	Signed bool   `json:"signed,omitempty"`
+}
+
+// Label names one number.
+type Label struct {
+	Number uint64 `json:"number"`
+	Name   string `json:"name,omitempty"`
+}
+
+// Value describes how to show one argument, result, member or element.
+type Value struct {
+	Name string `json:"name,omitempty"`
+	Kind Kind   `json:"kind"`
+	// Through are the pointers that the kernel followed to get here. It does not report a fault,
+	// so they are checked first. One with fewer Bits than Size must have no other bit set.
+	Through []Field `json:"through,omitempty"`
+	At      Field   `json:"at,omitzero"`
+	More    []Field `json:"more,omitempty"`
+	Length  *Field  `json:"length,omitempty"`
+	// Data is the address of a string's or slice's contents. It may be null if Length is 0.
+	Data *Field `json:"data,omitempty"`
+	// Count is the declared number of bytes, elements or members, of which fewer may have been read.
+	Count   int     `json:"count,omitempty"`
+	Members []Value `json:"members,omitempty"`
+	Labels  []Label `json:"labels,omitempty"`
+	// Null is the language's word for a null Pointer; NULL if empty.
+	Null   string `json:"null,omitempty"`
+	Reason string `json:"reason,omitempty"`
+}
+
+const (
+	maxDepth     = 64
+	maxFieldSize = 1 << 16
+)
+
+// Validate checks a value from a file, whose site has the given number of reads.
+func (v *Value) Validate(reads int) error {
+	if err := v.validate(reads, 0); err != nil {
+		return fmt.Errorf("the description of value %q is damaged: %w", v.Name, err)
+	}
+	return nil
+}
+
+func (v *Value) validate(reads, depth int) error {
+	if depth > maxDepth {
+		return errors.New("it is nested too deeply")
+	}
+	if err := v.validateShape(); err != nil {
+		return err
+	}
+	widest := 8
+	if v.Kind == String || v.Kind == Bytes {
+		widest = maxFieldSize
+	}
+	err := errors.Join(validateFields(reads, widest, v.At), validateFields(reads, widest, v.More...), validateFields(reads, 8, v.Through...))
+	for _, f := range []*Field{v.Length, v.Data} {
+		if err == nil && f != nil {
+			err = validateFields(reads, 8, *f)
+		}
+	}
+	for i := 0; err == nil && i < len(v.Members); i++ {
+		err = v.Members[i].validate(reads, depth+1)
+	}
+	return err
+}
+
+func (v *Value) validateShape() error {
+	const maxPieces = 128
+	if v.Count < 0 || len(v.More) > maxPieces {
+		return errors.New("its size is impossible")
+	}
+	switch v.Kind {
+	case Missing:
+		if v.Reason == "" {
+			return errors.New("it is missing without a reason")
+		}
+	case Pointer, Interface:
+		if len(v.Members) != 1 {
+			return fmt.Errorf("a %s has %d targets", v.Kind, len(v.Members))
+		}
+	case Variant:
+		if len(v.Members) < len(v.Labels) {
+			return errors.New("a variant has more labels than members")
+		}
+	case Int, Hex, Bool, Char, Float, Enum, String, Bytes, KernelString, Struct, Array:
+	default:
+		return fmt.Errorf("kind %q is unknown to this version", v.Kind)
+	}
+	return nil
+}
+
+func validateFields(reads, widest int, fields ...Field) error {
+	for _, f := range fields {
+		switch {
+		case f.Size < 0 || f.Size > widest || f.Offset < 0 || f.Offset > maxFieldSize || f.Bits > 64 || f.Shift > 63:
+			return errors.New("a field has an impossible size or position")
+		case f.Size > 0 && (f.Read < 0 || f.Read >= reads):
+			return fmt.Errorf("it uses read %d of %d", f.Read, reads)
+		}
+	}
+	return nil
+}
