@@ -1,0 +1,161 @@
+package stream
+
+import (
+	"bytes"
+
+	"github.com/uprobe/uprobe/events"
+)
+
+// Stats counts what a [Decoder] has seen.
+type Stats struct {
+	// Records counts probe records, and Hits what they stood for once guards were applied.
+	Records, Hits uint64
+	// Filtered counts the hits that failed a filter here; the kernel's filter leaves no trace.
+	Filtered uint64
+	// Lost adds up the gaps of known size, and UnsizedGaps counts the others.
+	Lost, UnsizedGaps uint64
+	// Unreadable counts records that are cut short or fit no site.
+	Unreadable uint64
+}
+
+// Decoder turns records into hits, without allocating.
+type Decoder struct {
+	// Symbols, set before the first record, has callers and stacks named.
+	Symbols bool
+
+	table   *Table
+	layout  *layout
+	names   Names
+	handler Handler
+	hit     Hit
+	waiting stackQueue
+	stats   Stats
+}
+
+// NewDecoder validates the table, which must not change afterwards.
+func NewDecoder(table *Table, names Names, handler Handler) (*Decoder, error) {
+	layout, err := newLayout(table)
+	if err != nil {
+		return nil, err
+	}
+	d := &Decoder{table: table, layout: layout, names: names, handler: handler}
+	d.hit.Slots.Order = layout.order
+	return d, nil
+}
+
+// Stats returns the counts so far.
+func (d *Decoder) Stats() Stats { return d.stats }
+
+// Record passes on what the record holds. With stacks, a hit is held back until its stack has come.
+func (d *Decoder) Record(record *events.Record) error {
+	switch {
+	case record.Lost != 0:
+		return d.lost(record)
+	case d.table.Stacks:
+		return d.joinStack(record)
+	}
+	return d.decode(record, nil)
+}
+
+func (d *Decoder) lost(record *events.Record) error {
+	if err := d.Flush(); err != nil {
+		return err
+	}
+	if record.Lost > 0 {
+		d.stats.Lost += uint64(record.Lost)
+	} else {
+		d.stats.UnsizedGaps++
+	}
+	return d.handler.Lost(Loss{Time: record.Time, CPU: record.CPU, Count: max(record.Lost, -1)})
+}
+
+// siteOf returns -1 if the record fits no site.
+func (d *Decoder) siteOf(data []byte) int {
+	event := d.layout.event(data)
+	if event == nil || len(data) < event.size {
+		return -1
+	}
+	if event.site.size == 0 {
+		return event.only
+	}
+	if id := int(d.layout.read(data, event.site)); id < len(d.layout.sites) && d.layout.sites[id].event == event {
+		return id
+	}
+	return -1
+}
+
+func (d *Decoder) decode(record *events.Record, stack []uint64) error {
+	id := d.siteOf(record.Data)
+	if id < 0 {
+		d.stats.Unreadable++
+		return nil
+	}
+	d.stats.Records++
+	hit := &d.hit
+	hit.Time, hit.CPU, hit.Slots.Data = record.Time, record.CPU, record.Data
+	hit.RawTid = d.layout.thread(record.Data)
+	hit.Pid, hit.Tid = d.names.Task(hit.RawTid)
+	for {
+		if err := d.hitSite(id, stack); err != nil {
+			return err
+		}
+		if id = d.table.Sites[id].Then; id == 0 {
+			return nil
+		}
+	}
+}
+
+func (d *Decoder) hitSite(id int, stack []uint64) error {
+	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
+	site, at := &d.table.Sites[id], &l.sites[id]
+	if site.Guard != nil && !site.Guard.leaves(l.read(data, at.guard)&at.addressMask, l.read(data, at.event.ip)-site.Address) {
+		return nil
+	}
+	d.stats.Hits++
+	hit.Site, hit.SiteID, hit.Slots.At = site, id, at.reads
+	if hit.Rejected = site.Filter != nil && !site.Filter.Match(&hit.Slots); hit.Rejected {
+		d.stats.Filtered++
+		if site.Role == RoleHit || site.Role == RoleReturn {
+			return nil
+		}
+	}
+	hit.Position, hit.Goroutine, hit.Caller, hit.Stack = 0, 0, Frame{}, hit.Stack[:0]
+	if at.sp.size > 0 {
+		hit.Position = (l.read(data, at.sp) + uint64(site.StackShift) - l.read(data, at.stackTop)) & at.addressMask
+	}
+	if at.goroutine.size > 0 {
+		hit.Goroutine = l.read(data, at.goroutine) & at.addressMask
+	}
+	hit.commStart, hit.commEnd = 0, 0
+	if at.comm.size > 0 {
+		hit.commStart, hit.commEnd = stringBounds(data, uint32(l.read(data, at.comm)))
+	}
+	if at.caller.size > 0 {
+		hit.Caller = d.returnFrame(l.read(data, at.caller) & at.addressMask)
+	}
+	if len(stack) > 0 {
+		d.nameStack(stack)
+	}
+	return d.handler.Hit(hit)
+}
+
+// stringBounds reads the kernel's word for a string: its length, NUL included, above its offset.
+func stringBounds(data []byte, word uint32) (start, end int) {
+	start = int(word & 0xffff)
+	end = start + int(word>>16)
+	if end > len(data) {
+		return 0, 0
+	}
+	if nul := bytes.IndexByte(data[start:end], 0); nul >= 0 {
+		end = start + nul
+	}
+	return start, end
+}
+
+// returnFrame names the call before a return address, as the address itself may be past its function's end.
+func (d *Decoder) returnFrame(address uint64) Frame {
+	if !d.Symbols || d.hit.Rejected || address == 0 {
+		return Frame{Address: address}
+	}
+	return Frame{address, d.names.Symbol(d.hit.RawTid, d.hit.Time, address-1)}
+}
