@@ -1,0 +1,77 @@
+package lease
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"os/exec"
+	"os/signal"
+	"syscall"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/self"
+	"github.com/uprobe/uprobe/internal/steps"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// WatchdogRole is the name under which the program runs [WatchdogMain].
+const WatchdogRole = "uprobe-watchdog"
+
+// Watchdog is a process that removes a run's probes if the run is killed.
+type Watchdog struct {
+	process *exec.Cmd
+	// lifeline is never written; the watchdog sees it close.
+	lifeline *os.File
+}
+
+// StartWatchdog guards the run of that name.
+func StartWatchdog(tfs *tracefs.FS, name string) (*Watchdog, error) {
+	theirs, ours, err := os.Pipe()
+	if err != nil {
+		return nil, err
+	}
+	defer theirs.Close()
+	process := self.Command(WatchdogRole, tfs.Dir(), name)
+	// It must not hold our output open, and there may be no /dev/null.
+	process.Stdin, process.Stdout, process.Stderr = theirs, theirs, theirs
+	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of signals to our group
+	if err := process.Start(); err != nil {
+		ours.Close()
+		return nil, fmt.Errorf("cannot start the watchdog that cleans up after a crash: %w", err)
+	}
+	return &Watchdog{process, ours}, nil
+}
+
+// Dismiss ends the watchdog, once there is nothing left to clean.
+func (w *Watchdog) Dismiss() {
+	_ = w.process.Process.Kill() // it may have been killed already
+	_ = w.process.Wait()
+	w.lifeline.Close()
+}
+
+// HandOver lets the watchdog try to clean up what the run could not.
+func (w *Watchdog) HandOver() { w.lifeline.Close() }
+
+// WatchdogMain waits for its parent to die and cleans up after it. The arguments are tracefs's folder and the run's name.
+func WatchdogMain(args []string) int {
+	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	if len(args) != 2 || !IsRun(args[1]) {
+		return 2
+	}
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	// The dying process closes its lock, pipes and perf events one after another.
+	const pause, patience = 20 * time.Millisecond, time.Minute
+	for deadline := time.Now().Add(patience); time.Now().Before(deadline); time.Sleep(pause) {
+		remains, err := claim(tracefs.At(args[0]), args[1])
+		if err == nil {
+			err = remains.Remove(&steps.Journal{})
+			remains.Close()
+		}
+		if err == nil || errors.Is(err, fs.ErrNotExist) {
+			return 0
+		}
+	}
+	return 1
+}

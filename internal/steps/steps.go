@@ -1,0 +1,139 @@
+// Package steps runs, narrates, prints and undoes lists of changes to tracefs.
+package steps
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// Step is a change with its reason and its undo.
+type Step struct {
+	Why string
+	Do  tracefs.Change
+	// Undo also runs when Do has failed, as it may have got part of the way.
+	Undo tracefs.Change
+	// UndoWhy is the reason for Undo.
+	UndoWhy string
+	// Probes counts the probes that Do defines, to show progress.
+	Probes int
+	// Guard, if set, wraps the running of Do.
+	Guard func(do func() error) error
+}
+
+// Reverse returns the steps that undo list.
+func Reverse(list []Step) []Step {
+	var undo []Step
+	for _, step := range slices.Backward(list) {
+		if step.UndoWhy != "" {
+			undo = append(undo, Step{Why: step.UndoWhy, Do: step.Undo})
+		}
+	}
+	return undo
+}
+
+// Check returns the first reason, among those known beforehand, for which a step would fail.
+func Check(list []Step) error {
+	for _, step := range list {
+		if err := step.Do.Err(); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// ScriptHeader opens every printed script.
+const ScriptHeader = "#!/bin/sh\nset -eu\n"
+
+// Script returns the steps as shell commands under comments.
+func Script(list []Step) string {
+	var script strings.Builder
+	for _, step := range list {
+		script.WriteString(Comment(step.Why))
+		if commands := step.Do.String(); commands != "" {
+			script.WriteString(commands + "\n")
+		}
+	}
+	return script.String()
+}
+
+// Comment returns s as a line that a shell ignores, or nothing for an empty s.
+func Comment(s string) string {
+	if s == "" {
+		return ""
+	}
+	return "# " + text.Escape(s) + "\n"
+}
+
+// Journal applies steps and remembers how to undo them.
+type Journal struct {
+	// Narration, if set, is told of each change before it is made.
+	Narration io.Writer
+	applied   []Step
+}
+
+// Apply makes the changes in order, and stops at the first that fails.
+func (j *Journal) Apply(list ...Step) error {
+	for _, step := range list {
+		j.applied = append(j.applied, step)
+		if err := j.run(step); err != nil {
+			if errors.Is(err, fs.ErrExist) && step.Probes == 0 { // someone else's
+				j.applied = j.applied[:len(j.applied)-1]
+			}
+			return err
+		}
+	}
+	return nil
+}
+
+// Mark returns the present position, for [Journal.UndoTo].
+func (j *Journal) Mark() int { return len(j.applied) }
+
+// UndoTo undoes the steps applied since mark, latest first; 0 undoes all.
+// It stops at a failure, because later undoing is only safe after the earlier.
+func (j *Journal) UndoTo(mark int) error {
+	for len(j.applied) > mark {
+		last := len(j.applied) - 1
+		for _, undo := range Reverse(j.applied[last:]) {
+			if err := j.run(undo); err != nil && !errors.Is(err, fs.ErrNotExist) {
+				return err
+			}
+		}
+		j.applied = j.applied[:last]
+	}
+	return nil
+}
+
+// ApplyAll makes all the changes, or none.
+func (j *Journal) ApplyAll(list ...Step) error {
+	mark := j.Mark()
+	if err := Check(list); err != nil {
+		return err
+	}
+	err := j.Apply(list...)
+	if err == nil {
+		return nil
+	}
+	if undoErr := j.UndoTo(mark); undoErr != nil && !errors.Is(undoErr, fs.ErrPermission) {
+		return fmt.Errorf("%w\nUndoing the earlier steps failed too: %w", err, undoErr)
+	}
+	return err
+}
+
+func (j *Journal) run(step Step) error {
+	if j.Narration != nil {
+		for line := range strings.Lines(Script([]Step{step})) {
+			fmt.Fprintln(j.Narration, text.Escape(strings.TrimSuffix(line, "\n")))
+		}
+	}
+	if step.Guard != nil {
+		return step.Guard(step.Do.Apply)
+	}
+	return step.Do.Apply()
+}
