@@ -1,0 +1,47 @@
+PREFIX ?= /usr/local
+DESTDIR ?=
+ARCHES ?= amd64 arm64 arm 386 riscv64 ppc64le s390x
+PKGS ?= ./...
+GOLANGCI_LINT ?= golangci-lint
+
+ifndef GO
+GO := $(shell scripts/find-go)
+endif
+ifeq ($(GO),)
+$(error found no Go that can build this module; install the version in go.mod, or name it: make GO=/path/to/go)
+endif
+export PATH := $(dir $(shell command -v "$(GO)")):$(PATH)
+
+# Under sudo, root must own nothing in the caller's checkout or caches.
+ifeq ($(shell id -u):$(SUDO_UID),0:$(shell stat -c %u .))
+ifneq ($(SUDO_UID),0)
+export HOME := $(shell echo ~root)
+AS_OWNER := sudo -H -u "$(SUDO_USER)" env "PATH=$(PATH)"
+endif
+endif
+
+# Stamp the commit wherever git can tell it, whatever GOFLAGS says.
+VCS := $(shell $(AS_OWNER) git rev-parse HEAD >/dev/null 2>&1 && echo true || echo false)
+
+.PHONY: build test test-vm lint cross clean
+
+build:
+	$(AS_OWNER) env CGO_ENABLED=0 go build -buildvcs=$(VCS) -ldflags='-s -w' -o bin/uprobe ./cmd/uprobe
+
+# Tests depend on the kernel and on compilers, which go test's cache cannot see.
+test:
+	go run ./internal/testkit/summary -count=1 -timeout=20m $(TESTFLAGS) $(PKGS)
+
+test-vm:
+	go run ./internal/vmtest $(VMFLAGS) $(PKGS)
+
+lint:
+	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
+	go vet $(PKGS)
+	$(GOLANGCI_LINT) run $(PKGS)
+
+cross:
+	for arch in $(ARCHES); do CGO_ENABLED=0 GOARCH=$$arch go build -o /dev/null ./cmd/uprobe || exit; done
+
+clean:
+	rm -rf bin dist
