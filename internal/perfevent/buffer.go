@@ -1,0 +1,158 @@
+package perfevent
+
+import (
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"math/bits"
+	"os"
+	"sync/atomic"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	headerSize = 8
+	// largestRecord bounds a sample: 8 KiB of data, a call chain and a header.
+	largestRecord = 12 << 10
+)
+
+// A Buffer is the ring to which events on one CPU write.
+type Buffer struct {
+	CPU int
+
+	fd      int
+	mapping []byte
+	control *unix.PerfEventMmapPage
+	data    []byte
+	// The kernel has written up to head, and may reuse all before released.
+	head, tail, released uint64
+	wrapped              []byte
+	wasFull              bool
+}
+
+// MapAll maps a buffer for each CPU, of size bytes rounded up to a power of two.
+// If so much may not be locked in memory, it tries halves, down to least. A
+// buffer's descriptor becomes readable each time wakePercent of it is written.
+func MapAll(size, least, wakePercent int) ([]*Buffer, error) {
+	cpus, err := PresentCPUs()
+	if err != nil {
+		return nil, err
+	}
+	size = max(1<<bits.Len(uint(size-1)), os.Getpagesize())
+	for {
+		buffers, err := mapEach(cpus, size, size/100*wakePercent)
+		if !errors.Is(err, errTooLarge) || size/2 < max(least, os.Getpagesize()) {
+			return buffers, err
+		}
+		size /= 2
+	}
+}
+
+var errTooLarge = errors.New("perf's buffers need more memory than may be locked; use smaller ones, or raise `ulimit -l`")
+
+func mapEach(cpus []int, size, watermark int) ([]*Buffer, error) {
+	var buffers []*Buffer
+	for _, cpu := range cpus {
+		buffer, err := mapOne(cpu, size, watermark)
+		if errors.Is(err, unix.ENODEV) {
+			continue // offline
+		}
+		if err != nil {
+			return nil, errors.Join(err, CloseAll(buffers))
+		}
+		buffers = append(buffers, buffer)
+	}
+	return buffers, nil
+}
+
+// mapOne gives the buffer to an idle event on this process. An event on a
+// traced thread would not do: once that exits, poll reports a hang-up for ever.
+func mapOne(cpu, size, watermark int) (*Buffer, error) {
+	fd, err := Open(unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY,
+		Bits:   unix.PerfBitDisabled | unix.PerfBitWatermark | unix.PerfBitExcludeKernel,
+		Wakeup: uint32(watermark),
+	}, os.Getpid(), cpu)
+	if err != nil {
+		return nil, err
+	}
+	mapping, err := unix.Mmap(fd, 0, os.Getpagesize()+size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_SHARED)
+	if err != nil {
+		if errors.Is(err, unix.EPERM) || errors.Is(err, unix.ENOMEM) {
+			err = errTooLarge
+		}
+		return nil, errors.Join(fmt.Errorf("mapping %d KB for CPU %d: %w", size>>10, cpu, err), unix.Close(fd))
+	}
+	return &Buffer{
+		CPU: cpu, fd: fd, mapping: mapping, data: mapping[os.Getpagesize():],
+		control: (*unix.PerfEventMmapPage)(unsafe.Pointer(&mapping[0])),
+	}, nil
+}
+
+// FD returns the descriptor to poll.
+func (b *Buffer) FD() int { return b.fd }
+
+// Collect sends the records of an event on the same CPU to this buffer.
+func (b *Buffer) Collect(eventFD int) error {
+	if err := unix.IoctlSetInt(eventFD, unix.PERF_EVENT_IOC_SET_OUTPUT, b.fd); err != nil {
+		return fmt.Errorf("sharing the perf buffer of CPU %d: %w", b.CPU, err)
+	}
+	return nil
+}
+
+// Next returns the next record, whose body is nil if there is none. The body is
+// read-only, and valid until the next call.
+func (b *Buffer) Next() (kind uint32, misc uint16, body []byte, err error) {
+	size := uint64(len(b.data))
+	// The control page is shared with the writer, so touch it rarely.
+	if b.tail == b.head || b.tail-b.released > size/16 {
+		if b.release(); b.tail == b.head {
+			return 0, 0, nil, nil
+		}
+	}
+	// Records are aligned, so a header never wraps.
+	record := b.data[b.tail&(size-1):]
+	order := binary.NativeEndian
+	kind, misc, length := order.Uint32(record), order.Uint16(record[4:]), int(order.Uint16(record[6:]))
+	if length < headerSize || length%headerSize != 0 || uint64(length) > b.head-b.tail {
+		return 0, 0, nil, fmt.Errorf("the perf buffer of CPU %d holds a record of the impossible length %d", b.CPU, length)
+	}
+	if length > len(record) {
+		b.wrapped = append(append(b.wrapped[:0], record...), b.data[:length-len(record)]...)
+		record = b.wrapped
+	}
+	b.tail += uint64(length)
+	return kind, misc, record[headerSize:length], nil
+}
+
+func (b *Buffer) release() {
+	if b.tail != b.released {
+		atomic.StoreUint64(&b.control.Data_tail, b.tail)
+	}
+	b.head = atomic.LoadUint64(&b.control.Data_head)
+	b.wasFull = b.wasFull || b.head-b.released+largestRecord > uint64(len(b.data))
+	b.released = b.tail
+}
+
+// WasFull reports whether a record may have found no room since the last call.
+func (b *Buffer) WasFull() bool {
+	full := b.wasFull
+	b.wasFull = false
+	return full
+}
+
+// Close unmaps the buffer.
+func (b *Buffer) Close() error {
+	return errors.Join(unix.Munmap(b.mapping), unix.Close(b.fd))
+}
+
+// CloseAll closes buffers.
+func CloseAll(buffers []*Buffer) error {
+	var errs []error
+	for _, buffer := range buffers {
+		errs = append(errs, buffer.Close())
+	}
+	return errors.Join(errs...)
+}

@@ -1,0 +1,88 @@
+package ring
+
+import (
+	"errors"
+	"fmt"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/internal/perfevent"
+)
+
+type task struct{ pid, tid uint32 }
+
+// An attachment is the perf events on one process: one for each tracefs event,
+// thread and CPU, since an inherited event can only write to a per-CPU buffer.
+type attachment struct {
+	options PerfOptions
+	stacks  *stackLayout // nil without stacks
+	clock   perfevent.Clock
+	rings   []*perfRing
+	// Events are opened and stopped one by one. Outside these times a thread is
+	// seen on some CPUs only, so its samples are discarded.
+	start, stop uint64
+	recent      [4096]task // indexed by the low bits of tid
+}
+
+func (a *attachment) attach() error {
+	var err error
+	if a.options.OnExec {
+		err = a.attachThread(a.options.Pid)
+	} else {
+		err = perfevent.EachThread(a.options.Pid, a.attachThread)
+	}
+	switch {
+	case errors.Is(err, unix.ESRCH):
+		return fmt.Errorf("cannot attach to process %d: %w", a.options.Pid, unix.ESRCH)
+	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
+		return fmt.Errorf("%w: each of its threads needs %d file descriptors, and there are too few; raise `ulimit -n`",
+			ErrPerfUnavailable, len(a.rings)*len(a.options.EventIDs))
+	case errors.Is(err, unix.EACCES), errors.Is(err, unix.EPERM):
+		return fmt.Errorf("%w: %w", ErrPerfUnavailable, err)
+	case errors.Is(err, unix.EINTR):
+		// This is no interruption, and trying again would never end.
+		return errors.New("perf cannot use an event that is enabled in tracefs; disable it there first")
+	}
+	return err
+}
+
+func (a *attachment) attachThread(tid int) error {
+	for i, id := range a.options.EventIDs {
+		attr := sampleAttr(unix.PERF_TYPE_TRACEPOINT, uint64(id))
+		if a.options.OnExec {
+			attr.Bits |= unix.PerfBitDisabled | unix.PerfBitEnableOnExec
+		}
+		if a.stacks != nil {
+			attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
+			attr.Bits |= unix.PerfBitExcludeCallchainKernel
+		}
+		for _, ring := range a.rings {
+			fd, err := perfevent.Open(attr, tid, ring.buffer.CPU)
+			if err != nil {
+				return fmt.Errorf("attaching event %d to thread %d: %w", id, tid, err)
+			}
+			ring.events = append(ring.events, fd)
+			// Until it has a buffer the event records nothing, filtered or not.
+			if i < len(a.options.Filters) && a.options.Filters[i] != "" {
+				if err := perfevent.SetFilter(fd, a.options.Filters[i]); err != nil {
+					return err
+				}
+			}
+			if err := ring.buffer.Collect(fd); err != nil {
+				return err
+			}
+		}
+	}
+	return nil
+}
+
+func (a *attachment) close() error {
+	var errs []error
+	for _, ring := range a.rings {
+		for _, fd := range ring.events {
+			errs = append(errs, unix.Close(fd))
+		}
+		ring.events = nil
+	}
+	return errors.Join(errs...)
+}
