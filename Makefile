@@ -20,13 +20,18 @@ AS_OWNER := sudo -H -u "$(SUDO_USER)" env "PATH=$(PATH)"
 endif
 endif
 
-# Stamp the commit wherever git can tell it, whatever GOFLAGS says.
-VCS := $(shell $(AS_OWNER) git rev-parse HEAD >/dev/null 2>&1 && echo true || echo false)
-
-.PHONY: build test test-vm lint cross clean
+.PHONY: build install dist test test-vm lint cross clean
 
 build:
-	$(AS_OWNER) env CGO_ENABLED=0 go build -buildvcs=$(VCS) -ldflags='-s -w' -o bin/uprobe ./cmd/uprobe
+	$(AS_OWNER) packaging/build bin/uprobe
+
+install: build
+	$(AS_OWNER) rm -rf bin/share
+	$(AS_OWNER) env CGO_ENABLED=0 go run -trimpath ./packaging/share bin/share
+	packaging/install bin "$(DESTDIR)" "$(PREFIX)"
+
+dist:
+	$(AS_OWNER) packaging/dist $(ARCHES)
 
 # Tests depend on the kernel and on compilers, which go test's cache cannot see.
 test:

@@ -1,5 +1,5 @@
 // Package cmd is the command line of uprobe: one file a verb, each turning
-// flags into one call and rendering the result. Only [Main] is exported.
+// flags into one call and rendering the result.
 package cmd
 
 import (

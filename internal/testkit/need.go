@@ -21,6 +21,16 @@ func NeedTracing(t testing.TB) {
 	}
 }
 
+// NeedHostTracing is [NeedTracing] for a test that no guest can run, because it
+// compiles as it goes. Its name is that of a plain test.
+func NeedHostTracing(t testing.TB) {
+	t.Helper()
+	needMain(t, "Test")
+	if noTracing != nil {
+		Skip(t, noTracing.Error())
+	}
+}
+
 // NeedGuest skips a TestGuest* test outside a guest. Inside one it may do
 // anything, but must leave tracefs mounted and without probes or instances.
 func NeedGuest(t testing.TB) {

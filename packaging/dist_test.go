@@ -1,0 +1,84 @@
+package packaging
+
+import (
+	"debug/buildinfo"
+	"debug/elf"
+	"path/filepath"
+	"runtime"
+	"strings"
+	"testing"
+
+	"github.com/uprobe/uprobe/internal/testkit"
+)
+
+func TestDist(t *testing.T) {
+	testkit.NeedArch(t, "amd64", "arm64")
+	testkit.NeedTool(t, "dpkg-deb")
+	dir, commit := clone(t)
+	run(t, dir, "git", "tag", "v1.2.3")
+	run(t, dir, "make", "dist", "ARCHES="+runtime.GOARCH)
+	dist, name := filepath.Join(dir, "dist"), "uprobe-1.2.3-linux-"+runtime.GOARCH
+	if checked := run(t, dist, "sha256sum", "-c", "SHA256SUMS"); len(strings.Split(checked, "\n")) != 2 {
+		t.Errorf("want checksums of a tarball and a .deb, got:\n%s", checked)
+	}
+
+	t.Run("tarball", func(t *testing.T) {
+		unpacked := t.TempDir()
+		run(t, dist, "tar", "-C", unpacked, "-xf", name+".tar.gz")
+		uprobe := filepath.Join(unpacked, name, "bin/uprobe")
+		wantCommit(t, uprobe, commit)
+		wantSmallAndStatic(t, uprobe)
+		wantNotices(t, uprobe, read(t, unpacked, name, "share/doc/uprobe/NOTICES"))
+	})
+
+	t.Run("deb", func(t *testing.T) {
+		root := testkit.TempDir(t)
+		run(t, root, "mkdir", "-p", "var/lib/dpkg")
+		dpkg := []string{"dpkg", "--root=" + root, "--log=/dev/null", "--force-not-root", "--force-bad-path", "--path-include=*"}
+		run(t, dist, append(dpkg, "-i", "uprobe_1.2.3_"+runtime.GOARCH+".deb")...)
+		if page := run(t, root, "gzip", "-dc", "usr/share/man/man1/uprobe.1.gz"); !strings.HasPrefix(page, ".TH UPROBE 1") {
+			t.Errorf("the man page starts %.40q", page)
+		}
+		uprobe := filepath.Join(root, "usr/bin/uprobe")
+		wantCommit(t, uprobe, commit)
+		//MAINJOB
+	})
+}
+
+func wantSmallAndStatic(t *testing.T, uprobe string) {
+	t.Helper()
+	if size := len(read(t, uprobe)); size >= 16e6 {
+		t.Errorf("the binary has %d bytes; the limit is 16 MB", size)
+	}
+	file, err := elf.Open(uprobe)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	for _, section := range []string{".interp", ".dynamic", ".symtab", ".debug_info"} {
+		if file.Section(section) != nil {
+			t.Errorf("a static, stripped binary has no %s", section)
+		}
+	}
+}
+
+// wantNotices compares the notices with the linker's own record of modules.
+func wantNotices(t *testing.T, uprobe, notices string) {
+	t.Helper()
+	info, err := buildinfo.ReadFile(uprobe)
+	if err != nil {
+		t.Fatal(err)
+	}
+	wanted := []string{"the Go standard library"}
+	for _, module := range info.Deps {
+		wanted = append(wanted, "==== "+module.Path+" "+module.Version)
+	}
+	for _, heading := range wanted {
+		if !strings.Contains(notices, heading) {
+			t.Errorf("no notice for %s", heading)
+		}
+	}
+	if strings.Contains(notices, "pgregory.net/rapid") {
+		t.Error("a notice for a module that only tests use")
+	}
+}
