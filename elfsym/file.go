@@ -28,8 +28,13 @@ type File struct {
 	size     int64
 	segments []Segment
 
-	tables func() ([]*table, error)
-	index  addressIndex
+	// Each of these is read on first use.
+	tables      func() ([]*table, error)
+	dynamic     func() *dynamic
+	goTable     func() *goTable
+	isGoProgram func() bool
+	debug       debugFile
+	index       addressIndex
 }
 
 type options struct {
@@ -73,6 +78,9 @@ func Open(path string, opts ...Option) (*File, error) {
 		return nil, fmt.Errorf("%s %w", f.name, err)
 	}
 	f.tables = sync.OnceValues(f.loadTables)
+	f.dynamic = sync.OnceValue(f.loadDynamic)
+	f.goTable = sync.OnceValue(f.loadGoTable)
+	f.isGoProgram = sync.OnceValue(f.builtByGo)
 	return f, nil
 }
 
@@ -220,23 +228,10 @@ func (f *File) OSFile() *os.File { return f.os }
 func (f *File) ELF() *elf.File { return f.elf }
 
 // Close releases the file and its debug file.
-func (f *File) Close() error { return f.os.Close() }
-
-// Debug returns the file that holds the DWARF, or nil.
-func (f *File) Debug() *elf.File {
-	if f.elf.Section(".debug_info") != nil || f.elf.Section(".zdebug_info") != nil {
-		return f.elf
+func (f *File) Close() error {
+	f.debug.once.Do(func() {}) // a later search would open what nobody closes
+	if f.debug.os != nil {
+		_ = f.debug.os.Close() // only read
 	}
-	return nil
+	return f.os.Close()
 }
-
-// DebugPath returns the path of [File.Debug], or "".
-func (f *File) DebugPath() string {
-	if f.Debug() == nil {
-		return ""
-	}
-	return f.name
-}
-
-// IsGo reports whether the code at the address was built by the Go toolchain.
-func (f *File) IsGo(Address) bool { return f.elf.Section(".go.buildinfo") != nil }

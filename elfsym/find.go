@@ -1,36 +1,143 @@
 package elfsym
 
 import (
-	"fmt"
+	"debug/elf"
+	"encoding/binary"
 	"os"
-	"os/exec"
 	"path/filepath"
+	"runtime"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/suggest"
 )
 
-// Find returns the path of the program or library that name stands for.
+// Find returns the path of the file that name stands for. A name with a slash is
+// a path. Any other is a file in the current folder, a program on PATH, or a
+// library for this machine, with or without its ".so" and version. The error
+// wraps [ErrNotFound] if there is none.
 func Find(name string) (string, error) {
-	if _, err := os.Stat(name); err == nil {
+	info, err := os.Stat(name)
+	switch hasSlash := strings.Contains(name, "/"); {
+	case err == nil && (hasSlash || !info.IsDir()):
 		return name, nil
+	case hasSlash && os.IsPermission(err):
+		return name, nil // Open says so
+	case hasSlash:
+		return "", notFoundf("cannot read %s: %v", name, withoutPath(err))
+	case name == "":
+		return "", notFoundf("the file's name is empty")
 	}
-	if path, err := exec.LookPath(name); err == nil {
-		return path, nil
-	}
-	for _, pattern := range []string{name, name + ".so.*"} {
-		if paths, _ := filepath.Glob("/usr/lib/x86_64-linux-gnu/" + pattern); paths != nil {
-			return paths[0], nil
+	dirs := filepath.SplitList(os.Getenv("PATH"))
+	for _, dir := range dirs {
+		path := filepath.Join(dir, name)
+		if info, err := os.Stat(path); err == nil && info.Mode().IsRegular() && info.Mode()&0o111 != 0 {
+			return path, nil
 		}
 	}
-	return "", fmt.Errorf("there is no file, program or library named %s", name)
+	l := newLoader("", hostKind())
+	if path, findErr := l.findByStem(name, l.environmentDirs("")); path != "" || findErr != nil {
+		return path, findErr
+	}
+	if err == nil {
+		return name, nil // a folder, as Open will say
+	}
+	return "", &missingFileError{name, append(dirs, "."), l}
 }
 
-// Libraries returns the paths of the libraries that the loader would map for the file, transitively.
-func (f *File) Libraries() (paths []string, err error) {
-	for _, name := range f.Needed() {
-		path, err := Find(name)
-		if err != nil {
-			return paths, err
-		}
-		paths = append(paths, path)
+// missingFileError looks for near names only if it is shown: callers try many names that are not files.
+type missingFileError struct {
+	name   string
+	dirs   []string
+	loader *loader
+}
+
+func (*missingFileError) Unwrap() error { return ErrNotFound }
+
+func (e *missingFileError) Error() string {
+	var names []string
+	for _, dir := range e.dirs {
+		names = append(names, folderNames(dir)...)
 	}
-	return paths, nil
+	for _, entry := range e.loader.cache() {
+		stem, _, _ := strings.Cut(entry.name, ".so")
+		names = append(names, stem)
+	}
+	return "there is no file, program on PATH or library named " + e.name + suggest.Hint(suggest.Nearest(e.name, slices.Values(names)))
+}
+
+func folderNames(dir string) []string {
+	entries, _ := os.ReadDir(dir)
+	names := make([]string, len(entries))
+	for i, entry := range entries {
+		names[i] = entry.Name()
+	}
+	return names
+}
+
+// NamesLibrary reports whether name is a way to write a library's file name:
+// libc, libc.so and libc.so.6 all name libc.so.6, and libc names libc-2.31.so.
+func NamesLibrary(name, fileName string) bool {
+	rest, ok := strings.CutPrefix(fileName, name)
+	if !ok || name == "" {
+		return false
+	}
+	if strings.Contains(name, ".so") {
+		return rest == "" || rest[0] == '.'
+	}
+	version, _, isLibrary := strings.Cut(rest+".", ".so.")
+	return rest == "" || isLibrary && (version == "" || version[0] == '-' && strings.Trim(version[1:], "0123456789.") == "")
+}
+
+// machineKind is what must agree for one file to be loaded with another.
+type machineKind struct {
+	machine elf.Machine
+	class   elf.Class
+	data    elf.Data
+}
+
+func kindOf(file *elf.File) machineKind { return machineKind{file.Machine, file.Class, file.Data} }
+
+func hostKind() machineKind {
+	kind := machineKind{class: elf.ELFCLASS64, data: elf.ELFDATA2LSB}
+	switch runtime.GOARCH {
+	case "amd64":
+		kind.machine = elf.EM_X86_64
+	case "arm64":
+		kind.machine = elf.EM_AARCH64
+	case "386":
+		kind.machine, kind.class = elf.EM_386, elf.ELFCLASS32
+	case "arm":
+		kind.machine, kind.class = elf.EM_ARM, elf.ELFCLASS32
+	case "riscv64":
+		kind.machine = elf.EM_RISCV
+	case "loong64":
+		kind.machine = elf.EM_LOONGARCH
+	case "ppc64le":
+		kind.machine = elf.EM_PPC64
+	case "s390x":
+		kind.machine, kind.data = elf.EM_S390, elf.ELFDATA2MSB
+	}
+	return kind
+}
+
+// fits reports whether path is an ELF file of this kind.
+func (k machineKind) fits(path string) bool {
+	file, _, err := openRegular(path)
+	if err != nil {
+		return false
+	}
+	defer file.Close()
+	var header [20]byte
+	if _, err := file.ReadAt(header[:], 0); err != nil || string(header[:4]) != elf.ELFMAG {
+		return false
+	}
+	return k == machineKind{elf.Machine(k.order().Uint16(header[18:])), elf.Class(header[elf.EI_CLASS]), elf.Data(header[elf.EI_DATA])}
+}
+
+func (k machineKind) order() binary.ByteOrder {
+	if k.data == elf.ELFDATA2MSB {
+		return binary.BigEndian
+	}
+	return binary.LittleEndian
 }

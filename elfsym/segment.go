@@ -100,9 +100,18 @@ func (f *File) Address(o Offset) (Address, error) {
 // ReadAt reads the file's bytes at an address in any loadable segment.
 // A read that reaches the end of the segment is short, and returns [io.EOF].
 func (f *File) ReadAt(p []byte, at Address) (int, error) {
-	s, ok := f.loaded(at)
-	if !ok {
+	r := f.from(at)
+	if r.Size() == 0 {
 		return 0, fmt.Errorf("address %v has no bytes in %s", at, f.name)
 	}
-	return io.NewSectionReader(f.os, int64(s.Offset), int64(s.Size)).ReadAt(p, int64(at-s.Address))
+	return r.ReadAt(p, 0)
+}
+
+// from returns the bytes from an address to the end of its segment: none, if no segment holds it.
+func (f *File) from(at Address) *io.SectionReader {
+	s, ok := f.loaded(at)
+	if !ok {
+		return io.NewSectionReader(f.os, 0, 0)
+	}
+	return io.NewSectionReader(f.os, int64(s.offset(at)), int64(s.Size-uint64(at-s.Address)))
 }

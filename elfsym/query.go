@@ -1,0 +1,186 @@
+package elfsym
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf8"
+)
+
+// query is a name or glob, prepared so that few symbols need be looked at, and fewer demangled.
+type query struct {
+	// words occur in the linkage name of everything that matches.
+	words []string
+	roles role
+	// cold says whether cold parts were asked for.
+	cold bool
+	// version is nil unless versions were asked for.
+	version func(Symbol) bool
+	// matches is given a symbol without its Name.
+	matches func(Symbol) bool
+}
+
+// unspelled is the words that a demangler may print though the mangled name does not spell them.
+const unspelled = " std allocator basic_string string basic_istream istream basic_ostream ostream basic_iostream iostream char_traits" +
+	" anonymous namespace abi lambda unnamed type operator new delete co_await auto decltype nullptr noexcept sizeof true false" +
+	" void bool char wchar_t char8_t char16_t char32_t signed unsigned short int long __int128 float double __float128 _Complex" +
+	" const volatile restrict non virtual covariant return thunk to transaction clone for TLS init wrapper function global" +
+	" constructors destructors keyed default arg closure shim vtable as impl dyn fn mut unsafe extern str" +
+	" i8 i16 i32 i64 i128 isize u8 u16 u32 u64 u128 usize f32 f64 "
+
+// spelledWords returns the identifiers of a name that its mangled form must hold.
+// With fragments, each may be only part of an identifier.
+func spelledWords(name string, fragments bool) []string {
+	var words []string
+	for word := range strings.FieldsFuncSeq(name, func(r rune) bool { return r < utf8.RuneSelf && !isWordByte(byte(r)) }) {
+		sought := " " + word + " "
+		if fragments {
+			sought = word
+		}
+		punycode := strings.ContainsFunc(word, func(r rune) bool { return r >= utf8.RuneSelf })
+		if !punycode && (word[0] < '0' || word[0] > '9') && !strings.Contains(unspelled, sought) {
+			words = append(words, word)
+		}
+	}
+	return words
+}
+
+func exactQuery(text string) query {
+	q := query{roles: roleFunctions | roleLabel}
+	name, version, hidden := cutVersion(text)
+	if strings.ContainsAny(version, "]) ") { // within a Go type argument
+		name, version = text, ""
+	}
+	if version != "" {
+		q.version = func(s Symbol) bool { return s.Version == version && (hidden || !s.Hidden) }
+	}
+	_, q.cold = compilerSuffix(name)
+	q.words = spelledWords(name, false)
+	plain := !strings.ContainsFunc(name, func(r rune) bool { return r >= utf8.RuneSelf || !isWordByte(byte(r)) })
+	if plain && name != "" {
+		q.words = []string{name}
+	}
+	compact := withoutSpaces(name)
+	// A lone identifier is the whole of a mangled function's name only with its length before it.
+	counted := strconv.Itoa(len(name)) + name
+	q.matches = func(s Symbol) bool {
+		stem := s.stem()
+		switch {
+		case s.Linkage == name || stem == name:
+			return true
+		case isMangled(stem):
+			if plain && !strings.Contains(stem, counted) {
+				return false
+			}
+		case !strings.Contains(stem, "["):
+			return false
+		}
+		return slices.ContainsFunc(spellings(stem, sourceName(stem)), func(form string) bool { return withoutSpaces(form) == compact })
+	}
+	return q
+}
+
+func globQuery(text string) (query, error) {
+	pattern, version, hidden := cutVersion(text)
+	q := query{roles: roleFunctions, cold: strings.Contains(pattern, ".cold")}
+	match, err := compileGlob(pattern)
+	if err != nil {
+		return query{}, err
+	}
+	if version != "" {
+		matchVersion, err := compileGlob(version)
+		if err != nil {
+			return query{}, err
+		}
+		q.version = func(s Symbol) bool { return s.Version != "" && matchVersion(s.Version) && (hidden || !s.Hidden) }
+	}
+	beforeClass, _, _ := strings.Cut(pattern, "[")
+	q.words = spelledWords(beforeClass, true)
+	// A glob is about names: it reaches into parameter lists and mangled text only when it shows that it means to.
+	parameters, mangled := strings.Contains(pattern, "("), strings.HasPrefix(pattern, "_Z") || strings.HasPrefix(pattern, "_R")
+	q.matches = func(s Symbol) bool {
+		stem := s.stem()
+		if pattern == "*" || (mangled || q.cold || !isMangled(stem)) && (match(s.Linkage) || s.Suffix != "" && match(stem)) {
+			return true
+		}
+		if !isMangled(stem) && !strings.Contains(stem, "[") {
+			return false
+		}
+		name := sourceName(stem)
+		if !parameters && name != stem && rustHash(stem) == "" && stem[1] == 'Z' {
+			name = withoutParameters(name)
+		}
+		forms := spellings(stem, name)
+		if rustHash(stem) != "" && name != stem {
+			forms = forms[:len(forms)-1] // else main::* would match main's own hash
+		}
+		return slices.ContainsFunc(forms, match)
+	}
+	return q, nil
+}
+
+// IsGlob reports whether pattern has a wildcard: *, ? or [...]. A star that
+// belongs to a pointer type, as in main.(*T).M or f(char*), is not one.
+func IsGlob(pattern string) bool {
+	for i := range len(pattern) {
+		if c := pattern[i]; c == '?' || c == '*' && !isPointerStar(pattern, i) || c == '[' && classEnd(pattern, i) > 0 {
+			return true
+		}
+	}
+	return false
+}
+
+func isPointerStar(pattern string, i int) bool {
+	before, after := pattern[:i], pattern[i+1:]
+	if strings.HasSuffix(before, "(") {
+		return after != "" && isWordByte(after[0])
+	}
+	open := strings.LastIndexByte(before, '(')
+	inParameters := open > strings.LastIndexByte(before, ')') && strings.Contains(after, ")")
+	return inParameters && !strings.HasSuffix(before[:open], ".")
+}
+
+// classEnd returns the index of the bracket that closes the class opened at i, or -1.
+func classEnd(pattern string, i int) int {
+	if n := strings.IndexAny(pattern[i+1:], "[]"); n > 0 && pattern[i+1+n] == ']' {
+		return i + 1 + n
+	}
+	return -1
+}
+
+func compileGlob(pattern string) (func(string) bool, error) {
+	if prefix, ok := strings.CutSuffix(pattern, "*"); ok && !strings.ContainsAny(prefix, "*?[") {
+		return func(name string) bool { return strings.HasPrefix(name, prefix) }, nil
+	}
+	compiled, err := regexp.Compile(`(?s)^` + globExpression(pattern) + `$`)
+	if err != nil {
+		return nil, fmt.Errorf("%q is not a valid glob", pattern)
+	}
+	return compiled.MatchString, nil
+}
+
+func globExpression(pattern string) string {
+	var expr strings.Builder
+	for i := 0; i < len(pattern); i++ {
+		switch c := pattern[i]; {
+		case c == '*' && !isPointerStar(pattern, i):
+			expr.WriteString(".*")
+		case c == '?':
+			expr.WriteString(".")
+		case c == '[' && classEnd(pattern, i) > 0:
+			// Brackets are a class, or themselves: main.Map[go.shape.*].
+			inside := pattern[i+1 : classEnd(pattern, i)]
+			i += len(inside) + 1
+			class := regexp.QuoteMeta(inside)
+			if len(inside) > 1 && (inside[0] == '!' || inside[0] == '^') {
+				class = "^" + regexp.QuoteMeta(inside[1:])
+			}
+			fmt.Fprintf(&expr, `(?:[%s]|\[%s\])`, class, globExpression(inside))
+		default:
+			expr.WriteString(regexp.QuoteMeta(pattern[i : i+1]))
+		}
+	}
+	return expr.String()
+}
