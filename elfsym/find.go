@@ -42,14 +42,13 @@ func Find(name string) (string, error) {
 	if err == nil {
 		return name, nil // a folder, as Open will say
 	}
-	return "", &missingFileError{name, append(dirs, "."), l}
+	return "", &missingFileError{name, append(dirs, ".")}
 }
 
 // missingFileError looks for near names only if it is shown: callers try many names that are not files.
 type missingFileError struct {
-	name   string
-	dirs   []string
-	loader *loader
+	name string
+	dirs []string
 }
 
 func (*missingFileError) Unwrap() error { return ErrNotFound }
@@ -59,11 +58,19 @@ func (e *missingFileError) Error() string {
 	for _, dir := range e.dirs {
 		names = append(names, folderNames(dir)...)
 	}
-	for _, entry := range e.loader.cache() {
+	names = append(names, LibraryNames()...)
+	return "there is no file, program on PATH or library named " + e.name + suggest.Hint(suggest.Nearest(e.name, slices.Values(names)))
+}
+
+// LibraryNames returns the short names, such as libc, of the libraries in the loader's cache.
+func LibraryNames() []string {
+	var names []string
+	for _, entry := range newLoader("", hostKind()).cache() {
 		stem, _, _ := strings.Cut(entry.name, ".so")
 		names = append(names, stem)
 	}
-	return "there is no file, program on PATH or library named " + e.name + suggest.Hint(suggest.Nearest(e.name, slices.Values(names)))
+	slices.Sort(names)
+	return slices.Compact(names)
 }
 
 func folderNames(dir string) []string {

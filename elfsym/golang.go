@@ -150,11 +150,7 @@ func (f *File) goTextStart(table, names Address) Address {
 		if to, ok := relocated[at]; ok {
 			return to
 		}
-		b := make([]byte, word)
-		if _, err := f.ReadAt(b, at); err != nil {
-			return 0
-		}
-		return Address(f.word(b))
+		return f.pointerAt(at)
 	}
 	var text Address
 	isModule := func(at Address) bool {
@@ -167,15 +163,15 @@ func (f *File) goTextStart(table, names Address) Address {
 		return text
 	}
 	var module Address
-	f.eachAddend(func(at, addend Address) {
-		if addend == table {
-			module = at
+	f.eachRelocation(elf.SHT_RELA, func(r relocation) {
+		if r.addend == table {
+			module = r.at
 		}
 	})
 	if module != 0 {
-		f.eachAddend(func(at, addend Address) {
-			if at >= module && at <= module+textField*word {
-				relocated[at] = addend
+		f.eachRelocation(elf.SHT_RELA, func(r relocation) {
+			if r.at >= module && r.at <= module+textField*word {
+				relocated[r.at] = r.addend
 			}
 		})
 		if isModule(module) {
@@ -190,22 +186,6 @@ func (f *File) goTextStart(table, names Address) Address {
 	}
 	f.searchData(needle[:word], elf.PF_W, isModule)
 	return text
-}
-
-// eachAddend visits the loader's relocations that carry their value with them.
-func (f *File) eachAddend(visit func(at, addend Address)) {
-	word := f.wordSize()
-	for _, s := range f.elf.Sections {
-		if s.Type != elf.SHT_RELA || s.Flags&elf.SHF_ALLOC == 0 {
-			continue
-		}
-		_ = newRegion(f.os, int64(s.Offset), int64(s.FileSize)).pass(func(_ int64, piece []byte) (used int) { // unreadable is not found
-			for ; used+3*word <= len(piece); used += 3 * word {
-				visit(Address(f.word(piece[used:])), Address(f.word(piece[used+2*word:])))
-			}
-			return used
-		})
-	}
 }
 
 func (g *goTable) field(i int) uint64 {

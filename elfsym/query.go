@@ -77,7 +77,8 @@ func exactQuery(text string) query {
 		case !strings.Contains(stem, "["):
 			return false
 		}
-		return slices.ContainsFunc(spellings(stem, sourceName(stem)), func(form string) bool { return withoutSpaces(form) == compact })
+		wanted := strings.TrimSuffix(compact, s.Suffix)
+		return slices.ContainsFunc(spellings(stem, sourceName(stem)), func(form string) bool { return withoutSpaces(form) == wanted })
 	}
 	return q
 }
