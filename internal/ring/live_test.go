@@ -80,6 +80,31 @@ func TestLiveLoneEventArrivesWithoutFillingTheBuffer(t *testing.T) {
 	})
 }
 
+func TestLiveFillingBufferWakesTheReader(t *testing.T) {
+	eachRoute(t, func(t *testing.T, r *rig, open opener) {
+		p, c := r.start("steps", 4000), r.tally()
+		reader, _ := open(p, 128)
+		const forever = 20 * time.Second
+		for round := range 3 {
+			check(t, reader.Drain(c.emit))
+			check(t, reader.waiter.wait(t.Context(), reader.merge.lanes, 5*time.Millisecond))
+			start := time.Now()
+			timer := time.AfterFunc(20*time.Millisecond, p.release)
+			for c.entries+int(c.lost) == 4000*round && time.Since(start) < forever {
+				check(t, reader.waiter.wait(t.Context(), reader.merge.lanes, forever))
+				check(t, reader.Drain(c.emit))
+			}
+			if timer.Stop(); time.Since(start) >= forever {
+				t.Fatalf("round %d: the reader slept on", round)
+			}
+			for c.entries+int(c.lost) < 4000*(round+1) && time.Since(start) < forever {
+				time.Sleep(5 * time.Millisecond)
+				check(t, reader.Drain(c.emit))
+			}
+		}
+	})
+}
+
 func TestGuestOfflineCPU(t *testing.T) {
 	testkit.NeedGuest(t)
 	const online = "/sys/devices/system/cpu/cpu1/online"

@@ -12,6 +12,7 @@ type lane struct {
 	head   events.Record
 	filled bool
 	gap    bool
+	polled bool
 }
 
 // A merge finds the oldest record among many lanes.

@@ -6,7 +6,8 @@
 //
 // An instance must be set up before it is opened:
 //   - trace_clock is mono;
-//   - options/overwrite is on, or gaps would have no position;
+//   - options/overwrite is on, or gaps would have no position, and
+//     options/block is off;
 //   - buffer_percent is [WakePercent], and never 0, at which the traced program
 //     would pay for waking the reader all the time;
 //   - buffer_size_kb is final; see [DefaultBufferKB].
@@ -128,7 +129,7 @@ func (r *Reader) Run(ctx context.Context, emit func(*events.Record) error, idle 
 				return err
 			}
 		}
-		if err := r.waiter.wait(r.merge.lanes, time.Duration(nextIdle-r.clock.Now())); err != nil {
+		if err := r.waiter.wait(ctx, r.merge.lanes, time.Duration(nextIdle-r.clock.Now())); err != nil {
 			return err
 		}
 	}
@@ -193,7 +194,7 @@ func (r *Reader) Lost() uint64 { return r.lost }
 // Close releases the buffers. For perf it also takes the probes out of the
 // process. Closing again does nothing.
 func (r *Reader) Close() error {
-	var errs []error
+	errs := []error{r.waiter.close()}
 	if r.perf != nil {
 		errs = append(errs, r.perf.close())
 	}
@@ -201,5 +202,5 @@ func (r *Reader) Close() error {
 		errs = append(errs, lane.source.close())
 	}
 	r.merge = merge{}
-	return errors.Join(append(errs, r.waiter.close())...)
+	return errors.Join(errs...)
 }

@@ -2,6 +2,7 @@ package ring
 
 import (
 	"context"
+	"crypto/rand"
 	"encoding/binary"
 	"io"
 	"os/exec"
@@ -40,7 +41,7 @@ type rig struct {
 
 func newRig(t testing.TB) *rig {
 	testkit.NeedTracing(t)
-	group := testkit.PrivateName()
+	group := privateName()
 	r := &rig{
 		t: t, path: callsProgram.Copy(t), fs: tracefs.At(testkit.Tracefs),
 		entry: tracefs.Event{Group: group, Name: "entry"}, exit: tracefs.Event{Group: group, Name: "exit"},
@@ -74,7 +75,7 @@ func (r *rig) format(event tracefs.Event) *events.Format {
 
 // openTrace reads the entry event through a new instance. stop disables it.
 func (r *rig) openTrace(kilobytes int) (reader *Reader, stop func() error) {
-	in := r.fs.Instance(testkit.PrivateName())
+	in := r.fs.Instance(privateName())
 	check(r.t, in.Create().Apply())
 	r.t.Cleanup(func() { check(r.t, in.Remove().Apply()) })
 	for _, change := range []tracefs.Change{
@@ -231,3 +232,6 @@ func scaled(n int) int {
 	}
 	return n
 }
+
+// privateName stays unique in a PID namespace, where every test has the same pid.
+func privateName() string { return testkit.PrivateName() + "_" + rand.Text()[:8] }

@@ -182,4 +182,4 @@ func (p *rawPipe) pollFD() int {
 	return p.fd
 }
 
-func (p *rawPipe) close() error { return closeFD(&p.fd) }
+func (p *rawPipe) close() error { return unix.Close(p.fd) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
+	"syscall"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -14,64 +16,73 @@ import (
 const shortestWait = time.Millisecond
 
 // A waiter sleeps until a buffer fills up, time passes or a context ends.
+//
+// It sleeps in the runtime's poller, on an epoll set of the buffers. Blocking
+// in poll(2) would keep the runtime's monitor thread busy for 10 ms each time,
+// which is most of what an idle trace would cost.
 type waiter struct {
-	wakeFD int
-	polled []unix.PollFd
-	woke   time.Time
+	fd   int
+	file *os.File
+	conn syscall.RawConn
+	woke time.Time
 }
 
 func newWaiter() (*waiter, error) {
-	fd, err := unix.Eventfd(0, unix.EFD_CLOEXEC|unix.EFD_NONBLOCK)
+	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
 	if err != nil {
-		return nil, fmt.Errorf("creating an eventfd: %w", err)
+		return nil, os.NewSyscallError("epoll_create1", err)
 	}
-	return &waiter{wakeFD: fd}, nil
+	if err := unix.SetNonblock(fd, true); err != nil {
+		return nil, errors.Join(err, unix.Close(fd))
+	}
+	w := &waiter{fd: fd, file: os.NewFile(uintptr(fd), "event buffers")}
+	if w.conn, err = w.file.SyscallConn(); err != nil {
+		return nil, errors.Join(err, w.close())
+	}
+	return w, nil
 }
 
-// wakeWhenDone makes waits return at once after ctx ends, until release is called.
-func (w *waiter) wakeWhenDone(ctx context.Context) (release func()) {
-	written := make(chan struct{})
-	// If either call fails, a wait merely lasts its full time or ends early.
-	stop := context.AfterFunc(ctx, func() {
-		_, _ = unix.Write(w.wakeFD, []byte{1, 0, 0, 0, 0, 0, 0, 1})
-		close(written)
+// wakeWhenDone ends a wait when ctx ends, until stop is called.
+func (w *waiter) wakeWhenDone(ctx context.Context) (stop func() bool) {
+	return context.AfterFunc(ctx, func() {
+		_ = w.file.SetReadDeadline(time.Now()) // fails only once closed
 	})
-	return func() {
-		if !stop() {
-			<-written
-			_, _ = unix.Read(w.wakeFD, make([]byte, 8))
-		}
-	}
 }
 
-func (w *waiter) wait(lanes []*lane, limit time.Duration) error {
-	if early := shortestWait - time.Since(w.woke); early > 0 {
-		time.Sleep(early)
-		limit -= early
-	}
-	w.polled = append(w.polled[:0], unix.PollFd{Fd: int32(w.wakeFD), Events: unix.POLLIN})
+func (w *waiter) wait(ctx context.Context, lanes []*lane, limit time.Duration) error {
 	for _, l := range lanes {
-		if fd := l.source.pollFD(); fd >= 0 {
-			w.polled = append(w.polled, unix.PollFd{Fd: int32(fd), Events: unix.POLLIN})
+		if fd := l.source.pollFD(); fd >= 0 && !l.polled {
+			if err := unix.EpollCtl(w.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}); err != nil {
+				return fmt.Errorf("watching an event buffer: %w", err)
+			}
+			l.polled = true
 		}
 	}
-	timeout := unix.NsecToTimespec(int64(max(limit, 0)))
-	_, err := unix.Ppoll(w.polled, &timeout, nil)
+	if err := w.file.SetReadDeadline(time.Now().Add(limit)); err != nil || ctx.Err() != nil {
+		return err
+	}
+	time.Sleep(shortestWait - time.Since(w.woke))
+	slept := false
+	err := w.conn.Read(func(fd uintptr) bool {
+		if slept {
+			return true
+		}
+		slept = true
+		// Asking also makes the kernel arm the buffers that woke us last time.
+		var ready [1]unix.EpollEvent
+		n, _ := unix.EpollWait(int(fd), ready[:], 0)
+		return n > 0
+	})
 	w.woke = time.Now()
-	if err != nil && !errors.Is(err, unix.EINTR) {
+	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("waiting for events: %w", err)
 	}
 	return nil
 }
 
-func (w *waiter) close() error { return closeFD(&w.wakeFD) }
-
-// closeFD closes a descriptor at most once.
-func closeFD(fd *int) error {
-	if *fd < 0 {
-		return nil
+func (w *waiter) close() error {
+	if err := w.file.Close(); !errors.Is(err, os.ErrClosed) {
+		return err
 	}
-	err := unix.Close(*fd)
-	*fd = -1
-	return err
+	return nil
 }

@@ -11,7 +11,6 @@
 #include <unistd.h>
 
 static long calls;
-static char *self;
 static __thread long made;
 static pthread_rwlock_t gate = PTHREAD_RWLOCK_INITIALIZER;
 
@@ -99,7 +98,6 @@ static void *headless(void *unused) {
 int main(int argc, char **argv) {
 	const char *mode = argv[1];
 	calls = atol(argv[2]);
-	self = argv[0];
 	leader = pthread_self();
 	if (!strcmp(mode, "now")) {
 		forks(1);
@@ -124,11 +122,12 @@ int main(int argc, char **argv) {
 			usleep(100);
 		}
 		printf("%d threads\n", count);
+		fflush(stdout);
 	}
 	await();
 	if (!strcmp(mode, "exec")) {
 		burst();
-		execl(self, self, "now", argv[2], NULL);
+		execl(argv[0], argv[0], "now", argv[2], NULL);
 	}
 	pthread_rwlock_unlock(&gate);
 	while (count > 0)
