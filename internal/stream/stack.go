@@ -85,6 +85,14 @@ func (d *Decoder) Idle(now uint64) error {
 	return nil
 }
 
+// Settled returns how far, up to now, every hit has been passed on.
+func (d *Decoder) Settled(now uint64) uint64 {
+	if d.waiting.count > 0 {
+		return min(now, d.waiting.at(0).Time)
+	}
+	return now
+}
+
 // Flush passes on every hit that still waits for its stack.
 func (d *Decoder) Flush() error {
 	for d.waiting.count > 0 {

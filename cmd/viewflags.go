@@ -1,0 +1,80 @@
+package cmd
+
+import (
+	"slices"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/view"
+)
+
+// minInterval keeps -i from printing a table for every event.
+const minInterval = time.Millisecond
+
+// viewFlags shape a view, for a live verb and for report alike.
+type viewFlags struct {
+	view.Options
+}
+
+// viewsOfFlag names the views that use each flag that not all of them use.
+var viewsOfFlag = []struct {
+	name  string
+	kinds []view.Kind
+}{
+	{"interval", []view.Kind{view.Count, view.Latency}},
+	{"by", []view.Kind{view.Count, view.Latency}},
+	{"top", []view.Kind{view.Count, view.Latency}},
+	{"depth", []view.Kind{view.Graph}},
+	{"min", []view.Kind{view.Graph}},
+	{"caller", []view.Kind{view.Trace, view.Latency, view.Graph}},
+	{"stack", []view.Kind{view.Trace, view.Latency, view.Graph}},
+}
+
+// bind adds -n and the flags of the given views. The first of them is the default Kind.
+func (f *viewFlags) bind(c *cobra.Command, kinds ...view.Kind) {
+	f.Kind = kinds[0]
+	all := new(cobra.Command).Flags()
+	all.DurationVarP(&f.Interval, "interval", "i", 0, "report each `DURATION` alone")
+	all.StringVar(&f.By, "by", "", "split each function's row by `KEY`: caller, tid, pid, comm, ret or a value")
+	all.IntVar(&f.Top, "top", 0, "show only the first `N` rows")
+	all.IntVar(&f.Depth, "depth", 0, "show only `N` levels of calls")
+	all.DurationVar(&f.Min, "min", 0, "hide calls shorter than `DURATION`")
+	all.BoolVar(&f.Caller, "caller", false, "name the calling function")
+	all.BoolVar(&f.Stack, "stack", false, "show the user stack")
+	for _, flag := range viewsOfFlag {
+		if slices.ContainsFunc(kinds, func(kind view.Kind) bool { return slices.Contains(flag.kinds, kind) }) {
+			c.Flags().AddFlag(all.Lookup(flag.name))
+		}
+	}
+	c.Flags().Uint64VarP(&f.Limit, "events", "n", 0, "stop after `N` hits or finished calls")
+}
+
+// check refuses values that make no sense, and flags that the chosen view would ignore.
+func (f *viewFlags) check(c *cobra.Command) error {
+	for _, flag := range viewsOfFlag {
+		if c.Flags().Changed(flag.name) && !slices.Contains(flag.kinds, f.Kind) {
+			return usagef("--%s does not apply to the %s view; add --view %s", flag.name, f.Kind, flag.kinds[0])
+		}
+	}
+	switch {
+	case c.Flags().Changed("interval") && f.Interval < minInterval:
+		return usagef("-i must be at least %v", minInterval)
+	case c.Flags().Changed("events") && f.Limit == 0:
+		return usagef("-n must be at least 1")
+	case c.Flags().Changed("depth") && f.Depth < 1:
+		return usagef("--depth must be at least 1")
+	case c.Flags().Changed("top") && f.Top < 1:
+		return usagef("--top must be at least 1")
+	case f.Min < 0:
+		return usagef("--min cannot be negative")
+	}
+	return nil
+}
+
+// options returns the view's options for an output.
+func (f *viewFlags) options(out *output) view.Options {
+	options := f.Options
+	options.JSON, options.Terminal = out.json, out.terminal
+	return options
+}

@@ -1,0 +1,119 @@
+package calls
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/stream"
+)
+
+// Threads can die inside a call without a trace, so open calls are bounded.
+// Beyond either bound, the quarter whose threads have been silent longest is forgotten.
+const (
+	// MaxOpen is the most calls that are followed at once.
+	MaxOpen = 50_000
+	// MaxOpenBytes bounds the records that their entries hold.
+	MaxOpenBytes = 16 << 20
+
+	maxFree  = 1024
+	minSweep = 1024
+	// frameBytes is the size of one frame of a stack.
+	frameBytes = 24
+)
+
+func (c *Call) bytes() int { return cap(c.Entry.Slots.Data) + cap(c.Entry.Stack)*frameBytes }
+
+func (p *pairer) newCall(entry *stream.Hit) *Call {
+	var c *Call
+	if last := len(p.free) - 1; last >= 0 {
+		c, p.free = p.free[last], p.free[:last]
+		c.Depth, c.Mark, c.ancestors, c.kernelDepth = 0, 0, 0, 0
+		c.Duration, c.Self, c.Own = 0, 0, 0
+		c.inChildren, c.inSame, c.passedChildren, c.passedSame = 0, 0, 0, 0
+	} else {
+		c = new(Call)
+	}
+	p.lastID++
+	c.ID = p.lastID
+	c.Entry.CopyFrom(entry)
+	p.open++
+	p.openBytes += c.bytes()
+	return c
+}
+
+func (p *pairer) release(c *Call) {
+	p.open--
+	p.openBytes -= c.bytes()
+	c.ID, c.Exit, c.parent, c.outerSame = 0, nil, link{}, link{}
+	if len(p.free) < maxFree {
+		p.free = append(p.free, c)
+	} else {
+		c.Entry = stream.Hit{} // a stale link may keep c itself alive
+	}
+}
+
+// dropIdleThreads runs each time the number of threads has doubled.
+func (p *pairer) dropIdleThreads() {
+	if len(p.threads) < p.sweepAt {
+		return
+	}
+	maps.DeleteFunc(p.threads, func(_ threadKey, t *thread) bool { return len(t.stack) == 0 && t.parked == 0 })
+	p.sweepAt = max(minSweep, 2*len(p.threads))
+}
+
+type openCall struct {
+	*Call
+	thread *thread
+	parked bool
+	// lastSeen is the last time that the call was known to be alive.
+	lastSeen uint64
+}
+
+func (p *pairer) openCalls() []openCall {
+	all := make([]openCall, 0, p.open)
+	for _, t := range p.threads {
+		for _, c := range t.stack {
+			all = append(all, openCall{c, t, false, t.lastSeen})
+		}
+	}
+	for key, c := range p.parked {
+		all = append(all, openCall{c, key.thread, true, c.Entry.Time})
+	}
+	return all
+}
+
+func (p *pairer) forgetOldest() error {
+	all := p.openCalls()
+	slices.SortFunc(all, func(a, b openCall) int {
+		return cmp.Or(cmp.Compare(a.lastSeen, b.lastSeen), cmp.Compare(a.ID, b.ID))
+	})
+	return p.endEach(all[:len(all)/4+1], Forgotten)
+}
+
+func (p *pairer) endAll(outcome Outcome) error {
+	if p.open == 0 {
+		return nil
+	}
+	return p.endEach(p.openCalls(), outcome)
+}
+
+// endEach goes from the latest entry back, so that calls end before those around them.
+func (p *pairer) endEach(ending []openCall, outcome Outcome) (err error) {
+	slices.SortFunc(ending, func(a, b openCall) int { return cmp.Compare(b.ID, a.ID) })
+	shortened := map[*thread]bool{}
+	for _, c := range ending {
+		if c.parked {
+			p.unpark(c.thread, c.Call)
+		} else {
+			shortened[c.thread] = true
+		}
+		if err = p.end(c.Call, outcome); err != nil {
+			break
+		}
+	}
+	for t := range shortened {
+		t.stack = slices.Clone(slices.DeleteFunc(t.stack, func(c *Call) bool { return c.ID == 0 }))
+	}
+	return err
+}

@@ -1,0 +1,369 @@
+package calls
+
+import (
+	"time"
+
+	"github.com/uprobe/uprobe/internal/stream"
+)
+
+const (
+	// KernelReturnLimit is how many return probes the kernel keeps pending for a thread. It skips further ones silently.
+	KernelReturnLimit = 64
+	// The kernel's return trampoline starts a page.
+	pageMask = 1<<12 - 1
+	// maxCalleePop is how many bytes of arguments a 32-bit function may pop as it returns.
+	maxCalleePop = 256
+)
+
+// pairer is a [stream.Handler] that follows calls.
+type pairer struct {
+	table    *stream.Table
+	consumer Consumer
+	nester   Nester
+	pairs    bool
+	// kernelReturn says by function whether its exit is a kernel return probe.
+	kernelReturn []bool
+
+	threads map[threadKey]*thread
+	// recent saves a map lookup while one thread runs.
+	recent *thread
+	// parked holds calls that their thread has left, and may come back to.
+	parked map[parkedKey]*Call
+
+	free, scratch            []*Call
+	lastID                   uint64
+	open, openBytes, sweepAt int
+	stats                    Totals
+}
+
+// threadKey is a thread, or a goroutine of a process.
+type threadKey struct {
+	task      int64
+	goroutine uint64
+}
+
+type thread struct {
+	key threadKey
+	// stack holds the open calls around the thread's position, outermost first.
+	stack    []*Call
+	parked   int
+	lastSeen uint64
+}
+
+type parkedKey struct {
+	thread   *thread
+	position uint64
+}
+
+func newPairer(table *stream.Table, consumer Consumer, pairs bool) *pairer {
+	p := &pairer{
+		table: table, consumer: consumer, pairs: pairs, kernelReturn: make([]bool, len(table.Funcs)),
+		threads: map[threadKey]*thread{}, parked: map[parkedKey]*Call{}, sweepAt: minSweep,
+	}
+	p.nester, _ = consumer.(Nester)
+	for i := range table.Sites {
+		site := &table.Sites[i]
+		if site.Role == stream.RoleExit && site.KernelReturn && site.Func >= 0 && site.Func < len(table.Funcs) {
+			p.kernelReturn[site.Func] = true
+		}
+	}
+	return p
+}
+
+// Hit implements [stream.Handler].
+func (p *pairer) Hit(hit *stream.Hit) error {
+	if !p.pairs {
+		if hit.Rejected || hit.Site.Role == stream.RoleExit {
+			return nil
+		}
+		return p.consumer.Hit(hit, nil)
+	}
+	t := p.threadOf(hit)
+	switch hit.Site.Role {
+	case stream.RoleEntry:
+		return p.enter(t, hit)
+	case stream.RoleExit:
+		return p.exit(t, hit)
+	}
+	return p.consumer.Hit(hit, t.innermost())
+}
+
+// Lost ends every open call, as any thread may have run on the CPU that lost events.
+func (p *pairer) Lost(loss stream.Loss) error {
+	if err := p.endAll(Gap); err != nil {
+		return err
+	}
+	return p.consumer.Lost(loss)
+}
+
+func (p *pairer) threadOf(hit *stream.Hit) *thread {
+	key := threadKey{task: int64(hit.RawTid)}
+	if hit.Goroutine != 0 {
+		key = threadKey{int64(hit.Pid), hit.Goroutine}
+	}
+	t := p.recent
+	if t == nil || t.key != key {
+		if t = p.threads[key]; t == nil {
+			p.dropIdleThreads()
+			t = &thread{key: key}
+			p.threads[key] = t
+		}
+		p.recent = t
+	}
+	t.lastSeen = hit.Time
+	return t
+}
+
+func (t *thread) top() *Call {
+	if len(t.stack) == 0 {
+		return nil
+	}
+	return t.stack[len(t.stack)-1]
+}
+
+func (t *thread) pop() *Call {
+	c := t.top()
+	t.stack[len(t.stack)-1] = nil
+	t.stack = t.stack[:len(t.stack)-1]
+	return c
+}
+
+// innermost skips calls whose entry failed the filter.
+func (t *thread) innermost() *Call {
+	c := t.top()
+	if c != nil && c.Entry.Rejected {
+		return c.Parent()
+	}
+	return c
+}
+
+func (p *pairer) enter(t *thread, hit *stream.Hit) error {
+	if hit.Site.SP != "" {
+		if err := p.clearPosition(t, hit); err != nil {
+			return err
+		}
+	}
+	c := p.newCall(hit)
+	fn := hit.Site.Func
+	if top := t.top(); top != nil {
+		c.kernelDepth = top.kernelDepth
+	}
+	if p.kernelReturn[fn] {
+		c.kernelDepth++
+	}
+	if parent := t.innermost(); parent != nil {
+		c.parent, c.Depth = linkTo(parent), parent.Depth+1
+		c.ancestors = parent.ancestors | 1<<(parent.Entry.Site.Func&63)
+		for outer := parent; outer != nil && c.ancestors>>(fn&63)&1 != 0; outer = outer.Parent() {
+			if outer.Entry.Site.Func == fn {
+				c.outerSame = linkTo(outer)
+				break
+			}
+			if outer.ancestors>>(fn&63)&1 == 0 {
+				break
+			}
+		}
+	}
+	t.stack = append(t.stack, c)
+	if p.open > MaxOpen || p.openBytes > MaxOpenBytes {
+		return p.forgetOldest()
+	}
+	return nil
+}
+
+// clearPosition takes off the stack the calls that cannot be around a new one.
+func (p *pairer) clearPosition(t *thread, hit *stream.Hit) error {
+	for top := t.top(); top != nil && top.Entry.Position <= hit.Position; top = t.top() {
+		var err error
+		switch {
+		case top.Entry.Position < hit.Position && hit.Goroutine == 0 && !p.tooDeep(top):
+			err = p.park(t, t.pop())
+		case top.Entry.Position == hit.Position && p.jumpedFrom(top, hit):
+			// Only the trampoline is on the stack, and it returns to the first function's caller.
+			hit.Caller = top.Entry.Caller
+			if len(hit.Stack) > 1 && hit.Stack[1].Address&pageMask == 0 {
+				hit.Stack[1] = hit.Caller
+			}
+			return nil
+		default:
+			err = p.end(t.pop(), Unwound)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	if c := p.parkedAt(t, hit.Position); c != nil {
+		p.unpark(t, c)
+		return p.end(c, Unwound)
+	}
+	return nil
+}
+
+// jumpedFrom reports whether an entry at the position of an open call is that call's tail call, rather than a
+// new call after it was unwound. A function whose own exits are probed has ended by the time of its jump.
+func (p *pairer) jumpedFrom(open *Call, entry *stream.Hit) bool {
+	switch {
+	case !p.kernelReturn[open.Entry.Site.Func] || p.tooDeep(open):
+		return false
+	case entry.Caller.Address != 0:
+		return entry.Caller.Address&pageMask == 0 && entry.Caller.Address != open.Entry.Caller.Address
+	}
+	return entry.Site.Func != open.Entry.Site.Func
+}
+
+func (p *pairer) tooDeep(c *Call) bool {
+	return c.kernelDepth > KernelReturnLimit && p.kernelReturn[c.Entry.Site.Func]
+}
+
+func (p *pairer) exit(t *thread, hit *stream.Hit) error {
+	c, err := p.unwindTo(t, hit)
+	switch {
+	case err != nil:
+		return err
+	case c == nil && p.table.Filtered:
+		return nil
+	case c == nil:
+		p.stats.Unentered++
+		return p.consumer.Hit(hit, t.innermost())
+	case c.Entry.Rejected:
+	case hit.Rejected:
+		c.Exit = hit
+		err = p.leave(c)
+	default:
+		c.Exit, c.Outcome = hit, Returned
+		if c.Entry.Caller.Address == 0 {
+			c.Entry.Caller = hit.Caller
+		}
+		c.Duration = max(time.Duration(hit.Time-c.Entry.Time), 0)
+		c.Self, c.Own = max(c.Duration-c.inChildren, 0), max(c.Duration-c.inSame, 0)
+		c.passUp(c.Duration, c.Duration)
+		p.stats.Calls[Returned]++
+		if hit.Site.Tail {
+			p.stats.TailCalls++
+		}
+		err = p.consumer.Call(c)
+	}
+	p.release(c)
+	return err
+}
+
+// unwindTo takes the call that an exit ends off the stack, with all inside it. It returns nil if there is none.
+func (p *pairer) unwindTo(t *thread, exit *stream.Hit) (*Call, error) {
+	index := t.find(exit)
+	if index < 0 {
+		c := p.parkedAt(t, exit.Position)
+		if c == nil || c.Entry.Site.Func != exit.Site.Func {
+			return nil, nil
+		}
+		if err := p.resume(t, c); err != nil {
+			return nil, err
+		}
+		return t.pop(), nil
+	}
+	for len(t.stack) > index+1 {
+		inner := t.pop()
+		var err error
+		// Goroutines have one stack, and the kernel drops its own return probes here.
+		if exit.Goroutine != 0 || p.kernelReturn[inner.Entry.Site.Func] || inner.Entry.Position == exit.Position {
+			err = p.end(inner, Unwound)
+		} else {
+			err = p.park(t, inner)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	return t.pop(), nil
+}
+
+// find returns the index in the stack of the call that an exit ends, or -1.
+// Without stack pointers, as in saved text, all positions are 0 and that is the function's innermost call.
+func (t *thread) find(exit *stream.Hit) int {
+	var slack uint64
+	if exit.Site.KernelReturn && exit.Site.WordSize == 4 {
+		slack = maxCalleePop
+	}
+	found := -1
+	for i := len(t.stack) - 1; i >= 0; i-- {
+		entry := &t.stack[i].Entry
+		switch {
+		case entry.Position > exit.Position:
+			return found
+		case entry.Site.Func != exit.Site.Func:
+		case entry.Position == exit.Position:
+			return i
+		case exit.Position-entry.Position <= slack && found < 0:
+			found = i
+		}
+	}
+	return found
+}
+
+// resume makes a parked call, and the parked calls around it, the top of the thread's stack again.
+func (p *pairer) resume(t *thread, c *Call) error {
+	chain, outer := p.scratch[:0], c
+	for ; outer != nil && p.parkedAt(t, outer.Entry.Position) == outer; outer = outer.Parent() {
+		p.unpark(t, outer)
+		chain = append(chain, outer)
+	}
+	p.scratch = chain
+	for top := t.top(); top != nil && top != outer && top.Entry.Position <= chain[len(chain)-1].Entry.Position; top = t.top() {
+		if err := p.park(t, t.pop()); err != nil {
+			return err
+		}
+	}
+	for i := len(chain) - 1; i >= 0; i-- {
+		t.stack = append(t.stack, chain[i])
+	}
+	return nil
+}
+
+func (p *pairer) park(t *thread, c *Call) error {
+	if older := p.parkedAt(t, c.Entry.Position); older != nil {
+		p.unpark(t, older)
+		if err := p.end(older, Unwound); err != nil {
+			return err
+		}
+	}
+	p.parked[parkedKey{t, c.Entry.Position}] = c
+	t.parked++
+	return p.leave(c)
+}
+
+func (p *pairer) parkedAt(t *thread, position uint64) *Call {
+	if t.parked == 0 {
+		return nil
+	}
+	return p.parked[parkedKey{t, position}]
+}
+
+func (p *pairer) unpark(t *thread, c *Call) {
+	delete(p.parked, parkedKey{t, c.Entry.Position})
+	t.parked--
+}
+
+func (p *pairer) leave(c *Call) error {
+	if c.Entry.Rejected {
+		return nil
+	}
+	c.passUp(c.inChildren, c.inSame)
+	if p.nester == nil {
+		return nil
+	}
+	return p.nester.Leave(c)
+}
+
+// end passes on a call whose exit was not seen.
+func (p *pairer) end(c *Call, outcome Outcome) (err error) {
+	if !c.Entry.Rejected {
+		if outcome == Unwound && p.tooDeep(c) {
+			outcome = TooDeep
+		}
+		c.Outcome = outcome
+		c.passUp(c.inChildren, c.inSame)
+		p.stats.Calls[outcome]++
+		err = p.consumer.Call(c)
+	}
+	p.release(c)
+	return err
+}

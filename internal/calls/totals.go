@@ -1,0 +1,83 @@
+package calls
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+// Totals is what became of a run's records.
+type Totals struct {
+	stream.Stats
+	stream.End
+	// Calls is indexed by Outcome.
+	Calls [outcomes]uint64
+	// TailCalls counts the returned calls that ended at a jump to another function.
+	TailCalls uint64
+	// Unentered counts exits without an entry. Under a filter they are neither counted nor passed on.
+	Unentered uint64
+}
+
+// Elapsed returns the length of the run.
+func (t Totals) Elapsed() time.Duration { return max(time.Duration(t.Time-t.Start), 0) }
+
+// Unfinished returns the number of calls whose exit was not seen.
+func (t Totals) Unfinished() (n uint64) {
+	for _, count := range t.Calls[Returned+1:] {
+		n += count
+	}
+	return n
+}
+
+// Complete reports whether no event is known to be missing.
+func (t Totals) Complete() bool { return t.Lost+t.UnsizedGaps+t.Unseen+t.Unreadable == 0 }
+
+func (t Totals) losses() string {
+	lost := t.Lost + t.Unseen + t.Unreadable
+	switch {
+	case t.UnsizedGaps > 0 && lost == 0:
+		return "an unknown number lost"
+	case t.UnsizedGaps > 0:
+		return fmt.Sprintf("more than %d lost", lost)
+	case lost > 0:
+		return fmt.Sprintf("%d lost", lost)
+	}
+	return "none lost"
+}
+
+// Warnings returns a sentence for each way in which the results are less than the whole truth.
+func (t Totals) Warnings() (lines []string) {
+	add := func(n uint64, noun, rest string) {
+		if n > 0 {
+			lines = append(lines, text.Count(n, noun)+" "+rest)
+		}
+	}
+	add(t.Lost, "event", "did not fit the kernel's buffer; trace with a larger --buffer or a narrower --filter")
+	add(t.UnsizedGaps, "gap", "of unknown size; trace with a larger --buffer or a narrower --filter")
+	add(t.Unseen, "hit", "counted by the kernel never arrived; a :string near 4096 bytes drops its whole event")
+	add(t.Unreadable, "record", "fitted no probe and could not be read")
+	add(t.Calls[TooDeep], "call", fmt.Sprintf("unfinished: the kernel keeps only %d return probes pending in a thread; trace with --return-method exits", KernelReturnLimit))
+	add(t.Calls[Unwound], "call", "unfinished: the stack went on without a return, as after a longjmp, exception or panic")
+	add(t.Calls[Gap], "call", "unfinished: open when events were lost")
+	add(t.Calls[Forgotten], "call", fmt.Sprintf("unfinished: forgotten, as more than %d calls or %d MB of their values were open at once", MaxOpen, MaxOpenBytes>>20))
+	add(t.Calls[Running], "call", "unfinished: no return by the end (still running, or left by exit, longjmp or an exception)")
+	add(t.Unentered, "return", "had no entry: the call began before tracing, a fork or a loss")
+	add(t.TailCalls, "call", "ended in a tail call: timed up to the jump, with the result unknown")
+	return lines
+}
+
+// Headline returns the first closing line of a run that yielded what, such as "12 calls".
+func (t Totals) Headline(what string) string {
+	if elapsed := t.Elapsed(); elapsed > 0 {
+		what += " in " + text.Duration(elapsed)
+	}
+	if t.Filtered > 0 {
+		what += fmt.Sprintf(", %d filtered out", t.Filtered)
+	}
+	if n := t.Unfinished(); n > 0 {
+		what += fmt.Sprintf(", %d unfinished", n)
+	}
+	return what + ", " + t.losses()
+}

@@ -1,0 +1,145 @@
+package view
+
+import (
+	"strconv"
+
+	"github.com/uprobe/uprobe/internal/calls"
+	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+// JSON is appended by hand: a run can print millions of objects a second.
+// The functions here leave their object open, for a view to add its own keys.
+
+func appendKnown(dst []byte, n int64, known bool) []byte {
+	if !known {
+		return append(dst, "null"...)
+	}
+	return strconv.AppendInt(dst, n, 10)
+}
+
+// appendNumber appends a key, given with its comma and colon, and a number that is not negative.
+func appendNumber[N ~int | ~int64 | ~uint64](dst []byte, key string, n N) []byte {
+	return strconv.AppendUint(append(dst, key...), uint64(n), 10)
+}
+
+func appendFuncJSON(dst []byte, fn stream.Func) []byte {
+	dst = text.AppendJSON(append(dst, `,"path":`...), fn.Path)
+	return text.AppendJSON(append(dst, `,"func":`...), fn.Name)
+}
+
+func appendEventStart(dst []byte, kind string, time uint64, cpu int) []byte {
+	dst = appendNumber(append(append(dst, `{"type":"`...), kind...), `","time_ns":`, time)
+	return appendKnown(append(dst, `,"cpu":`...), int64(cpu), cpu >= 0)
+}
+
+func appendFrameJSON(dst []byte, frame stream.Frame) []byte {
+	if frame.Name == "" {
+		return append(appendHex(append(dst, '"'), frame.Address), '"')
+	}
+	return text.AppendJSON(dst, frame.Name)
+}
+
+func appendCallerJSON(dst []byte, hit *stream.Hit) []byte {
+	if hit.Caller.Address != 0 {
+		return appendFrameJSON(append(dst, `,"caller":`...), hit.Caller)
+	}
+	return append(dst, `,"caller":null`...)
+}
+
+func (f *format) appendPointJSON(dst []byte, hit *stream.Hit) []byte {
+	if hit.Site.Leaves() {
+		return f.appendEventJSON(dst, "return", hit, hit)
+	}
+	return f.appendEventJSON(dst, "hit", hit, nil)
+}
+
+func (f *format) appendCallJSON(dst []byte, c *calls.Call) []byte {
+	if c.Outcome != calls.Returned {
+		dst = f.appendEventJSON(dst, "unfinished", &c.Entry, nil)
+		return append(append(append(dst, `,"reason":"`...), c.Outcome.String()...), '"')
+	}
+	return appendNumber(f.appendEventJSON(dst, "call", &c.Entry, c.Exit), `,"duration_ns":`, c.Duration)
+}
+
+// appendEventJSON takes the arguments from first, unless that is the exit too. exit may be nil.
+func (f *format) appendEventJSON(dst []byte, kind string, first, exit *stream.Hit) []byte {
+	site := f.site(first)
+	dst = f.appendTask(appendEventStart(dst, kind, first.Time, first.CPU), first)
+	if first.Goroutine != 0 {
+		dst = append(appendHex(append(dst, `,"goroutine":"`...), first.Goroutine), '"')
+	}
+	dst = append(append(dst, site.name...), `,"args":{`...)
+	args := first.Site.Values
+	if first == exit {
+		args = nil
+	}
+	for i := range args {
+		dst = args[i].AppendJSON(append(dst, site.labels[i]...), &first.Slots)
+	}
+	dst = append(dst, `},"arg_status":{`...)
+	for i := range args {
+		dst = appendStatus(dst, args[i].Name, args[i].Status(&first.Slots))
+	}
+	if exit == nil {
+		dst = append(dst, '}')
+	} else {
+		dst = f.appendResultsJSON(dst, exit)
+	}
+	if f.caller {
+		dst = appendCallerJSON(dst, first)
+	}
+	if f.stack {
+		dst = append(dst, `,"stack":[`...)
+		for _, frame := range first.Stack {
+			dst = appendFrameJSON(separate(dst), frame)
+		}
+		dst = append(dst, ']')
+	}
+	return dst
+}
+
+// separate appends a comma, unless an object or array has just been opened.
+func separate(dst []byte) []byte {
+	if last := dst[len(dst)-1]; last == '{' || last == '[' {
+		return dst
+	}
+	return append(dst, ',')
+}
+
+func appendStatus(dst []byte, name, status string) []byte {
+	if status == "" {
+		return dst
+	}
+	return text.AppendJSON(append(text.AppendJSON(separate(dst), name), ':'), status)
+}
+
+// appendResultsJSON finishes arg_status, then adds ret or rets.
+func (f *format) appendResultsJSON(dst []byte, exit *stream.Hit) []byte {
+	values := exit.Site.Values
+	switch {
+	case exit.Site.Tail:
+		switch f.results[exit.Site.Func] {
+		case 0:
+			return append(dst, `},"tail_call":true`...)
+		case 1:
+			return append(appendStatus(dst, "ret", "tail call"), `},"ret":null,"tail_call":true`...)
+		}
+		return append(appendStatus(dst, "rets", "tail call"), `},"rets":null,"tail_call":true`...)
+	case len(values) == 0:
+		return append(dst, '}')
+	case len(values) == 1:
+		dst = appendStatus(dst, "ret", values[0].Status(&exit.Slots))
+		return values[0].AppendJSON(append(dst, `},"ret":`...), &exit.Slots)
+	}
+	for i := range values {
+		if status := values[i].Status(&exit.Slots); status != "" {
+			dst = appendStatus(dst, "rets["+strconv.Itoa(i)+"]", status)
+		}
+	}
+	dst = append(dst, `},"rets":[`...)
+	for i := range values {
+		dst = values[i].AppendJSON(separate(dst), &exit.Slots)
+	}
+	return append(dst, ']')
+}

@@ -1,0 +1,188 @@
+package view
+
+import (
+	"bytes"
+	"fmt"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/table"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+const (
+	// maxTextRows is as many functions as one run can probe. JSON has every row.
+	maxTextRows = 20_000
+	// detailedRows get a histogram and their slowest calls, unless Top says how many.
+	detailedRows = 5
+	barWidth     = 40
+)
+
+func number(n uint64) string { return strconv.FormatUint(n, 10) }
+
+// labeller names functions, with their file where the name alone would not tell them apart.
+func labeller(funcs []stream.Func) func(fn int) string {
+	paths, shared := map[string]string{}, map[string]bool{}
+	for _, fn := range funcs {
+		if first, seen := paths[fn.Name]; seen && first != fn.Path {
+			shared[fn.Name] = true
+		}
+		paths[fn.Name] = fn.Path
+	}
+	return func(fn int) string {
+		if shared[funcs[fn].Name] {
+			return path.Base(funcs[fn].Path) + ":" + funcs[fn].Name
+		}
+		return funcs[fn].Name
+	}
+}
+
+func (r *ranking) rowName(row *row) string {
+	if row.returns {
+		return r.label(row.fn) + "%return"
+	}
+	return r.label(row.fn)
+}
+
+func (row *row) keyText() string {
+	if row.other {
+		return otherLabel
+	}
+	return row.key
+}
+
+func (r *ranking) writeText(page *bytes.Buffer, t *tally, p period, headed bool, mostRows int) error {
+	if headed {
+		start := r.follower.Start()
+		fmt.Fprintf(page, "%.3fs to %.3fs\n", time.Duration(p.from-start).Seconds(), time.Duration(p.to-start).Seconds())
+	}
+	rows, rest := r.top(t, mostRows)
+	if len(rows) == 0 {
+		page.WriteString("no events\n")
+	} else if err := r.writeTable(page, rows, p); err != nil {
+		return err
+	}
+	if len(rest) > 0 {
+		var count uint64
+		for _, row := range rest {
+			count += row.count
+		}
+		fmt.Fprintf(page, "and %s with %s\n", text.Count(len(rest), "more row"), text.Count(count, "event"))
+	}
+	switch {
+	case t.unsizedGaps > 0:
+		page.WriteString("LOST an unknown number of events, so these counts are too low\n")
+	case t.lost > 0:
+		fmt.Fprintf(page, "LOST %s, so these counts are too low\n", text.Count(t.lost, "event"))
+	}
+	if r.timed && len(rows) > 0 {
+		r.writeDetails(page, rows)
+	}
+	return nil
+}
+
+// writeTable puts names last, as they can be of any length.
+func (r *ranking) writeTable(page *bytes.Buffer, rows []*row, p period) error {
+	columns := []table.Column{table.Right("COUNT")}
+	anyUnfinished := slices.ContainsFunc(rows, func(row *row) bool { return row.unfinished > 0 })
+	hasRate := !r.timed && r.options.Interval > 0 && p.length() > 0
+	if r.timed {
+		for _, title := range [...]string{"MIN", "P50", "P90", "P99", "MAX", "TOTAL"} {
+			columns = append(columns, table.Right(title))
+		}
+	}
+	if anyUnfinished {
+		columns = append(columns, table.Right("UNFINISHED"))
+	}
+	if hasRate {
+		columns = append(columns, table.Right("PER SECOND"))
+	}
+	columns = append(columns, table.Left("FUNCTION"))
+	if r.keyer != nil {
+		columns = append(columns, table.Left(text.Escape(r.keyer.title())))
+	}
+	cells := make([][]string, len(rows))
+	for i, row := range rows {
+		line := []string{number(row.count)}
+		if r.timed {
+			spread := row.spread()
+			for _, d := range append(spread[:], row.total) {
+				if row.count == 0 {
+					line = append(line, absentLabel)
+				} else {
+					line = append(line, text.Duration(d))
+				}
+			}
+		}
+		if anyUnfinished {
+			line = append(line, number(row.unfinished))
+		}
+		if hasRate {
+			line = append(line, strconv.FormatFloat(float64(row.count)*1e9/float64(p.length()), 'f', 1, 64))
+		}
+		if line = append(line, r.rowName(row)); r.keyer != nil {
+			line = append(line, row.keyText())
+		}
+		cells[i] = line
+	}
+	return table.Write(page, columns, cells)
+}
+
+func (r *ranking) writeDetails(page *bytes.Buffer, rows []*row) {
+	detailed := rows
+	if r.options.Top == 0 {
+		detailed = rows[:min(len(rows), detailedRows)]
+	}
+	for _, row := range detailed {
+		if row.count == 0 {
+			continue
+		}
+		title := r.rowName(row)
+		if r.keyer != nil {
+			title += ", " + r.keyer.title() + " " + row.keyText()
+		}
+		fmt.Fprintf(page, "\n%s\n", text.Escape(title))
+		writeBars(page, row.bars())
+		page.WriteString("  slowest:\n")
+		for _, call := range row.slowest {
+			fmt.Fprintf(page, "  %6s  %s", text.Duration(call.duration), call.shown)
+		}
+	}
+	page.WriteByte('\n')
+	if len(detailed) < len(rows) {
+		fmt.Fprintf(page, "Histograms are for the first %d rows; --top N shows them for N.\n", len(detailed))
+	}
+	fmt.Fprintf(page, "Percentiles are within %s; the other figures are exact.\n", percentileError)
+	if cost, median := r.options.ProbeCost, rows[0].percentile(50); cost > 0 && median > 0 {
+		fmt.Fprintf(page, "The probes add about %s to each duration: %s of the first row's median.\n", text.Duration(cost), share(cost, median))
+	}
+}
+
+func share(part, whole time.Duration) string {
+	switch percent := 100 * float64(part) / float64(whole); {
+	case percent >= 100:
+		return "nearly all"
+	case percent < 1:
+		return "under 1%"
+	default:
+		return fmt.Sprintf("%.0f%%", percent)
+	}
+}
+
+func writeBars(page *bytes.Buffer, bars []bar) {
+	var tallest uint64
+	for _, bar := range bars {
+		tallest = max(tallest, bar.count)
+	}
+	for _, bar := range bars {
+		// Rounding up keeps a lone outlier visible.
+		length := (bar.count*barWidth + tallest - 1) / tallest
+		line := fmt.Sprintf("  %6s - %6s  %*d  %s", text.Duration(time.Duration(bar.low)), text.Duration(time.Duration(min(bar.high, 1<<63-1))),
+			len(number(tallest)), bar.count, strings.Repeat("#", int(length)))
+		page.WriteString(strings.TrimRight(line, " ") + "\n")
+	}
+}

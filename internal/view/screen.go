@@ -1,0 +1,61 @@
+package view
+
+import (
+	"bufio"
+	"bytes"
+	"fmt"
+	"os"
+	"unicode/utf8"
+
+	"golang.org/x/term"
+)
+
+// screen replaces one page with the next, leaving what is above it alone.
+// Errors stay in the writer until it is flushed.
+type screen struct {
+	w        *bufio.Writer
+	terminal *os.File
+	lines    int
+}
+
+// newScreen returns nil where the cursor cannot be moved.
+func newScreen(w *bufio.Writer, terminal *os.File) *screen {
+	if terminal == nil || os.Getenv("TERM") == "dumb" {
+		return nil
+	}
+	return &screen{w: w, terminal: terminal}
+}
+
+func (s *screen) size() (width, height int) {
+	width, height, err := term.GetSize(int(s.terminal.Fd()))
+	if err != nil || width < 2 || height < 2 {
+		return 80, 24
+	}
+	return width, height
+}
+
+func (s *screen) erase() {
+	if s.lines > 0 {
+		fmt.Fprintf(s.w, "\r\x1b[%dA\x1b[J", s.lines)
+	}
+	s.lines = 0
+}
+
+func (s *screen) draw(page []byte, width, height int) {
+	// A wrapped line would spoil the count of lines, and wide characters can outrun the cut below.
+	const wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
+	s.erase()
+	fmt.Fprint(s.w, wrapOff)
+	for line := range bytes.Lines(page) {
+		if s.lines == height-1 {
+			break
+		}
+		if line = bytes.TrimSuffix(line, []byte("\n")); utf8.RuneCount(line) > width {
+			fmt.Fprintf(s.w, "%.*s…\n", width-1, line)
+		} else {
+			fmt.Fprintf(s.w, "%s\n", line)
+		}
+		s.lines++
+	}
+	fmt.Fprint(s.w, wrapOn)
+}
