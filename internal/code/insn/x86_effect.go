@@ -239,6 +239,8 @@ func (e *encoding) vectorOutputs() outputs {
 		switch op := e.opcode; {
 		case op <= 0x0f, within(op, 0x1e, 0x22), op == 0x18, op == 0x25, op == 0x38, op == 0x3e, op == 0x3f, op == 0x44, op == 0x46:
 			return listed
+		case op == 0xce, op == 0xcf: // Galois field arithmetic
+			return listed
 		case op == 0xf0 && e.escape == escapeVEX3: // rorx
 			return toReg
 		}
@@ -288,7 +290,7 @@ func (e *encoding) vectorOutputs0F38() outputs {
 	switch {
 	case e.has(repeat) && op != 0x26 && op != 0x27: // narrowing moves, which may store
 		return unlisted
-	case op <= 0x0b, within(op, 0x17, 0x2b), within(op, 0x30, 0x40), within(op, 0x58, 0x5a), within(op, 0x78, 0x7c):
+	case op <= 0x0b, within(op, 0x17, 0x2b), within(op, 0x30, 0x40), within(op, 0x58, 0x5a), within(op, 0x75, 0x7f), op == 0x8d:
 		return listed
 	case e.escape != 0 && (within(op, 0x96, 0x9f) || within(op, 0xa6, 0xaf) || within(op, 0xb6, 0xbf)): // fused multiply-add
 		return listed

@@ -1,0 +1,242 @@
+package code
+
+import (
+	"fmt"
+	"slices"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/code/insn"
+	"github.com/uprobe/uprobe/internal/fetch"
+)
+
+// Exit is an instruction that leaves a function.
+type Exit struct {
+	Point
+	// Tail means that it leaves for another function, so there is no result yet.
+	Tail bool
+	// Guard is set if it leaves only sometimes.
+	Guard *Guard
+}
+
+// Guard tells from one word whether an instruction is about to leave its function.
+type Guard struct {
+	From fetch.Expr
+	// For a conditional jump: gather these Bits of the word, the first lowest, into an index into Truth.
+	Bits  []uint8
+	Truth uint64
+	// For an indirect jump: it leaves unless the word, less the load bias, is in one of these half-open ranges.
+	Inside [][2]uint64
+}
+
+// Exits returns every way out of fn, those in its cold parts included, or an error if one cannot be found or probed.
+// A function that never returns has none. A loop back to the first instruction ends one call and starts another.
+func (p *Program) Exits(fn elfsym.Symbol) ([]Exit, error) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.decoder == nil {
+		return nil, p.undecodedMachine("a function's exits cannot be found")
+	}
+	f, err := p.called(fn)
+	if err != nil {
+		return nil, err
+	}
+	if f.incomplete != nil {
+		return nil, fmt.Errorf("its exits cannot all be found: %w", f.incomplete)
+	}
+	var exits []Exit
+	for b, i := range f.instructions() {
+		fallsOff := i == len(b.insts)-1 && b.fallsOff() && f.partAt(b.end) == nil
+		if b.insts[i].Flow == insn.Next && !fallsOff {
+			continue
+		}
+		exit, err := p.exitAt(f, b, i, fallsOff)
+		if exit != nil {
+			err = p.placeExit(f, b, i, exit)
+		}
+		if err != nil {
+			return nil, err
+		}
+		if exit != nil {
+			exits = append(exits, *exit)
+		}
+	}
+	return exits, nil
+}
+
+// exitAt returns nil if the i-th instruction of b never leaves f.
+func (p *Program) exitAt(f *function, b *part, i int, fallsOff bool) (*Exit, error) {
+	switch inst := b.insts[i]; inst.Flow {
+	case insn.Return:
+		return &Exit{}, nil
+	case insn.IndirectJump:
+		return p.indirectExit(f, b, i)
+	case insn.Call:
+		if b.holds(inst.Target) && inst.Target != b.start && inst.Target != inst.End() {
+			return nil, fmt.Errorf("its exits cannot be told from the returns of %s", p.quote(inst.Address))
+		}
+	case insn.Next, insn.Jump, insn.Branch:
+		return p.directExit(f, b, i, fallsOff)
+	}
+	return nil, nil
+}
+
+func (p *Program) directExit(f *function, b *part, i int, fallsOff bool) (*Exit, error) {
+	inst := b.insts[i]
+	loops := inst.Flow != insn.Next && inst.Target == f.main().start && !p.retriesStackCheck(f, b, i)
+	jumpsOut := inst.Flow != insn.Next && f.partAt(inst.Target) == nil
+	if !jumpsOut && !loops && !fallsOff {
+		return nil, nil
+	}
+	exit := &Exit{Tail: true}
+	if frame, inFrame := p.frameAtJump(b, i); inFrame {
+		switch {
+		case !jumpsOut || inst.Target == b.end: // compilers send what cannot happen to the end
+			return nil, nil
+		case !p.onSP(frame):
+			return nil, fmt.Errorf("%s leaves with a frame of unknown size", p.quote(inst.Address))
+		}
+		exit.StackShift = frame.Offset - p.arch.EntryCFA
+	} else if jumpsOut && !p.isTailCall(b, i) {
+		return nil, uncheckablef("%s may be a tail call or lead to a part of the function that has no name", p.quote(inst.Address))
+	}
+	if inst.Flow != insn.Branch || fallsOff && (jumpsOut || loops) {
+		return exit, nil
+	}
+	if exit.Guard = p.conditionGuard(b, i, !fallsOff); exit.Guard != nil {
+		return exit, nil
+	}
+	if loops {
+		return nil, nil // the call still ends at its real exits
+	}
+	return nil, fmt.Errorf("%s leaves on a condition that a probe cannot read", p.quote(inst.Address))
+}
+
+// isTailCall judges a jump out of b where no frame is described as still in place.
+func (p *Program) isTailCall(b *part, i int) bool {
+	target := b.insts[i].Target
+	if b.described || p.regionAt(target) != nil || p.image.isStub(target) || !b.has(insn.Call) && !b.has(insn.IndirectCall) {
+		return true
+	}
+	for j := range b.leadingTo(i) {
+		if b.inspect(j).Grows < 0 {
+			return true
+		}
+	}
+	return false
+}
+
+// conditionGuard holds when a branch is taken, or when it is not.
+func (p *Program) conditionGuard(b *part, i int, taken bool) *Guard {
+	condition, ok := p.decoder.Condition(b.bytesOf(i))
+	if !ok {
+		return nil
+	}
+	guard := &Guard{From: fetch.Expr{Base: p.arch.Flags}, Bits: condition.Bits, Truth: condition.Truth}
+	if condition.Register != insn.NoRegister {
+		guard.From.Base, _ = p.arch.Register(uint64(condition.Register))
+	}
+	if !taken {
+		guard.Truth ^= 1<<(1<<len(guard.Bits)) - 1
+	}
+	return guard
+}
+
+// indirectExit leaves the verdict to a guard wherever one can read the target.
+func (p *Program) indirectExit(f *function, b *part, i int) (*Exit, error) {
+	if _, inFrame := p.frameAtJump(b, i); inFrame {
+		return nil, nil
+	}
+	d := b.inspect(i)
+	mayStay := len(f.tables) > 0 || f.takesLabels
+	if d.Untracked && mayStay {
+		return nil, nil
+	}
+	if from, ok := p.jumpTarget(d); ok {
+		guard := &Guard{From: from}
+		for _, part := range f.parts {
+			guard.Inside = append(guard.Inside, [2]uint64{part.start, part.end})
+		}
+		guard.Inside[0][0]++ // a jump to the start is another call
+		return &Exit{Tail: true, Guard: guard}, nil
+	}
+	if !mayStay || d.Memory.Index == insn.NoRegister && d.Memory.Base == insn.NoRegister {
+		return &Exit{Tail: true}, nil
+	}
+	if table, ok := p.tableOf(b, i, d.Memory); ok {
+		if slices.Contains(f.tables, table) {
+			return nil, nil
+		}
+		return &Exit{Tail: true}, nil
+	}
+	if f.isGo && d.Memory.Index != insn.NoRegister {
+		return nil, nil
+	}
+	return nil, fmt.Errorf("%s may be a switch or a tail call", p.quote(b.insts[i].Address))
+}
+
+// jumpTarget expresses where an indirect jump goes, if the kernel can fetch that.
+func (p *Program) jumpTarget(d insn.Detail) (fetch.Expr, bool) {
+	if d.Via != insn.NoRegister {
+		name, ok := p.arch.Register(uint64(d.Via))
+		return fetch.Expr{Base: name}, ok
+	}
+	// A guard's word has eight bytes.
+	if d.Memory.Base == insn.NoRegister || d.Memory.Index != insn.NoRegister || d.Memory.Opaque || p.arch.WordSize != 8 {
+		return fetch.Expr{}, false
+	}
+	name, ok := p.arch.Register(uint64(d.Memory.Base))
+	return fetch.Expr{Base: name}.Load(d.Memory.Offset), ok
+}
+
+// tableOf finds the array that the i-th instruction indexes, where the code just before it shows that.
+func (p *Program) tableOf(b *part, i int, operand insn.Memory) (address uint64, ok bool) {
+	if operand.Base == insn.NoRegister {
+		return uint64(operand.Offset), true
+	}
+	for j := range b.leadingTo(i) {
+		if d := b.inspect(j); d.Writes.Has(operand.Base) {
+			refs := p.decoder.References(nil, b.bytesOf(j), b.insts[j:j+1])
+			if len(refs) != 1 || refs[0].Loaded {
+				break
+			}
+			return refs[0].Address + uint64(operand.Offset), true
+		}
+	}
+	return 0, false
+}
+
+// placeExit puts exit on the i-th instruction of b or, if that is a return which cannot be probed, on the one before.
+func (p *Program) placeExit(f *function, b *part, i int, exit *Exit) error {
+	d := b.inspect(i)
+	why := p.refusal(b, i, d)
+	if why == "" {
+		exit.Address, exit.Emulated = elfsym.Address(b.insts[i].Address), d.Emulated
+		return nil
+	}
+	if b.insts[i].Flow == insn.Return && i > 0 && p.standsForReturn(f, b, i-1) {
+		exit.Address, exit.StackShift = elfsym.Address(b.insts[i-1].Address), -b.inspect(i-1).Grows
+		exit.Why = fmt.Sprintf("`%s` cannot be probed, as %s", p.text(b.insts[i].Address), why)
+		return nil
+	}
+	return fmt.Errorf("its exit %s cannot be probed, as %s", p.quote(b.insts[i].Address), why)
+}
+
+// standsForReturn reports whether the i-th instruction is the only way to the return after it, and leaves the results alone.
+func (p *Program) standsForReturn(f *function, b *part, i int) bool {
+	d := b.inspect(i)
+	if !b.live[i] || b.insts[i].Flow != insn.Next || !d.Known || d.Stores || p.refusal(b, i, d) != "" {
+		return false
+	}
+	for _, name := range slices.Concat(p.arch.C.Results, p.arch.Go.Results) {
+		if d.Writes.Has(p.register(name)) {
+			return false
+		}
+	}
+	for other, j := range f.instructions() {
+		inst := other.insts[j]
+		if inst.Target == b.insts[i].End() || inst.Flow == insn.IndirectJump && d.Grows == 0 {
+			return false
+		}
+	}
+	return true
+}
