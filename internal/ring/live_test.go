@@ -87,11 +87,11 @@ func TestLiveFillingBufferWakesTheReader(t *testing.T) {
 		const forever = 20 * time.Second
 		for round := range 3 {
 			check(t, reader.Drain(c.emit))
-			check(t, reader.waiter.wait(t.Context(), reader.merge.lanes, 5*time.Millisecond))
+			check(t, reader.waiter.wait(reader.merge.lanes, 5*time.Millisecond))
 			start := time.Now()
 			timer := time.AfterFunc(20*time.Millisecond, p.release)
 			for c.entries+int(c.lost) == 4000*round && time.Since(start) < forever {
-				check(t, reader.waiter.wait(t.Context(), reader.merge.lanes, forever))
+				check(t, reader.waiter.wait(reader.merge.lanes, forever))
 				check(t, reader.Drain(c.emit))
 			}
 			if timer.Stop(); time.Since(start) >= forever {

@@ -129,7 +129,7 @@ func (r *Reader) Run(ctx context.Context, emit func(*events.Record) error, idle 
 				return err
 			}
 		}
-		if err := r.waiter.wait(ctx, r.merge.lanes, time.Duration(nextIdle-r.clock.Now())); err != nil {
+		if err := r.waiter.wait(r.merge.lanes, time.Duration(nextIdle-r.clock.Now())); err != nil {
 			return err
 		}
 	}

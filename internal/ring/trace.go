@@ -141,16 +141,16 @@ func (p *rawPipe) readPage() (bool, error) {
 	// the kernel could not hand over just then, as happens after an overrun.
 	const attempts = 100
 	for range attempts {
-		n, err := unix.Read(p.fd, p.page)
-		p.absent = errors.Is(err, unix.ENODEV)
+		n, errno := readNow(p.fd, p.page)
+		p.absent = errno == unix.ENODEV
 		switch {
-		case n > 0:
+		case errno == 0 && n > 0:
 			p.decoder.Reset(p.page[:n])
 			return true, nil
-		case p.absent || errors.Is(err, unix.EAGAIN):
+		case p.absent || errno == unix.EAGAIN:
 			return false, nil
-		case err != nil && !errors.Is(err, unix.EINTR):
-			return false, &os.PathError{Op: "read", Path: p.path(), Err: err}
+		case errno != 0 && errno != unix.EINTR:
+			return false, &os.PathError{Op: "read", Path: p.path(), Err: errno}
 		}
 	}
 	return false, nil

@@ -7,6 +7,7 @@ import (
 	"os"
 	"syscall"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -17,72 +18,100 @@ const shortestWait = time.Millisecond
 
 // A waiter sleeps until a buffer fills up, time passes or a context ends.
 //
-// It sleeps in the runtime's poller, on an epoll set of the buffers. Blocking
-// in poll(2) would keep the runtime's monitor thread busy for 10 ms each time,
-// which is most of what an idle trace would cost.
+// It sleeps in the runtime's poller, on an epoll set of the buffers and a
+// timerfd, and makes only raw system calls. That wakes one thread. A Go timer
+// or an ordinary system call also wakes the runtime's monitor and its other
+// threads, and those wake-ups would be most of what an idle trace costs.
 type waiter struct {
-	fd   int
-	file *os.File
-	conn syscall.RawConn
-	woke time.Time
+	epoll, timer int
+	file         *os.File
+	conn         syscall.RawConn
+	woke         time.Time
 }
 
 func newWaiter() (*waiter, error) {
-	fd, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	timer, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC)
 	if err != nil {
-		return nil, os.NewSyscallError("epoll_create1", err)
+		return nil, os.NewSyscallError("timerfd_create", err)
 	}
-	if err := unix.SetNonblock(fd, true); err != nil {
-		return nil, errors.Join(err, unix.Close(fd))
+	epoll, err := unix.EpollCreate1(unix.EPOLL_CLOEXEC)
+	if err != nil {
+		return nil, errors.Join(os.NewSyscallError("epoll_create1", err), unix.Close(timer))
 	}
-	w := &waiter{fd: fd, file: os.NewFile(uintptr(fd), "event buffers")}
-	if w.conn, err = w.file.SyscallConn(); err != nil {
+	nonblockErr := unix.SetNonblock(epoll, true)
+	w := &waiter{epoll: epoll, timer: timer, file: os.NewFile(uintptr(epoll), "event buffers")}
+	w.conn, err = w.file.SyscallConn()
+	if err := errors.Join(nonblockErr, err, w.watch(timer)); err != nil {
 		return nil, errors.Join(err, w.close())
 	}
 	return w, nil
 }
 
-// wakeWhenDone ends a wait when ctx ends, until stop is called.
-func (w *waiter) wakeWhenDone(ctx context.Context) (stop func() bool) {
-	return context.AfterFunc(ctx, func() {
-		_ = w.file.SetReadDeadline(time.Now()) // fails only once closed
-	})
+func (w *waiter) watch(fd int) error {
+	return os.NewSyscallError("epoll_ctl", unix.EpollCtl(w.epoll, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}))
 }
 
-func (w *waiter) wait(ctx context.Context, lanes []*lane, limit time.Duration) error {
+// wakeWhenDone makes waits return at once after ctx ends, until release is called.
+func (w *waiter) wakeWhenDone(ctx context.Context) (release func()) {
+	woken := make(chan struct{})
+	// Setting a deadline fails only on a closed file, where waiting fails too.
+	stop := context.AfterFunc(ctx, func() {
+		_ = w.file.SetReadDeadline(time.Now())
+		close(woken)
+	})
+	return func() {
+		if !stop() {
+			<-woken
+			_ = w.file.SetReadDeadline(time.Time{})
+		}
+	}
+}
+
+func (w *waiter) wait(lanes []*lane, limit time.Duration) error {
 	for _, l := range lanes {
 		if fd := l.source.pollFD(); fd >= 0 && !l.polled {
-			if err := unix.EpollCtl(w.fd, unix.EPOLL_CTL_ADD, fd, &unix.EpollEvent{Events: unix.EPOLLIN}); err != nil {
-				return fmt.Errorf("watching an event buffer: %w", err)
+			if err := w.watch(fd); err != nil {
+				return err
 			}
 			l.polled = true
 		}
 	}
-	if err := w.file.SetReadDeadline(time.Now().Add(limit)); err != nil || ctx.Err() != nil {
-		return err
+	// A zero would disarm the timer.
+	alarm := unix.ItimerSpec{Value: unix.NsecToTimespec(int64(max(limit, shortestWait)))}
+	if err := unix.TimerfdSettime(w.timer, 0, &alarm, nil); err != nil {
+		return os.NewSyscallError("timerfd_settime", err)
 	}
-	time.Sleep(shortestWait - time.Since(w.woke))
 	slept := false
-	err := w.conn.Read(func(fd uintptr) bool {
+	err := w.conn.Read(func(epoll uintptr) bool {
 		if slept {
 			return true
 		}
-		slept = true
 		// Asking also makes the kernel arm the buffers that woke us last time.
-		var ready [1]unix.EpollEvent
-		n, _ := unix.EpollWait(int(fd), ready[:], 0)
-		return n > 0
+		var ready unix.EpollEvent
+		n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, epoll, uintptr(unsafe.Pointer(&ready)), 1, 0, 0, 0)
+		slept = errno == 0 && n == 0
+		return !slept
 	})
-	w.woke = time.Now()
 	if err != nil && !errors.Is(err, os.ErrDeadlineExceeded) {
 		return fmt.Errorf("waiting for events: %w", err)
 	}
+	if err == nil && !slept {
+		time.Sleep(shortestWait - time.Since(w.woke))
+	}
+	w.woke = time.Now()
 	return nil
 }
 
 func (w *waiter) close() error {
-	if err := w.file.Close(); !errors.Is(err, os.ErrClosed) {
-		return err
+	err := w.file.Close()
+	if errors.Is(err, os.ErrClosed) {
+		return nil
 	}
-	return nil
+	return errors.Join(err, unix.Close(w.timer))
+}
+
+// readNow reads from a descriptor that never blocks, unseen by the runtime.
+func readNow(fd int, p []byte) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall(unix.SYS_READ, uintptr(fd), uintptr(unsafe.Pointer(&p[0])), uintptr(len(p)))
+	return int(n), errno
 }
