@@ -26,6 +26,12 @@ func (k kernel) root() (string, error) {
 		if err := a.unpackWithDependencies(root, userlandPackages...); err != nil {
 			return err
 		}
+		// These are setuid, and would take root down to whoever unpacked them.
+		for _, program := range []string{"bin/mount", "bin/umount", "bin/su"} {
+			if err := os.Chmod(filepath.Join(root, program), 0o755); err != nil {
+				return err
+			}
+		}
 		// What the packages' own scripts would have made.
 		tmp := filepath.Join(root, "tmp")
 		return errors.Join(
