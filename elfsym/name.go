@@ -99,7 +99,9 @@ func rustHash(name string) string {
 }
 
 // sourceName demangles a name. It leaves out the return type that C++ templates carry, which nobody would type.
-func sourceName(linkage string) (name string) {
+func sourceName(linkage string) string { return demangled(linkage, false) }
+
+func demangled(linkage string, withReturnType bool) (name string) {
 	if !isMangled(linkage) {
 		return linkage
 	}
@@ -116,7 +118,7 @@ func sourceName(linkage string) (name string) {
 	if err != nil {
 		return linkage
 	}
-	if typed, ok := tree.(*demangle.Typed); ok {
+	if typed, ok := tree.(*demangle.Typed); ok && !withReturnType {
 		signature := typed.Type
 		if method, ok := signature.(*demangle.MethodWithQualifiers); ok {
 			signature = method.Method

@@ -63,6 +63,7 @@ func exactQuery(text string) query {
 		q.words = []string{name}
 	}
 	compact := withoutSpaces(name)
+	pasted := strings.Contains(name, " ") && strings.Contains(name, "<") // from nm -C, perhaps with a return type
 	// A lone identifier is the whole of a mangled function's name only with its length before it.
 	counted := strconv.Itoa(len(name)) + name
 	q.matches = func(s Symbol) bool {
@@ -78,7 +79,11 @@ func exactQuery(text string) query {
 			return false
 		}
 		wanted := strings.TrimSuffix(compact, s.Suffix)
-		return slices.ContainsFunc(spellings(stem, sourceName(stem)), func(form string) bool { return withoutSpaces(form) == wanted })
+		forms := spellings(stem, sourceName(stem))
+		if pasted {
+			forms = append(forms, demangled(stem, true))
+		}
+		return slices.ContainsFunc(forms, func(form string) bool { return withoutSpaces(form) == wanted })
 	}
 	return q
 }
