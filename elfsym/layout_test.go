@@ -39,6 +39,9 @@ func checkAgainstObjdump(t *testing.T, path string) {
 		value := fn.Address - elfsym.Address(fn.LocalEntry)
 		known[value] = true
 		label, ok := labels[value]
+		if !ok && f.Debug() != nil && f.DebugPath() != f.Path() && fn.Version == "" {
+			continue // only the debug file names it
+		}
 		if !ok {
 			t.Fatalf("objdump has nothing at %v, where %s is", value, fn.Linkage)
 		}
@@ -87,7 +90,7 @@ func TestOffsetsInEveryLayout(t *testing.T) {
 }
 
 func TestOffsetsInSystemFiles(t *testing.T) {
-	for _, name := range []string{"bash", "libc", "libstdc++", "python3", "/usr/lib32/libc.so.6", "/usr/s390x-linux-gnu/lib/libm.so.6"} {
+	for _, name := range []string{"bash", "libc", "libstdc++", "/usr/bin/python3", "/usr/lib32/libc.so.6", "/usr/s390x-linux-gnu/lib/libm.so.6"} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			checkAgainstObjdump(t, systemFile(t, name))
