@@ -12,7 +12,7 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx/asm"
 	"github.com/uprobe/uprobe/internal/bpfsys"
-	"github.com/uprobe/uprobe/internal/mountinfo"
+	"github.com/uprobe/uprobe/tracefs"
 )
 
 // Feature is one thing that this package needs.
@@ -92,9 +92,8 @@ func tracepointObstacle(event, subsystem string, absent obstacle) obstacle {
 
 // mountedEvents returns tracefs's events folder, or "" if none can be read. It mounts nothing.
 func mountedEvents() string {
-	mounts, _ := mountinfo.OfType("tracefs")
-	for _, mount := range mounts {
-		if dir := filepath.Join(mount.Dir, "events"); unix.Access(dir, unix.R_OK) == nil {
+	if mount, err := tracefs.Find(); err == nil {
+		if dir := filepath.Join(mount.Dir(), "events"); unix.Access(dir, unix.R_OK) == nil {
 			return dir
 		}
 	}
