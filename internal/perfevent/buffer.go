@@ -32,30 +32,39 @@ type Buffer struct {
 	wasFull              bool
 }
 
-// MapAll maps a buffer for each CPU, of size bytes rounded up to a power of two.
-// If so much may not be locked in memory, it tries halves, down to least. A
-// buffer's descriptor becomes readable each time wakePercent of it is written.
-func MapAll(size, least, wakePercent int) ([]*Buffer, error) {
+// BufferOptions say what [MapAll] maps.
+type BufferOptions struct {
+	// Size is in bytes, and is rounded up to a power of two. If so much may not
+	// be locked in memory, it is halved as far as Least.
+	Size, Least int
+	// WakePercent of the buffer is written each time its descriptor becomes readable.
+	WakePercent int
+	// SystemWide says that no event will be on a task. That spares the wait of
+	// some 10 ms with which the kernel prepares for the first such event.
+	SystemWide bool
+}
+
+// MapAll maps a buffer for each CPU.
+func MapAll(options BufferOptions) ([]*Buffer, error) {
 	cpus, err := PresentCPUs()
 	if err != nil {
 		return nil, err
 	}
-	size = max(1<<bits.Len(uint(size-1)), os.Getpagesize())
+	options.Size = max(1<<bits.Len(uint(options.Size-1)), os.Getpagesize())
 	for {
-		buffers, err := mapEach(cpus, size, size/100*wakePercent)
-		if !errors.Is(err, errTooLarge) || size/2 < max(least, os.Getpagesize()) {
+		buffers, err := mapEach(cpus, options)
+		if options.Size /= 2; !errors.Is(err, errTooLarge) || options.Size < max(options.Least, os.Getpagesize()) {
 			return buffers, err
 		}
-		size /= 2
 	}
 }
 
 var errTooLarge = errors.New("perf's buffers need more memory than may be locked; use smaller ones, or raise `ulimit -l`")
 
-func mapEach(cpus []int, size, watermark int) ([]*Buffer, error) {
+func mapEach(cpus []int, options BufferOptions) ([]*Buffer, error) {
 	var buffers []*Buffer
 	for _, cpu := range cpus {
-		buffer, err := mapOne(cpu, size, watermark)
+		buffer, err := mapOne(cpu, options)
 		if errors.Is(err, unix.ENODEV) {
 			continue // offline
 		}
@@ -67,14 +76,18 @@ func mapEach(cpus []int, size, watermark int) ([]*Buffer, error) {
 	return buffers, nil
 }
 
-// mapOne gives the buffer to an idle event on this process. An event on a
+// mapOne gives the buffer to an idle event of its own. An event on a
 // traced thread would not do: once that exits, poll reports a hang-up for ever.
-func mapOne(cpu, size, watermark int) (*Buffer, error) {
+func mapOne(cpu int, options BufferOptions) (*Buffer, error) {
+	size, owner := options.Size, os.Getpid()
+	if options.SystemWide {
+		owner = -1
+	}
 	fd, err := Open(unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY,
 		Bits:   unix.PerfBitDisabled | unix.PerfBitWatermark | unix.PerfBitExcludeKernel,
-		Wakeup: uint32(watermark),
-	}, os.Getpid(), cpu)
+		Wakeup: uint32(size / 100 * options.WakePercent),
+	}, owner, cpu)
 	if err != nil {
 		return nil, err
 	}

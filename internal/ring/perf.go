@@ -117,7 +117,7 @@ func mapBuffers(kilobytes int) ([]*perfevent.Buffer, error) {
 	if kilobytes == 0 {
 		size = DefaultBufferKB()
 	}
-	buffers, err := perfevent.MapAll(size<<10, least<<10, WakePercent)
+	buffers, err := perfevent.MapAll(perfevent.BufferOptions{Size: size << 10, Least: least << 10, WakePercent: WakePercent})
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrPerfUnavailable, err)
 	}
