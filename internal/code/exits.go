@@ -162,7 +162,7 @@ func (p *Program) indirectExit(f *function, b *part, i int) (*Exit, error) {
 	if !mayStay || d.Memory.Index == insn.NoRegister && d.Memory.Base == insn.NoRegister {
 		return &Exit{Tail: true}, nil
 	}
-	if table, ok := p.tableOf(b, i, d.Memory); ok {
+	if table, ok := b.tableOf(i, d.Memory); ok {
 		if slices.Contains(f.tables, table) {
 			return nil, nil
 		}
@@ -186,23 +186,6 @@ func (p *Program) jumpTarget(d insn.Detail) (fetch.Expr, bool) {
 	}
 	name, ok := p.arch.Register(uint64(d.Memory.Base))
 	return fetch.Expr{Base: name}.Load(d.Memory.Offset), ok
-}
-
-// tableOf finds the array that the i-th instruction indexes, where the code just before it shows that.
-func (p *Program) tableOf(b *part, i int, operand insn.Memory) (address uint64, ok bool) {
-	if operand.Base == insn.NoRegister {
-		return uint64(operand.Offset), true
-	}
-	for j := range b.leadingTo(i) {
-		if d := b.inspect(j); d.Writes.Has(operand.Base) {
-			refs := p.decoder.References(nil, b.bytesOf(j), b.insts[j:j+1])
-			if len(refs) != 1 || refs[0].Loaded {
-				break
-			}
-			return refs[0].Address + uint64(operand.Offset), true
-		}
-	}
-	return 0, false
 }
 
 // placeExit puts exit on the i-th instruction of b or, if that is a return which cannot be probed, on the one before.

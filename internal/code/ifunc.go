@@ -102,7 +102,7 @@ func (p *Program) startsFunction(address uint64) bool {
 }
 
 // handovers returns which of starts the function at start passes its call to, and whether it always does.
-func (p *Program) handovers(start uint64, starts []uint64) (to []uint64, always bool) {
+func (p *Program) handovers(start uint64, starts []uint64) (to []callee, always bool) {
 	r := p.regionAt(start)
 	if r == nil {
 		r = p.regionOf(elfsym.Symbol{Address: elfsym.Address(start)})
@@ -111,7 +111,7 @@ func (p *Program) handovers(start uint64, starts []uint64) (to []uint64, always 
 	always = out.unknown == "" && !slices.ContainsFunc(p.analyse(r).parts, func(b *part) bool { return b.has(insn.Return) })
 	for _, c := range out.callees {
 		if c.address != start && c.bound == "" && slices.Contains(starts, c.address) {
-			to = append(to, c.address)
+			to = append(to, c)
 		} else if c.tail {
 			always = false
 		}
@@ -125,7 +125,9 @@ func (p *Program) withoutHandovers(starts []uint64) (kept, dropped []uint64) {
 	for _, start := range starts {
 		if to, always := p.handovers(start, starts); !always {
 			kept = append(kept, start)
-			dropped = append(dropped, to...)
+			for _, c := range to {
+				dropped = append(dropped, c.address)
+			}
 		}
 	}
 	slices.Sort(dropped)
@@ -144,7 +146,7 @@ func (p *Program) sharers(ifunc elfsym.Symbol, starts []uint64) (names []string)
 		r := p.regionOf(other)
 		if slices.ContainsFunc(p.choicesOf(r, 0).starts, func(start uint64) bool {
 			to, _ := p.handovers(start, starts)
-			return len(to) > 0 || slices.Contains(starts, start)
+			return slices.Contains(starts, start) || slices.ContainsFunc(to, func(c callee) bool { return c.tail })
 		}) {
 			names = append(names, p.publicName(other))
 		}

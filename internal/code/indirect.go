@@ -119,6 +119,39 @@ func (b *part) isComputed(i int) bool {
 	return false
 }
 
+// tableOf finds the array that the i-th instruction indexes, where the code shows that.
+func (b *part) tableOf(i int, operand insn.Memory) (address uint64, ok bool) {
+	if operand.Base == insn.NoRegister {
+		return uint64(operand.Offset), true
+	}
+	j, ok := b.writerOf(i, operand.Base)
+	if !ok {
+		return 0, false
+	}
+	refs := b.decoder.References(nil, b.bytesOf(j), b.insts[j:j+1])
+	if len(refs) != 1 || refs[0].Loaded {
+		return 0, false
+	}
+	return refs[0].Address + uint64(operand.Offset), true
+}
+
+// writerOf finds what sets a register for the i-th instruction: one just before it, or else the only one in b.
+func (b *part) writerOf(i int, register insn.Register) (writer int, ok bool) {
+	for j := range b.leadingTo(i) {
+		if b.inspect(j).Writes.Has(register) {
+			return j, true
+		}
+	}
+	writers := 0
+	for j := range b.insts {
+		if b.inspect(j).Writes.Has(register) {
+			writer = j
+			writers++
+		}
+	}
+	return writer, writers == 1
+}
+
 // frameAtJump returns the frame that is still in place at the i-th instruction, if there is known to be one.
 func (p *Program) frameAtJump(b *part, i int) (ehframe.Frame, bool) {
 	if !p.inFrame(b.region, b.insts[i].Address) {

@@ -3,6 +3,7 @@ package code
 import (
 	"cmp"
 	"slices"
+	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/code/insn"
@@ -14,6 +15,11 @@ const neighbourhood = insn.FarReach / 2
 
 // jump is some bytes that look like a direct jump or call.
 type jump struct{ from, to uint64 }
+
+// mayBeAssembly is false for a function whose mangled name shows that a C++ or Rust compiler made it.
+func mayBeAssembly(fn elfsym.Symbol) bool {
+	return !strings.HasPrefix(fn.Linkage, "_Z") && !strings.HasPrefix(fn.Linkage, "_R") || fn.Name == fn.Linkage
+}
 
 // foreignLanding returns the lowest address after the start of b, and up to last, at which other code may enter it.
 func (p *Program) foreignLanding(b *part, last uint64) (landing uint64, found bool) {
