@@ -120,6 +120,9 @@ func (v *Value) read(s *Slots) (r reading) {
 	var ok bool
 	if r.low, ok = s.number(&v.At); ok && len(v.More) > 0 {
 		r.high, ok = s.number(&v.More[0])
+		if width := v.At.Width(); width < 64 {
+			r.low, r.high = r.low|r.high<<width, uint64(int64(r.high)>>(64-width))
+		}
 	}
 	if !ok {
 		return reading{problem: ShortRecord}
@@ -127,6 +130,10 @@ func (v *Value) read(s *Slots) (r reading) {
 	switch v.Kind {
 	case KernelString:
 		return readKernelString(s, r.low)
+	case Enum:
+		if v.Reason != "" && v.label(r.low) == len(v.Labels) {
+			r.problem = v.Reason
+		}
 	case Pointer:
 		r.problem, r.members = s.unusable(&v.At), v.Members
 	case Interface:

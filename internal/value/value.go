@@ -13,7 +13,7 @@ type Kind string
 const (
 	// Missing could not be read at all, for Reason.
 	Missing Kind = "missing"
-	// Int is At as a decimal number. More may hold the upper half of 128 bits.
+	// Int is At as a decimal number. More may hold the upper half of one that takes two words.
 	Int Kind = "int"
 	// Hex is At as an address or a pattern of bits.
 	Hex Kind = "hex"
@@ -23,7 +23,7 @@ const (
 	Char Kind = "char"
 	// Float is At as an IEEE 754 number of 32 or 64 bits.
 	Float Kind = "float"
-	// Enum is At by its name in Labels, or else as a number.
+	// Enum is At by its name in Labels, or else as a number. With a Reason, such a number is not shown.
 	Enum Kind = "enum"
 	// String is the bytes of At and More, up to Length if there is one and otherwise up to a NUL.
 	String Kind = "string"

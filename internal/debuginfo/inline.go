@@ -1,0 +1,186 @@
+package debuginfo
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/elfsym"
+)
+
+// Inline is one copy of a function that the compiler placed inside another.
+type Inline struct {
+	Name, Caller string
+	// Address is where the copy is entered.
+	Address elfsym.Address
+	entry   reference
+}
+
+// Inlines returns the copies of every function that has a name that match accepts, by address. It decodes all units.
+func (d *Data) Inlines(match func(name string) bool) (found []Inline, err error) {
+	err = d.ask(func() error {
+		if !d.hasInlines() {
+			return nil
+		}
+		s := inlineSearch{data: d, match: match, names: map[reference]string{}}
+		for _, u := range d.main.units {
+			s.scan(u)
+		}
+		found = s.result()
+		return nil
+	})
+	return found, err
+}
+
+// InlinesNamed returns the copies of one function, by address. It decodes only the units that mention it.
+func (d *Data) InlinesNamed(name string) (found []Inline, err error) {
+	err = d.ask(func() error {
+		key := searchKey(name)
+		if key == "" || !d.hasInlines() {
+			return nil
+		}
+		s := inlineSearch{data: d, key: key, match: func(n string) bool { return n == name }, names: map[reference]string{}}
+		scanned := map[*unit]bool{}
+		for units := d.unitsNaming(key); len(units) > 0; units = s.referringUnits() {
+			for _, u := range units {
+				if !scanned[u] {
+					scanned[u] = true
+					s.scan(u)
+				}
+			}
+		}
+		found = s.result()
+		return nil
+	})
+	return found, err
+}
+
+// Split returns an error that says so if some units are in .dwo files, whose inlined copies cannot be found.
+func (d *Data) Split() error {
+	return d.ask(func() error {
+		for _, u := range d.main.units {
+			if err := u.splitError(); err != nil {
+				return err
+			}
+		}
+		return nil
+	})
+}
+
+// hasInlines looks for DW_TAG_inlined_subroutine, with or without children.
+func (d *Data) hasInlines() bool { return d.abbreviates("\x1d\x00", "\x1d\x01") }
+
+type inlineSearch struct {
+	data *Data
+	// key, if set, starts the name of every function that can match.
+	key   string
+	match func(string) bool
+	// names has the name of each function that matches, and "" for the others.
+	names map[reference]string
+	// origins are the entries of matching functions that other units have not been searched for.
+	origins []uint32
+	found   []Inline
+}
+
+// referringUnits follows references between units, which Go, dwz and link-time optimisation make.
+func (s *inlineSearch) referringUnits() (units []*unit) {
+	origins := s.origins
+	s.origins = nil
+	// DW_AT_abstract_origin or DW_AT_specification, as DW_FORM_ref_addr, ref_sup4 or GNU_ref_alt.
+	if !s.data.abbreviates("\x31\x10", "\x47\x10", "\x31\x1c", "\x47\x1c", "\x31\xa0\x3e", "\x47\xa0\x3e") {
+		return nil
+	}
+	for _, f := range s.data.files() {
+		units = append(units, f.unitsMentioning(origins)...)
+	}
+	return units
+}
+
+func (s *inlineSearch) nameOf(function reference) string {
+	name, known := s.names[function]
+	if known {
+		return name
+	}
+	if e := function.read(); strings.HasPrefix(e.name(), s.key) || e.linkageName() == s.key {
+		if spellings := e.spellings(); slices.ContainsFunc(spellings, s.match) {
+			name = spellings[0]
+		}
+	}
+	s.names[function] = name
+	return name
+}
+
+func (s *inlineSearch) scan(u *unit) {
+	var path []entry
+	u.root().walk(func(e entry, depth int) bool {
+		path = append(path[:depth-1], e)
+		switch e.Tag {
+		case dwarf.TagSubprogram:
+			_, inherits := e.origin()
+			abstract := e.AttrField(dwarf.AttrLowpc) == nil && e.AttrField(dwarf.AttrRanges) == nil
+			if s.key != "" && abstract && (inherits || strings.HasPrefix(e.text(dwarf.AttrName), s.key) || e.linkageName() == s.key) && s.nameOf(e.reference()) != "" {
+				s.origins = append(s.origins, uint32(e.Offset))
+			}
+			return !e.flag(dwarf.AttrDeclaration) || e.AttrField(dwarf.AttrSibling) == nil
+		case dwarf.TagInlinedSubroutine:
+			if origin, ok := e.origin(); ok && s.nameOf(origin) != "" {
+				s.add(e, s.nameOf(origin), path[:depth-1])
+			}
+		}
+		return e.Tag != dwarf.TagEnumerationType
+	})
+}
+
+func (s *inlineSearch) add(e entry, name string, enclosing []entry) {
+	var parent, caller entry
+	for _, outer := range enclosing {
+		if outer.Tag == dwarf.TagSubprogram {
+			caller = outer
+		}
+		if outer.Tag == dwarf.TagSubprogram || outer.Tag == dwarf.TagInlinedSubroutine {
+			parent = outer
+		}
+	}
+	address, ok := e.entryAddress()
+	if !ok || caller.Entry == nil || !s.data.isCode(address) || e.continues(parent) {
+		return
+	}
+	// Offsets from the start of a discarded function can land in the code of another.
+	if start, ok := caller.entryAddress(); ok && s.data.isCode(start) {
+		s.found = append(s.found, Inline{Name: name, Caller: caller.spellings()[0], Address: elfsym.Address(address), entry: e.reference()})
+	}
+}
+
+// continues recognises the body that gcc split off a function and then inlined back. That is no new call:
+// it claims to be called from the function's own declaration, or from nowhere.
+func (e entry) continues(parent entry) bool {
+	if optimised, _ := e.unit.gccOptimisation(); !optimised || e.name() != parent.name() {
+		return false
+	}
+	line, _ := e.number(dwarf.AttrCallLine)
+	column, _ := e.number(dwarf.AttrCallColumn)
+	declaredLine, _ := e.with(dwarf.AttrDeclLine).number(dwarf.AttrDeclLine)
+	declaredColumn, _ := e.with(dwarf.AttrDeclColumn).number(dwarf.AttrDeclColumn)
+	return line == 0 || line == declaredLine && column == declaredColumn
+}
+
+// entryAddress is where a function or inlined copy starts, which need not be its lowest address.
+func (e entry) entryAddress() (uint64, bool) {
+	if address, ok := e.Val(dwarf.AttrEntrypc).(uint64); ok {
+		return address, true
+	}
+	ranges := e.ranges()
+	if len(ranges) == 0 {
+		return 0, false
+	}
+	offset, _ := e.Val(dwarf.AttrEntrypc).(int64)
+	return ranges[0][0] + uint64(offset), true
+}
+
+func (s *inlineSearch) result() []Inline {
+	slices.SortStableFunc(s.found, func(a, b Inline) int {
+		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Name, b.Name))
+	})
+	return slices.CompactFunc(s.found, func(a, b Inline) bool { return a.Address == b.Address && a.Name == b.Name })
+}

@@ -1,0 +1,151 @@
+package debuginfo
+
+import (
+	"cmp"
+	"debug/dwarf"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"path"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/suggest"
+)
+
+func (u *unit) lineReader() *dwarf.LineReader {
+	f := u.file
+	if f.withLines == nil {
+		f.withLines = f.decoder(f.section("line"))
+	}
+	return must(f.withLines.LineReader(u.root().Entry))
+}
+
+// statements visits the rows that begin a statement in code that the linker kept.
+func (d *Data) statements(lines *dwarf.LineReader, visit func(*dwarf.LineEntry)) {
+	var row dwarf.LineEntry
+	for first, kept := true, false; lines != nil; first = row.EndSequence {
+		if err := lines.Next(&row); errors.Is(err, io.EOF) {
+			return
+		} else if err != nil {
+			panic(failure{err})
+		}
+		if first {
+			kept = d.isCode(row.Address)
+		}
+		if kept && row.IsStmt && !row.EndSequence && row.File != nil {
+			visit(&row)
+		}
+	}
+}
+
+// Line returns where a source line starts in each function and inlined copy that has code for it.
+// file may be any whole trailing part of the path that the compiler saw.
+func (d *Data) Line(file string, line int) (addresses []elfsym.Address, err error) {
+	file = path.Clean(file)
+	named := func(f *dwarf.LineFile) bool {
+		return f != nil && strings.HasSuffix(f.Name, path.Base(file)) && strings.HasSuffix("/"+path.Clean(f.Name), "/"+strings.TrimPrefix(file, "/"))
+	}
+	err = d.ask(func() error {
+		known, next, others := false, 0, map[string]bool{}
+		for _, u := range d.main.units {
+			lines := u.lineReader()
+			if lines == nil || u.root().Tag == dwarf.TagPartialUnit || u.root().Tag == dwarf.TagTypeUnit {
+				continue
+			}
+			if !slices.ContainsFunc(lines.Files(), named) {
+				for _, f := range lines.Files() {
+					if f != nil {
+						others[path.Base(f.Name)] = true
+					}
+				}
+				continue
+			}
+			known = true
+			var rows []dwarf.LineEntry
+			d.statements(lines, func(row *dwarf.LineEntry) {
+				switch {
+				case row.Line == line && named(row.File):
+					rows = append(rows, *row)
+				case row.Line > line && (next == 0 || row.Line < next) && named(row.File):
+					next = row.Line
+				}
+			})
+			addresses = append(addresses, d.lineStarts(u, rows)...)
+		}
+		switch {
+		case len(addresses) > 0:
+			return nil
+		case !known:
+			return fmt.Errorf("%s has no code from a source file %s%s", d.program.Path(), file, suggest.Hint(suggest.Nearest(path.Base(file), maps.Keys(others))))
+		case next == 0:
+			return fmt.Errorf("%s has no code at or after line %d", file, line)
+		}
+		return fmt.Errorf("%s has no code for line %d; the next line with code is %d", file, line, next)
+	})
+	slices.Sort(addresses)
+	return slices.Compact(addresses), err
+}
+
+// lineStarts picks from the rows of one line those that are reached once each time it runs.
+func (d *Data) lineStarts(u *unit, rows []dwarf.LineEntry) (addresses []elfsym.Address) {
+	slices.SortStableFunc(rows, func(a, b dwarf.LineEntry) int { return cmp.Compare(a.Address, b.Address) })
+	// When gcc optimises it marks each statement once, so a repeat is a copy made by unrolling or threading.
+	marksCopies, _ := u.gccOptimisation()
+	first := map[uint64]dwarf.LineEntry{}
+	for _, row := range rows {
+		var owner uint64
+		if function, ok := d.functionAt(u, row.Address); ok {
+			owner = uint64(function.Offset)
+			if blocks := blocksAt(function, row.Address); !marksCopies {
+				owner = uint64(blocks[innermostCall(blocks)].Offset)
+			}
+		} else if symbol, ok := d.program.FunctionAt(elfsym.Address(row.Address)); ok {
+			owner = uint64(symbol.Address)
+		}
+		earlier, seen := first[owner]
+		if !seen {
+			first[owner] = row
+		}
+		if !seen || marksCopies && row.Column != 0 && row.Column == earlier.Column {
+			addresses = append(addresses, elfsym.Address(row.Address))
+		}
+	}
+	return addresses
+}
+
+// progress says how far execution at pc has got through its function.
+type progress struct {
+	inPrologue bool
+	line       int64
+	// lineBegun is whether some of the line's code comes before pc.
+	lineBegun bool
+}
+
+func (d *Data) progressAt(function entry, pc uint64) (p progress) {
+	start, _ := function.entryAddress()
+	var marked, second, best uint64
+	firstOf := map[int]uint64{}
+	d.statements(function.unit.lineReader(), func(row *dwarf.LineEntry) {
+		if row.Address < start {
+			return
+		}
+		if row.PrologueEnd && (marked == 0 || row.Address < marked) {
+			marked = row.Address
+		}
+		if row.Address > start && (second == 0 || row.Address < second) {
+			second = row.Address
+		}
+		if row.Address <= pc && row.Address >= best {
+			best, p.line = row.Address, int64(row.Line)
+			firstOf[row.Line] = cmp.Or(firstOf[row.Line], row.Address)
+		}
+	})
+	if !function.covers(marked) {
+		marked = second
+	}
+	p.inPrologue, p.lineBegun = start <= pc && pc < marked, firstOf[int(p.line)] < pc
+	return p
+}
