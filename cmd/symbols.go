@@ -1,0 +1,148 @@
+package cmd
+
+import (
+	"cmp"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/table"
+	"github.com/uprobe/uprobe/internal/target"
+)
+
+func init() { register(newSymbolsCommand) }
+
+func newSymbolsCommand() *cobra.Command {
+	var (
+		out  outputFlags
+		opts target.Options
+		usdt bool
+	)
+	c := &cobra.Command{
+		Use:     "symbols BINARY [PATTERN...]",
+		Short:   "List the functions or USDT probes of a file",
+		GroupID: groupInspect,
+		Long: `List the functions that a program or library defines, by address, with the file
+offset of each. A PATTERN is a name or a glob, as for the verbs that trace.`,
+		Example: `  uprobe symbols libc 'mall*'
+  uprobe symbols ./server 'main.(*Handler).*' --json
+  uprobe symbols python3 --usdt`,
+		Args:              usageArgs(cobra.MinimumNArgs(1)),
+		ValidArgsFunction: completeTarget,
+		RunE: func(c *cobra.Command, args []string) error {
+			file, err := target.Open(args[0], opts)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			if usdt {
+				return listUSDT(c, &out, file, args[1:])
+			}
+			return listFunctions(c, &out, file, args[1:])
+		},
+	}
+	out.bind(c)
+	c.Flags().BoolVar(&usdt, "usdt", false, "list USDT probes instead of functions")
+	c.Flags().StringArrayVar(&opts.DebugDirs, "debug-dir", nil, "also look for debug files in `DIR`")
+	c.Flags().IntVarP(&opts.Pid, "pid", "p", 0, "read the file that process `PID` has mapped")
+	return c
+}
+
+type symbolPlace struct {
+	Path    string `json:"path"`
+	Func    string `json:"func"`
+	Address string `json:"address"`
+	Offset  string `json:"offset"`
+}
+
+type functionRow struct {
+	symbolPlace
+	Size    uint64 `json:"size"`
+	Kind    string `json:"kind"`
+	Linkage string `json:"linkage"`
+	Version string `json:"version,omitempty"`
+	Hidden  bool   `json:"hidden,omitempty"`
+}
+
+type usdtRow struct {
+	symbolPlace
+	Provider  string `json:"provider"`
+	Name      string `json:"name"`
+	Semaphore string `json:"semaphore,omitempty"`
+	Args      string `json:"args"`
+}
+
+func listFunctions(c *cobra.Command, flags *outputFlags, file *target.File, patterns []string) error {
+	functions, err := file.List(patterns)
+	if err != nil {
+		return err
+	}
+	for _, problem := range file.DebugProblems() {
+		notice(c, "%s", problem)
+	}
+	return flags.write(c, func(out *output) error {
+		var rows [][]string
+		for _, fn := range functions {
+			offset, err := file.Offset(fn.Address)
+			if err != nil {
+				return err
+			}
+			if !out.json {
+				rows = append(rows, []string{fn.Address.String(), offset.String(), strconv.FormatUint(fn.Size, 10), fn.Kind.String(), listedName(fn)})
+				continue
+			}
+			place := symbolPlace{file.Path(), fn.Name, fn.Address.String(), offset.String()}
+			if err := writeJSONLines(out, functionRow{place, fn.Size, fn.Kind.String(), fn.Linkage, fn.Version, fn.Hidden}); err != nil {
+				return err
+			}
+		}
+		if out.json {
+			return nil
+		}
+		return table.Write(out, []table.Column{
+			table.Right("ADDRESS"), table.Right("OFFSET"), table.Right("SIZE"), table.Left("KIND"), table.Left("FUNCTION"),
+		}, rows)
+	})
+}
+
+// listedName tells versions and clones apart, in a form that can be typed back as a SITE.
+func listedName(fn elfsym.Symbol) string {
+	name := fn.Name + fn.Suffix
+	switch {
+	case fn.Hidden:
+		name += "@" + fn.Version
+	case fn.Version != "":
+		name += "@@" + fn.Version
+	}
+	return name
+}
+
+func listUSDT(c *cobra.Command, flags *outputFlags, file *target.File, patterns []string) error {
+	probes, err := file.ListUSDT(patterns)
+	if err != nil {
+		return err
+	}
+	if len(probes) == 0 {
+		notice(c, "%s has no USDT probes.", file.Path())
+	}
+	return flags.write(c, func(out *output) error {
+		var objects []usdtRow
+		var rows [][]string
+		for _, probe := range probes {
+			place := symbolPlace{file.Path(), target.USDTName(probe), probe.Address.String(), probe.Offset.String()}
+			row := usdtRow{symbolPlace: place, Provider: probe.Provider, Name: probe.Name, Args: probe.Args}
+			if probe.Semaphore != 0 {
+				row.Semaphore = probe.Semaphore.String()
+			}
+			objects = append(objects, row)
+			rows = append(rows, []string{row.Address, row.Offset, cmp.Or(row.Semaphore, "-"), row.Func, row.Args})
+		}
+		if out.json || len(rows) == 0 {
+			return writeJSONLines(out, objects...)
+		}
+		return table.Write(out, []table.Column{
+			table.Right("ADDRESS"), table.Right("OFFSET"), table.Right("SEMAPHORE"), table.Left("PROBE"), table.Left("ARGUMENTS"),
+		}, rows)
+	})
+}

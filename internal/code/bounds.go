@@ -1,0 +1,18 @@
+package code
+
+import "github.com/uprobe/uprobe/elfsym"
+
+// Unnamed returns the extent, from its frame description, of the function or cold part that holds an address which no symbol covers.
+func (p *Program) Unnamed(at elfsym.Address) (elfsym.Symbol, bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	r := p.regionAt(uint64(at))
+	if r == nil || r.named {
+		return elfsym.Symbol{}, false
+	}
+	fn := elfsym.Symbol{Address: elfsym.Address(r.start), Size: r.end - r.start, Local: true}
+	if p.decoder != nil && p.isFragment(r) {
+		fn.Kind = elfsym.Cold
+	}
+	return fn, true
+}

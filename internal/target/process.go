@@ -1,0 +1,200 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/rootfs"
+)
+
+// process is the code that a running process has mapped.
+type process struct {
+	pid int
+	dir string // in /proc
+	// root leads to its files, and is "" if they are ours.
+	root string
+	// mappings has the first executable mapping of each file.
+	mappings []*mapping
+	vdso     [2]uint64
+}
+
+type mapping struct {
+	process            *process
+	start, end, offset uint64
+	// path is the file's name for the process itself.
+	path    string
+	deleted bool
+}
+
+func readProcess(pid int) (*process, error) {
+	p := &process{pid: pid, dir: "/proc/" + strconv.Itoa(pid)}
+	maps, err := os.ReadFile(p.dir + "/maps")
+	if err == nil && len(maps) == 0 {
+		maps = p.useLiveThread()
+	}
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("there is no process %d", pid)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("no permission to see what process %d has mapped; use sudo", pid)
+	case err != nil:
+		return nil, fmt.Errorf("cannot see what process %d has mapped: %w", pid, err)
+	case len(maps) == 0:
+		return nil, fmt.Errorf("process %d maps no files: it has exited, or is a kernel thread", pid)
+	}
+	// The kernel writes paths from our root where it can, as for a chroot, and else from the process's own.
+	prefix, _ := os.Readlink(p.dir + "/root")
+	ourMounts, _ := os.Readlink("/proc/self/ns/mnt")
+	if mounts, _ := os.Readlink(p.dir + "/ns/mnt"); mounts != ourMounts || prefix != "/" {
+		p.root = p.dir + "/root"
+	}
+	p.parseMaps(string(maps), strings.TrimSuffix(prefix, "/"))
+	return p, nil
+}
+
+// useLiveThread serves a process whose first thread has exited, which empties its own folder in /proc.
+func (p *process) useLiveThread() []byte {
+	threads, _ := os.ReadDir(p.dir + "/task")
+	for _, thread := range threads {
+		if maps, _ := os.ReadFile("/proc/" + thread.Name() + "/maps"); len(maps) > 0 {
+			p.dir = "/proc/" + thread.Name()
+			return maps
+		}
+	}
+	return nil
+}
+
+func (p *process) parseMaps(maps, rootPrefix string) {
+	seen := map[string]bool{}
+	for line := range strings.Lines(maps) {
+		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
+		if len(fields) < 6 || !strings.Contains(fields[1], "x") {
+			continue
+		}
+		m := &mapping{process: p, path: strings.TrimLeft(fields[5], " ")}
+		if _, err := fmt.Sscanf(fields[0]+" "+fields[2], "%x-%x %x", &m.start, &m.end, &m.offset); err != nil {
+			continue
+		}
+		if m.path == "[vdso]" {
+			p.vdso = [2]uint64{m.start, m.end}
+		}
+		if inode := fields[3] + " " + fields[4]; strings.HasPrefix(m.path, "/") && !seen[inode] {
+			seen[inode] = true
+			m.path, m.deleted = strings.CutSuffix(strings.ReplaceAll(m.path, `\012`, "\n"), " (deleted)")
+			if inside, ok := strings.CutPrefix(m.path, rootPrefix+"/"); ok {
+				m.path = "/" + inside
+			}
+			p.mappings = append(p.mappings, m)
+		}
+	}
+}
+
+// find returns the mapping that name stands for, by the first way of reading it that fits any.
+func (p *process) find(name string) (*mapping, error) {
+	for _, fits := range p.readings(name) {
+		var found []*mapping
+		for _, m := range p.mappings {
+			if fits(m) {
+				found = append(found, m)
+			}
+		}
+		if len(found) == 1 {
+			return found[0], nil
+		}
+		if len(found) > 1 {
+			var choices []string
+			for _, m := range found {
+				choices = append(choices, fmt.Sprintf("%s (%s)", m.link(), m.path))
+			}
+			return nil, fmt.Errorf("process %d maps several files named %s; name one of %s", p.pid, name, listSome(choices))
+		}
+	}
+	var names []string
+	for _, m := range p.mappings {
+		names = append(names, m.path)
+	}
+	return nil, noFilef("process %d has not mapped %s; its code is in %s", p.pid, name, listSome(names))
+}
+
+func (p *process) readings(name string) []func(*mapping) bool {
+	hasPath := func(paths ...string) func(*mapping) bool {
+		for i, path := range paths {
+			paths[i] = rootfs.Resolve(p.root, path)
+		}
+		return func(m *mapping) bool { return slices.Contains(paths, m.path) }
+	}
+	named, _ := os.Stat(name)
+	sameInode := func(m *mapping) bool {
+		if named == nil {
+			return false
+		}
+		mapped, err := os.Stat(m.openable())
+		return err == nil && os.SameFile(named, mapped)
+	}
+	if strings.ContainsAny(name, "/:") {
+		path := strings.TrimPrefix(name, p.dir+"/root")
+		if !filepath.IsAbs(path) {
+			dir, _ := os.Getwd()
+			path = dir + "/" + path
+		}
+		if prefix, _ := os.Readlink(p.dir + "/root"); prefix != "/" && strings.HasPrefix(path, prefix+"/") {
+			path = path[len(prefix):]
+		}
+		return []func(*mapping) bool{sameInode, hasPath(path)}
+	}
+	var onPath []string
+	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin") {
+		onPath = append(onPath, filepath.Join(dir, name))
+	}
+	return []func(*mapping) bool{
+		func(m *mapping) bool { return filepath.Base(m.path) == name },
+		func(m *mapping) bool { return elfsym.NamesLibrary(name, filepath.Base(m.path)) },
+		sameInode,
+		hasPath(onPath...),
+		func(m *mapping) bool { return elfsym.NamesLibrary(name, m.soname()) },
+	}
+}
+
+func (m *mapping) link() string {
+	return fmt.Sprintf("%s/map_files/%x-%x", m.process.dir, m.start, m.end)
+}
+
+// openable returns a path to the mapped inode, or "". Following map_files takes privilege, which the other ways do not.
+func (m *mapping) openable() string {
+	if _, err := os.Stat(m.link()); err == nil {
+		return m.link()
+	}
+	program := m.process.dir + "/exe"
+	mapped, _ := os.Readlink(m.link())
+	if running, err := os.Readlink(program); err == nil && running == mapped {
+		return program
+	}
+	if m.deleted {
+		return ""
+	}
+	return rootfs.Join(m.process.root, m.path)
+}
+
+func (m *mapping) open(opts ...elfsym.Option) (*elfsym.File, error) {
+	path := m.openable()
+	if path == "" {
+		return nil, fmt.Errorf("%s was replaced or deleted after process %d mapped it, and only root can reach the old file; use sudo", m.path, m.process.pid)
+	}
+	return elfsym.Open(path, append(opts, elfsym.WithName(m.path), elfsym.WithRoot(m.process.root))...)
+}
+
+func (m *mapping) soname() string {
+	file, err := m.open()
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return file.Soname()
+}
