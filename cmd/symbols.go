@@ -2,13 +2,14 @@ package cmd
 
 import (
 	"cmp"
-	"strconv"
+	"fmt"
 
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/table"
 	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/text"
 )
 
 func init() { register(newSymbolsCommand) }
@@ -49,20 +50,25 @@ offset of each. A PATTERN is a name or a glob, as for the verbs that trace.`,
 	return c
 }
 
+// jsonText is a string that may not be UTF-8, whose stray bytes encoding/json would lose.
+type jsonText string
+
+func (s jsonText) MarshalJSON() ([]byte, error) { return text.AppendJSON(nil, string(s)), nil }
+
 type symbolPlace struct {
-	Path    string `json:"path"`
-	Func    string `json:"func"`
-	Address string `json:"address"`
-	Offset  string `json:"offset"`
+	Path    jsonText `json:"path"`
+	Func    jsonText `json:"func"`
+	Address string   `json:"address"`
+	Offset  string   `json:"offset"`
 }
 
 type functionRow struct {
 	symbolPlace
-	Size    uint64 `json:"size"`
-	Kind    string `json:"kind"`
-	Linkage string `json:"linkage"`
-	Version string `json:"version,omitempty"`
-	Hidden  bool   `json:"hidden,omitempty"`
+	Size    uint64   `json:"size"`
+	Kind    string   `json:"kind"`
+	Linkage jsonText `json:"linkage"`
+	Version string   `json:"version,omitempty"`
+	Hidden  bool     `json:"hidden,omitempty"`
 }
 
 type usdtRow struct {
@@ -81,28 +87,29 @@ func listFunctions(c *cobra.Command, flags *outputFlags, file *target.File, patt
 	for _, problem := range file.DebugProblems() {
 		notice(c, "%s", problem)
 	}
+	// Rows go out as they are made: a table would hold a million of them in memory.
+	const row = "%*s  %*s  %7v  %-5s  %s\n"
+	width := max(len("ADDRESS"), len(functions[len(functions)-1].Address.String()))
 	return flags.write(c, func(out *output) error {
-		var rows [][]string
+		if !out.json {
+			fmt.Fprintf(out, row, width, "ADDRESS", width, "OFFSET", "SIZE", "KIND", "FUNCTION")
+		}
 		for _, fn := range functions {
 			offset, err := file.Offset(fn.Address)
 			if err != nil {
 				return err
 			}
-			if !out.json {
-				rows = append(rows, []string{fn.Address.String(), offset.String(), strconv.FormatUint(fn.Size, 10), fn.Kind.String(), listedName(fn)})
-				continue
+			if out.json {
+				place := symbolPlace{jsonText(file.Path()), jsonText(fn.Name), fn.Address.String(), offset.String()}
+				err = writeJSONLines(out, functionRow{place, fn.Size, fn.Kind.String(), jsonText(fn.Linkage), fn.Version, fn.Hidden})
+			} else {
+				_, err = fmt.Fprintf(out, row, width, fn.Address, width, offset, fn.Size, fn.Kind, text.Escape(listedName(fn)))
 			}
-			place := symbolPlace{file.Path(), fn.Name, fn.Address.String(), offset.String()}
-			if err := writeJSONLines(out, functionRow{place, fn.Size, fn.Kind.String(), fn.Linkage, fn.Version, fn.Hidden}); err != nil {
+			if err != nil {
 				return err
 			}
 		}
-		if out.json {
-			return nil
-		}
-		return table.Write(out, []table.Column{
-			table.Right("ADDRESS"), table.Right("OFFSET"), table.Right("SIZE"), table.Left("KIND"), table.Left("FUNCTION"),
-		}, rows)
+		return nil
 	})
 }
 
@@ -130,13 +137,13 @@ func listUSDT(c *cobra.Command, flags *outputFlags, file *target.File, patterns 
 		var objects []usdtRow
 		var rows [][]string
 		for _, probe := range probes {
-			place := symbolPlace{file.Path(), target.USDTName(probe), probe.Address.String(), probe.Offset.String()}
+			place := symbolPlace{jsonText(file.Path()), jsonText(target.USDTName(probe)), probe.Address.String(), probe.Offset.String()}
 			row := usdtRow{symbolPlace: place, Provider: probe.Provider, Name: probe.Name, Args: probe.Args}
 			if probe.Semaphore != 0 {
 				row.Semaphore = probe.Semaphore.String()
 			}
 			objects = append(objects, row)
-			rows = append(rows, []string{row.Address, row.Offset, cmp.Or(row.Semaphore, "-"), row.Func, row.Args})
+			rows = append(rows, []string{row.Address, row.Offset, cmp.Or(row.Semaphore, "-"), string(row.Func), row.Args})
 		}
 		if out.json || len(rows) == 0 {
 			return writeJSONLines(out, objects...)

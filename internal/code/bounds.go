@@ -16,3 +16,18 @@ func (p *Program) Unnamed(at elfsym.Address) (elfsym.Symbol, bool) {
 	}
 	return fn, true
 }
+
+// CallsDirectly reports whether fn is seen to call or jump to the address.
+func (p *Program) CallsDirectly(fn elfsym.Symbol, to elfsym.Address) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.decoder == nil {
+		return false
+	}
+	for _, c := range p.outgoingOf(p.regionOf(fn)).callees {
+		if c.address == uint64(to) {
+			return true
+		}
+	}
+	return false
+}

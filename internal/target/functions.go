@@ -18,6 +18,7 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 		}
 	}
 	copies, inlineErr := r.inlinedCopies(file, s, found)
+	copies = withoutOwnCopies(copies, found)
 	if len(found) == 0 && len(copies) == 0 {
 		_, err := file.Lookup(s.text)
 		if inlineErr != nil {
@@ -96,7 +97,7 @@ func (r *resolver) withoutParts(found []elfsym.Symbol, headsInlined bool) []elfs
 
 func (r *resolver) entries(file *File, s spec, found []elfsym.Symbol, optional bool) ([]Site, error) {
 	sites := make([]Site, 0, len(found))
-	for _, fn := range found {
+	for _, fn := range withoutForwarders(file, found) {
 		site := Site{Kind: Entry, Name: fn.Name, Func: fn, Address: fn.Address, Optional: optional}
 		if fn.Hidden { // else two versions would be one row of results
 			site.Name += "@" + fn.Version
