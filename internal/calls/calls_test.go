@@ -320,3 +320,28 @@ func TestMemoryIsFlatUnderChurn(t *testing.T) {
 		t.Error(fmt.Sprint(memory.HeapAlloc>>20, " MB"), totals, outermost)
 	}
 }
+
+func TestRestoresStacksUnderKernelReturns(t *testing.T) {
+	const trampoline = 0x7fffffffe000
+	table := kernelReturns()
+	table.Stacks, table.Formats = true, append(table.Formats, StackFormat())
+	r := start(t, table)
+	var stack string
+	r.onCall = func(c *calls.Call) {
+		if c.Entry.Site.Func == h {
+			stack = fmt.Sprint(c.Entry.Stack)
+		}
+	}
+	r.probe.Caller = 0x111
+	r.enter(f, 900, 1)
+	r.probe.Caller = 0x222
+	r.enter(g, 800, 2)
+	r.probe.Caller = 0x333
+	r.enter(h, 700, 3)
+	if err := r.Record(Stack(r.now, 100, 0x444, trampoline, trampoline, 0x555)); err != nil {
+		t.Fatal(err)
+	}
+	if r.close(); stack != "[h 0x333 0x222 0x111 0x555]" {
+		t.Error(stack)
+	}
+}

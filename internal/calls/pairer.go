@@ -6,15 +6,6 @@ import (
 	"github.com/uprobe/uprobe/internal/stream"
 )
 
-const (
-	// KernelReturnLimit is how many return probes the kernel keeps pending for a thread. It skips further ones silently.
-	KernelReturnLimit = 64
-	// The kernel's return trampoline starts a page.
-	pageMask = 1<<12 - 1
-	// maxCalleePop is how many bytes of arguments a 32-bit function may pop as it returns.
-	maxCalleePop = 256
-)
-
 // pairer is a [stream.Handler] that follows calls.
 type pairer struct {
 	table    *stream.Table
@@ -85,6 +76,7 @@ func (p *pairer) Hit(hit *stream.Hit) error {
 	case stream.RoleExit:
 		return p.exit(t, hit)
 	}
+	p.restoreStack(t, hit)
 	return p.consumer.Hit(hit, t.innermost())
 }
 
@@ -143,6 +135,7 @@ func (p *pairer) enter(t *thread, hit *stream.Hit) error {
 			return err
 		}
 	}
+	p.restoreStack(t, hit)
 	c := p.newCall(hit)
 	fn := hit.Site.Func
 	if top := t.top(); top != nil {
@@ -181,9 +174,6 @@ func (p *pairer) clearPosition(t *thread, hit *stream.Hit) error {
 		case top.Entry.Position == hit.Position && p.jumpedFrom(top, hit):
 			// Only the trampoline is on the stack, and it returns to the first function's caller.
 			hit.Caller = top.Entry.Caller
-			if len(hit.Stack) > 1 && hit.Stack[1].Address&pageMask == 0 {
-				hit.Stack[1] = hit.Caller
-			}
 			return nil
 		default:
 			err = p.end(t.pop(), Unwound)
@@ -197,22 +187,6 @@ func (p *pairer) clearPosition(t *thread, hit *stream.Hit) error {
 		return p.end(c, Unwound)
 	}
 	return nil
-}
-
-// jumpedFrom reports whether an entry at the position of an open call is that call's tail call, rather than a
-// new call after it was unwound. A function whose own exits are probed has ended by the time of its jump.
-func (p *pairer) jumpedFrom(open *Call, entry *stream.Hit) bool {
-	switch {
-	case !p.kernelReturn[open.Entry.Site.Func] || p.tooDeep(open):
-		return false
-	case entry.Caller.Address != 0:
-		return entry.Caller.Address&pageMask == 0 && entry.Caller.Address != open.Entry.Caller.Address
-	}
-	return entry.Site.Func != open.Entry.Site.Func
-}
-
-func (p *pairer) tooDeep(c *Call) bool {
-	return c.kernelDepth > KernelReturnLimit && p.kernelReturn[c.Entry.Site.Func]
 }
 
 func (p *pairer) exit(t *thread, hit *stream.Hit) error {

@@ -81,3 +81,20 @@ func (t Totals) Headline(what string) string {
 	}
 	return what + ", " + t.losses()
 }
+
+// Noun returns "call" if n events were all returned calls, and otherwise "event".
+func (t Totals) Noun(n uint64) string {
+	if n > 0 && n == t.Calls[Returned] {
+		return "call"
+	}
+	return "event"
+}
+
+// Summary is what a run came to.
+type Summary struct {
+	Totals
+	// Shown counts the hits and returned calls that were printed, added up or stored.
+	Shown uint64
+	// Lines are the closing lines for stderr: the totals, then any warnings.
+	Lines []string
+}

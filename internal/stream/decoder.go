@@ -131,7 +131,12 @@ func (d *Decoder) hitSite(id int, stack []uint64) error {
 		hit.commStart, hit.commEnd = stringBounds(data, uint32(l.read(data, at.comm)))
 	}
 	if at.caller.size > 0 {
-		hit.Caller = d.returnFrame(l.read(data, at.caller) & at.addressMask)
+		address := l.read(data, at.caller) & at.addressMask
+		if at.caller == at.event.ip {
+			hit.Caller = d.frame(address, address)
+		} else {
+			hit.Caller = d.returnFrame(address)
+		}
 	}
 	if len(stack) > 0 {
 		d.nameStack(stack)
@@ -153,9 +158,11 @@ func stringBounds(data []byte, word uint32) (start, end int) {
 }
 
 // returnFrame names the call before a return address, as the address itself may be past its function's end.
-func (d *Decoder) returnFrame(address uint64) Frame {
+func (d *Decoder) returnFrame(address uint64) Frame { return d.frame(address, address-1) }
+
+func (d *Decoder) frame(address, named uint64) Frame {
 	if !d.Symbols || d.hit.Rejected || address == 0 {
 		return Frame{Address: address}
 	}
-	return Frame{address, d.names.Symbol(d.hit.RawTid, d.hit.Time, address-1)}
+	return Frame{address, d.names.Symbol(d.hit.RawTid, d.hit.Time, named)}
 }

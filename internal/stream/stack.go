@@ -121,11 +121,9 @@ func (d *Decoder) nameStack(walk []uint64) {
 	case hit.Site.KernelReturn: // the thread is already back in the caller
 		own.Address = 0
 	case hit.Caller.Address == 0:
-		if d.Symbols && !hit.Rejected {
-			if holder := d.names.Symbol(hit.RawTid, hit.Time, walk[0]); holder != "" && holder != own.Name {
-				hit.Stack = append(hit.Stack, own) // an inlined copy, or a line
-				own.Name = holder
-			}
+		if holder := d.frame(walk[0], walk[0]); holder.Name != "" && holder.Name != own.Name {
+			hit.Stack = append(hit.Stack, own) // an inlined copy, or a line
+			own = holder
 		}
 		walk = walk[1:]
 	default:

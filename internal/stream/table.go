@@ -69,7 +69,7 @@ type Site struct {
 	SP        string `json:"sp,omitempty"`
 	Goroutine string `json:"goroutine,omitempty"`
 	StackTop  string `json:"stack_top,omitempty"`
-	// Caller holds the return address. At the entry of a function with a kernel
+	// Caller holds the return address, or for an inlined copy is the record's ip. At the entry of a function with a kernel
 	// return probe it also tells a tail call from a call after a longjmp.
 	Caller     string `json:"caller,omitempty"`
 	Comm       string `json:"comm,omitempty"`

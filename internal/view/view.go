@@ -153,21 +153,12 @@ func (v *View) write(b []byte) error {
 }
 
 // Summary is what a run came to.
-type Summary struct {
-	calls.Totals
-	// Shown counts the hits and returned calls that the view printed or added up.
-	Shown uint64
-	// Lines are the closing lines for stderr: the totals, then any warnings.
-	Lines []string
-}
+type Summary = calls.Summary
 
 // Summary is complete once the view is closed.
 func (v *View) Summary() Summary {
 	s := Summary{Totals: v.follower.Totals(), Shown: v.shown}
-	noun := "event"
-	if v.shown > 0 && v.shown == s.Calls[calls.Returned] || v.options.Kind == Latency {
-		noun = "call"
-	}
+	noun := s.Noun(v.shown)
 	s.Lines = append([]string{s.Headline(text.Count(v.shown, noun))}, s.Warnings()...)
 	if v.unkeyed > 0 {
 		s.Lines = append(s.Lines, fmt.Sprintf("%s went to rows marked %s, as --by %s took too many values; narrow it with --filter",

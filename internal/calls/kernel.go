@@ -1,0 +1,64 @@
+package calls
+
+import (
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/stream"
+)
+
+// What follows from how kernel return probes work: they replace the return address with that of a trampoline.
+
+const (
+	// KernelReturnLimit is how many return probes the kernel keeps pending for a thread. It skips further ones silently.
+	KernelReturnLimit = 64
+	// The kernel's return trampoline starts a page.
+	pageMask = 1<<12 - 1
+	// maxCalleePop is how many bytes of arguments a 32-bit function may pop as it returns.
+	maxCalleePop = 256
+)
+
+// jumpedFrom reports whether an entry at the position of an open call is that call's tail call, rather than a
+// new call after it was unwound. A function whose own exits are probed has ended by the time of its jump.
+func (p *pairer) jumpedFrom(open *Call, entry *stream.Hit) bool {
+	switch {
+	case !p.kernelReturn[open.Entry.Site.Func] || p.tooDeep(open):
+		return false
+	case entry.Caller.Address != 0:
+		return entry.Caller.Address&pageMask == 0 && entry.Caller.Address != open.Entry.Caller.Address
+	}
+	return entry.Site.Func != open.Entry.Site.Func
+}
+
+func (p *pairer) tooDeep(c *Call) bool {
+	return c.kernelDepth > KernelReturnLimit && p.kernelReturn[c.Entry.Site.Func]
+}
+
+// restoreStack puts the open calls' callers back where a stack shows the trampoline.
+// Under a filter some of those calls were never seen, so it cannot tell whose a trampoline is.
+func (p *pairer) restoreStack(t *thread, hit *stream.Hit) {
+	if p.table.Filtered || hit.Site.SP == "" {
+		return
+	}
+	next := len(t.stack) - 1
+	for i := 1; i < len(hit.Stack); i++ {
+		if !isTrampoline(hit.Stack[i]) {
+			continue
+		}
+		for next >= 0 && (!p.kernelReturn[t.stack[next].Entry.Site.Func] || p.tooDeep(t.stack[next])) {
+			next--
+		}
+		if next < 0 || t.stack[next].Entry.Caller.Address == 0 {
+			return
+		}
+		owner := &t.stack[next].Entry
+		hit.Stack[i] = owner.Caller
+		for next >= 0 && t.stack[next].Entry.Position == owner.Position { // tail calls share a return address
+			next--
+		}
+	}
+}
+
+// isTrampoline reports a frame that starts a page and is in no function.
+func isTrampoline(frame stream.Frame) bool {
+	return frame.Address&pageMask == 0 && (frame.Name == "" || frame.Name[0] == '[' || strings.Contains(frame.Name, "+0x"))
+}
