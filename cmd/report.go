@@ -1,0 +1,123 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/uprobe/uprobe/internal/calls"
+	"github.com/uprobe/uprobe/internal/replay"
+	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/view"
+)
+
+func init() { register(newReport) }
+
+var reportViews = []view.Kind{view.Trace, view.Count, view.Latency, view.Graph}
+
+type reportFlags struct {
+	output outputFlags
+	view   viewFlags
+}
+
+// renderer is what report feeds.
+type renderer interface {
+	stream.Sink
+	Summary() calls.Summary
+}
+
+func newReport() *cobra.Command {
+	var flags reportFlags
+	c := &cobra.Command{
+		Use:     "report FILE",
+		GroupID: groupInspect,
+		Short:   "Show a recording or saved trace text",
+		Long: `Show a recording made by 'uprobe record', or saved text from trace, trace_pipe,
+'trace-cmd report' or 'perf script'. FILE may be gzipped, and - is stdin.
+It needs no root, no tracefs and none of the traced binaries.`,
+		Example: `  uprobe report app.rec
+  uprobe report app.rec --view latency
+  uprobe report app.rec --view count --by caller -i 1s
+  ssh host sudo uprobe record libc getenv -d 10s -o - | uprobe report -
+  perf script | uprobe report - --view graph --min 1ms`,
+		Args: usageArgs(cobra.ExactArgs(1)),
+		RunE: func(c *cobra.Command, args []string) error { return flags.run(c, args[0]) },
+	}
+	flags.output.bind(c)
+	flags.view.bind(c, reportViews...)
+	c.Flags().StringVar((*string)(&flags.view.Kind), "view", string(view.Trace), "show the `VIEW` trace, count, latency or graph")
+	return c
+}
+
+func (f *reportFlags) check(c *cobra.Command) error {
+	if !slices.Contains(reportViews, f.view.Kind) {
+		return usagef("there is no view %q; the views are trace, count, latency and graph", f.view.Kind)
+	}
+	return f.view.check(c)
+}
+
+func (f *reportFlags) newRenderer(out *output, source *replay.Source) (renderer, error) {
+	options := f.view.options(out)
+	options.Terminal, options.ProbeCost = nil, source.ProbeCost // a saved run has nothing to redraw
+	return view.New(out.Writer, source.Table, source.Names, options)
+}
+
+func (f *reportFlags) run(c *cobra.Command, path string) error {
+	if err := f.check(c); err != nil {
+		return err
+	}
+	file, err := f.openInput(path)
+	if err != nil {
+		return err
+	}
+	defer file.Close()
+	ctx, stop := untilInterrupted(c)
+	defer stop()
+	progress := replay.NewProgress(c.ErrOrStderr())
+	defer progress.Clear()
+	var update func(done, total int64)
+	if term.IsTerminal(int(os.Stderr.Fd())) && os.Getenv("TERM") != "dumb" {
+		update = progress.Update
+	}
+	source, err := replay.Open(ctx, file, update)
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	return f.output.write(c, func(out *output) error {
+		if out.terminal != nil {
+			out.Reset(progress.Above(out.terminal))
+		}
+		sink, err := f.newRenderer(out, source)
+		if err != nil {
+			return err
+		}
+		err = source.Replay(sink)
+		if progress.Clear(); out.Flush() == nil {
+			for _, line := range append(sink.Summary().Lines, source.Notes...) {
+				notice(c, "%s", line)
+			}
+		}
+		return err
+	})
+}
+
+func (f *reportFlags) openInput(path string) (file *os.File, err error) {
+	if path == "-" {
+		if file = os.Stdin; term.IsTerminal(int(file.Fd())) {
+			return nil, usagef("stdin is a terminal; pipe a recording or trace text in, or name a file")
+		}
+	} else if file, err = os.Open(path); err != nil {
+		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
+	}
+	in, _ := file.Stat()
+	if out, err := os.Stat(f.output.path); err == nil && in != nil && in.Mode().IsRegular() && os.SameFile(in, out) {
+		file.Close()
+		return nil, usagef("-o names the file that is being read; write to another")
+	}
+	return file, nil
+}
