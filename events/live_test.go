@@ -83,7 +83,12 @@ func newSubject(t *testing.T) *subject {
 func (s *subject) instance(t *testing.T, enabled ...tracefs.Event) tracefs.Instance {
 	in := s.fs.Instance(testkit.PrivateName())
 	apply(t, in.Create())
-	t.Cleanup(func() { apply(t, in.Remove()) })
+	t.Cleanup(func() {
+		// trace-cmd removes an instance that it has read.
+		if _, err := os.Stat(in.Path("")); err == nil {
+			apply(t, in.Remove())
+		}
+	})
 	apply(t, in.SetClock("mono"))
 	for _, event := range enabled {
 		apply(t, in.Enable(event, true))
@@ -200,13 +205,13 @@ func TestLivePagesMatchText(t *testing.T) {
 
 func TestLivePagesAfterOverruns(t *testing.T) {
 	s := newSubject(t)
-	// Small records leave a page no room for its count; large ones do.
-	for _, length := range []int{4, 1500} {
+	// The small records fill a page exactly, leaving no room for its count.
+	for _, length := range []int{8, 1500} {
 		in := s.instance(t, s.entry)
 		apply(t, in.SetBufferSize(16))
 		s.run(t, 1000, 0, length)
 		hits, gaps, overwritten := s.compare(t, in)
-		if overwritten == 0 || int64(hits)+overwritten != 1000 || len(gaps) != 1 || gaps[0] != overwritten && (length > 4 || gaps[0] != events.LostUnknown) {
+		if overwritten == 0 || int64(hits)+overwritten != 1000 || len(gaps) != 1 || gaps[0] != overwritten && (length > 8 || gaps[0] != events.LostUnknown) {
 			t.Errorf("length %d: %d hits, %d overwritten, and the gaps %v", length, hits, overwritten, gaps)
 		}
 		t.Log(gaps)
@@ -331,7 +336,6 @@ func TestGuestTextOfOtherTools(t *testing.T) {
 	apply(t, in.SetOption("userstacktrace", true))
 	pid := s.run(t, 2, 0, 3)
 	tool("trace-cmd", "extract", "-B", in.Name(), "-o", data)
-	apply(t, in.Enable(s.entry, false), in.Enable(s.exit, false))
 	for _, flags := range []string{"", "-t", "-l"} {
 		text := tool("trace-cmd", append([]string{"report", "-i", data}, strings.Fields(flags)...)...)
 		t.Logf("%s", text)

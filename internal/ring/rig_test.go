@@ -57,7 +57,11 @@ func newRig(t testing.TB) *rig {
 	check(t, err)
 	first := map[string]string{"amd64": "%di", "arm64": "%x0"}[testkit.Arch()]
 	check(t, r.fs.Define(
-		tracefs.Probe{Event: r.entry, Path: r.path, Offset: uint64(offset), Args: []tracefs.Arg{{Name: "n", Fetch: first, Type: "s64"}}},
+		tracefs.Probe{Event: r.entry, Path: r.path, Offset: uint64(offset), Args: []tracefs.Arg{
+			{Name: "n", Fetch: first, Type: "s64"},
+			// These make records fill a page exactly, with no room to count losses.
+			{Fetch: `\0`, Type: "u64"}, {Fetch: `\0`, Type: "u32"},
+		}},
 		tracefs.Probe{Event: r.exit, Path: r.path, Offset: uint64(offset), Return: true},
 	).Apply())
 	t.Cleanup(func() { check(t, r.fs.Remove(r.entry, r.exit).Apply()) })
