@@ -36,9 +36,13 @@ func (e *Event) parseBody(c *cursor, perf bool) bool {
 	c.text, e.Truncated = strings.CutSuffix(c.text, "[LINE TOO BIG]")
 	c.at = min(c.at, len(c.text))
 	e.Body = c.rest()
-	// trace-cmd prints stacks as the events that they are.
+	// trace-cmd prints stacks as the events that they are. The first frame of a
+	// user's shares the line, and is where the task was.
 	switch e.Name {
 	case "user_stack":
+		if frame, ok := strings.CutPrefix(e.Body, "\t=> "); ok {
+			e.parseFrame(frame)
+		}
 		e.Kind = UserStack
 	case "kernel_stack":
 		e.Kind = KernelStack
@@ -49,18 +53,22 @@ func (e *Event) parseBody(c *cursor, perf bool) bool {
 	return true
 }
 
-// parseAddresses reads a probe's "(0x401126)" or "(0x401180 <- 0x401126)".
+// parseAddresses reads a probe's "(0x401126)" or "(0xSITE <- 0xFUNCTION)".
+// perf and trace-cmd follow the event's print fmt, which has no 0x and is the
+// other way round: "(FUNCTION <- SITE)".
 func (e *Event) parseAddresses(c *cursor) {
 	probe := *c
 	if !probe.take('(') {
 		return
 	}
+	kernel := strings.HasPrefix(probe.rest(), "0x")
 	address, ok := probe.hex()
 	returns := probe.takeString(" <- ")
 	var site uint64
 	if ok && returns {
-		site = address
-		address, ok = probe.hex()
+		if site, ok = probe.hex(); kernel {
+			address, site = site, address
+		}
 	}
 	if ok && probe.take(')') {
 		e.Address, e.Return, e.ReturnSite = address, returns, site

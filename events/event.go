@@ -13,13 +13,14 @@ const (
 	// Lost reports a gap: see [Event.Lost] and [Event.CPU].
 	Lost
 	// UserStack and KernelStack announce the stack of the same task's last Hit.
-	// Frames follow.
+	// Frames follow, except that trace-cmd puts the first of a UserStack on this
+	// line: then [Event.Address] is set.
 	UserStack
 	KernelStack
 	// Frame is one level of a stack, innermost first: see [Event.Address] and
 	// [Event.Symbol]. In perf's text, frames follow their Hit directly.
 	Frame
-	// Comment is a blank line, or part of a header.
+	// Comment is a blank line, padding, or part of a header.
 	Comment
 )
 

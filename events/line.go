@@ -197,8 +197,19 @@ func (e *Event) parseLost(line string) bool {
 }
 
 // parseFrame reads what follows "=>": "<00401126>", "/bin/app[+0x1126]" with
-// or without such an address, a symbol, or trace-cmd's "symbol (ffff8100)".
+// or without such an address, a symbol, or trace-cmd's "symbol (ffff8100)"
+// and "0x401126".
 func (e *Event) parseFrame(frame string) {
+	if digits, ok := strings.CutPrefix(frame, "0x"); ok {
+		c := cursor{text: digits}
+		if address, ok := c.hex(); ok && c.done() {
+			e.Kind, e.Address = Frame, address
+			if address == 0 {
+				e.Kind = Comment // pads a stack to eight frames
+			}
+			return
+		}
+	}
 	e.Kind, e.Symbol = Frame, frame
 	if open := strings.LastIndexAny(frame, "<("); open >= 0 {
 		c := cursor{text: frame, at: open + 1}

@@ -50,8 +50,11 @@ var lineShapes = map[string]Event{
 	context + "<user stack trace>":            bash("DNZff", Event{Kind: UserStack}),
 	context + "<stack trace>":                 bash("DNZff", Event{Kind: KernelStack}),
 
-	" =>  <0000559ba3981980>":            {Kind: Frame, CPU: -1, Address: 0x559ba3981980},
-	" => /bin/app[+0x1126] <00401126>":   {Kind: Frame, CPU: -1, Address: 0x401126, Symbol: "/bin/app[+0x1126]"},
+	" =>  <0000559ba3981980>":          {Kind: Frame, CPU: -1, Address: 0x559ba3981980},
+	" => /bin/app[+0x1126] <00401126>": {Kind: Frame, CPU: -1, Address: 0x401126, Symbol: "/bin/app[+0x1126]"},
+	"\t=> 0x7f0f52f1324a":              {Kind: Frame, CPU: -1, Address: 0x7f0f52f1324a},
+	"\t=> 0x0":                         {Kind: Comment, CPU: -1},
+	"private:     bash-281     1dNHff    68.443838: user_stack:           \t=> 0x401176": bash("dNHff", Event{Kind: UserStack, Name: "user_stack", Address: 0x401176}),
 	" => asm_exc_int3":                   {Kind: Frame, CPU: -1, Symbol: "asm_exc_int3"},
 	"=> asm_exc_int3 (ffffffff81000b75)": {Kind: Frame, CPU: -1, Address: 0xffffffff81000b75, Symbol: "asm_exc_int3"},
 	"\t            1126 main+0x0 (/a b)": {Kind: Frame, CPU: -1, Address: 0x1126, Symbol: "main+0x0 (/a b)"},
@@ -68,7 +71,7 @@ var lineShapes = map[string]Event{
 	"CPU 1 is empty":                                    {Kind: Comment, CPU: -1},
 
 	"            bash-281   [001]    68.443838: ev:                   (401126) n=5": bash("", Event{Address: 0x401126, Args: []Arg{{"n", "5", false}}}),
-	"private:             bash-281   [001] d..1.    68.443838123: ev:   (20 <- 10)": bash("d..1.", Event{
+	"private:             bash-281   [001] d..1.    68.443838123: ev:   (10 <- 20)": bash("d..1.", Event{
 		Time: 68_443_838_123, Return: true, ReturnSite: 0x20, Address: 0x10,
 	}),
 	`            bash   281 [001]    68.443838: probe_bash:ev: (401126) s="t" `: bash("", Event{

@@ -2,6 +2,7 @@ package events_test
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -321,32 +322,52 @@ func TestLiveTextOfLossesAndLongLines(t *testing.T) {
 	}
 }
 
-func TestGuestTextOfOtherTools(t *testing.T) {
+func tool(t *testing.T, name string, args ...string) []byte {
+	return []byte(testkit.Run(t, exec.Command(testkit.NeedTool(t, name), args...)).OK(t).Stdout)
+}
+
+// checkToolText allows for the values that other tools print differently.
+func (s *subject) checkToolText(t *testing.T, text []byte, pid int) []events.Event {
+	t.Helper()
+	lines, _ := scan(t, []byte(strings.NewReplacer("small=254", "small=-2", `bad=""`, "bad=(fault)").Replace(string(text))))
+	if len(lines) < 4 {
+		t.Fatalf("got %s", text)
+	}
+	s.checkCalls(t, lines, cmp.Or(pid, lines[0].TID))
+	return lines
+}
+
+func TestGuestTextOfTraceCmd(t *testing.T) {
 	testkit.NeedGuest(t)
-	// Their text does not depend on the kernel, and they are slow to emulate.
 	if testkit.Kernel() != "6.12" {
-		testkit.SkipExpected(t, "one kernel is enough")
+		testkit.SkipExpected(t, "trace-cmd is slow to emulate, so one kernel is enough")
 	}
 	s := newSubject(t)
-	data := filepath.Join(testkit.TempDir(t), "data")
-	tool := func(name string, args ...string) []byte {
-		return []byte(testkit.Run(t, exec.Command(testkit.NeedTool(t, name), args...)).OK(t).Stdout)
-	}
 	in := s.instance(t, s.entry, s.exit)
 	apply(t, in.SetOption("userstacktrace", true))
-	pid := s.run(t, 2, 0, 3)
-	tool("trace-cmd", "extract", "-B", in.Name(), "-o", data)
-	for _, flags := range []string{"", "-t", "-l"} {
-		text := tool("trace-cmd", append([]string{"report", "-i", data}, strings.Fields(flags)...)...)
-		t.Logf("%s", text)
-		lines, _ := scan(t, text)
-		s.checkCalls(t, lines, pid)
+	pid, data := s.run(t, 2, 0, 3), filepath.Join(testkit.TempDir(t), "data")
+	tool(t, "trace-cmd", "extract", "-B", in.Name(), "-o", data)
+	for _, flag := range []string{"-t", "-l"} {
+		lines := s.checkToolText(t, tool(t, "trace-cmd", "report", "-N", flag, "-i", data), pid)
+		if lines[1].Kind != events.UserStack || lines[1].Address != s.say || lines[2].Kind != events.Frame || lines[2].Address == 0 {
+			t.Errorf("the stack is %+v", lines[1:3])
+		}
 	}
-	tool("perf", "record", "-qgBN", "--no-bpf-event", "-o", data, "-e", s.entry.Group+":*", "--", s.path, "2", "0", "3")
-	for _, flags := range []string{"", "-G --ns -F+pid"} {
-		text := tool("perf", append([]string{"script", "-i", data}, strings.Fields(flags)...)...)
-		t.Logf("%s", text)
-		lines, _ := scan(t, text)
-		s.checkCalls(t, lines, lines[0].TID)
+}
+
+func TestLiveTextOfPerfScript(t *testing.T) {
+	s := newSubject(t)
+	if testkit.InGuest() {
+		testkit.SkipExpected(t, "perf is slow to emulate, so the host is enough")
+	}
+	data := filepath.Join(testkit.TempDir(t), "data")
+	tool(t, "perf", "record", "-qgBN", "--no-bpf-event", "-o", data, "-e", s.entry.Group+":*", "--", s.path, "2", "0", "3")
+	lines := s.checkToolText(t, tool(t, "perf", "script", "-i", data), 0)
+	if lines[0].Group != s.entry.Group || lines[1].Kind != events.Frame || !strings.HasPrefix(lines[1].Symbol, "say+0x0 ") {
+		t.Errorf("got %+v", lines[:2])
+	}
+	lines = s.checkToolText(t, tool(t, "perf", "script", "-G", "--ns", "-F+pid", "-i", data), 0)
+	if lines[0].PID != lines[0].TID {
+		t.Errorf("got %+v", lines[0])
 	}
 }
