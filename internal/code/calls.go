@@ -101,7 +101,7 @@ func (p *Program) leadsTo(f *function, b *part, i int) (to callee, unknown strin
 		if d := b.inspect(i); d.Loads && d.Memory.Base == insn.NoRegister && d.Memory.Index == insn.NoRegister {
 			to.bound, to.address = p.boundAt(uint64(d.Memory.Offset))
 		}
-		if _, inFrame := p.frameAtJump(b, i); to.bound == "" && !(to.tail && inFrame) {
+		if _, inFrame := p.frameAtJump(b, i); to.bound == "" && (!to.tail || !inFrame) {
 			unknown = "calls through a pointer"
 		}
 	}

@@ -92,6 +92,9 @@ func (p *Program) refusal(b *part, i int, d insn.Detail) string {
 	if p.arch.FixedWidth && b.inExclusiveSequence(i) {
 		return "a trap between an exclusive load and its store makes the program retry for ever"
 	}
+	if p.isRelocated(b.insts[i]) {
+		return "the loader changes it, and the kernel would run it as it is in the file"
+	}
 	for _, section := range p.criticalSections() {
 		if address := b.insts[i].Address; section[0] <= address && address < section[1] {
 			return "a trap in a restartable sequence makes the program retry for ever"

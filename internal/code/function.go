@@ -107,8 +107,8 @@ func (p *Program) followPending(f *function) {
 		f.pending = f.pending[:len(f.pending)-1]
 		b := f.partAt(address)
 		if b == nil {
-			r := p.regionAt(address)
-			if r == nil || !p.isPartOf(f, r, address) || !p.addPart(f, r) {
+			r := p.partHolding(f, address)
+			if r == nil || !p.addPart(f, r) {
 				continue
 			}
 			b = f.parts[len(f.parts)-1]
@@ -180,15 +180,29 @@ func (p *Program) followUnseenJumps(f *function, b *part) {
 	}
 }
 
-// isPartOf tells a part of f from another function, given that f jumps to target in r.
-func (p *Program) isPartOf(f *function, r *region, target uint64) bool {
+// partHolding returns the part of f that a jump to target enters, or nil if that is another function.
+func (p *Program) partHolding(f *function, target uint64) *region {
+	// To avoid a processor's erratum, an arm64 linker moves one instruction away and jumps back from there.
+	if veneer := (&region{start: target, end: target + 8}); p.arch.FixedWidth && p.isVeneer(f, veneer) {
+		return veneer
+	}
+	r := p.regionAt(target)
 	switch {
-	case r.named:
-		return r.symbol.Kind == elfsym.Cold
-	case p.image.isStub(target) || p.implementations[r.start]:
+	case r == nil, p.image.isStub(target), p.implementations[r.start]:
+		return nil
+	case r.named && r.symbol.Kind == elfsym.Cold, !r.named && (p.inFrame(r, target) || p.jumpsBack(f, r)):
+		return r
+	}
+	return nil
+}
+
+func (p *Program) isVeneer(f *function, r *region) bool {
+	moved := p.decode(r).insts
+	if len(moved) != 2 || moved[0].Flow != insn.Next || moved[1].Flow != insn.Jump {
 		return false
 	}
-	return p.inFrame(r, target) || p.jumpsBack(f, r)
+	i, ok := f.main().holding(moved[1].Target - 1)
+	return ok && f.main().insts[i].Target == r.start
 }
 
 // jumpsBack reports whether r jumps into the middle of f, as no other compiled function would.

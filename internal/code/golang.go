@@ -56,10 +56,10 @@ func (p *Program) stackCheckEnd(f *function) (end int) {
 }
 
 // mayRestart reports whether a Go instruction may begin a sequence that the assembler made of one operation.
-// On arm64 these use x27, and a preempted goroutine resumes at their start.
+// On arm64 these use x27, and a preempted goroutine resumes at their start. A nil check loads it too, but alone.
 func (p *Program) mayRestart(d insn.Detail) bool {
 	const temporary = 27
-	return p.arch.Name == "arm64" && d.Writes.Has(temporary)
+	return p.arch.Name == "arm64" && d.Writes.Has(temporary) && (!d.Loads || d.Memory.Opaque)
 }
 
 // HasGoroutine reports whether the goroutine register is valid at the entry and exits of fn.

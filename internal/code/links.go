@@ -39,13 +39,27 @@ func (p *Program) readLinks() map[uint64]link {
 			l := link{symbol: uint32(p.word(data[word:]) >> symbolShift)}
 			if s.Type == elf.SHT_RELA {
 				l.addend = p.word(data[2*word:])
-			} else if l.symbol == 0 {
-				continue // the word itself holds the address
 			}
 			links[p.word(data)] = l
 		}
 	}
 	return links
+}
+
+func hasTextRelocations(headers *elf.File) bool {
+	tag, _ := headers.DynValue(elf.DT_TEXTREL)
+	flags, _ := headers.DynValue(elf.DT_FLAGS)
+	return len(tag) > 0 || len(flags) > 0 && flags[0]&uint64(elf.DF_TEXTREL) != 0
+}
+
+// isRelocated reports whether the loader changes an instruction.
+func (p *Program) isRelocated(inst insn.Inst) bool {
+	for at := inst.Address; p.textRelocations && at < inst.End(); at++ {
+		if _, ok := p.links()[at]; ok {
+			return true
+		}
+	}
+	return false
 }
 
 // dynamicSymbol returns a symbol's name, and its address if this file defines it.

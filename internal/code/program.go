@@ -34,7 +34,8 @@ type Program struct {
 	decoder          insn.Decoder
 	sp, framePointer insn.Register
 	// got is what 32-bit x86 code adds its offsets to, or 0.
-	got uint64
+	got             uint64
+	textRelocations bool
 
 	mu    sync.Mutex
 	image image
@@ -64,7 +65,8 @@ func New(file *elfsym.File) (*Program, error) {
 		return nil, fmt.Errorf("%s: %w", file.Path(), err)
 	}
 	p := &Program{
-		file: file, arch: machine, got: globalOffsetTable(headers), image: image{file: file},
+		file: file, arch: machine, image: image{file: file},
+		got: globalOffsetTable(headers), textRelocations: hasTextRelocations(headers),
 		regions: map[uint64]*region{}, functions: map[[2]uint64]*function{}, farJumps: map[uint64][]jump{},
 		outgoing: map[uint64]*outgoing{}, implementations: map[uint64]bool{},
 	}

@@ -62,6 +62,8 @@ func entries(p *Program) []elfsym.Symbol {
 
 // eachRealBinary runs test on the output of several compilers for several machines.
 func eachRealBinary(t *testing.T, test func(t *testing.T, p *Program)) {
+	t.Helper()
+	testkit.NeedArch(t, "amd64")
 	for name, path := range map[string]string{"bash": bash, "libc": libc, "libstdc++": libstdcxx, "libc-386": libc386, "libc-arm64": libcARM64} {
 		t.Run(name, func(t *testing.T) { test(t, open(t, path)) })
 	}
@@ -293,14 +295,19 @@ func TestNearlyAllExitsAreFound(t *testing.T) {
 }
 
 func BenchmarkEntry(b *testing.B) {
-	functions := entries(open(b, libstdcxx))
-	for b.Loop() {
-		p := open(b, libstdcxx)
-		for _, fn := range functions {
-			if _, err := p.Entry(fn, Needs{Cheap: true}); err != nil {
-				b.Fatal(err)
+	for name, path := range map[string]string{"bash": bash, "libstdc++": libstdcxx} {
+		b.Run(name, func(b *testing.B) {
+			file := open(b, path)
+			functions := entries(file)
+			for b.Loop() {
+				p, _ := New(file.file)
+				for _, fn := range functions {
+					if _, err := p.Entry(fn, Needs{Cheap: true}); err != nil {
+						b.Fatal(err)
+					}
+				}
 			}
-		}
+			b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(functions)), "ns/function")
+		})
 	}
-	b.ReportMetric(float64(b.Elapsed().Nanoseconds())/float64(b.N*len(functions)), "ns/function")
 }

@@ -93,7 +93,7 @@ func (p *Program) misfit(r *region) string {
 		switch d := b.inspect(i); {
 		case d.Pops != 0:
 			return popsItsArgument
-		case p.switchesStack(b.region, b.insts[i].Address, d):
+		case p.switchesStack(b.region, b.insts[i], d):
 			return switchesStacks
 		case d.CopiesLink, d.Loads && p.isReturnAddress(b, i, d.Memory):
 			return readsCaller
@@ -124,12 +124,16 @@ func (p *Program) isReturnAddress(b *part, i int, operand insn.Memory) bool {
 	return operand.Offset == shift
 }
 
-// switchesStack tells a switch of stacks from the release of a variable-length array,
-// which needs a frame pointer and takes the old SP from a register or from the frame.
-func (p *Program) switchesStack(r *region, address uint64, d insn.Detail) bool {
+// switchesStack tells a switch of stacks from the ways in which compilers restore SP: from the frame or a register
+// after a variable-length array, which needs a frame pointer, or to a depth that the frame description states.
+func (p *Program) switchesStack(r *region, inst insn.Inst, d insn.Detail) bool {
 	if !d.ReplacesSP {
 		return false
 	}
-	frame, described := r.frameAt(address)
-	return !described || p.onSP(frame) || d.Loads && d.Memory.Base != p.framePointer
+	before, described := r.frameAt(inst.Address)
+	if !described || d.Loads && d.Memory.Base != p.framePointer {
+		return true
+	}
+	after, _ := r.frameAt(inst.End())
+	return p.onSP(before) && (!p.onSP(after) || after.Offset >= before.Offset)
 }

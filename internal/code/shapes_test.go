@@ -144,6 +144,15 @@ func TestEntry(t *testing.T) {
 	}
 }
 
+func TestRelocatedInstructionsAreRefused(t *testing.T) {
+	library := testkit.Script("libtext.so", `echo 'int n; int get(void) { return n; }' |
+		i686-linux-gnu-gcc -O2 -fno-pic -shared -Wl,-z,notext -o "$OUT" -x c -`).Needs("i686-linux-gnu-gcc")
+	p := open(t, library.Path(t))
+	if err := p.Check(symbol(t, p, "get").Address); !says(message(err), "the loader changes it") {
+		t.Error(err)
+	}
+}
+
 func TestExits(t *testing.T) {
 	for machine, cases := range map[string][]struct {
 		name    string
@@ -159,6 +168,7 @@ func TestExits(t *testing.T) {
 		"arm64": {
 			{"never_returns", nil, ""},
 			{"shape_literal", []elfsym.Address{8}, ""},
+			{"shape_veneer", []elfsym.Address{12}, ""},
 			{"authenticates", []elfsym.Address{12}, ""},
 		},
 	} {

@@ -117,7 +117,7 @@ func (p *Program) maySwitchStack(at uint64) bool {
 	}
 	b := p.analyse(r).main()
 	i, ok := b.holding(at)
-	return !ok || p.switchesStack(r, b.insts[i].Address, b.inspect(i)) && !strings.Contains(r.symbol.Name, "longjmp")
+	return !ok || p.switchesStack(r, b.insts[i], b.inspect(i)) && !strings.Contains(r.symbol.Name, "longjmp")
 }
 
 // LoadsCode reports whether file may load libraries while it runs, and so gain an unwinder.

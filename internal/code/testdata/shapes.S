@@ -241,6 +241,20 @@ FUNC(finish)
 	ret
 END(finish)
 
+// As a linker leaves it after working round erratum 843419.
+FUNC(shape_veneer)
+	str x0, [sp, -16]!
+	.cfi_adjust_cfa_offset 16
+	b veneer
+1:	add sp, sp, 16
+	.cfi_adjust_cfa_offset -16
+	ret
+END(shape_veneer)
+	.type veneer, %function
+veneer:	ldr x0, [sp]
+	b 1b
+	.size veneer, 8
+
 FUNC(authenticates)
 	hint 25
 	stp x29, x30, [sp, -16]!
@@ -262,7 +276,7 @@ END(refused)
 	.balign 8
 counter: .quad 0
 LABEL(assembly_shapes)
-	.quad shape_literal, shape_exclusive, shape_signed, shape_entered, shape_enters, shape_bit
+	.quad shape_literal, shape_exclusive, shape_signed, shape_entered, shape_enters, shape_bit, shape_veneer
 .irp cc, eq, ne, cs, cc, mi, pl, vs, vc, hi, ls, ge, lt, gt, le
 	.quad shape_if_\cc
 .endr
