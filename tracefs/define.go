@@ -1,9 +1,12 @@
 package tracefs
 
 import (
+	"cmp"
 	"errors"
+	"fmt"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 )
 
@@ -78,3 +81,28 @@ func (f *FS) Remove(events ...Event) Change {
 }
 
 func (c Change) usesDescriptor() bool { return strings.HasPrefix(c.filePath, descriptorDir) }
+
+// RemoveProbes returns the change that takes single probes out of their events, which must be disabled.
+// Each Path must be as it was in the definition.
+func (f *FS) RemoveProbes(probes ...Probe) Change {
+	var events []Event
+	for _, p := range probes {
+		events = append(events, p.Event)
+	}
+	c := f.Remove(events...)
+	for i, p := range probes {
+		// The kernel compares text, and prints offsets as wide as its pointers.
+		c.lines[i] += fmt.Sprintf(" %s:0x%0*x", p.Path, strconv.IntSize/4, p.Offset)
+		if p.RefCounter != 0 {
+			c.lines[i] += fmt.Sprintf("(%#x)", p.RefCounter)
+		}
+		c.invalid = cmp.Or(c.invalid, p.Validate())
+	}
+	return c
+}
+
+// SharesEvents reports whether the kernel takes immediates such as \42 and several probes in one event, which came together.
+func (f *FS) SharesEvents() (bool, error) {
+	readme, err := os.ReadFile(filepath.Join(f.dir, "README"))
+	return strings.Contains(string(readme), `\imm-value`), err
+}
