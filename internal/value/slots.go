@@ -107,6 +107,11 @@ func (v *Value) read(s *Slots) (r reading) {
 			return r
 		}
 	}
+	for i := range v.Within {
+		if length, _ := s.number(&v.Within[i].Length); v.Within[i].Index >= length {
+			return reading{problem: OutOfRange}
+		}
+	}
 	switch v.Kind {
 	case String, Bytes:
 		return v.readString(s)

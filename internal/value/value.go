@@ -50,6 +50,7 @@ const (
 	InvalidLength  = "invalid length"
 	InvalidVariant = "invalid variant"
 	NarrowPointer  = "32-bit pointer that a 64-bit kernel cannot follow"
+	OutOfRange     = "index out of range"
 	Truncated      = "truncated"
 	Fault          = "unreadable memory"
 	ShortRecord    = "not in the record"
@@ -68,6 +69,12 @@ type Field struct {
 	Signed bool   `json:"signed,omitempty"`
 }
 
+// Bound is an index that must be less than a length.
+type Bound struct {
+	Length Field  `json:"length"`
+	Index  uint64 `json:"index"`
+}
+
 // Label names one number.
 type Label struct {
 	Number uint64 `json:"number"`
@@ -81,9 +88,11 @@ type Value struct {
 	// Through are the pointers that the kernel followed to get here. It does not report a fault,
 	// so they are checked first. One with fewer Bits than Size must have no other bit set.
 	Through []Field `json:"through,omitempty"`
-	At      Field   `json:"at,omitzero"`
-	More    []Field `json:"more,omitempty"`
-	Length  *Field  `json:"length,omitempty"`
+	// Within are the slices that must be long enough to hold it.
+	Within []Bound `json:"within,omitempty"`
+	At     Field   `json:"at,omitzero"`
+	More   []Field `json:"more,omitempty"`
+	Length *Field  `json:"length,omitempty"`
 	// Data is the address of a string's or slice's contents. It may be null if Length is 0.
 	Data *Field `json:"data,omitempty"`
 	// Count is the declared number of bytes, elements or members, of which fewer may have been read.
@@ -124,6 +133,9 @@ func (v *Value) validate(reads, depth int) error {
 		if err == nil && f != nil {
 			err = validateFields(reads, 8, *f)
 		}
+	}
+	for i := 0; err == nil && i < len(v.Within); i++ {
+		err = validateFields(reads, 8, v.Within[i].Length)
 	}
 	for i := 0; err == nil && i < len(v.Members); i++ {
 		err = v.Members[i].validate(reads, depth+1)

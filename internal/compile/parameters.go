@@ -1,0 +1,275 @@
+package compile
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/debuginfo"
+	"github.com/uprobe/uprobe/internal/suggest"
+)
+
+func (c *compiler) loadScope() {
+	if c.Debug != nil {
+		c.scope, c.scopeErr = c.Debug.Scope(c.Address, c.Inline)
+	}
+}
+
+func (c *compiler) noteScopeError() {
+	if c.scopeErr != nil {
+		c.note("Values are not shown by name: %v.", c.scopeErr)
+	}
+}
+
+// parameters returns what is shown unasked, and makes it known by name.
+func (c *compiler) parameters() []namedObject {
+	if p := c.prototype(); p != nil {
+		c.named = c.prototypeParameters(p)
+		return slices.Clone(c.named)
+	}
+	if c.USDT != nil {
+		c.named = c.usdtOperands()
+		if len(c.args) > 0 || len(c.onArgs) > 0 {
+			shown := slices.Clone(c.named)
+			c.named = append(c.named, c.scopeParameters()...)
+			return shown
+		}
+	} else {
+		c.named = c.scopeParameters()
+		c.noteScopeError()
+	}
+	return slices.Clone(c.named)
+}
+
+func (c *compiler) scopeParameters() (named []namedObject) {
+	if c.loadScope(); c.scope == nil {
+		return nil
+	}
+	params := c.scope.Params
+	if c.scope.AtEntry {
+		params = c.atEntry()
+	}
+	for i, v := range params {
+		n := c.fromVariable(v)
+		switch taken := slices.ContainsFunc(named, func(other namedObject) bool { return other.name == n.name }); {
+		case n.name == ".dict":
+			continue
+		case n.name == "" || n.name == "_" || n.name[0] == '~' || taken:
+			n.name = fmt.Sprint("_", i+1)
+		}
+		n.receiver = c.isGo && len(named) == 0 && strings.Contains(c.Name, ".(*") && !strings.Contains(c.Name, ".func")
+		named = append(named, n)
+	}
+	return named
+}
+
+func typesOf(variables []debuginfo.Variable) (types []*debuginfo.Type) {
+	for _, v := range variables {
+		types = append(types, v.Type)
+	}
+	return types
+}
+
+// atEntry locates the parameters at a function's first instruction. The calling convention is the better
+// witness there, as DWARF often describes only later homes, but an optimiser may depart from it.
+func (c *compiler) atEntry() []debuginfo.Variable {
+	params := slices.Clone(c.scope.Params)
+	byRule, _ := c.place(typesOf(params), typesOf(c.scope.Results))
+	certain, likely := c.followsConvention(byRule)
+	for i := range params {
+		v := &params[i]
+		if !c.holdsAtEntry(v) {
+			v.Location = debuginfo.Nowhere(debuginfo.BeforePrologue)
+		}
+		described := len(v.Location) > 0 && !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool { return p.Missing != "" })
+		if byRule[i] != nil && (c.isGo || !v.Dropped && (certain || likely && !described)) {
+			v.Location = byRule[i]
+		}
+	}
+	return params
+}
+
+func (c *compiler) byGCC() bool { return strings.HasPrefix(c.scope.Producer, "GNU ") }
+
+// followsConvention says how far byRule can be believed. gcc renames a function whose calls it changes, except
+// that it uses registers on 32-bit x86. LLVM silently changes those that other files cannot call.
+func (c *compiler) followsConvention(byRule []debuginfo.Location) (certain, likely bool) {
+	s := c.scope
+	if c.Func.Suffix != "" || s.OddConvention || s.Language == debuginfo.Other {
+		return false, false
+	}
+	agrees, allStored, allPassed := true, true, true
+	for i, v := range s.Params {
+		if v.Type.Size == 0 {
+			continue
+		}
+		p, _ := object{at: v.Location}.piece()
+		rule, _ := object{at: byRule[i]}.piece()
+		inRegister := p.Missing == "" && !p.InMemory && p.At.Base != "" && len(p.At.Loads) == 0 && p.At.Add == 0
+		agrees = agrees && (!inRegister || byRule[i] == nil || !c.holdsAtEntry(&v) || !rule.InMemory && rule.At.Base == p.At.Base)
+		allStored = allStored && v.Fixed && (p.InMemory || p.Missing == debuginfo.BeforePrologue)
+		allPassed = allPassed && !v.Dropped
+	}
+	private := c.Func.Local || s.Language == debuginfo.Rust
+	switch {
+	case s.Unoptimised:
+		return true, true
+	case c.arch.Name == "386" && private:
+		return false, allStored && !c.byGCC()
+	case c.byGCC():
+		return agrees, false
+	}
+	return !private || allStored && allPassed, agrees && allPassed
+}
+
+// holdsAtEntry is false for a location that only the prologue makes true.
+func (c *compiler) holdsAtEntry(v *debuginfo.Variable) bool {
+	for _, p := range v.Location {
+		onStack := p.At.Base == c.arch.SP && (p.InMemory || len(p.At.Loads) > 0)
+		displacement := p.At.Add
+		if len(p.At.Loads) > 0 {
+			displacement = p.At.Loads[0]
+		}
+		switch {
+		case p.Missing != "" || p.At.Base == "" || p.At.Base == c.arch.IP:
+		case onStack && displacement < c.arch.EntryCFA:
+			return false
+		case !v.Fixed:
+		case onStack && !c.byGCC(), !onStack && c.scope.Unoptimised:
+			return false
+		case !onStack && !c.byGCC() && c.arch.Name != "386" && !slices.Contains(c.convention().Args, p.At.Base):
+			return false
+		}
+	}
+	return true
+}
+
+// numberedArgument returns argN: the Nth integer or pointer word that the caller passes.
+func (c *compiler) numberedArgument(digits string) (object, error) {
+	const maxArgument = 64
+	n, err := strconv.Atoi(digits)
+	f := newFrame(c.arch, c.convention())
+	switch {
+	case err != nil || n < 1 || n > maxArgument:
+		return object{}, syntaxf("there is no arg%s; arguments are numbered from 1 to %d", digits, maxArgument)
+	case c.USDT != nil:
+		return object{}, namef("%s:%s has no arg%d", c.USDT.Provider, c.USDT.Name, n)
+	case f.lost:
+		return object{}, namef("the calling convention of %s is not known; name a register instead of arg%d", c.arch.Name, n)
+	case c.Inline != nil:
+		return c.inlinedArgument(n), nil
+	case !c.AtEntry && c.Address != c.Func.Address && c.Func.Name != "":
+		c.note("Past a function's entry, arg%d is whatever its register or stack slot holds by then.", n)
+	case strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".constprop"):
+		c.note("The compiler may have changed the arguments of %s%s, so arg%d need not be the source's.", c.Func.Name, c.Func.Suffix, n)
+	}
+	for range n - 1 {
+		f.nextWord()
+	}
+	o := c.untyped(f.nextWord())
+	o.next = new(c.untyped(f.nextWord()))
+	if c.arch.WordSize == 4 && !o.at[0].InMemory { // a 64-bit number takes two registers
+		o.at = append(o.at, debuginfo.Piece{Offset: 4, Size: 4, Missing: unknownConvention})
+	}
+	return o, nil
+}
+
+// inlinedArgument finds the word that a call would have passed as argN, though an inlined copy has no convention.
+func (c *compiler) inlinedArgument(n int) object {
+	var words []object
+	for _, p := range c.named {
+		all, ok := leaves(p.typ)
+		if !ok || len(all) > 1 && !c.isGo {
+			break
+		}
+		for _, l := range all {
+			if !l.isFloat() {
+				words = append(words, p.part(l.Type, l.offset))
+			}
+		}
+	}
+	if n > len(words) {
+		return c.untyped(debuginfo.Nowhere("not passed to an inlined copy"))
+	}
+	if n < len(words) {
+		words[n-1].next = &words[n]
+	}
+	return words[n-1]
+}
+
+func isResultName(name string) bool {
+	digits, ok := strings.CutPrefix(name, "ret")
+	return name == "$retval" || ok && (digits == "" || isDigits(digits))
+}
+
+func (c *compiler) noSuchResult(name string) error {
+	var names []string
+	for _, n := range c.named {
+		names = append(names, n.name)
+	}
+	if len(names) == 0 {
+		return namef("%s returns nothing, so there is no %s", c.Name, name)
+	}
+	return namef("%s has no result %s%s", c.Name, name, suggest.Hint(names))
+}
+
+// results returns what a function returns: by --ret, its prototype or its DWARF, or else the result register.
+func (c *compiler) results() (named []namedObject, err error) {
+	formats := c.rets
+	if p := c.prototype(); p != nil && formats == nil {
+		formats = []*format{p.result}
+	}
+	if formats == nil || c.isGo {
+		c.loadScope()
+	}
+	var params, types []*debuginfo.Type
+	if c.scope != nil {
+		params, types = typesOf(c.scope.Params), typesOf(c.scope.Results)
+	} else if formats == nil {
+		c.noteScopeError()
+		formats = []*format{{name: "sword"}}
+	}
+	if formats != nil {
+		formats = slices.DeleteFunc(slices.Clone(formats), func(f *format) bool { return f.name == "void" })
+		types = nil
+		for _, f := range formats {
+			types = append(types, c.passedType(f))
+		}
+	}
+	if len(types) > 1 && !c.isGo {
+		return nil, namef("%s is not a Go function, so --ret takes one type", c.Name)
+	}
+	c.atExit = true
+	_, locations := c.place(params, types)
+	for i, t := range types {
+		n := namedObject{name: "ret", object: object{typ: t, at: locations[i]}, automatic: c.rets == nil}
+		if len(types) > 1 {
+			n.name += strconv.Itoa(i + 1)
+		}
+		if reason := c.resultProblem(locations[i], formats == nil); reason != "" {
+			n.at = debuginfo.Nowhere(reason)
+		}
+		if formats != nil {
+			n.untyped = true
+			if n.object, err = c.convert(n.object, formats[i], n.name); err != nil {
+				return nil, err
+			}
+			n.untyped = c.rets == nil && c.prototype() == nil
+		}
+		named = append(named, n)
+	}
+	return named, nil
+}
+
+func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
+	switch {
+	case at == nil || fromDWARF && c.scope.OddConvention:
+		return unknownConvention
+	case c.isGo && c.scope == nil && len(at) > 0 && at[0].InMemory:
+		return "on the stack, after arguments of unknown size"
+	case fromDWARF && (strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".part")):
+		return "possibly optimised out of this copy of the function"
+	}
+	return ""
+}
