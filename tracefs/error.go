@@ -79,6 +79,7 @@ func findLogEntry(log, command string) (reason string, column int) {
 			continue
 		}
 		_, reason, _ = strings.Cut(lines[i-1], "error: ")
+		reason = strings.TrimPrefix(reason, "error: ") // after "event filter parse error"
 		caret := i + 1
 		if lines[caret] == "" && caret+1 < len(lines) { // a filter is logged with its newline
 			caret++
