@@ -6,25 +6,19 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"runtime"
 	"strconv"
 	"syscall"
 
 	"github.com/uprobe/uprobe/internal/self"
 )
 
-// Role is the name under which the program runs [Main].
-const Role = "uprobe-launcher"
+const role = "uprobe-launcher"
 
-func init() {
-	// Only during init can the main thread be claimed, and its id is the one that is traced.
-	if self.Role() == Role {
-		runtime.LockOSThread()
-	}
-}
+func init() { self.Play(role, wait) }
 
-// Main is the waiting process. Its arguments are the control descriptor, the program's path and the command.
-func Main(args []string) int {
+// wait is the waiting process. Its arguments are the control descriptor, the program's path and the command.
+// It runs on the main thread, whose id is the one that is traced.
+func wait(args []string) int {
 	const failed = 125
 	if len(args) < 3 {
 		return failed
@@ -42,7 +36,7 @@ func Main(args []string) int {
 			return failed
 		}
 		if r.Marker != "" {
-			err = os.WriteFile(r.Marker, []byte(Role), 0)
+			err = os.WriteFile(r.Marker, []byte(role), 0)
 		} else {
 			err = become(args[1], args[2:], r.User)
 		}

@@ -43,8 +43,8 @@ func Find(name string) (string, error) {
 	return path, nil
 }
 
-// Hold creates the process for argv, which shares our standard streams, and keeps it waiting.
-func Hold(argv []string, user *User) (*Command, error) {
+// Hold creates the process for argv, which shares our stdin and stderr, and keeps it waiting.
+func Hold(argv []string, user *User, stdout *os.File) (*Command, error) {
 	path, err := Find(argv[0])
 	if err != nil {
 		return nil, err
@@ -57,12 +57,12 @@ func Hold(argv []string, user *User) (*Command, error) {
 	// Their end is inherited under its own number, so that descriptors meant for the command keep theirs.
 	defer unix.Close(ends[1])
 	c := &Command{
-		process: self.Command(Role, append([]string{fmt.Sprint(ends[1]), path}, argv...)...),
+		process: self.Command(role, append([]string{fmt.Sprint(ends[1]), path}, argv...)...),
 		control: os.NewFile(uintptr(ends[0]), "launcher"),
 		user:    user,
 		exited:  make(chan struct{}),
 	}
-	c.process.Stdin, c.process.Stdout, c.process.Stderr = os.Stdin, os.Stdout, os.Stderr
+	c.process.Stdin, c.process.Stdout, c.process.Stderr = os.Stdin, stdout, os.Stderr
 	if err := c.process.Start(); err != nil {
 		c.control.Close()
 		return nil, fmt.Errorf("cannot prepare to run %s: %w", argv[0], err)

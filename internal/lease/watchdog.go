@@ -16,8 +16,9 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-// WatchdogRole is the name under which the program runs [WatchdogMain].
-const WatchdogRole = "uprobe-watchdog"
+const watchdogRole = "uprobe-watchdog"
+
+func init() { self.Play(watchdogRole, watch) }
 
 // Watchdog is a process that removes a run's probes if the run is killed.
 type Watchdog struct {
@@ -33,7 +34,7 @@ func StartWatchdog(tfs *tracefs.FS, name string) (*Watchdog, error) {
 		return nil, err
 	}
 	defer theirs.Close()
-	process := self.Command(WatchdogRole, tfs.Dir(), name)
+	process := self.Command(watchdogRole, tfs.Dir(), name)
 	// It must not hold our output open, and there may be no /dev/null.
 	process.Stdin, process.Stdout, process.Stderr = theirs, theirs, theirs
 	process.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // out of reach of signals to our group
@@ -54,8 +55,8 @@ func (w *Watchdog) Dismiss() {
 // HandOver lets the watchdog try to clean up what the run could not.
 func (w *Watchdog) HandOver() { w.lifeline.Close() }
 
-// WatchdogMain waits for its parent to die and cleans up after it. The arguments are tracefs's folder and the run's name.
-func WatchdogMain(args []string) int {
+// watch waits for its parent to die and cleans up after it. The arguments are tracefs's folder and the run's name.
+func watch(args []string) int {
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	if len(args) != 2 || !IsRun(args[1]) {
 		return 2

@@ -15,10 +15,10 @@ func Command(role string, args ...string) *exec.Cmd {
 	return &exec.Cmd{Path: path, Args: append([]string{role}, args...)}
 }
 
-// Role returns the name that this program was started under.
-func Role() string {
-	if len(os.Args) == 0 {
-		return ""
+// Play runs main and exits, if the program was started in that role. Call it from
+// an init function: those run on the main thread, and in test binaries too.
+func Play(role string, main func(args []string) (status int)) {
+	if len(os.Args) > 0 && os.Args[0] == role {
+		os.Exit(main(os.Args[1:]))
 	}
-	return os.Args[0]
 }

@@ -2,6 +2,7 @@
 package steps
 
 import (
+	"context"
 	"errors"
 	"fmt"
 	"io"
@@ -49,7 +50,9 @@ func Check(list []Step) error {
 }
 
 // ScriptHeader opens every printed script.
-const ScriptHeader = "#!/bin/sh\nset -eu\n"
+func ScriptHeader(tfs *tracefs.FS) string {
+	return fmt.Sprintf("#!/bin/sh\nset -eu\n[ -e %s ] || %s\n", text.ShellQuote(tfs.Instance("").Path("tracing_on")), tfs.Mount())
+}
 
 // Script returns the steps as shell commands under comments.
 func Script(list []Step) string {
@@ -110,13 +113,15 @@ func (j *Journal) UndoTo(mark int) error {
 	return nil
 }
 
-// ApplyAll makes all the changes, or none.
-func (j *Journal) ApplyAll(list ...Step) error {
+// ApplyAll makes all the changes, or none if one fails or ctx ends.
+func (j *Journal) ApplyAll(ctx context.Context, list ...Step) error {
 	mark := j.Mark()
-	if err := Check(list); err != nil {
-		return err
+	err := Check(list)
+	for i := 0; err == nil && i < len(list); i++ {
+		if err = context.Cause(ctx); err == nil {
+			err = j.Apply(list[i])
+		}
 	}
-	err := j.Apply(list...)
 	if err == nil {
 		return nil
 	}

@@ -1,0 +1,121 @@
+package place
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/code"
+	"github.com/uprobe/uprobe/internal/compile"
+	"github.com/uprobe/uprobe/internal/fetch"
+	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/target"
+)
+
+// arrival places the probe that fires when the site is reached. With forKernelReturn, an r: probe can go there too.
+func (w siteWork) arrival(role stream.Role, forKernelReturn bool) (Probe, error) {
+	probe := Probe{Role: role, Values: &compile.Compiled{}, Goroutine: role == stream.RoleEntry && w.program.HasGoroutine(w.site.Func)}
+	var err error
+	if !w.site.Return {
+		if probe.Values, err = w.args(); err != nil {
+			return probe, err
+		}
+	}
+	if w.site.Kind != target.Entry {
+		probe.Point, err = w.fixedPoint()
+		return probe, err
+	}
+	// Under a kernel return probe, the return address tells a tail call from a new call.
+	if (w.Caller || forKernelReturn) && w.arch.ReturnAddress.Base != "" {
+		caller := w.arch.ReturnAddress
+		probe.Caller = &caller
+	}
+	if w.site.Literal {
+		probe.Point, err = w.fixedPoint()
+		return probe, err
+	}
+	if probe.Point, err = w.program.Entry(w.site.Func, w.needs(&probe, forKernelReturn)); err != nil {
+		if w.Unchecked && errors.Is(err, code.ErrUncheckable) {
+			probe.Point, err = w.fixedPoint()
+		}
+		return probe, withUncheckedHint(err)
+	}
+	return probe, w.rebase(&probe, int64(probe.Address-w.site.Address))
+}
+
+func (w siteWork) fixedPoint() (code.Point, error) {
+	err := w.program.Check(w.site.Address)
+	if w.Unchecked && errors.Is(err, code.ErrUncheckable) {
+		w.note("Warning: offset %s is unchecked. If it is not the start of an instruction, every process that reaches it may crash.", w.site.Offset)
+		err = nil
+	}
+	return code.Point{Address: w.site.Address}, withUncheckedHint(err)
+}
+
+func withUncheckedHint(err error) error {
+	if errors.Is(err, code.ErrUncheckable) && !strings.Contains(err.Error(), "--unchecked") {
+		return fmt.Errorf("%w; if you are sure of the place, pass --unchecked", err)
+	}
+	return err
+}
+
+// fetches returns every expression that the probe reads, for changing in place.
+func (p *Probe) fetches() []*fetch.Expr {
+	var all []*fetch.Expr
+	for i := range p.Values.Reads {
+		all = append(all, &p.Values.Reads[i].From)
+	}
+	if p.Values.Kernel != nil {
+		for i := range p.Values.Kernel.Fields {
+			all = append(all, &p.Values.Kernel.Fields[i].From)
+		}
+	}
+	if p.Caller != nil {
+		all = append(all, p.Caller)
+	}
+	return all
+}
+
+// needs says what must be unchanged between the function's entry and the probe.
+func (w siteWork) needs(probe *Probe, forKernelReturn bool) code.Needs {
+	needs := code.Needs{Cheap: w.Cheap, EntrySP: forKernelReturn}
+	fetches := probe.fetches()
+	if forKernelReturn {
+		fetches = append(fetches, &w.arch.ReturnAddress)
+	}
+	if probe.Goroutine {
+		needs.Registers = append(needs.Registers, w.arch.Goroutine)
+	}
+	for _, e := range fetches {
+		direct := len(e.Loads) == 0
+		// Nothing overwrites the return address.
+		needs.Memory = needs.Memory || !direct && e != probe.Caller && e != &w.arch.ReturnAddress
+		switch {
+		case e.Base == w.arch.SP:
+			needs.EntrySP = needs.EntrySP || direct
+		case e.Base == w.arch.IP && !direct:
+		case e.Base == w.arch.IP || e.Base == w.arch.Flags:
+			needs.Cheap = false
+		case strings.HasPrefix(e.Base, "$stack"):
+			needs.EntrySP, needs.Memory = true, true
+		case strings.HasPrefix(e.Base, "@"):
+			needs.Memory = true
+		case strings.HasPrefix(e.Base, "%") && !slices.Contains(needs.Registers, e.Base):
+			needs.Registers = append(needs.Registers, e.Base)
+		}
+	}
+	return needs
+}
+
+// rebase corrects the probe's reads for the distance it has moved and the stack that was pushed meanwhile.
+func (w siteWork) rebase(probe *Probe, distance int64) error {
+	for _, e := range probe.fetches() {
+		moved, ok := e.Rebase(w.arch.SP, -probe.StackShift)
+		if !ok {
+			return errors.New("the stack pointer cannot be read at a safe place")
+		}
+		*e, _ = moved.Rebase(w.arch.IP, distance) // the register itself rightly shows where the probe is
+	}
+	return nil
+}

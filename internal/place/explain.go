@@ -1,0 +1,57 @@
+package place
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/stream"
+)
+
+// Explain says in one line what the probe is for, where it is, and why there.
+func (p *Probe) Explain() string {
+	what := Describe(p.Site)
+	switch {
+	case p.Tail:
+		what = "tail call from " + what
+	case p.Role == stream.RoleExit || p.Role == stream.RoleReturn:
+		what = "return from " + what
+	}
+	line := fmt.Sprintf("%s at offset %s", what, p.Offset)
+	if distance := int64(p.Address - p.Site.Address); distance != 0 {
+		line += fmt.Sprintf(" (%+#x)", distance)
+	}
+	if instruction := p.instruction(); instruction != "" {
+		line += ", on " + instruction
+	}
+	if p.Emulated {
+		line += ", which the kernel emulates"
+	}
+	if why := p.Reasons(); why != "" {
+		line += "; " + why
+	}
+	return line
+}
+
+// Reasons says why the probe moved, and why returns are seen this way. It is "" if there is nothing to say.
+func (p *Probe) Reasons() string { return strings.Trim(p.Why+"; "+p.Method, "; ") }
+
+// instruction returns the probed instruction in assembly language, or "".
+func (p *Probe) instruction() string {
+	program, err := p.Site.File.Code()
+	if err != nil {
+		return ""
+	}
+	return program.Describe(p.Address)
+}
+
+// SkipNotes names the skipped sites and says why, for the first limit of them.
+func (p *Placement) SkipNotes(limit int) []string {
+	var notes []string
+	for _, skip := range p.Skipped[:min(limit, len(p.Skipped))] {
+		notes = append(notes, fmt.Sprintf("Skipped %s: %v.", Describe(skip.Site), skip.Why))
+	}
+	if more := len(p.Skipped) - limit; more > 0 {
+		notes = append(notes, fmt.Sprintf("Skipped %d more; --explain names them all.", more))
+	}
+	return notes
+}

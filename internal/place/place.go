@@ -1,0 +1,206 @@
+// Package place decides which instructions to probe for each site, and what to read there.
+// It only reads files, so it needs no root.
+package place
+
+import (
+	"errors"
+	"fmt"
+	"strings"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/arch"
+	"github.com/uprobe/uprobe/internal/code"
+	"github.com/uprobe/uprobe/internal/compile"
+	"github.com/uprobe/uprobe/internal/fetch"
+	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+// MaxProbes bounds a run. The kernel's cost of defining probes is quadratic: 20,000 take several seconds.
+const MaxProbes = 20_000
+
+// Options say what is wanted at every site.
+type Options struct {
+	// Follow pairs each function's entry with its exits.
+	Follow bool
+	// CallsOnly leaves out sites that have no exit, such as inlined copies.
+	CallsOnly bool
+	Method    Method
+	Values    compile.Request
+	// Caller reads the return address.
+	Caller bool
+	// Cheap allows moving a probe to an instruction that costs less.
+	Cheap bool
+	// Unchecked accepts a place whose safety cannot be determined.
+	Unchecked bool
+	// Pid is the process being traced, or 0.
+	Pid int
+}
+
+// Probe is one instruction to probe on behalf of a site.
+type Probe struct {
+	Site *target.Site
+	Arch *arch.Arch
+	Role stream.Role
+	code.Point
+	Offset elfsym.Offset
+	// KernelReturn makes it an r: probe. Otherwise an exit is the instruction that leaves the function.
+	KernelReturn bool
+	Tail         bool
+	Guard        *code.Guard
+	// Goroutine says that the goroutine register is valid here.
+	Goroutine bool
+	// Caller reads the return address, if it is wanted and can be read.
+	Caller *fetch.Expr
+	// Values are read at this probe. It is never nil.
+	Values *compile.Compiled
+	// Method says why returns are seen the way they are.
+	Method string
+}
+
+// Semaphore returns the file offset of the probe's USDT semaphore, or 0.
+func (p *Probe) Semaphore() uint64 {
+	if p.Site.USDT == nil {
+		return 0
+	}
+	return uint64(p.Site.USDT.Semaphore)
+}
+
+// Skip is a site that a pattern matched and that cannot be probed.
+type Skip struct {
+	Site *target.Site
+	Why  error
+}
+
+// Placement is the outcome for all sites.
+type Placement struct {
+	Probes  []Probe
+	Skipped []Skip
+	Notes   []string
+}
+
+// Placer places one site at a time.
+type Placer struct {
+	Options
+	// Notes are for the user, and never repeat.
+	Notes []string
+	noted map[string]bool
+	// lacking holds, for each value that was asked for, why a site lacked it, or nil once one had it.
+	lacking map[string]error
+	returns returnRule
+}
+
+// NewPlacer returns a Placer.
+func NewPlacer(opts Options) *Placer {
+	return &Placer{Options: opts, returns: returnRule{pid: opts.Pid}, noted: map[string]bool{}, lacking: map[string]error{}}
+}
+
+// Place fails if any site that was named exactly cannot be probed, or if none can.
+func Place(sites []target.Site, opts Options) (*Placement, error) {
+	if len(sites) > MaxProbes {
+		return nil, tooMany(text.Count(len(sites), "site"))
+	}
+	if err := opts.Values.Check(); err != nil {
+		return nil, err
+	}
+	placer, p := NewPlacer(opts), &Placement{}
+	for i := range sites {
+		site := &sites[i]
+		probes, err := placer.Site(site)
+		switch {
+		case err == nil:
+			p.Probes = append(p.Probes, probes...)
+		case errors.Is(err, errNoExit) && site.Kind == target.Inlined && len(sites) > 1:
+			placer.note("Inlined copies have no return, so their calls are left out.")
+		case site.Optional && !isMistake(err):
+			p.Skipped = append(p.Skipped, Skip{site, err})
+		default:
+			return nil, fmt.Errorf("cannot probe %s: %w", Describe(site), err)
+		}
+		if len(p.Probes) > MaxProbes {
+			return nil, tooMany("the entries and exits of " + text.Count(len(sites), "function"))
+		}
+	}
+	for _, arg := range opts.Values.Args {
+		if err := placer.lacking[arg]; err != nil {
+			return nil, err
+		}
+	}
+	switch {
+	case len(p.Probes) > 0:
+		p.Notes = placer.Notes
+		return p, nil
+	case len(p.Skipped) > 0:
+		return nil, fmt.Errorf("cannot probe %s: %w", Describe(p.Skipped[0].Site), p.Skipped[0].Why)
+	}
+	return nil, fmt.Errorf("cannot follow calls of %s: it exists only inlined, with no return to see; use trace or count", sites[0].Name)
+}
+
+func tooMany(what string) error {
+	return fmt.Errorf("%s are more than the limit of %d probes, beyond which the kernel takes minutes; narrow the pattern", what, MaxProbes)
+}
+
+// Describe names a site for a message.
+func Describe(site *target.Site) string {
+	switch {
+	case site.Kind == target.Inlined:
+		return fmt.Sprintf("%s inlined at offset %s", site.Name, site.Offset)
+	case site.IFunc:
+		return fmt.Sprintf("the implementation of %s at offset %s", site.Name, site.Offset)
+	}
+	return site.Name
+}
+
+func (p *Placer) note(format string, args ...any) {
+	if note := fmt.Sprintf(format, args...); !p.noted[note] {
+		p.noted[note] = true
+		p.Notes = append(p.Notes, note)
+	}
+}
+
+var errNoExit = errors.New("it is not the start of a function, so there is no return to see")
+
+// siteWork is the placing of one site.
+type siteWork struct {
+	*Placer
+	site    *target.Site
+	arch    *arch.Arch
+	program *code.Program
+}
+
+// Site returns the probes for a site, or why it cannot have any.
+func (p *Placer) Site(site *target.Site) ([]Probe, error) {
+	w := siteWork{Placer: p, site: site}
+	var err error
+	if w.arch, err = arch.For(site.File.ELF()); err != nil {
+		return nil, err
+	}
+	if w.program, err = site.File.Code(); err != nil {
+		return nil, err
+	}
+	var probes []Probe
+	switch {
+	case site.Kind == target.Entry && (site.Return || p.Follow):
+		probes, err = w.call()
+	case site.Return || p.CallsOnly || p.Values.FiltersResults():
+		err = errNoExit
+	default:
+		if p.Follow {
+			p.note("Inlined copies, lines and USDT probes have no return, so they show as hits.")
+		}
+		probes = make([]Probe, 1)
+		probes[0], err = w.arrival(stream.RoleHit, false)
+	}
+	if err != nil {
+		return nil, err
+	}
+	for i := 0; err == nil && i < len(probes); i++ {
+		probes[i].Site, probes[i].Arch = site, w.arch
+		if caveat := probes[i].Caveat; caveat != "" {
+			p.note("%s: %s.", Describe(site), strings.TrimSuffix(caveat, "."))
+		}
+		probes[i].Offset, err = site.File.Offset(probes[i].Address)
+	}
+	return probes, err
+}

@@ -1,0 +1,134 @@
+package place
+
+import (
+	"debug/elf"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/code"
+	"github.com/uprobe/uprobe/internal/procs"
+	"github.com/uprobe/uprobe/internal/seccomp"
+	"github.com/uprobe/uprobe/internal/target"
+)
+
+// returnRule decides where a kernel return probe is safe.
+type returnRule struct {
+	pid      int
+	programs map[*target.File]programFacts
+}
+
+// programFacts is what is known of every process that maps a file.
+type programFacts struct {
+	// unwinds is why such a process may unwind or switch stacks, or "".
+	unwinds string
+	// loadsCode says that it may gain an unwinder later.
+	loadsCode bool
+	// sandboxed says that it may have a seccomp filter.
+	sandboxed bool
+}
+
+// danger returns why a kernel return probe on the function could kill a process, or "".
+func (r *returnRule) danger(site *target.Site, program *code.Program) string {
+	if site.File.IsGo(site.Address) {
+		return "the Go runtime walks and moves stacks"
+	}
+	if why := program.ForbidsReturnProbe(site.Func); why != "" {
+		return why
+	}
+	facts := r.facts(site.File)
+	if facts.sandboxed && site.File.ELF().Machine == elf.EM_X86_64 && seccomp.ThreatensReturnProbes() {
+		return "on this kernel it makes a system call that a seccomp filter may forbid"
+	}
+	if facts.unwinds == "" {
+		return ""
+	}
+	if why := program.MayUnwind(site.Func); why != "" {
+		return why + ", and " + facts.unwinds
+	}
+	return ""
+}
+
+// doubt returns why the function's own exits are better, though a kernel return probe is allowed, or "".
+func (r *returnRule) doubt(site *target.Site, program *code.Program) string {
+	switch {
+	case program.Recursive(site.Func):
+		return "it is recursive, and the kernel follows only 64 nested returns"
+	case r.facts(site.File).loadsCode && program.MayUnwind(site.Func) != "":
+		return "the program can load code that unwinds"
+	}
+	return ""
+}
+
+func (r *returnRule) facts(file *target.File) programFacts {
+	facts, ok := r.programs[file]
+	if !ok {
+		facts = r.examine(file.File)
+		if r.programs == nil {
+			r.programs = map[*target.File]programFacts{}
+		}
+		r.programs[file] = facts
+	}
+	return facts
+}
+
+// examine knows a program only if the file is one. A library's probes also
+// fire in bystanders, and in whatever the traced program starts.
+func (r *returnRule) examine(file *elfsym.File) programFacts {
+	if !IsProgram(file) {
+		return programFacts{unwinds: "any program may use this library", sandboxed: true}
+	}
+	facts := programFacts{sandboxed: seccomp.Filtered(r.pid) || len(file.Needed()) == 0}
+	facts.add(file)
+	libraries, err := r.libraries(file)
+	if err != nil && facts.unwinds == "" {
+		facts.unwinds = fmt.Sprintf("its libraries are not all known (%v)", err)
+	}
+	for _, path := range libraries {
+		if facts.unwinds != "" {
+			break
+		}
+		library, err := elfsym.Open(path)
+		if err != nil {
+			facts.unwinds = fmt.Sprintf("a library cannot be checked (%v)", err)
+			break
+		}
+		facts.add(library)
+		library.Close()
+	}
+	return facts
+}
+
+func (f *programFacts) add(file *elfsym.File) {
+	if why := code.Unwinds(file); why != "" && f.unwinds == "" {
+		f.unwinds = filepath.Base(file.Path()) + " " + why
+	}
+	f.loadsCode = f.loadsCode || code.LoadsCode(file)
+	f.sandboxed = f.sandboxed || slices.ContainsFunc(file.Imports(), func(name string) bool {
+		return name == "prctl" || name == "syscall" || strings.HasPrefix(name, "seccomp_")
+	})
+}
+
+// libraries returns what the process has really mapped, or else what the loader would.
+func (r *returnRule) libraries(program *elfsym.File) ([]string, error) {
+	if r.pid == 0 {
+		return program.Libraries()
+	}
+	return procs.CodeFiles(r.pid)
+}
+
+// IsProgram tells a program from a library.
+func IsProgram(file *elfsym.File) bool {
+	headers := file.ELF()
+	if headers.Type == elf.ET_EXEC {
+		return true
+	}
+	if names, _ := headers.DynString(elf.DT_SONAME); len(names) > 0 {
+		return false
+	}
+	flags, _ := headers.DynValue(elf.DT_FLAGS_1)
+	return len(flags) > 0 && flags[0]&uint64(elf.DF_1_PIE) != 0 ||
+		slices.ContainsFunc(headers.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
+}

@@ -1,0 +1,148 @@
+// Package plan turns placed probes into shared events, and those into steps. It writes nothing to the kernel.
+//
+// Removing an event takes about 100 ms, and only definitions with the same
+// argument names and types can share one. So an event carries a site id and
+// generic slots, and a [stream.Table] says what the slots mean at each site.
+package plan
+
+import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
+	"slices"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/place"
+	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// Options say what every event carries besides its site's values.
+type Options struct {
+	// Comm fetches the thread's name.
+	Comm bool
+	// Stacks records the user stack after each hit.
+	Stacks bool
+	// Unshared gives each probe its own event, for kernels without immediates.
+	Unshared bool
+}
+
+// Event is a trace event of a run.
+type Event struct {
+	tracefs.Event
+	// Filter runs in the kernel, if it is not "".
+	Filter string
+	// Strings says that the kernel copies whole strings, and so drops a hit whose strings are too long.
+	Strings bool
+}
+
+// Definition is one line of uprobe_events and the probes that it serves.
+type Definition struct {
+	tracefs.Probe
+	File    *elfsym.File
+	Members []*place.Probe
+}
+
+// Layout is a run's events.
+type Layout struct {
+	Group       string
+	Events      []Event
+	Definitions []Definition
+	// Table lacks its Formats, which only the kernel can give.
+	Table  stream.Table
+	probes []place.Probe
+}
+
+// Pack lays the probes out in as few events of the group as suit them.
+func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
+	layout := &Layout{Group: group, Table: siteTable(probes), probes: probes}
+	layout.Table.Stacks = opts.Stacks
+	spots := findSpots(probes)
+	for _, s := range spots {
+		s.assignSlots(layout.Table.Sites, opts)
+	}
+	for i, c := range classify(spots, opts.Unshared) {
+		event := Event{
+			Event:  tracefs.Event{Group: group, Name: fmt.Sprintf("%s%d", c.prefix(), i)},
+			Filter: c.filter, Strings: c.shape.strings > 0,
+		}
+		layout.Events = append(layout.Events, event)
+		for _, s := range c.spots {
+			definition := s.definition(event.Event, c, opts)
+			if err := checkDefinition(definition); err != nil {
+				return nil, fmt.Errorf("cannot probe %s: %w", place.Describe(s.members[0].Site), err)
+			}
+			layout.Definitions = append(layout.Definitions, definition)
+			for _, id := range s.ids {
+				layout.Table.Sites[id].Event = event.Name
+			}
+		}
+	}
+	return layout, nil
+}
+
+// checkDefinition leaves the path to [tracefs.FS.DefineOn], which copes with any.
+func checkDefinition(d Definition) error {
+	d.Path = "/"
+	return cmp.Or(d.Validate(), CheckStrings(d.Probe))
+}
+
+// siteTable has a site for each probe, at the same index.
+func siteTable(probes []place.Probe) stream.Table {
+	table := stream.Table{BigEndian: probes[0].Arch.Order == binary.BigEndian}
+	funcs := map[stream.Func]int{}
+	for i := range probes {
+		p := &probes[i]
+		fn := stream.Func{Name: p.Site.Name, Path: p.Site.File.Path()}
+		if _, known := funcs[fn]; !known {
+			funcs[fn] = len(table.Funcs)
+			table.Funcs = append(table.Funcs, fn)
+		}
+		site := stream.Site{
+			Func: funcs[fn], Role: p.Role, Tail: p.Tail, KernelReturn: p.KernelReturn,
+			Address: uint64(p.Address), Offset: uint64(p.Offset), WordSize: p.Arch.WordSize,
+			StackShift: p.StackShift, Values: p.Values.Values, Filter: p.Values.Filter,
+		}
+		if g := p.Guard; g != nil {
+			site.Guard = &stream.Guard{Bits: g.Bits, Truth: g.Truth, Inside: g.Inside}
+		}
+		table.Sites = append(table.Sites, site)
+		table.Calls = table.Calls || p.Role == stream.RoleEntry
+		table.Filtered = table.Filtered || p.Values.Filter != nil || p.Values.Kernel != nil
+	}
+	return table
+}
+
+// findSpots joins the probes on one instruction, which the kernel would fire in no promised order.
+func findSpots(probes []place.Probe) []*spot {
+	type key struct {
+		file         *target.File
+		offset       elfsym.Offset
+		kernelReturn bool
+	}
+	var spots []*spot
+	at := map[key]*spot{}
+	for id := range probes {
+		p := &probes[id]
+		k := key{p.Site.File, p.Offset, p.KernelReturn}
+		if at[k] == nil {
+			at[k] = &spot{}
+			spots = append(spots, at[k])
+		}
+		at[k].ids = append(at[k].ids, id)
+	}
+	order := []stream.Role{stream.RoleEntry, stream.RoleHit, stream.RoleExit, stream.RoleReturn}
+	for _, s := range spots {
+		slices.SortStableFunc(s.ids, func(a, b int) int {
+			if min(a, b) == 0 { // site 0 cannot follow another: a Then of 0 means none
+				return cmp.Compare(a, b)
+			}
+			return cmp.Compare(slices.Index(order, probes[a].Role), slices.Index(order, probes[b].Role))
+		})
+		for _, id := range s.ids {
+			s.members = append(s.members, &probes[id])
+		}
+	}
+	return spots
+}

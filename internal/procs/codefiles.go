@@ -1,0 +1,25 @@
+package procs
+
+import (
+	"fmt"
+	"slices"
+)
+
+// CodeFiles returns paths by which the files that a process runs code from can be opened, in a container too.
+func CodeFiles(pid int) ([]string, error) {
+	mappings, err := Maps(pid)
+	var paths []string
+	for _, m := range mappings {
+		if !m.Executable || m.Inode == 0 {
+			continue
+		}
+		path := fmt.Sprintf("/proc/%d/root%s", pid, m.Path)
+		if m.Deleted {
+			path = fmt.Sprintf("/proc/%d/map_files/%x-%x", pid, m.Start, m.End)
+		}
+		if !slices.Contains(paths, path) {
+			paths = append(paths, path)
+		}
+	}
+	return paths, err
+}

@@ -1,0 +1,87 @@
+package session
+
+import (
+	"encoding/binary"
+	"strings"
+
+	"github.com/uprobe/uprobe/events"
+)
+
+// audit finds hits that vanished without a trace, as one does whose strings overflow the kernel's
+// page, by comparing the kernel's hit counts with what arrived. A nil audit finds nothing.
+type audit struct {
+	session *Session
+	// names and ids are those of the events that can vanish.
+	names                  map[string]bool
+	ids                    map[uint16]bool
+	before, after, arrived uint64
+}
+
+// startAudit counts from inside the recording's window, so that a shortfall is never imagined.
+func (s *Session) startAudit() *audit {
+	a := &audit{session: s, names: map[string]bool{}, ids: map[uint16]bool{}}
+	for i, event := range s.layout.Events {
+		if !event.Strings {
+			continue
+		}
+		// The kernel counts before it filters, by value or by process.
+		if event.Filter != "" || s.bystanders && !s.usePerf {
+			s.Notify("The kernel drops a hit whose :string values near 4 KB, and this run cannot count such hits.")
+			return nil
+		}
+		if format, err := events.ParseFormat(strings.NewReader(s.layout.Table.Formats[i])); err == nil {
+			a.names[event.Name], a.ids[uint16(format.ID)] = true, true
+		}
+	}
+	if len(a.names) == 0 {
+		return nil
+	}
+	var ok bool
+	if a.before, ok = s.kernelHits(a.names); !ok {
+		return nil
+	}
+	return a
+}
+
+func (a *audit) counting(emit func(*events.Record) error) func(*events.Record) error {
+	if a == nil {
+		return emit
+	}
+	var lastID uint16
+	lastCounts := false
+	return func(r *events.Record) error {
+		if len(r.Data) >= 2 {
+			if id := binary.NativeEndian.Uint16(r.Data); id != lastID {
+				lastID, lastCounts = id, a.ids[id]
+			}
+			if lastCounts {
+				a.arrived++
+			}
+		}
+		return emit(r)
+	}
+}
+
+func (a *audit) finish() {
+	if a != nil {
+		a.after, _ = a.session.kernelHits(a.names)
+	}
+}
+
+func (a *audit) unseen(lost uint64) uint64 {
+	if a == nil {
+		return 0
+	}
+	return a.after - min(a.after, a.before+a.arrived+lost)
+}
+
+// kernelHits returns how often the run's probes fired, in any process; with names, only those of some events.
+func (s *Session) kernelHits(names map[string]bool) (hits uint64, ok bool) {
+	counts, err := s.FS.Counts()
+	for _, c := range counts {
+		if c.Probe.Event.Group == s.buffer.Name && (names == nil || names[c.Probe.Event.Name]) {
+			hits += c.Hits
+		}
+	}
+	return hits, err == nil
+}

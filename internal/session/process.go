@@ -1,0 +1,88 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"golang.org/x/sys/unix"
+)
+
+// CheckProcess makes sure that pid names a process, and that /proc shows that very one.
+func CheckProcess(pid int) error {
+	if own, _ := os.Readlink("/proc/self"); own != strconv.Itoa(os.Getpid()) {
+		return errors.New("-p needs a /proc that belongs to this PID namespace; mount one")
+	}
+	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
+	if err != nil {
+		return fmt.Errorf("there is no process %d", pid)
+	}
+	_, leader, _ := strings.Cut(string(status), "\nTgid:\t")
+	if leader, _, _ = strings.Cut(leader, "\n"); leader != strconv.Itoa(pid) {
+		return fmt.Errorf("%d is a thread; give its process, -p %s", pid, leader)
+	}
+	return nil
+}
+
+// awaitExit returns true when the process has ended, or false when ctx has.
+func awaitExit(ctx context.Context, pid int) bool {
+	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+		_ = unix.SetNonblock(fd, true) // without it, the poll below serves
+		handle := os.NewFile(uintptr(fd), "pidfd")
+		defer handle.Close()
+		defer context.AfterFunc(ctx, func() { handle.Close() })()
+		if conn, err := handle.SyscallConn(); err == nil && conn.Read(isReadable) == nil {
+			return true
+		}
+	}
+	poll := time.NewTicker(100 * time.Millisecond)
+	defer poll.Stop()
+	for !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+		select {
+		case <-ctx.Done():
+			return false
+		case <-poll.C:
+		}
+	}
+	return true
+}
+
+func isReadable(fd uintptr) bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+	return n > 0
+}
+
+func allProcesses() []int {
+	entries, _ := os.ReadDir("/proc") // without /proc, none is known
+	var pids []int
+	for _, entry := range entries {
+		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != os.Getpid() {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+// processesRunning returns the processes whose program is the file.
+func processesRunning(file *os.File) []int {
+	var pids []int
+	for _, pid := range allProcesses() {
+		if isFile(fmt.Sprintf("/proc/%d/exe", pid), file) {
+			pids = append(pids, pid)
+		}
+	}
+	return pids
+}
+
+func isFile(path string, file *os.File) bool {
+	named, err := os.Stat(path)
+	if err != nil {
+		return false
+	}
+	opened, err := file.Stat()
+	return err == nil && os.SameFile(named, opened)
+}

@@ -1,0 +1,111 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+// Run starts recording and any command, and feeds the sink until ctx ends, the
+// traced process does, the duration is over or the sink has had enough. It closes the sink.
+func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
+	end := stream.End{Start: s.reader.Now()}
+	s.reader.WholeGaps = s.layout.Table.Calls
+	if !s.usePerf {
+		if err := s.journal.Apply(s.buffer.Start()); err != nil {
+			return err
+		}
+	}
+	audit := s.startAudit()
+	emit := audit.counting(sink.Record)
+	if err := sink.Idle(end.Start); err != nil {
+		return err
+	}
+	s.Notify(s.readyLine())
+	if s.command != nil {
+		if err := s.command.Release(); err != nil {
+			return err
+		}
+	}
+
+	ctx, stop := s.untilOver(ctx)
+	defer stop()
+	// The probes come out at once, even while the sink is stuck on a full pipe.
+	disarmed := make(chan error, 1)
+	go func() {
+		<-ctx.Done()
+		audit.finish()
+		end.Time = s.reader.Now()
+		disarmed <- s.journal.UndoTo(s.armed)
+	}()
+	err := s.reader.Run(ctx, emit, func() error {
+		if s.names.tracker != nil {
+			s.names.tracker.Update()
+		}
+		return sink.Idle(s.reader.Complete())
+	})
+	stop()
+	stopErr := errors.Join(s.reader.Stop(), <-disarmed)
+	if s.usePerf {
+		end.Time = s.reader.Now()
+	}
+	if err == nil {
+		err = s.reader.Drain(emit)
+	}
+	if err == nil {
+		end.Unseen = audit.unseen(s.reader.Lost())
+	}
+	stopErr = errors.Join(stopErr, s.closeReader())
+	if errors.Is(err, stream.ErrEnough) {
+		err = nil
+	}
+	if closeErr := sink.Close(end); err == nil {
+		err = closeErr
+	}
+	return errors.Join(err, stopErr)
+}
+
+func (s *Session) untilOver(parent context.Context) (context.Context, context.CancelFunc) {
+	ctx, stop := context.WithCancel(parent)
+	if s.Duration > 0 {
+		ctx, stop = context.WithTimeout(parent, s.Duration)
+	}
+	go func() {
+		switch {
+		case s.command != nil:
+			select {
+			case <-s.command.Exited():
+			case <-ctx.Done():
+			}
+			stop()
+		case s.Pid != 0 && awaitExit(ctx, s.Pid):
+			stop()
+		}
+	}()
+	return ctx, stop
+}
+
+func (s *Session) readyLine() string {
+	table := &s.layout.Table
+	what := table.Funcs[0].Name
+	if len(table.Funcs) > 1 {
+		what = text.Count(len(table.Funcs), "function")
+	}
+	if probes := len(s.layout.Definitions); probes != len(table.Funcs) {
+		what += " (" + text.Count(probes, "probe") + ")"
+	}
+	where, until := "every process", "; Ctrl-C stops"
+	switch {
+	case s.command != nil:
+		where, until = s.Command[0], ""
+	case s.Pid != 0:
+		where = fmt.Sprintf("process %d", s.Pid)
+	}
+	if s.Duration > 0 {
+		until = " for " + s.Duration.String()
+	}
+	return fmt.Sprintf("Tracing %s in %s%s.", what, where, until)
+}
