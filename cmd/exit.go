@@ -52,6 +52,9 @@ func (e statusError) Error() string {
 
 func (e statusError) Unwrap() error { return e.cause }
 
+// isClosedPipe reports whether the reader has had enough, as in `| head`.
+func isClosedPipe(err error) bool { return errors.Is(err, syscall.EPIPE) }
+
 func reportExit(ran *cobra.Command, err error) int {
 	var withStatus statusError
 	hasStatus := errors.As(err, &withStatus)
@@ -60,7 +63,7 @@ func reportExit(ran *cobra.Command, err error) int {
 		return 0
 	case hasStatus && withStatus.cause == nil:
 		return withStatus.status
-	case errors.Is(err, syscall.EPIPE): // the reader has had enough, as in `| head`
+	case isClosedPipe(err):
 		return 0
 	}
 	for i, line := range strings.Split(err.Error(), "\n") {

@@ -78,7 +78,11 @@ func unknownVerb(c *cobra.Command, args []string) error {
 // SIGPIPE is caught too, so that a closed pipe fails the write and clean-up still runs.
 func untilInterrupted(c *cobra.Command) (context.Context, context.CancelFunc) {
 	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	return signal.NotifyContext(c.Context(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
+	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
+		signals = append(signals, syscall.SIGHUP)
+	}
+	return signal.NotifyContext(c.Context(), signals...)
 }
 
 // notice tells the user something on stderr, where it cannot mix with data.

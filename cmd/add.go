@@ -1,0 +1,140 @@
+package cmd
+
+import (
+	"fmt"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/manager"
+	"github.com/uprobe/uprobe/internal/steps"
+	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+func init() { register(newAddCommand) }
+
+type addFlags struct {
+	manageFlags
+	sites     siteFlags
+	name, raw string
+}
+
+func newAddCommand() *cobra.Command {
+	var f addFlags
+	c := &cobra.Command{
+		Use:     "add BINARY SITE...",
+		Short:   "Define and enable probes that last until removed",
+		GroupID: groupManage,
+		Long: `Define and enable probes that last until they are removed. Their hits go to the
+top-level buffer, or to --instance, where "uprobe tail" and "cat trace" show them.
+Adding a probe that exists only enables it.`,
+		Example: `  uprobe add /bin/bash main
+  uprobe add bash readline%return --ret string
+  uprobe add libc getenv --arg name --filter 'name ~ "LC_*"'
+  uprobe add --raw 'p:uprobe_main /bin/bash:0x1eed0'`,
+		RunE: f.run,
+	}
+	f.bind(c)
+	f.bindScope(c)
+	f.sites.bindFinding(c)
+	f.sites.bindValues(c)
+	f.sites.bindReturns(c)
+	c.Flags().IntVarP(&f.sites.target.Pid, "pid", "p", 0, "probe the file that process `PID` has mapped; every process that maps it is recorded")
+	c.Flags().StringVar(&f.name, "name", "", "call the event `NAME`")
+	c.Flags().StringVar(&f.raw, "raw", "", "add a literal `DEFINITION`, with the usual safety checks")
+	return c
+}
+
+func (f *addFlags) run(c *cobra.Command, operands []string) error {
+	if c.ArgsLenAtDash() > 0 {
+		return usagef("add runs no command; `uprobe trace` does")
+	}
+	if _, err := tracefs.ParseEvent(f.scope.Group + "/" + f.name); err != nil {
+		return usageError{err}
+	}
+	if c.Flags().Changed("raw") {
+		return f.addRaw(c, operands)
+	}
+	f.sites.place.Values.Results = true
+	set, err := f.sites.resolve(c, operands)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	probes, err := f.sites.placeAll(c, set, f.explain)
+	if err != nil {
+		return err
+	}
+	for i := range probes {
+		if f.explain {
+			fmt.Fprint(c.ErrOrStderr(), steps.Comment(probes[i].Explain()))
+		}
+	}
+	drafts, notes, err := manager.Drafts(probes, f.name)
+	if err != nil {
+		return asUsage(err)
+	}
+	notices(c, notes)
+	return f.add(c, drafts)
+}
+
+func (f *addFlags) addRaw(c *cobra.Command, operands []string) error {
+	for _, flag := range []string{"name", "arg", "ret", "return", "targets", "pid"} {
+		if c.Flags().Changed(flag) || len(operands) > 0 {
+			return usagef("--raw is the whole definition, so it takes no sites, --name or values")
+		}
+	}
+	if strings.HasPrefix(strings.TrimSpace(f.raw), "-") {
+		event, err := tracefs.ParseRemoval(f.raw)
+		if err != nil {
+			return usageError{err}
+		}
+		return (&chosenProbes{manageFlags: f.manageFlags}).remove(c, []string{event.String()})
+	}
+	probe, err := tracefs.ParseProbe(f.raw)
+	if err != nil {
+		return usageError{err}
+	}
+	if group := probe.Event.Group; group != "" && f.scope.Group != "" && group != f.scope.Group {
+		return usagef("the definition's group is %s, and --group says %s", group, f.scope.Group)
+	} else if group != "" {
+		f.scope.Group = group
+	}
+	path, err := filepath.Abs(probe.Path)
+	if err != nil {
+		return err
+	}
+	set, err := target.Resolve([]string{path, fmt.Sprintf("%#x", probe.Offset)}, f.sites.target)
+	if err != nil {
+		return err
+	}
+	defer set.Close()
+	draft, notes, err := manager.RawDraft(probe, set.Sites[0], f.sites.place)
+	if err != nil {
+		return err
+	}
+	notices(c, notes)
+	return f.add(c, []*manager.Draft{draft})
+}
+
+func (f *addFlags) add(c *cobra.Command, drafts []*manager.Draft) error {
+	var outcome *manager.Outcome
+	err := f.perform(c, func(state *manager.State) (_ *manager.Outcome, err error) {
+		outcome, err = state.Add(drafts, f.scope)
+		return outcome, err
+	})
+	if err != nil || f.dryRun {
+		return err
+	}
+	name := outcome.Added[0].Name
+	if f.scope.Group != "" {
+		name = outcome.Added[0].String()
+	}
+	if len(outcome.Added) > 1 {
+		name = "NAME"
+	}
+	notice(c, "Next: `uprobe tail%s` shows hits, `uprobe list` counts them, `uprobe rm %s` removes the probe.", manager.InstanceFlag(f.scope.Instance), name)
+	return nil
+}

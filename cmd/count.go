@@ -1,0 +1,20 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/view"
+)
+
+func init() { register(newCountCommand) }
+
+func newCountCommand() *cobra.Command {
+	c := &cobra.Command{
+		Short: "Count calls, most frequent first",
+		Example: `  uprobe count ./app 'fn_*' -p 1234 -i 1s
+  uprobe count libc malloc --by caller -- ./app
+  uprobe count libc getenv --by name -d 10s`,
+	}
+	newLiveView(c, view.Count).sites.bindReturns(c)
+	return c
+}

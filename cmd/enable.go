@@ -1,0 +1,35 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/manager"
+)
+
+func init() {
+	register(func() *cobra.Command { return newEnableCommand("enable", "Put probes back into the code", true) })
+	register(func() *cobra.Command {
+		return newEnableCommand("disable", "Take probes out of the code, keeping their definitions", false)
+	})
+}
+
+func newEnableCommand(verb, short string, on bool) *cobra.Command {
+	var f chosenProbes
+	c := &cobra.Command{
+		Use:     verb + " NAME... | --all",
+		Short:   short,
+		GroupID: groupManage,
+		Example: "  uprobe " + verb + " bash_main\n  uprobe " + verb + " --all",
+		RunE: func(c *cobra.Command, names []string) error {
+			return f.perform(c, func(state *manager.State) (*manager.Outcome, error) {
+				events, err := f.choose(state, names)
+				if err != nil {
+					return nil, err
+				}
+				return state.SetEnabled(events, f.scope, on)
+			})
+		},
+	}
+	f.bind(c)
+	return c
+}

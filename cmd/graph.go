@@ -1,0 +1,19 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/view"
+)
+
+func init() { register(newGraphCommand) }
+
+func newGraphCommand() *cobra.Command {
+	c := &cobra.Command{
+		Short: "Show nested calls with their durations",
+		Example: `  uprobe graph ./app 'parse_*' 'eval_*' -- ./app
+  uprobe graph ./app '*' --depth 3 --min 1ms -p 1234`,
+	}
+	newLiveView(c, view.Graph).followCalls(c)
+	return c
+}

@@ -1,0 +1,96 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/steps"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// kernelFlags are those of every verb that uses tracefs.
+type kernelFlags struct {
+	dir             string
+	dryRun, explain bool
+}
+
+func (f *kernelFlags) bindDir(c *cobra.Command) {
+	c.Flags().StringVar(&f.dir, "tracefs", "", "use the tracefs mounted at `DIR`")
+}
+
+// bind is for verbs that write.
+func (f *kernelFlags) bind(c *cobra.Command) {
+	f.bindDir(c)
+	c.Flags().BoolVar(&f.dryRun, "dry-run", false, "print a shell script and change nothing; needs no root")
+	c.Flags().BoolVar(&f.explain, "explain", false, "narrate each decision and write on stderr")
+}
+
+func (f *kernelFlags) narration(c *cobra.Command) io.Writer {
+	if f.explain {
+		return c.ErrOrStderr()
+	}
+	return nil
+}
+
+// open returns a tracefs that has uprobes and may be used, mounting it if need be. A dry run only needs to know where it would be.
+func (f *kernelFlags) open(c *cobra.Command) (*tracefs.FS, error) {
+	tfs, err := f.find(c)
+	if err != nil || f.dryRun {
+		return tfs, err
+	}
+	definitions, err := os.Open(tfs.Instance("").Path("uprobe_events"))
+	switch {
+	case errors.Is(err, fs.ErrNotExist):
+		return nil, fmt.Errorf("%s has no uprobe_events; this kernel needs CONFIG_UPROBE_EVENTS=y", tfs.Dir())
+	case errors.Is(err, fs.ErrPermission):
+		return nil, permissionError(tfs.Dir())
+	case err != nil:
+		return nil, err
+	}
+	return tfs, definitions.Close()
+}
+
+func (f *kernelFlags) find(c *cobra.Command) (tfs *tracefs.FS, err error) {
+	if f.dir != "" {
+		if f.dryRun {
+			return tracefs.At(f.dir), nil
+		}
+		if tfs, err = tracefs.Open(f.dir); errors.Is(err, fs.ErrPermission) {
+			err = permissionError(f.dir)
+		}
+		return tfs, err
+	}
+	tfs, err = tracefs.Find()
+	switch {
+	case err == nil:
+		return tfs, nil
+	case f.dryRun:
+		return tracefs.At(tracefs.DefaultDir), nil
+	case errors.Is(err, fs.ErrPermission):
+		return nil, permissionError("tracefs")
+	case !errors.Is(err, tracefs.ErrNotMounted):
+		return nil, err
+	}
+	tfs = tracefs.At(tracefs.DefaultDir)
+	journal := steps.Journal{Narration: f.narration(c)}
+	if err := journal.Apply(steps.Step{Why: "Mount tracefs.", Do: tfs.Mount()}); err != nil {
+		if found, findErr := tracefs.Find(); findErr == nil { // another run was quicker
+			return found, nil
+		}
+		return nil, err
+	}
+	notice(c, "Mounted tracefs at %s.", tfs.Dir())
+	return tfs, nil
+}
+
+func permissionError(what string) error {
+	if os.Geteuid() == 0 {
+		return fmt.Errorf("even root is denied the use of %s; `uprobe doctor` says why", what)
+	}
+	return fmt.Errorf("permission to use %s is denied; run as root, with sudo", what)
+}

@@ -1,0 +1,105 @@
+package cmd
+
+import (
+	"slices"
+	"strconv"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/manager"
+	"github.com/uprobe/uprobe/internal/table"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+func init() { register(newListCommand) }
+
+type listRow struct {
+	Group    string          `json:"group"`
+	Name     string          `json:"name"`
+	Path     text.JSONString `json:"path"`
+	Func     text.JSONString `json:"func"`
+	Offset   text.Hex        `json:"offset"`
+	Enabled  bool            `json:"enabled"`
+	Hits     uint64          `json:"hits"`
+	Return   bool            `json:"return"`
+	Ours     bool            `json:"ours"`
+	Instance text.JSONString `json:"instance,omitempty"`
+	Stale    string          `json:"stale,omitempty"`
+}
+
+func newListCommand() *cobra.Command {
+	var (
+		f   manageFlags
+		out outputFlags
+		all bool
+	)
+	c := &cobra.Command{
+		Use:     "list",
+		Aliases: []string{"ls"},
+		Short:   "List probes and their hits",
+		GroupID: groupManage,
+		Long: `List probes, a row for each probed instruction. The kernel counts hits in every
+process, before any filter, and also while tracing is off.`,
+		Args:    usageArgs(cobra.NoArgs),
+		Example: "  uprobe list\n  uprobe list --all --json",
+		RunE: func(c *cobra.Command, _ []string) error {
+			state, err := f.state(c)
+			if err != nil {
+				return err
+			}
+			events := state.List(f.scope, all)
+			defer notices(c, state.Advice(events, f.scope))
+			manager.NameFunctions(events)
+			return out.write(c, func(o *output) error { return writeList(o, listRows(events, f.scope)) })
+		},
+	}
+	f.bindDir(c)
+	f.bindScope(c)
+	out.bind(c)
+	c.Flags().BoolVar(&all, "all", false, "also show probes that others made")
+	return c
+}
+
+func listRows(events []*manager.Event, scope manager.Scope) []listRow {
+	var rows []listRow
+	for _, e := range events {
+		enabled := len(e.EnabledIn) > 0
+		if scope.Instance != "" {
+			enabled = slices.Contains(e.EnabledIn, scope.Instance)
+		}
+		for _, site := range e.Sites {
+			rows = append(rows, listRow{
+				Group: e.Group, Name: e.Name, Path: text.JSONString(site.Path), Func: text.JSONString(site.Func),
+				Offset: text.Hex(site.Probe.Offset), Enabled: enabled, Hits: site.Hits, Return: site.Return,
+				Ours: e.Ours, Instance: text.JSONString(e.Home), Stale: site.Stale(),
+			})
+		}
+	}
+	return rows
+}
+
+func writeList(o *output, rows []listRow) error {
+	if o.json || len(rows) == 0 {
+		return writeJSONLines(o, rows...)
+	}
+	var cells [][]string
+	for _, row := range rows {
+		name, path, function, enabled := row.Name, string(row.Path), string(row.Func), "no"
+		if row.Group != manager.DefaultGroup {
+			name = row.Group + "/" + name
+		}
+		if row.Stale != "" {
+			path += " (" + row.Stale + ")"
+		}
+		if row.Return {
+			function += "%return"
+		}
+		if row.Enabled {
+			enabled = "yes"
+		}
+		cells = append(cells, []string{name, path, function, row.Offset.String(), enabled, strconv.FormatUint(row.Hits, 10)})
+	}
+	return table.Write(o, []table.Column{
+		table.Left("NAME"), table.Left("FILE"), table.Left("FUNCTION"), table.Right("OFFSET"), table.Left("ENABLED"), table.Right("HITS"),
+	}, cells)
+}

@@ -1,0 +1,81 @@
+package cmd
+
+import (
+	"context"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/session"
+	"github.com/uprobe/uprobe/internal/view"
+)
+
+// liveView is a verb that shows a run as it happens.
+type liveView struct {
+	runFlags
+	view     viewFlags
+	outFlags outputFlags
+	out      *output
+}
+
+// newLiveView completes c, which has its help texts.
+func newLiveView(c *cobra.Command, kind view.Kind) *liveView {
+	v := &liveView{}
+	c.Use, c.GroupID, c.RunE = string(kind)+" BINARY SITE... [flags] [-- COMMAND...]", groupRun, v.start
+	v.bind(c)
+	v.view.bind(c, kind)
+	v.outFlags.bind(c)
+	return v
+}
+
+// followCalls is for views that need both ends of every call.
+func (v *liveView) followCalls(c *cobra.Command) {
+	v.bindAutoArgs(c)
+	v.sites.bindReturns(c)
+	v.sites.place.Follow, v.sites.place.CallsOnly = true, true
+	_ = c.Flags().MarkHidden("return") // accepted, and implied
+}
+
+func (v *liveView) start(c *cobra.Command, args []string) error {
+	if err := v.view.check(c); err != nil {
+		return err
+	}
+	by, wanted := v.view.By, &v.sites.place
+	switch name := view.ByValue(by); {
+	case name == "ret":
+		wanted.Follow, wanted.Values.Results = true, true
+	case name != "" && !slices.ContainsFunc(wanted.Values.Args, func(arg string) bool { return arg == name || strings.HasPrefix(arg, name+"=") }):
+		wanted.Values.Args = append(wanted.Values.Args, name)
+		v.view.By, _, _ = strings.Cut(by, "=")
+	}
+	wanted.Caller = v.view.Caller || v.view.Stack || by == view.ByCaller
+	v.session.Symbols, v.session.Pack.Stacks = wanted.Caller, v.view.Stack
+	v.session.Pack.Comm = v.view.Kind != view.Count || by == view.ByComm || by == view.ByTid || by == view.ByPid
+	v.session.Pids = v.view.Kind != view.Count && v.outFlags.json || by == view.ByPid
+	return v.run(c, args, v)
+}
+
+func (v *liveView) open(c *cobra.Command, _ *session.Config) (err error) {
+	v.out, err = v.outFlags.open(c)
+	return err
+}
+
+func (v *liveView) consume(ctx context.Context, c *cobra.Command, s *session.Session) error {
+	options := v.view.options(v.out)
+	if len(s.Command) > 0 { // it writes to the same terminal
+		options.Terminal = nil
+	}
+	shown, err := view.New(v.out.Writer, s.Table(), s.Names(), options)
+	if err != nil {
+		return usageError{err}
+	}
+	if err := s.Run(ctx, shown); err != nil {
+		return err
+	}
+	summary := shown.Summary()
+	closeRun(c, s, summary.Lines, summary.Totals)
+	return nil
+}
+
+func (v *liveView) close() error { return v.out.Close() }

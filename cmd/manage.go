@@ -1,0 +1,147 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/lease"
+	"github.com/uprobe/uprobe/internal/manager"
+	"github.com/uprobe/uprobe/internal/steps"
+	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// manageFlags are those of the verbs that work on lasting probes.
+type manageFlags struct {
+	kernelFlags
+	scope manager.Scope
+}
+
+func (f *manageFlags) bindInstance(c *cobra.Command) {
+	c.Flags().StringVar(&f.scope.Instance, "instance", "", "use the instance `NAME`, a buffer of its own")
+}
+
+func (f *manageFlags) bindScope(c *cobra.Command) {
+	f.bindInstance(c)
+	c.Flags().StringVar(&f.scope.Group, "group", "", "use the event group `NAME` (add's default is "+manager.DefaultGroup+")")
+}
+
+// state is for verbs that only read.
+func (f *manageFlags) state(c *cobra.Command) (*manager.State, error) {
+	tfs, err := f.open(c)
+	if err != nil {
+		return nil, err
+	}
+	state, err := manager.Read(tfs)
+	if err != nil {
+		return nil, err
+	}
+	return state, state.NeedInstance(f.scope.Instance)
+}
+
+// operation decides what to do, given the kernel's state.
+type operation func(*manager.State) (*manager.Outcome, error)
+
+// perform carries an operation out wholly or not at all, or prints it as a script.
+func (f *manageFlags) perform(c *cobra.Command, op operation) error {
+	tfs, err := f.open(c)
+	if err != nil {
+		return err
+	}
+	if f.dryRun {
+		return printOperation(c, tfs, op)
+	}
+	var outcome *manager.Outcome
+	err = lease.Exclusively(tfs, func() error {
+		state, err := manager.Read(tfs)
+		if err != nil {
+			return err
+		}
+		if outcome, err = op(state); err != nil {
+			return err
+		}
+		ctx, stop := untilInterrupted(c)
+		defer stop()
+		return f.apply(ctx, c, outcome)
+	})
+	if err != nil {
+		return err
+	}
+	for _, line := range outcome.Done {
+		fmt.Fprintln(c.OutOrStdout(), text.Escape(line))
+	}
+	notices(c, outcome.Notes)
+	return nil
+}
+
+func (f *manageFlags) apply(ctx context.Context, c *cobra.Command, outcome *manager.Outcome) error {
+	journal := steps.Journal{Narration: f.narration(c)}
+	if err := journal.ApplyAll(ctx, outcome.Steps...); err != nil {
+		return err
+	}
+	for _, step := range outcome.Tidy {
+		if err := journal.Apply(step); err != nil {
+			outcome.Notes = append(outcome.Notes, fmt.Sprintf("Warning: %v.", err))
+		}
+	}
+	return nil
+}
+
+func printOperation(c *cobra.Command, tfs *tracefs.FS, op operation) error {
+	state, err := manager.Read(tfs)
+	if err != nil {
+		state = manager.Assume(tfs)
+	}
+	outcome, err := op(state)
+	if err != nil {
+		return err
+	}
+	if err := errors.Join(steps.Check(outcome.Steps), steps.Check(outcome.Tidy)); err != nil {
+		return err
+	}
+	notices(c, outcome.Notes)
+	_, err = io.WriteString(c.OutOrStdout(), steps.ScriptHeader(tfs)+steps.Script(outcome.Steps)+steps.Script(outcome.Tidy))
+	return err
+}
+
+// chosenProbes are the operands of a verb that takes NAME... or --all.
+type chosenProbes struct {
+	manageFlags
+	all bool
+}
+
+func (f *chosenProbes) bind(c *cobra.Command) {
+	f.kernelFlags.bind(c)
+	f.bindScope(c)
+	c.Flags().BoolVar(&f.all, "all", false, "every probe made by add, and no one else's")
+	c.Args = func(_ *cobra.Command, names []string) error {
+		if f.all == (len(names) > 0) {
+			return usagef("name the probes, or pass --all")
+		}
+		return nil
+	}
+	c.ValidArgsFunction = completeProbes
+}
+
+func (f *chosenProbes) choose(state *manager.State, names []string) ([]*manager.Event, error) {
+	if f.all {
+		return state.All(f.scope)
+	}
+	return state.Select(names, f.scope)
+}
+
+func completeProbes(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	var names []cobra.Completion
+	if tfs, err := tracefs.Find(); err == nil {
+		if state, err := manager.Read(tfs); err == nil {
+			for _, e := range state.List(manager.Scope{}, false) {
+				names = append(names, e.Name)
+			}
+		}
+	}
+	return names, cobra.ShellCompDirectiveNoFileComp
+}

@@ -1,0 +1,125 @@
+package cmd
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/uprobe/uprobe/internal/recording"
+	"github.com/uprobe/uprobe/internal/session"
+	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/internal/view"
+)
+
+func init() { register(newRecordCommand) }
+
+type recorder struct {
+	runFlags
+	view      viewFlags
+	path      string
+	overwrite bool
+
+	file *os.File
+	// created says that the file is new, and begun that it has a header.
+	created, begun bool
+}
+
+func newRecordCommand() *cobra.Command {
+	r := &recorder{}
+	c := &cobra.Command{
+		Use:     "record BINARY SITE... -o FILE [flags] [-- COMMAND...]",
+		Short:   "Save a trace, to report on anywhere",
+		GroupID: groupRun,
+		Long: `Save what "uprobe trace" would show, undecoded, with all that "uprobe report" needs
+to read it on another machine. Add --return for latencies and call graphs.`,
+		Example: `  uprobe record ./app 'parse_*' --return -o app.upr -- ./app
+  ssh root@host uprobe record libc getenv -d 10s -o - > host.upr`,
+		RunE: r.start,
+	}
+	r.bind(c)
+	r.bindAutoArgs(c)
+	r.sites.bindReturns(c)
+	r.view.bind(c, view.Trace)
+	c.Flags().StringVarP(&r.path, "output", "o", "", "write the recording to `FILE`, or with - to stdout")
+	c.Flags().BoolVar(&r.overwrite, "overwrite", false, "replace FILE if it exists")
+	return c
+}
+
+func (r *recorder) start(c *cobra.Command, args []string) error {
+	if err := r.view.check(c); err != nil {
+		return err
+	}
+	switch {
+	case r.path == "" && !r.dryRun:
+		return usagef("name the recording with -o FILE")
+	case r.path == "-" && term.IsTerminal(int(os.Stdout.Fd())):
+		return usagef("a recording is binary, and stdout is a terminal; redirect it, or name a file")
+	}
+	r.sites.place.Caller = r.view.Caller || r.view.Stack
+	r.session.Symbols, r.session.Pids = r.sites.place.Caller, true
+	r.session.Pack.Stacks, r.session.Pack.Comm = r.view.Stack, true
+	return r.run(c, args, r)
+}
+
+func (r *recorder) open(_ *cobra.Command, cfg *session.Config) (err error) {
+	if r.path == "-" {
+		r.file, cfg.CommandOutput = os.Stdout, os.Stderr // its output would corrupt the recording
+		return nil
+	}
+	const private = 0o600 // traced values can be secrets
+	r.file, err = os.OpenFile(r.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, private)
+	if r.created = err == nil; errors.Is(err, fs.ErrExist) {
+		if info, statErr := os.Stat(r.path); !r.overwrite && (statErr != nil || info.Mode().IsRegular()) {
+			return fmt.Errorf("%s exists; pass --overwrite to replace it", r.path)
+		}
+		r.file, err = os.OpenFile(r.path, os.O_WRONLY, 0)
+	}
+	if err != nil {
+		return fmt.Errorf("cannot write the recording: %w", err)
+	}
+	return nil
+}
+
+// begin empties an old file only now, so that a run that fails to start loses nothing.
+func (r *recorder) begin() error {
+	r.begun = true
+	if info, err := r.file.Stat(); err != nil || !info.Mode().IsRegular() || r.created || r.path == "-" {
+		return err
+	}
+	return errors.Join(r.file.Chmod(0o600), r.file.Truncate(0))
+}
+
+func (r *recorder) consume(ctx context.Context, c *cobra.Command, s *session.Session) error {
+	if err := r.begin(); err != nil {
+		return err
+	}
+	writer, err := recording.NewWriter(r.file, s.Table(), s.Names(), recording.Options{Started: time.Now(), Limit: r.view.Limit})
+	if err != nil {
+		return err
+	}
+	if err := s.Run(ctx, writer); err != nil {
+		return err
+	}
+	summary := writer.Summary()
+	closeRun(c, s, summary.Lines, summary.Totals)
+	if r.path != "-" {
+		notice(c, "Next: `uprobe report %s` shows it.", text.ShellQuote(r.path))
+	}
+	return nil
+}
+
+func (r *recorder) close() error {
+	if r.path == "-" {
+		return nil
+	}
+	if r.created && !r.begun {
+		defer os.Remove(r.path)
+	}
+	return r.file.Close()
+}

@@ -1,0 +1,26 @@
+package cmd
+
+import (
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/view"
+)
+
+func init() { register(newTraceCommand) }
+
+func newTraceCommand() *cobra.Command {
+	c := &cobra.Command{
+		Short: "Print each call with its arguments",
+		Long: `Print a line for each hit, or with --return for each finished call, with its result
+and duration. Parameters are shown by name where debug information or the built-in
+table of libc functions describes them.`,
+		Example: `  uprobe trace bash readline --return --ret string
+  uprobe trace libc getenv --return -- ls
+  uprobe trace ./app work --arg n=arg1:s64 --filter 'n > 5' -- ./app
+  uprobe trace ./app parse.c:42 --arg 'req->len' --caller -p 1234`,
+	}
+	v := newLiveView(c, view.Trace)
+	v.bindAutoArgs(c)
+	v.sites.bindReturns(c)
+	return c
+}

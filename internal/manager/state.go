@@ -1,0 +1,199 @@
+// Package manager keeps probes that last until they are removed. The kernel holds all its state.
+//
+// Each operation reads a [State] and returns the steps that it would take.
+package manager
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"slices"
+	"syscall"
+
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// DefaultGroup holds our probes unless the user names another.
+const DefaultGroup = "uprobe"
+
+// Event is a uprobe event, ours or not.
+type Event struct {
+	tracefs.Event
+	Sites []Site
+	// Ours says that `add` made it.
+	Ours bool
+	// Home is the instance that it was added to; "" is the top level.
+	Home string
+	// EnabledIn names the instances in which it is enabled.
+	EnabledIn []string
+	// Filter is set wherever the event is enabled.
+	Filter string
+
+	companions []tracefs.Event
+	ownsHome   bool
+}
+
+// Site is one probe of an event.
+type Site struct {
+	// Probe is the definition as the kernel lists it.
+	Probe tracefs.Probe
+	Hits  uint64
+	// Path is the file's real path, and Func the function, which is "" for other people's probes.
+	Path, Func string
+	// Return covers both kernel return probes and probes on a function's exits.
+	Return   bool
+	identity string
+}
+
+// Stale says why the probe no longer sees new runs of its path, or "".
+func (s *Site) Stale() string {
+	if s.identity == "" {
+		return ""
+	}
+	switch info, err := os.Stat(s.Path); {
+	case errors.Is(err, fs.ErrNotExist):
+		return "deleted"
+	case err == nil && identify(info) != s.identity:
+		return "replaced"
+	}
+	return ""
+}
+
+func identify(info fs.FileInfo) string {
+	stat, ok := info.Sys().(*syscall.Stat_t)
+	if !ok {
+		return ""
+	}
+	return fmt.Sprintf("%x.%x", stat.Dev, stat.Ino)
+}
+
+// State is the kernel's uprobes at one moment.
+type State struct {
+	FS     *tracefs.FS
+	Events []*Event
+	// Blind says that the kernel could not be read, so a script is being prepared on trust.
+	Blind bool
+	// enabled lists the enabled events of every kind, for each instance that exists.
+	enabled map[string][]tracefs.Event
+	// orphans are companions whose events were removed by hand.
+	orphans []*Event
+	// unshared says that the kernel has no immediates, and so no companions.
+	unshared bool
+}
+
+// Assume returns the state of a kernel without probes.
+func Assume(tfs *tracefs.FS) *State {
+	return &State{FS: tfs, Blind: true, enabled: map[string][]tracefs.Event{"": nil}}
+}
+
+// Read returns the kernel's state.
+func Read(tfs *tracefs.FS) (*State, error) {
+	counts, err := tfs.Counts()
+	if err != nil {
+		return nil, err
+	}
+	instances, err := tfs.Instances()
+	if err != nil {
+		return nil, err
+	}
+	shares, err := tfs.SharesEvents()
+	if err != nil {
+		return nil, err
+	}
+	s := &State{FS: tfs, enabled: map[string][]tracefs.Event{}, unshared: !shares}
+	s.join(counts)
+	for _, in := range instances {
+		enabled, err := in.EnabledEvents()
+		if errors.Is(err, fs.ErrNotExist) || errors.Is(err, syscall.ENODEV) { // just removed
+			continue
+		}
+		if err != nil {
+			return nil, err
+		}
+		s.enabled[in.Name()] = enabled
+		for _, e := range s.Events {
+			if slices.Contains(enabled, e.Event) {
+				e.EnabledIn = append(e.EnabledIn, in.Name())
+			}
+		}
+	}
+	return s, nil
+}
+
+// join groups probes into events and gives each its label.
+func (s *State) join(counts []tracefs.Count) {
+	type siteKey struct {
+		event  tracefs.Event
+		offset uint64
+	}
+	labels := map[siteKey][]label{}
+	byName := map[tracefs.Event]*Event{}
+	var labelled []*Event
+	for _, c := range counts {
+		l, ok := readLabel(c.Probe)
+		if !ok {
+			continue
+		}
+		key := siteKey{l.event, c.Probe.Offset}
+		labels[key] = append(labels[key], l)
+		e := byName[l.event]
+		if e == nil {
+			e = &Event{Event: l.event, Home: l.instance, Filter: l.filter, ownsHome: l.ownsInstance}
+			byName[l.event], labelled = e, append(labelled, e)
+		}
+		if !slices.Contains(e.companions, c.Probe.Event) {
+			e.companions = append(e.companions, c.Probe.Event)
+		}
+	}
+	for _, c := range counts {
+		if _, isCompanion := readLabel(c.Probe); isCompanion {
+			continue
+		}
+		e := byName[c.Probe.Event]
+		if e == nil {
+			e = &Event{Event: c.Probe.Event, Ours: s.unshared && c.Probe.Event.Group == DefaultGroup}
+			byName[e.Event] = e
+		}
+		if len(e.Sites) == 0 {
+			s.Events = append(s.Events, e)
+		}
+		site := Site{Probe: c.Probe, Hits: c.Hits, Path: c.Probe.Path, Return: c.Probe.Return}
+		if key := (siteKey{e.Event, c.Probe.Offset}); len(labels[key]) > 0 {
+			l := labels[key][0]
+			labels[key] = labels[key][1:]
+			site.Path, site.Func, site.identity, site.Return = l.path, l.name, l.identity, site.Return || l.leaves
+			e.Ours = true
+		}
+		e.Sites = append(e.Sites, site)
+	}
+	for _, e := range labelled {
+		if !e.Ours { // gone, or the name now belongs to someone else
+			s.orphans = append(s.orphans, &Event{Event: e.Event, Ours: true, Home: e.Home, ownsHome: e.ownsHome, companions: e.companions})
+			e.Home, e.Filter, e.ownsHome, e.companions = "", "", false, nil
+		}
+	}
+}
+
+func (s *State) event(name tracefs.Event) *Event {
+	for _, e := range s.Events {
+		if e.Event == name {
+			return e
+		}
+	}
+	return nil
+}
+
+// HasInstance reports whether the instance exists.
+func (s *State) HasInstance(name string) bool {
+	_, exists := s.enabled[name]
+	return exists
+}
+
+// Others returns the events of any kind that are enabled in an instance and are not ours.
+func (s *State) Others(instance string) []tracefs.Event {
+	return slices.DeleteFunc(slices.Clone(s.enabled[instance]), func(name tracefs.Event) bool {
+		e := s.event(name)
+		return e != nil && e.Ours
+	})
+}

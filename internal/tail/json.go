@@ -1,0 +1,122 @@
+package tail
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+const (
+	fault = "(fault)"
+	// resultArg is what `add` calls a single result.
+	resultArg = "ret"
+)
+
+func appendJSON(dst []byte, l line) []byte {
+	switch l.Kind {
+	case events.Hit:
+		return appendHit(dst, l)
+	case events.Lost:
+		dst = appendIfKnown(append(dst, `{"type":"lost","cpu":`...), int64(l.CPU), l.CPU >= 0)
+		dst = appendIfKnown(append(dst, `,"count":`...), l.Lost, l.Lost != events.LostUnknown)
+	case events.Unparsed:
+		dst = text.AppendJSON(append(dst, `{"type":"unparsed","line":`...), l.Line)
+	default:
+		dst = text.AppendJSON(append(dst, `{"type":"stack","line":`...), l.Line)
+	}
+	return append(dst, '}')
+}
+
+func appendIfKnown(dst []byte, n int64, known bool) []byte {
+	if !known {
+		return append(dst, "null"...)
+	}
+	return strconv.AppendInt(dst, n, 10)
+}
+
+func appendHit(dst []byte, l line) []byte {
+	kind, path, function := "hit", "", ""
+	if l.site != nil {
+		path, function = l.site.Path, l.site.Func
+	}
+	returns := l.Return || l.site != nil && l.site.Return
+	if returns {
+		kind = "return"
+	}
+	dst = fmt.Appendf(dst, `{"type":%q,"time_ns":%d,"cpu":%d,"pid":`, kind, l.Time, l.CPU)
+	dst = fmt.Appendf(appendIfKnown(dst, int64(l.PID), l.PID != 0), `,"tid":%d`, l.TID)
+	for _, field := range [...][2]string{{"comm", l.Comm}, {"event", l.Name}, {"path", path}, {"func", function}} {
+		dst = text.AppendJSON(appendKey(dst, field[0]), field[1])
+	}
+	if l.Address != 0 {
+		dst = text.AppendJSON(appendKey(dst, "address"), text.Hex(l.Address).String())
+	} else {
+		dst = text.AppendJSON(appendKey(dst, "text"), l.Body)
+	}
+	if l.caller != "" {
+		dst = text.AppendJSON(appendKey(dst, "caller"), l.caller)
+	}
+	args := l.site.Args(l.Event)
+	dst = append(appendKey(dst, "args"), '{')
+	for _, arg := range args {
+		dst = appendValue(appendKey(dst, arg.Name), arg)
+	}
+	dst = append(dst, '}')
+	if result, ok := l.Arg(resultArg); ok && returns {
+		dst = appendValue(appendKey(dst, "ret"), result)
+	}
+	return append(appendStatus(dst, args, l.Truncated), '}')
+}
+
+func appendStatus(dst []byte, args []events.Arg, truncated bool) []byte {
+	if len(args) == 0 || !truncated && !slices.ContainsFunc(args, faulted) {
+		return dst
+	}
+	dst = append(appendKey(dst, "arg_status"), '{')
+	for i, arg := range args {
+		if faulted(arg) {
+			dst = append(appendKey(dst, arg.Name), `"fault"`...)
+		} else if truncated && i == len(args)-1 {
+			dst = append(appendKey(dst, arg.Name), `"truncated"`...)
+		}
+	}
+	return append(dst, '}')
+}
+
+func faulted(arg events.Arg) bool { return !arg.Quoted && arg.Value == fault }
+
+func appendKey(dst []byte, key string) []byte {
+	if dst[len(dst)-1] != '{' {
+		dst = append(dst, ',')
+	}
+	return append(text.AppendJSON(dst, key), ':')
+}
+
+func appendValue(dst []byte, arg events.Arg) []byte {
+	if arg.Quoted {
+		return text.AppendJSON(dst, arg.Value)
+	}
+	if n, err := strconv.ParseInt(arg.Value, 10, 64); err == nil {
+		return strconv.AppendInt(dst, n, 10)
+	}
+	if n, err := strconv.ParseUint(arg.Value, 10, 64); err == nil {
+		return strconv.AppendUint(dst, n, 10)
+	}
+	if faulted(arg) {
+		return append(dst, "null"...)
+	}
+	list, isArray := strings.CutPrefix(arg.Value, "{")
+	list, closed := strings.CutSuffix(list, "}")
+	if !isArray || !closed || strings.ContainsAny(list, `{"'`) {
+		return text.AppendJSON(dst, arg.Value)
+	}
+	separator := byte('[')
+	for element := range strings.SplitSeq(list, ",") {
+		dst, separator = appendValue(append(dst, separator), events.Arg{Value: element}), ','
+	}
+	return append(dst, ']')
+}
