@@ -20,7 +20,6 @@ type ScriptScope struct {
 
 // Script returns a shell script that sets the layout up, prints its events as text, and undoes it all.
 func (b Buffer) Script(layout *Layout, settings Settings, scope ScriptScope) (string, error) {
-	settings.Text = true
 	setUp := append([]steps.Step{b.Create()}, b.Configure(settings)...)
 	setUp = append(setUp, b.Define(layout)...)
 	if scope.Pid != 0 {

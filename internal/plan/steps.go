@@ -1,7 +1,9 @@
 package plan
 
 import (
+	"errors"
 	"fmt"
+	"io/fs"
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/place"
@@ -40,7 +42,7 @@ func (b Buffer) AllowMarkers() []steps.Step {
 		{Do: in.SetOption("context-info", true)},
 	}
 	for _, option := range []string{"latency-format", "raw", "hex", "bin", "printk-msg-only"} {
-		list = append(list, steps.Step{Do: in.SetOption(option, false)})
+		list = append(list, steps.Step{Do: in.SetOption(option, false), Guard: ifPresent})
 	}
 	return list
 }
@@ -57,8 +59,6 @@ type Settings struct {
 	// WakePercent is how full a buffer gets before its reader is woken.
 	WakePercent int
 	Stacks      bool
-	// Text says that the buffer will be read as text, which needs the kernel to remember thread names.
-	Text bool
 }
 
 // Configure returns the steps that set all that the reader relies on, as an instance inherits the top level's options.
@@ -73,8 +73,20 @@ func (b Buffer) Configure(s Settings) []steps.Step {
 		{Why: "Follow new threads and children of traced ones.", Do: in.SetOption("event-fork", true)},
 		{Why: "Choose what is recorded with each event.", Do: in.SetOption("userstacktrace", s.Stacks)},
 		{Do: in.SetOption("stacktrace", false)},
-		{Do: in.SetOption("record-cmd", s.Text)},
 	}
+}
+
+// ForgetNames returns the step that spares every context switch the upkeep of thread names, which only text shows.
+func (b Buffer) ForgetNames() steps.Step {
+	return steps.Step{Do: b.Instance().SetOption("record-cmd", false), Guard: ifPresent}
+}
+
+// ifPresent guards the setting of an option that some kernels have only at the top level.
+func ifPresent(do func() error) error {
+	if err := do(); !errors.Is(err, fs.ErrNotExist) {
+		return err
+	}
+	return nil
 }
 
 // Define returns the steps that define the layout's probes.
