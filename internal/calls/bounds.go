@@ -16,7 +16,9 @@ const (
 	// MaxOpenBytes bounds the records that their entries hold.
 	MaxOpenBytes = 16 << 20
 
-	maxFree  = 1024
+	// Ended calls are kept for reuse, but only the first few with the buffer of a large record.
+	maxLargeFree, smallBytes = 256, 256
+
 	minSweep = 1024
 	// frameBytes is the size of one frame of a stack.
 	frameBytes = 24
@@ -46,11 +48,10 @@ func (p *pairer) release(c *Call) {
 	p.open--
 	p.openBytes -= c.bytes()
 	c.ID, c.Exit, c.parent, c.outerSame = 0, nil, link{}, link{}
-	if len(p.free) < maxFree {
-		p.free = append(p.free, c)
-	} else {
-		c.Entry = stream.Hit{} // a stale link may keep c itself alive
+	if len(p.free) >= maxLargeFree && c.bytes() > smallBytes {
+		c.Entry = stream.Hit{}
 	}
+	p.free = append(p.free, c)
 }
 
 // dropIdleThreads runs each time the number of threads has doubled.
@@ -68,17 +69,19 @@ type openCall struct {
 	parked bool
 	// lastSeen is the last time that the call was known to be alive.
 	lastSeen uint64
+	// id repeats the call's, so that sorting follows no pointers.
+	id uint64
 }
 
 func (p *pairer) openCalls() []openCall {
 	all := make([]openCall, 0, p.open)
 	for _, t := range p.threads {
 		for _, c := range t.stack {
-			all = append(all, openCall{c, t, false, t.lastSeen})
+			all = append(all, openCall{c, t, false, t.lastSeen, c.ID})
 		}
 	}
 	for key, c := range p.parked {
-		all = append(all, openCall{c, key.thread, true, c.Entry.Time})
+		all = append(all, openCall{c, key.thread, true, c.Entry.Time, c.ID})
 	}
 	return all
 }
@@ -86,7 +89,7 @@ func (p *pairer) openCalls() []openCall {
 func (p *pairer) forgetOldest() error {
 	all := p.openCalls()
 	slices.SortFunc(all, func(a, b openCall) int {
-		return cmp.Or(cmp.Compare(a.lastSeen, b.lastSeen), cmp.Compare(a.ID, b.ID))
+		return cmp.Or(cmp.Compare(a.lastSeen, b.lastSeen), cmp.Compare(a.id, b.id))
 	})
 	return p.endEach(all[:len(all)/4+1], Forgotten)
 }
@@ -100,7 +103,7 @@ func (p *pairer) endAll(outcome Outcome) error {
 
 // endEach goes from the latest entry back, so that calls end before those around them.
 func (p *pairer) endEach(ending []openCall, outcome Outcome) (err error) {
-	slices.SortFunc(ending, func(a, b openCall) int { return cmp.Compare(b.ID, a.ID) })
+	slices.SortFunc(ending, func(a, b openCall) int { return cmp.Compare(b.id, a.id) })
 	shortened := map[*thread]bool{}
 	for _, c := range ending {
 		if c.parked {

@@ -14,6 +14,8 @@ const (
 	// Every record starts with a u16 event id, two bytes of flags and an s32 thread id.
 	commonSize   = 8
 	threadOffset = 4
+	// maxRecordSize is as far as a string's offset reaches.
+	maxRecordSize = 1 << 16
 
 	stackEvent = "user_stack"
 	// maxThen is the most sites that one record may hit.
@@ -70,9 +72,9 @@ func (l *layout) read(data []byte, f field) uint64 {
 	return 0
 }
 
-// event returns nil for a record that is of no known event, or too short to tell.
+// event returns nil for a record that is of no known event, or of no possible size.
 func (l *layout) event(data []byte) *eventLayout {
-	if len(data) < commonSize {
+	if len(data) < commonSize || len(data) > maxRecordSize {
 		return nil
 	}
 	if id := int(l.read(data, field{0, 2})); id < len(l.events) {
