@@ -1,0 +1,167 @@
+package e2e
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/uprobe/uprobe/internal/testkit"
+)
+
+var (
+	framedProgram = testkit.C("testdata/run/calls.c", "-O1", "-fno-omit-frame-pointer", "-pthread")
+	fiveHundred   = manyFunctions(500)
+	tooManyToArm  = manyFunctions(21_000)
+)
+
+func manyFunctions(count int) *testkit.Fixture {
+	return testkit.Script("many", fmt.Sprintf(`sh "$1" %d | $CC -xc - -o "$OUT"`, count), "testdata/run/many.sh")
+}
+
+func TestLiveTraceWithValuesAndAFilter(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	rows, result := runJSON(t, "trace", program, "work", "--arg", "n=arg1:s64", "--arg", "s=arg2:string",
+		"--filter", "n > 5", "--ret", "s64", "--explain", "--", program, "loop", "10")
+	wantText(t, result.OK(t).Stderr, "Filter in the kernel")
+	if len(rows) != 4 {
+		t.Fatalf("%+v", rows)
+	}
+	for i, row := range rows {
+		n := 6 + i
+		if row.Type != "call" || row.Func != "work" || row.Path != program || row.Comm != "calls" || row.Duration <= 0 || row.Pid == nil || *row.Pid != row.Tid ||
+			string(row.Args["n"]) != strconv.Itoa(n) || string(row.Args["s"]) != `"abc"` || string(row.Ret) != strconv.Itoa(2*n+'a') {
+			t.Errorf("%+v", row)
+		}
+	}
+	if left := leftBy(t, result.Stderr); len(left) > 0 {
+		t.Error("left behind:", left)
+	}
+}
+
+func TestLiveLatencyAndGraph(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	type latency struct {
+		Func  string
+		Count int
+		Max   int64 `json:"max_ns"`
+	}
+	timed := testkit.JSONLines[latency](t, testkit.Uprobe(t, "latency", program, "inner", "--json", "--", program, "nest").OK(t).Stdout)
+	if len(timed) != 1 || timed[0].Count != 2 || timed[0].Max < 20e6 { // it sleeps that long
+		t.Errorf("%+v", timed)
+	}
+	graph := testkit.Uprobe(t, "graph", program, "outer", "inner", "--", program, "nest").OK(t).Stdout
+	column := func(name string) int {
+		before, _, _ := strings.Cut(graph, name+"(")
+		return len([]rune(before[strings.LastIndexByte(before, '\n')+1:]))
+	}
+	if strings.Count(graph, "inner(") != 2 || column("inner") <= column("outer") {
+		t.Error(graph)
+	}
+}
+
+func TestLiveManyFunctionsShareAnEvent(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := fiveHundred.Copy(t)
+	rows, result := runJSON(t, "count", program, "fn_*", "--explain", "--", program)
+	want := map[string]int{}
+	for i := range 500 {
+		want["fn_"+strconv.Itoa(i)] = 1 + i%3
+	}
+	if got := countsOf(rows); !maps.Equal(got, want) || strings.Contains(result.Stderr, "/probe1 ") {
+		t.Error(got, result)
+	}
+	if testkit.Arch() == "amd64" {
+		wantText(t, result.Stderr, "Skipped fn_odd")
+	}
+}
+
+func TestLiveTenThousandFunctions(t *testing.T) {
+	testkit.NeedTracing(t)
+	if testkit.InGuest() {
+		testkit.SkipExpected(t, "an emulated kernel takes too long over 10,000 probes")
+	}
+	program := tooManyToArm.Copy(t)
+	wantFailure(t, testkit.Uprobe(t, "count", program, "fn_*"), 1, "limit of 20000")
+	rows, result := runJSON(t, "count", program, "fn_1????", "--", program)
+	wantText(t, result.OK(t).Stderr, "Defined 10000 of 10000")
+	counts := countsOf(rows)
+	for i := 10_000; i < 20_000; i++ {
+		if got := counts["fn_"+strconv.Itoa(i)]; got != 1+i%3 {
+			t.Fatalf("fn_%d was counted %d times", i, got)
+		}
+	}
+}
+
+func TestLiveCallersAreNamedAfterExit(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := framedProgram.Copy(t)
+	rows, result := runJSON(t, "trace", program, "inner", "main", "--caller", "--stack", "--", program, "nest")
+	if result.OK(t); len(rows) != 3 || rows[1].Caller != "outer" || len(rows[1].Stack) < 3 ||
+		!slices.Equal(rows[1].Stack[:3], []string{"inner", "outer", "main"}) {
+		t.Fatalf("%+v", rows)
+	}
+	if !strings.Contains(rows[0].Caller, "libc") { // in another file
+		t.Errorf("main's caller is %q", rows[0].Caller)
+	}
+	wantText(t, testkit.Uprobe(t, "count", program, "work", "--by", "caller", "--", program, "loop", "3").OK(t).Stdout, "loop")
+}
+
+func TestLiveLossesAreCounted(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	server := startCallServer(t, program)
+	run := testkit.Start(t, "trace", program, "work", "--json", "--buffer", "8K", "-p", server.pid())
+	run.WaitStderr("Tracing")
+	run.Signal(syscall.SIGSTOP)
+	server.call(2000)
+	run.Signal(syscall.SIGCONT)
+	server.requests.Close()
+	result := run.Wait().OK(t)
+	lost := 0
+	for _, row := range ofType(rowsOf(t, result), "lost") {
+		lost += row.Count
+	}
+	if hits := len(ofType(rowsOf(t, result), "hit")); lost == 0 || hits+lost != 4000 {
+		t.Errorf("%d hits and %d lost", hits, lost)
+	}
+	wantText(t, result.Stderr, strconv.Itoa(lost))
+}
+
+func TestGuestSilentlyDroppedHitsAreCounted(t *testing.T) {
+	testkit.NeedGuest(t)
+	program := callsProgram.Copy(t)
+	rows, result := runJSON(t, "trace", program, "work", "--arg", "s=arg2:string", "--", program, "say", strings.Repeat("x", 4055))
+	if len(ofType(rows, "hit")) != 0 || !strings.Contains(result.Stderr, "never delivered") {
+		t.Error(result)
+	}
+}
+
+func TestLiveZeroHitsAreExplained(t *testing.T) {
+	testkit.NeedTracing(t)
+	program, other := callsProgram.Copy(t), callsProgram.Copy(t)
+	for want, args := range map[string][]string{
+		"the filter dropped them all":   {"work", "--arg", "n=arg1:s64", "--filter", "n > 99", "--", program, "loop", "3"},
+		"does not link it":              {"work", "--", other, "loop", "3"},
+		"no running process has":        {"work", "-d", "1ms"},
+		"never was not called":          {"never", "--", program},
+		"was replaced or deleted durin": {"work", "--", "sh", "-c", `cp "$0" "$0.new"; mv "$0.new" "$0"; "$0" loop 3`, program},
+	} {
+		wantText(t, testkit.Uprobe(t, append([]string{"count", program}, args...)...).OK(t).Stderr, want)
+	}
+}
+
+func TestLiveDryRunScriptTraces(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	script := testkit.Uprobe(t, "trace", program, "work", "--return", "--dry-run", "--", program, "loop", "3").OK(t).Stdout
+	printed := shell(t, script).OK(t).Stdout
+	if strings.Count(printed, " probe0: ") != 3 || strings.Count(printed, " return1: ") != 3 || len(probesOn(t, program)) > 0 {
+		t.Errorf("%s\nprinted\n%s", script, printed)
+	}
+}

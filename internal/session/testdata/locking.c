@@ -1,0 +1,14 @@
+// No kernel can probe the first instruction of fn_locked.
+static int counter;
+
+__attribute__((noipa)) void fn_first(void) { counter++; }
+__attribute__((noipa)) void fn_last(void) { counter--; }
+void fn_locked(int *);
+__asm__(".text\n.globl fn_locked\n.type fn_locked,@function\nfn_locked: lock incl (%rdi)\nnop\nret\n.size fn_locked,.-fn_locked");
+
+int main(void) {
+	fn_first();
+	for (int i = 0; i < 2; i++) fn_locked(&counter);
+	for (int i = 0; i < 3; i++) fn_last();
+	return counter;
+}
