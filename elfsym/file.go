@@ -205,8 +205,12 @@ func parseELF(r io.ReaderAt, size int64) (file *elf.File, err error) {
 	case err != nil:
 		return nil, fmt.Errorf("is a corrupt ELF file: %w", err)
 	}
-	for _, s := range file.Sections {
-		if s.Type != elf.SHT_NOBITS && s.Type != elf.SHT_NULL && !within(s.Offset, s.FileSize, uint64(size)) {
+	for i, s := range file.Sections {
+		switch {
+		case i == 0, s.Type == elf.SHT_NULL:
+			// The first header is reserved. Tools that add a program header can overrun it, and the program still runs.
+			s.SectionHeader = elf.SectionHeader{}
+		case s.Type != elf.SHT_NOBITS && !within(s.Offset, s.FileSize, uint64(size)):
 			return nil, errTruncated
 		}
 	}

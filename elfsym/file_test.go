@@ -54,6 +54,17 @@ func TestHugeClaimedTableIsRefused(t *testing.T) {
 	wantError(t, err, "corrupt")
 }
 
+func TestReservedSectionHeaderIsIgnored(t *testing.T) {
+	order := open(t, plain.Path(t)).ELF().ByteOrder
+	f := open(t, edited(t, plain.Path(t), func(data []byte) []byte {
+		header := data[order.Uint64(data[0x28:]):]
+		order.PutUint32(header[4:], uint32(elf.SHT_SYMTAB))
+		order.PutUint64(header[24:], 1<<30) // sh_offset
+		return data
+	}))
+	wantAddresses(t, f, "hidden", readelfAddresses(t, plain.Path(t), "hidden"))
+}
+
 func TestOpenFileOutlivesItsPath(t *testing.T) {
 	path := plain.Copy(t)
 	f := open(t, path)

@@ -1,6 +1,7 @@
 package elfsym_test
 
 import (
+	"errors"
 	"fmt"
 	"io"
 	"slices"
@@ -154,7 +155,7 @@ func TestOnlyCodeHasOffsets(t *testing.T) {
 		t.Errorf("counter holds %v, %v", value, err)
 	}
 	code, _ := f.Segment(lookup(t, f, "main")[0].Address)
-	if n, err := f.ReadAt(value, code.Address+elfsym.Address(code.Size)-1); n != 1 || err != io.EOF {
+	if n, err := f.ReadAt(value, code.Address+elfsym.Address(code.Size)-1); n != 1 || !errors.Is(err, io.EOF) {
 		t.Errorf("a read across the segment's end gave %d, %v", n, err)
 	}
 }

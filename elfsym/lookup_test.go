@@ -42,6 +42,8 @@ func TestNamesInC(t *testing.T) {
 		"split":        `split|split\.part\.0`,
 		"split.part.0": `split\.part\.0`,
 		"checked":      "checked",
+		"*.isra.*":     `first\.isra\.0`,
+		"s*p*":         `split|split\.part\.0`,
 		"check*":       "checked",
 		"checked.cold": `checked\.cold`,
 	})
@@ -174,7 +176,7 @@ func TestNamesInRust(t *testing.T) {
 func TestMissingNamesAreExplained(t *testing.T) {
 	stripped := plainWith("-s", "-Wl,--build-id=0x0123456789abcdef").Path(t)
 	for _, c := range []struct{ path, name, want string }{
-		{plain.Path(t), "wrok", "did you mean work"},
+		{plain.Path(t), "worq", "did you mean work"},
 		{plain.Path(t), "counter", "is a variable"},
 		{plain.Path(t), "zz*", "no function matching"},
 		{systemFile(t, "bash"), "malloc", "libc.so.6 defines"},

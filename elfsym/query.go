@@ -108,7 +108,7 @@ func globQuery(text string) (query, error) {
 	parameters, mangled := strings.Contains(pattern, "("), strings.HasPrefix(pattern, "_Z") || strings.HasPrefix(pattern, "_R")
 	q.matches = func(s Symbol) bool {
 		stem := s.stem()
-		if pattern == "*" || (mangled || q.cold || !isMangled(stem)) && (match(s.Linkage) || s.Suffix != "" && match(stem)) {
+		if pattern == "*" || (mangled || !isMangled(stem)) && match(stem) || mentionsSuffix(pattern, s.Suffix) && match(s.Linkage) {
 			return true
 		}
 		if !isMangled(stem) && !strings.Contains(stem, "[") {
@@ -125,6 +125,16 @@ func globQuery(text string) (query, error) {
 		return slices.ContainsFunc(forms, match)
 	}
 	return q, nil
+}
+
+// mentionsSuffix keeps *prop* from matching f.constprop.0, which *.constprop* does.
+func mentionsSuffix(pattern, suffix string) bool {
+	for tag := range strings.SplitSeq(suffix, ".") {
+		if len(tag) > 1 && strings.Contains(pattern, "."+tag) {
+			return true
+		}
+	}
+	return false
 }
 
 // IsGlob reports whether pattern has a wildcard: *, ? or [...]. A star that

@@ -57,13 +57,13 @@ func wantNote(t *testing.T, set *Set, part string) {
 	}
 }
 
-func wantFailure(t *testing.T, opts Options, part string, operands ...string) error {
+func wantFailure(t *testing.T, opts Options, part string, operands ...string) (isSyntax bool) {
 	t.Helper()
 	_, err := Resolve(operands, opts)
 	if err == nil || !strings.Contains(err.Error(), part) {
 		t.Errorf("%q: got error %v, want one with %q", operands, err, part)
 	}
-	return err
+	return errors.As(err, new(*SyntaxError))
 }
 
 func write(t *testing.T, path, content string) string {
@@ -162,8 +162,8 @@ func TestMistakesInOperands(t *testing.T) {
 		{[]string{cxx.Path(t), "names.cc:9"}, "no DWARF", false},
 		{[]string{clones.Path(t), "checked.cold"}, "never called", false},
 	} {
-		if err := wantFailure(t, Options{}, c.want, c.operands...); errors.As(err, new(*SyntaxError)) != c.syntax {
-			t.Errorf("%q: %v; want a syntax error: %v", c.operands, err, c.syntax)
+		if isSyntax := wantFailure(t, Options{}, c.want, c.operands...); isSyntax != c.syntax {
+			t.Errorf("%q: a syntax error: %v, want %v", c.operands, isSyntax, c.syntax)
 		}
 	}
 	wantFailure(t, Options{DebugDirs: []string{path}}, "not a folder", path, "main")
@@ -182,7 +182,7 @@ func TestTargetsFile(t *testing.T) {
 			"entry far_away", "entry work", "entry main%", "entry twin_a?", "entry twin_b?")
 	}
 	for content, want := range map[string]string{
-		clean + path + ":wrok":            "list, line 6: ",
+		clean + path + ":worq":            "list, line 6: ",
 		"\nwork":                          "line 2: work is not BINARY:SITE",
 		"# nothing\n":                     "lists no targets",
 		"\x7fELF":                         "not a text file",
