@@ -64,7 +64,8 @@ type RunQueueGroup struct {
 
 // Quantile estimates the wait that a fraction q of the waits do not exceed. From 1 µs up, it is within about 6%.
 func (g *RunQueueGroup) Quantile(q float64) time.Duration {
-	rank := uint64(math.Ceil(max(q, 0) * float64(g.Count)))
+	const roundingError = 1e-9 // 0.07 * 100 is a little over 7
+	rank := uint64(max(math.Ceil(q*float64(g.Count)-roundingError), 0))
 	if rank >= g.Count {
 		return g.Max
 	}

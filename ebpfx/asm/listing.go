@@ -6,8 +6,8 @@ import (
 	"strings"
 )
 
-// Disassemble reads code in this machine's byte order. It accepts any instruction, and the
-// result assembles to the same bytes. Jumps keep their offsets, and maps their numbers.
+// Disassemble reads code in this machine's byte order. It accepts any instruction.
+// Jumps keep their offsets, and maps their numbers.
 func Disassemble(code []byte) (Program, error) {
 	if len(code)%slotSize != 0 {
 		return nil, fmt.Errorf("%d bytes are not a whole number of %d-byte instructions", len(code), slotSize)

@@ -11,7 +11,7 @@ type ownMap struct {
 	key, value string
 }
 
-func ownMapNamed(name string) ownMap {
+func ownMaps() map[string]ownMap {
 	const hitsOnly, transmit = "hits=u64,pad24", "batches=u64,sent=u64,drops=u64,errors=u64"
 	return map[string]ownMap{
 		"tracepoint_hits": {ebpfx.PerCPUArray, "u32", "u64"},
@@ -34,12 +34,12 @@ func ownMapNamed(name string) ownMap {
 			ebpfx.PerCPUArray, "u32",
 			"last_switch=ktime,switches=u64,waiter=x64,wait=duration,pad8,untracked=u64,dropped=u64,slow_limited=u64,slow_dropped=u64,pad896",
 		},
-	}[name]
+	}
 }
 
 // ownLayouts returns nil layouts unless the map has the name, type and sizes of one of ours.
 func ownLayouts(info ebpfx.MapInfo) (key, value *maplayout.Layout) {
-	own := ownMapNamed(info.Name)
+	own := ownMaps()[info.Name]
 	if own.mapType != info.Type {
 		return nil, nil
 	}

@@ -42,11 +42,8 @@ func Open() (*Tree, error) {
 	if strings.HasPrefix(widest.Root, "/..") { // mounted from outside our cgroup namespace
 		widest.Root = "/"
 	}
-	return At(widest), nil
+	return &Tree{mount: widest}, nil
 }
-
-// At returns the hierarchy at a mount, without checking it.
-func At(mount mountinfo.Mount) *Tree { return &Tree{mount: mount} }
 
 // CPUOnV1 reports whether CPU time is shared out by a version 1 hierarchy.
 func CPUOnV1() bool {

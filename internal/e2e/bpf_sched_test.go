@@ -1,0 +1,285 @@
+package e2e
+
+import (
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+
+	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/testkit"
+)
+
+var schedTasks = testkit.C("testdata/bpf/tasks.c", "-O1", "-static")
+
+const schedCgroupRoot = "/sys/fs/cgroup"
+
+type schedParty struct {
+	Cgroup, Comm string
+	PID          int
+	Count        uint64
+}
+
+type schedRow struct {
+	schedParty
+	Type        string
+	P50         time.Duration `json:"p50_ns"`
+	P99         time.Duration `json:"p99_ns"`
+	Max         time.Duration `json:"max_ns"`
+	Total       time.Duration `json:"total_ns"`
+	Wait        time.Duration `json:"wait_ns"`
+	Throttled   time.Duration `json:"throttled_ns"`
+	ThrottledBy string        `json:"throttled_by"`
+	IdleCount   uint64        `json:"idle_count"`
+	Neighbours  []schedParty  `json:"waited_behind"`
+	Behind      schedParty
+	Histogram   []struct{ Count uint64 }
+}
+
+func newSchedCgroup(t *testing.T, name string) {
+	bpfOK(t, os.Mkdir(schedCgroupRoot+name, 0o755))
+	t.Cleanup(func() { bpfOK(t, os.Remove(schedCgroupRoot+name)) })
+}
+
+func writeSchedCgroup(t *testing.T, name, file, content string) {
+	t.Helper()
+	bpfOK(t, os.WriteFile(filepath.Join(schedCgroupRoot, name, file), []byte(content), 0))
+}
+
+// startSchedTask returns a stopped task in a new cgroup. It is named after the cgroup.
+func startSchedTask(t *testing.T, cgroup string, cpu int, work string) *testkit.Process {
+	newSchedCgroup(t, cgroup)
+	p := testkit.StartCommand(t, exec.Command(schedTasks.Path(t), filepath.Base(cgroup), strconv.Itoa(cpu), work))
+	t.Cleanup(func() { _ = syscall.Kill(p.Pid, syscall.SIGKILL) })
+	waitSchedStopped(t, p)
+	writeSchedCgroup(t, cgroup, "cgroup.procs", strconv.Itoa(p.Pid))
+	return p
+}
+
+func waitSchedStopped(t *testing.T, p *testkit.Process) {
+	if !bpfEventually(func() bool {
+		stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/stat", p.Pid))
+		return err == nil && strings.Contains(string(stat), ") T ")
+	}) {
+		t.Fatal("the task did not stop")
+	}
+}
+
+// readSchedstat returns the kernel's own account of a task's waits.
+func readSchedstat(t *testing.T, p *testkit.Process) (waits ebpfx.Waits) {
+	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/schedstat", p.Pid))
+	if testkit.Kernel() != "nobtf" { // built without it
+		bpfOK(t, err)
+		_, err = fmt.Sscan(string(stat), new(uint64), &waits.Total, &waits.Count)
+		bpfOK(t, err)
+	}
+	return waits
+}
+
+func findSchedRow(t *testing.T, rows []schedRow, match func(schedRow) bool) schedRow {
+	t.Helper()
+	at := slices.IndexFunc(rows, func(row schedRow) bool { return row.Type == "summary" && match(row) })
+	if at < 0 {
+		t.Fatalf("no such row in %+v", rows)
+	}
+	return rows[at]
+}
+
+func TestGuestSchedAgreesWithSchedstat(t *testing.T) {
+	testkit.NeedGuest(t)
+	tasks := map[string]*testkit.Process{
+		"/hog1": startSchedTask(t, "/hog1", 0, "spin"), "/hog2": startSchedTask(t, "/hog2", 0, "spin"), "/sleeper": startSchedTask(t, "/sleeper", 0, "nap"),
+	}
+	byCgroup := testkit.Start(t, "sched", "--json", "--histogram", "--slow", "1ms")
+	byProcess := testkit.Start(t, "sched", "--json", "--by", "process", "-i", "500ms")
+	byCgroup.WaitStderr("Measuring")
+	byProcess.WaitStderr("Measuring")
+	before := map[string]ebpfx.Waits{}
+	for name, p := range tasks {
+		before[name] = readSchedstat(t, p)
+		p.Signal(syscall.SIGCONT)
+	}
+	time.Sleep(2 * time.Second)
+	for _, p := range tasks {
+		p.Signal(syscall.SIGSTOP)
+		waitSchedStopped(t, p)
+	}
+	byCgroup.Signal(os.Interrupt)
+	byProcess.Signal(os.Interrupt)
+	result := byCgroup.Wait().OK(t)
+	cgroups, processes := testkit.JSONLines[schedRow](t, result.Stdout), testkit.JSONLines[schedRow](t, byProcess.Wait().OK(t).Stdout)
+
+	for name, p := range tasks {
+		row := findSchedRow(t, cgroups, func(row schedRow) bool { return row.Cgroup == name })
+		var overIntervals, inHistogram uint64
+		for _, interval := range processes {
+			if interval.PID == p.Pid && interval.Cgroup == name && interval.Comm == name[1:] {
+				overIntervals += interval.Count
+			}
+		}
+		for _, bucket := range row.Histogram {
+			inHistogram += bucket.Count
+		}
+		blamed := row.IdleCount
+		for _, neighbour := range row.Neighbours {
+			blamed += neighbour.Count
+		}
+		if row.Count < 20 || overIntervals != row.Count || inHistogram != row.Count || blamed != row.Count || row.P50 > row.P99 || row.P99 > row.Max {
+			t.Errorf("%s: %d waits by process, %d in the histogram and %d blamed, for %+v", name, overIntervals, inHistogram, blamed, row)
+		}
+		if testkit.Kernel() == "nobtf" {
+			continue
+		}
+		kernel := readSchedstat(t, p)
+		count, total := kernel.Count-before[name].Count, kernel.Total-before[name].Total
+		t.Logf("%s: %d waits of %s; schedstat has %d of %s", name, row.Count, row.Total, count, total)
+		// Emulation stretches short waits, so only the long ones' sums can be compared.
+		if math.Abs(float64(row.Count)/float64(count)-1) > 0.01 || name != "/sleeper" && math.Abs(float64(row.Total)/float64(total)-1) > 0.25 {
+			t.Errorf("%s disagrees with schedstat", name)
+		}
+	}
+	// The sleeper runs between the hogs most of the time, but too briefly to be the cause.
+	for victim, culprit := range map[string]string{"/hog1": "/hog2", "/hog2": "/hog1"} {
+		if row := findSchedRow(t, cgroups, func(row schedRow) bool { return row.Cgroup == victim }); row.Neighbours[0].Cgroup != culprit {
+			t.Errorf("%s waited behind %+v", victim, row.Neighbours)
+		}
+		if !slices.ContainsFunc(cgroups, func(row schedRow) bool {
+			return row.Type == "slow" && row.Cgroup == victim && row.PID == tasks[victim].Pid && row.Behind.Comm == culprit[1:] && row.Behind.Cgroup == culprit
+		}) {
+			t.Errorf("no slow wait of %s behind %s", victim, culprit)
+		}
+	}
+	if slices.ContainsFunc(cgroups, func(row schedRow) bool { return row.Type == "slow" && row.Wait < time.Millisecond }) {
+		t.Error("a short wait was reported as slow")
+	}
+	if !strings.Contains(result.Stderr, "The rate limit held back") {
+		t.Errorf("stderr: %s", result.Stderr)
+	}
+}
+
+func TestGuestSchedShowsAParentsQuota(t *testing.T) {
+	testkit.NeedGuest(t)
+	if testkit.Kernel() == "nobtf" {
+		testkit.SkipExpected(t, "the kernel has no CPU quotas")
+	}
+	writeSchedCgroup(t, "/", "cgroup.subtree_control", "+cpu")
+	t.Cleanup(func() { writeSchedCgroup(t, "/", "cgroup.subtree_control", "-cpu") })
+	newSchedCgroup(t, "/pod")
+	task := startSchedTask(t, "/pod/capped", 1, "spin")
+	writeSchedCgroup(t, "/pod", "cpu.max", "10000 100000")
+	task.Signal(syscall.SIGCONT)
+	rows := testkit.JSONLines[schedRow](t, testkit.Uprobe(t, "sched", "-d", "1s", "--json").OK(t).Stdout)
+	row := findSchedRow(t, rows, func(row schedRow) bool { return row.Cgroup == "/pod/capped" })
+	if row.ThrottledBy != "/pod" || row.Throttled < row.Total/2 {
+		t.Errorf("%+v", row)
+	}
+}
+
+func TestGuestSchedInAContainerWithoutCgroupV2(t *testing.T) {
+	testkit.NeedGuest(t)
+	// The shell waits for its cue, and then becomes process 1 of a namespace with nothing mounted on the cgroup folder.
+	cmd := exec.Command("sh", "-c", `read -r cue; exec "$0" sched -d 300ms --json`, testkit.Binary(t))
+	cmd.SysProcAttr = &syscall.SysProcAttr{Cloneflags: syscall.CLONE_NEWPID, Unshareflags: syscall.CLONE_NEWNS}
+	cue, err := cmd.StdinPipe()
+	bpfOK(t, err)
+	bpfOK(t, syscall.Mount("none", schedCgroupRoot, "tmpfs", 0, ""))
+	p := func() *testkit.Process {
+		defer func() { bpfOK(t, syscall.Unmount(schedCgroupRoot, 0)) }()
+		return testkit.StartCommand(t, cmd)
+	}()
+	bpfOK(t, cue.Close())
+	result := p.Wait().OK(t)
+	rows := testkit.JSONLines[schedRow](t, result.Stdout)
+	if row := findSchedRow(t, rows, func(row schedRow) bool { return row.PID != 0 }); row.PID != 1 || row.Comm != "uprobe" || row.Cgroup != "" {
+		t.Errorf("%+v", row)
+	}
+	if !strings.Contains(result.Stderr, "Grouping by process") || !strings.Contains(result.Stderr, "cgroup v1") {
+		t.Error(result)
+	}
+}
+
+// bpfMapSizes counts the entries of all the hashes, by name.
+func bpfMapSizes(t *testing.T) map[string]int {
+	infos, err := ebpfx.Maps()
+	bpfOK(t, err)
+	sizes := map[string]int{}
+	for _, info := range infos {
+		m, err := ebpfx.OpenMap(info.ID)
+		if err != nil {
+			continue // an earlier test's, now freed
+		}
+		if info.Type == ebpfx.Hash || info.Type == ebpfx.PerCPUHash {
+			for _, err := range m.Entries() {
+				bpfOK(t, err)
+				sizes[info.Name]++
+			}
+		}
+		m.Close()
+	}
+	return sizes
+}
+
+func TestGuestSchedStaysBoundedUnderChurn(t *testing.T) {
+	testkit.NeedGuest(t)
+	const children, cgroups, maxEnded = 10000, 50, 20
+	start := func(options ebpfx.RunQueueOptions) *ebpfx.RunQueueMonitor {
+		monitor, err := ebpfx.MonitorRunQueue(options)
+		bpfOK(t, err)
+		t.Cleanup(func() { monitor.Close() })
+		return monitor
+	}
+	byCgroup := start(ebpfx.RunQueueOptions{MaxEnded: maxEnded, Slow: 1})
+	byProcess := start(ebpfx.RunQueueOptions{MaxEnded: maxEnded, ByProcess: true})
+	forker := startSchedTask(t, "/forker", 0, strconv.Itoa(children))
+	forker.Signal(syscall.SIGCONT)
+	for i := range cgroups {
+		name := fmt.Sprintf("/brief%d", i)
+		bpfOK(t, os.Mkdir(schedCgroupRoot+name, 0o755))
+		writeSchedCgroup(t, name, "cgroup.procs", "0")
+		time.Sleep(time.Millisecond)
+		writeSchedCgroup(t, "/", "cgroup.procs", "0")
+		bpfOK(t, os.Remove(schedCgroupRoot+name))
+	}
+	forker.Wait().OK(t)
+
+	for monitor, leastEnded := range map[*ebpfx.RunQueueMonitor]uint64{byCgroup: cgroups, byProcess: children} {
+		s, err := monitor.Snapshot()
+		bpfOK(t, err)
+		var ended, endedWaits uint64
+		for _, g := range s.Groups {
+			if g.Ended {
+				ended, endedWaits = ended+1, endedWaits+g.Count
+			}
+		}
+		if ended != maxEnded+1 || endedWaits < leastEnded || s.Untracked+s.Dropped != 0 {
+			t.Errorf("%d ended groups with %d waits, want %d with at least %d; %+v", ended, endedWaits, maxEnded+1, leastEnded, s.RunQueueLosses)
+		}
+	}
+	bpfOK(t, byProcess.Close())
+	var sizes map[string]int
+	var threads []string
+	if !bpfEventually(func() bool {
+		sizes = bpfMapSizes(t)
+		threads, _ = filepath.Glob("/proc/[0-9]*/task/*")
+		return sizes["runq_enqueued"] > 0 && sizes["runq_enqueued"] <= len(threads) && sizes["cgroup_id_to_la"] <= 1 && sizes["runq_totals"] <= 2
+	}) {
+		t.Errorf("with %d threads and one busy cgroup, the maps hold %v", len(threads), sizes)
+	}
+}
+
+func TestGuestSchedReportsAFullMap(t *testing.T) {
+	testkit.NeedGuest(t)
+	result := testkit.Uprobe(t, "sched", "-d", "200ms", "--max-tasks", "1", "--explain").OK(t)
+	for _, want := range []string{"enqueue times was full", "program tp_sched_switch:", "r1 = map[runq_enqueued]"} {
+		if !strings.Contains(result.Stderr, want) {
+			t.Errorf("no %q in %v", want, result)
+		}
+	}
+}
