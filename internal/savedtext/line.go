@@ -152,24 +152,12 @@ func (l *line) site(e *events.Event) stream.Site {
 	return site
 }
 
-// addresses reads a return probe's pair in either order: the kernel prints
-// (0xSITE <- 0xFUNCTION), but perf and trace-cmd print (FUNCTION <- SITE).
-func addresses(e *events.Event) (function, returnSite uint64) {
-	if first, _, _ := strings.Cut(e.Body[1:], " "); e.Return && !strings.HasPrefix(first, "0x") {
-		if n, _ := strconv.ParseUint(first, 16, 64); n != e.Address {
-			return e.ReturnSite, e.Address
-		}
-	}
-	return e.Address, e.ReturnSite
-}
-
 // appendRecord lays the line out as its event's format says.
 func (l *line) appendRecord(dst []byte, ev *event, site int, e *events.Event) []byte {
 	le := binary.LittleEndian
 	stringsAt := slotsAt + ev.slots*wordSize
 	dst = le.AppendUint16(appendCommon(dst, ev.id, e.TID), uint16(site))
-	_, returnSite := addresses(e)
-	dst = le.AppendUint64(le.AppendUint32(dst, l.comm+uint32(stringsAt)), returnSite)
+	dst = le.AppendUint64(le.AppendUint32(dst, l.comm+uint32(stringsAt)), e.ReturnSite)
 	words := l.words
 	for _, k := range l.kinds {
 		if k == arrayStart || k == arrayEnd {

@@ -183,10 +183,9 @@ func (t *Text) addSite(ev *event, e *events.Event) bool {
 
 // pairByAddress joins a return probe to the probe that fired at its function's address in the same thread.
 func (t *Text) pairByAddress(ev *event, e *events.Event) {
-	function, _ := addresses(e)
-	at := place{e.TID, function}
+	at := place{e.TID, e.Address}
 	switch {
-	case function == 0 || ev.paired || ev.entry != nil:
+	case e.Address == 0 || ev.paired || ev.entry != nil:
 	case !ev.returns:
 		if len(t.places) == maxPlaces {
 			clear(t.places)
