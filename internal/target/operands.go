@@ -94,7 +94,7 @@ func (r *resolver) targetLines(path string, input io.Reader) error {
 		if size += len(lines.Bytes()) + 1; size > maxListSize {
 			return fmt.Errorf("%s holds more than %d MiB, which is too much for a list of targets", path, maxListSize>>20)
 		}
-		line := trimLine(lines.Text())
+		line := trimLine(withoutColours(lines.Text()))
 		if line == "" || line[0] == '#' {
 			continue
 		}
@@ -138,6 +138,19 @@ func withoutComment(text string) string {
 		text, _, _ = strings.Cut(text, start)
 	}
 	return trimLine(text)
+}
+
+// withoutColours drops the escapes that grep --color leaves in a saved list.
+func withoutColours(line string) string {
+	pieces := strings.Split(line, "\x1b[")
+	for i, piece := range pieces[1:] {
+		if rest := strings.TrimLeft(piece, "0123456789;"); rest != "" && (rest[0] == 'm' || rest[0] == 'K') {
+			pieces[i+1] = rest[1:]
+		} else {
+			pieces[i+1] = "\x1b[" + piece
+		}
+	}
+	return strings.Join(pieces, "")
 }
 
 // trimLine also drops invisible marks, such as the BOM of a file that was appended to another.

@@ -177,7 +177,13 @@ func TestTargetsFile(t *testing.T) {
 	for _, c := range []byte(clean) {
 		wide.Write([]byte{c, 0})
 	}
-	for _, content := range []string{clean, "\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"), strings.ReplaceAll(clean, "\n", "\r"), "\xff\xfe" + wide.String()} {
+	for _, content := range []string{
+		clean,
+		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
+		strings.ReplaceAll(clean, "\n", "\r"),
+		"\xff\xfe" + wide.String(),
+		strings.ReplaceAll(clean, ":work", ":\x1b[01;31m\x1b[Kwork\x1b[m"),
+	} {
 		wantSites(t, resolve(t, Options{TargetsFile: write(t, list, content)}, path, "far_away"),
 			"entry far_away", "entry work", "entry main%", "entry twin_a?", "entry twin_b?")
 	}
@@ -231,6 +237,29 @@ func TestInlinedCopiesMatchGDB(t *testing.T) {
 	wantNote(t, resolve(t, Options{}, path, "bot?"), "glob does not cover inlined")
 	wantFailure(t, Options{}, "only inlined", path, "only_inlined%return")
 	wantFailure(t, Options{}, "inlined", path, "only_inl*")
+}
+
+func TestInlinedCopiesInEveryKindOfDWARF(t *testing.T) {
+	build := func(flags, then string) *testkit.Fixture {
+		return testkit.Script("clones", `cp "$1" "$DIR"; cd "$DIR"; $CC -O2 -g `+flags+` clones.c -o clones; `+then, sources+"clones.c").Needs("gcc", "objcopy")
+	}
+	for name, fixture := range map[string]*testkit.Fixture{
+		"version 4": build("-gdwarf-4", ""),
+		"zlib-gnu":  build("", "objcopy --compress-debug-sections=zlib-gnu clones"),
+		"debuglink": build("", "objcopy --only-keep-debug clones debug; objcopy -S --add-gnu-debuglink=debug clones"),
+		"dwz":       build("", "cp clones twin; dwz -m common clones twin").Needs("dwz"),
+		"LTO":       build("-flto", ""),
+	} {
+		t.Run(name, func(t *testing.T) {
+			wantSites(t, resolve(t, Options{}, fixture.Path(t), "only_inlined", "both"),
+				"inlined only_inlined?", "inlined only_inlined?", "entry both", "inlined both?")
+		})
+	}
+	t.Run("split", func(t *testing.T) {
+		path := build("-gsplit-dwarf", "rm *.dwo").Path(t)
+		wantNote(t, resolve(t, Options{}, path, "both"), "inlined copies of both may be missed")
+		wantFailure(t, Options{}, ".dwo", path, "only_inlined")
+	})
 }
 
 func TestFortifiedImportIsStillAnImport(t *testing.T) {
