@@ -36,13 +36,9 @@ func (e *Event) parseBody(c *cursor, perf bool) bool {
 	c.text, e.Truncated = strings.CutSuffix(c.text, "[LINE TOO BIG]")
 	c.at = min(c.at, len(c.text))
 	e.Body = c.rest()
-	// trace-cmd prints stacks as the events that they are. The first frame of a
-	// user's shares the line, and is where the task was.
+	// trace-cmd prints stacks as the events that they are.
 	switch e.Name {
 	case "user_stack":
-		if frame, ok := strings.CutPrefix(e.Body, "\t=> "); ok {
-			e.parseFrame(frame)
-		}
 		e.Kind = UserStack
 	case "kernel_stack":
 		e.Kind = KernelStack

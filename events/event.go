@@ -13,8 +13,7 @@ const (
 	// Lost reports a gap: see [Event.Lost] and [Event.CPU].
 	Lost
 	// UserStack and KernelStack announce the stack of the same task's last Hit.
-	// Frames follow, except that trace-cmd puts the first of a UserStack on this
-	// line: then [Event.Address] is set.
+	// Frames follow.
 	UserStack
 	KernelStack
 	// Frame is one level of a stack, innermost first: see [Event.Address] and

@@ -2,6 +2,7 @@ package events
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"reflect"
 	"strings"
@@ -54,7 +55,7 @@ var lineShapes = map[string]Event{
 	" => /bin/app[+0x1126] <00401126>": {Kind: Frame, CPU: -1, Address: 0x401126, Symbol: "/bin/app[+0x1126]"},
 	"\t=> 0x7f0f52f1324a":              {Kind: Frame, CPU: -1, Address: 0x7f0f52f1324a},
 	"\t=> 0x0":                         {Kind: Comment, CPU: -1},
-	"private:     bash-281     1dNHff    68.443838: user_stack:           \t=> 0x401176": bash("dNHff", Event{Kind: UserStack, Name: "user_stack", Address: 0x401176}),
+	"private:     bash-281     1dNHff    68.443838: user_stack:           \t=> 0x401176": bash("dNHff", Event{Kind: UserStack, Name: "user_stack"}),
 	" => asm_exc_int3":                   {Kind: Frame, CPU: -1, Symbol: "asm_exc_int3"},
 	"=> asm_exc_int3 (ffffffff81000b75)": {Kind: Frame, CPU: -1, Address: 0xffffffff81000b75, Symbol: "asm_exc_int3"},
 	"\t            1126 main+0x0 (/a b)": {Kind: Frame, CPU: -1, Address: 0x1126, Symbol: "main+0x0 (/a b)"},
@@ -123,6 +124,21 @@ func TestScannerMarksIncompleteLines(t *testing.T) {
 	}
 }
 
+func TestScannerSplitsWhatSharesALine(t *testing.T) {
+	cut := context + `ev: (0x10) s="` + strings.Repeat("x", 4010) + `" pair={`
+	s := NewScanner(strings.NewReader(cut + cut + context + "ev: (0x20)\n" + cut + "CPU:1 [LOST 2 EVENTS]\n" +
+		"bash-281 [001] 1.000000: user_stack:    \t=> 0x30\n"))
+	var got []string
+	for s.Scan() {
+		e := s.Event()
+		got = append(got, fmt.Sprintf("%d %v %x %v", e.Number, e.Kind, e.Address, e.Truncated))
+	}
+	want := []string{"1 hit 10 true", "1 hit 10 true", "1 hit 20 false", "2 hit 10 true", "2 lost 0 false", "3 user stack 0 false", "3 frame 30 false"}
+	if !reflect.DeepEqual(got, want) {
+		t.Errorf("got %q", got)
+	}
+}
+
 func FuzzScanner(f *testing.F) {
 	for line := range lineShapes {
 		f.Add(line + "\n")
@@ -134,7 +150,7 @@ func FuzzScanner(f *testing.F) {
 		var lines strings.Builder
 		for s := NewScanner(strings.NewReader(text)); s.Scan(); {
 			lines.WriteString(s.Event().Line)
-			if !s.Event().Unterminated {
+			if !s.Event().Unterminated && s.rest == "" {
 				lines.WriteByte('\n')
 			}
 		}

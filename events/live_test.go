@@ -314,11 +314,20 @@ func TestLiveTextOfLossesAndLongLines(t *testing.T) {
 	if len(lines) == 0 || lines[0].Kind != events.Lost || int(lines[0].Lost)+len(lines)-1 != 1000 {
 		t.Errorf("%d lines, starting %+v", len(lines), lines[:min(len(lines), 1)])
 	}
-	// Where a line is limited to 4 KiB, this one is cut.
-	s.run(t, 1, 0, 4000)
+	// Where a line is limited to 4 KiB these are cut, with a mark or without.
+	apply(t, in.SetBufferSize(128))
+	lengths := []int{3970, 3980, 3990, 4000, 4010, 4016, 3}
+	for _, length := range lengths {
+		s.run(t, 1, 0, length)
+	}
 	lines, _ = scan(t, bytes.Join(drain(t, in.Path("trace_pipe")), nil))
-	if len(lines) != 1 || lines[0].Address != s.say || lines[0].Truncated == (len(lines[0].Args) == 5 && !strings.HasSuffix(lines[0].Line, "BIG]")) {
-		t.Errorf("got %.200v", lines)
+	for _, e := range lines {
+		if e.Address != s.say || e.Truncated == strings.HasSuffix(e.Line, " bad=(fault)") {
+			t.Errorf("Truncated is %v for %q", e.Truncated, strings.ReplaceAll(e.Line, "xxxxxxxxxx", ""))
+		}
+	}
+	if len(lines) != len(lengths) {
+		t.Errorf("got %d lines for %d calls", len(lines), len(lengths))
 	}
 }
 
@@ -349,8 +358,8 @@ func TestGuestTextOfTraceCmd(t *testing.T) {
 	tool(t, "trace-cmd", "extract", "-B", in.Name(), "-o", data)
 	for _, flag := range []string{"-t", "-l"} {
 		lines := s.checkToolText(t, tool(t, "trace-cmd", "report", "-N", flag, "-i", data), pid)
-		if lines[1].Kind != events.UserStack || lines[1].Address != s.say || lines[2].Kind != events.Frame || lines[2].Address == 0 {
-			t.Errorf("the stack is %+v", lines[1:3])
+		if lines[1].Kind != events.UserStack || lines[2].Kind != events.Frame || lines[2].Address != s.say || lines[3].Address == 0 {
+			t.Errorf("the stack is %+v", lines[1:4])
 		}
 	}
 }

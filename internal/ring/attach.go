@@ -3,6 +3,9 @@ package ring
 import (
 	"errors"
 	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
 
 	"golang.org/x/sys/unix"
 
@@ -20,8 +23,12 @@ type attachment struct {
 	rings   []*perfRing
 	// Events are opened and stopped one by one. Outside these times a thread is
 	// seen on some CPUs only, so its samples are discarded.
-	start, stop uint64
-	recent      [4096]task // indexed by the low bits of tid
+	start  uint64
+	stop   atomic.Uint64
+	detach func() error
+	// mu guards each ring's events and finalLosses against detach.
+	mu     sync.Mutex
+	recent [4096]task // indexed by the low bits of tid
 }
 
 func (a *attachment) attach() error {
@@ -76,13 +83,23 @@ func (a *attachment) attachThread(tid int) error {
 	return nil
 }
 
-func (a *attachment) close() error {
+// closeEvents leaves the buffers readable. It takes tens of milliseconds for
+// each tracefs event, however many threads there are: only the last close of one
+// waits, and under a global lock, so closing in parallel would gain nothing.
+func (a *attachment) closeEvents() error {
+	a.stop.Store(a.clock.Now())
+	time.Sleep(commitMargin)
 	var errs []error
+	var all []int
+	a.mu.Lock()
 	for _, ring := range a.rings {
-		for _, fd := range ring.events {
-			errs = append(errs, unix.Close(fd))
-		}
-		ring.events = nil
+		lost, err := ring.totalLosses()
+		errs, all = append(errs, err), append(all, ring.events...)
+		ring.events, ring.finalLosses = nil, lost
+	}
+	a.mu.Unlock()
+	for _, fd := range all {
+		errs = append(errs, unix.Close(fd))
 	}
 	return errors.Join(errs...)
 }

@@ -33,12 +33,16 @@ func TestLiveSlowConsumerLosesCountedEvents(t *testing.T) {
 		reader, stop := open(p, 64)
 		reader.WholeGaps = true
 		p.follow(reader, stop, func(record *events.Record) error {
+			// Stall until the program has overrun the buffer, a few times over. The
+			// kernel's count is not atomic, and is only sure to reach one thread's.
 			if c.entries%1000 == 1 && c.gaps < 6 {
-				time.Sleep(100 * time.Millisecond)
+				for until := r.hits() + 4000; r.hits() < min(until, 10*calls); {
+					time.Sleep(5 * time.Millisecond)
+				}
 			}
 			return c.emit(record)
 		})
-		if c.entries+int(c.lost) != 2*10*calls || uint64(c.lost) != reader.Lost() || c.skips != 0 {
+		if c.lost == 0 || c.entries+int(c.lost) != 2*10*calls || uint64(c.lost) != reader.Lost() || c.skips != 0 {
 			t.Errorf("%d delivered and %d lost (total %d) of %d, with %d skips outside the %d gaps",
 				c.entries, c.lost, reader.Lost(), 2*10*calls, c.skips, c.gaps)
 		}

@@ -4,7 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
-	"time"
+	"sync"
 
 	"golang.org/x/sys/unix"
 
@@ -92,7 +92,9 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	if err != nil {
 		return nil, errors.Join(err, perfevent.CloseAll(buffers))
 	}
-	a := &attachment{options: options, stacks: stacks, clock: reader.clock, stop: math.MaxUint64}
+	a := &attachment{options: options, stacks: stacks, clock: reader.clock}
+	a.stop.Store(math.MaxUint64)
+	a.detach = sync.OnceValue(a.closeEvents)
 	reader.perf = a
 	for _, buffer := range buffers {
 		ring := &perfRing{attachment: a, buffer: buffer}
@@ -124,25 +126,15 @@ func mapBuffers(kilobytes int) ([]*perfevent.Buffer, error) {
 	return buffers, nil
 }
 
-// Stop ends the stream of a perf reader, for all threads at once, so that Drain
-// is exact. The breakpoints stay, and the kernel counts their hits, until
-// Close. For an instance it does nothing: disable the events instead.
+// Stop ends the stream of a perf reader, for all threads at once, and takes the
+// probes out of the process; Drain is then exact. It may be called from any
+// goroutine, even while Run is stuck in emit, and more than once. For an
+// instance it does nothing: disable the events instead.
 func (r *Reader) Stop() error {
-	a := r.perf
-	if a == nil || a.stop != math.MaxUint64 {
+	if r.perf == nil {
 		return nil
 	}
-	a.stop = a.clock.Now()
-	var failure error
-	for _, ring := range a.rings {
-		for _, fd := range ring.events {
-			if err := unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_DISABLE, 0); err != nil {
-				failure = fmt.Errorf("stopping a perf event: %w", err)
-			}
-		}
-	}
-	time.Sleep(commitMargin)
-	return failure
+	return r.perf.detach()
 }
 
 // Process returns the process of a thread that a perf reader has just delivered

@@ -2,6 +2,7 @@ package ring
 
 import (
 	"bytes"
+	"context"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -185,8 +186,8 @@ func TestLivePerfSparesBystanders(t *testing.T) {
 	if !patched(target) || patched(earlier) || patched(later) {
 		t.Errorf("patched: target %v, earlier %v, later %v", patched(target), patched(earlier), patched(later))
 	}
-	if check(t, reader.Close()); patched(target) {
-		t.Error("the target is still patched after Close")
+	if check(t, reader.Stop()); patched(target) {
+		t.Error("the target is still patched after Stop")
 	}
 }
 
@@ -198,6 +199,12 @@ func TestLivePerfStopEndsTheStream(t *testing.T) {
 	for deadline := time.Now().Add(time.Minute); c.entries == 0 && time.Now().Before(deadline); {
 		check(t, reader.Drain(c.emit))
 	}
+	ctx, cancel := context.WithCancel(t.Context())
+	go func() {
+		defer cancel()
+		_ = reader.Stop() // the next call returns the same
+	}()
+	check(t, reader.Run(ctx, c.emit, nil))
 	check(t, reader.Stop())
 	check(t, reader.Drain(c.emit))
 	delivered := c.entries

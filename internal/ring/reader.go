@@ -68,7 +68,8 @@ type source interface {
 	close() error
 }
 
-// A Reader merges the buffers of all CPUs. It is not safe for concurrent use.
+// A Reader merges the buffers of all CPUs. Only Stop and Now may be called
+// concurrently with its other methods.
 type Reader struct {
 	// WholeGaps widens a gap on one CPU to all: the records that others made
 	// meanwhile are dropped and counted in it. Set it when pairing entries with
@@ -191,12 +192,11 @@ func (r *Reader) Now() uint64 { return r.clock.Now() }
 // it is the kernel's own total, even if some gap's share was unknown.
 func (r *Reader) Lost() uint64 { return r.lost }
 
-// Close releases the buffers. For perf it also takes the probes out of the
-// process. Closing again does nothing.
+// Close releases the buffers, after [Reader.Stop]. Closing again does nothing.
 func (r *Reader) Close() error {
 	errs := []error{r.waiter.close()}
 	if r.perf != nil {
-		errs = append(errs, r.perf.close())
+		errs = append(errs, r.perf.detach())
 	}
 	for _, lane := range r.merge.lanes {
 		errs = append(errs, lane.source.close())

@@ -77,6 +77,19 @@ func (r *rig) format(event tracefs.Event) *events.Format {
 	return format
 }
 
+// hits is the kernel's own count for the entry event.
+func (r *rig) hits() int {
+	counts, err := r.fs.Counts()
+	check(r.t, err)
+	for _, count := range counts {
+		if count.Probe.Event == r.entry {
+			return int(count.Hits)
+		}
+	}
+	r.t.Fatal("the entry event is not listed")
+	return 0
+}
+
 // openTrace reads the entry event through a new instance. stop disables it.
 func (r *rig) openTrace(kilobytes int) (reader *Reader, stop func() error) {
 	in := r.fs.Instance(privateName())

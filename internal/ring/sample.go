@@ -25,6 +25,8 @@ type perfRing struct {
 	*attachment
 	buffer *perfevent.Buffer
 	events []int
+	// finalLosses is what the events had lost when they were closed.
+	finalLosses int64
 
 	data      []byte
 	stack     []byte // the record to deliver next, if not empty
@@ -96,20 +98,27 @@ func (p *perfRing) countLosses(r *events.Record, final bool) (bool, error) {
 		return false, nil
 	}
 	now := p.clock.Now()
-	var total int64
-	for _, fd := range p.events {
-		var counters [16]byte // hits, lost
-		if _, err := unix.Read(fd, counters[:]); err != nil {
-			return false, fmt.Errorf("counting lost events: %w", err)
-		}
-		total += int64(binary.NativeEndian.Uint64(counters[8:]))
-	}
-	if total <= p.reported {
-		return false, nil
+	p.mu.Lock()
+	total, err := p.totalLosses()
+	p.mu.Unlock()
+	if err != nil || total <= p.reported {
+		return false, err
 	}
 	p.gap(r, now, total)
 	p.justCounted = true
 	return true, nil
+}
+
+func (p *perfRing) totalLosses() (int64, error) {
+	total := p.finalLosses
+	for _, fd := range p.events {
+		var counters [16]byte // hits, lost
+		if _, err := unix.Read(fd, counters[:]); err != nil {
+			return 0, fmt.Errorf("counting lost events: %w", err)
+		}
+		total += int64(binary.NativeEndian.Uint64(counters[8:]))
+	}
+	return total, nil
 }
 
 // decode turns a sample into a record, unless it is to be discarded.
@@ -126,7 +135,7 @@ func (p *perfRing) decode(body []byte, r *events.Record) (bool, error) {
 	if fields.Short || len(raw) < commonSize {
 		return false, errBadSample
 	}
-	if p.repeats(from, binary.NativeEndian.Uint16(raw), writer) || time < p.start || time > p.stop {
+	if p.repeats(from, binary.NativeEndian.Uint16(raw), writer) || time < p.start || time > p.stop.Load() {
 		return false, nil
 	}
 	p.recent[from.tid%uint32(len(p.recent))] = from
