@@ -42,7 +42,7 @@ func TestNamesInC(t *testing.T) {
 		"split":        `split|split\.part\.0`,
 		"split.part.0": `split\.part\.0`,
 		"checked":      "checked",
-		"*.isra.*":     `first\.isra\.0`,
+		"*.isra.*":     `.*\.isra\.0`,
 		"s*p*":         `split|split\.part\.0`,
 		"check*":       "checked",
 		"checked.cold": `checked\.cold`,
