@@ -59,7 +59,8 @@ func (p *pairer) dropIdleThreads() {
 	if len(p.threads) < p.sweepAt {
 		return
 	}
-	maps.DeleteFunc(p.threads, func(_ threadKey, t *thread) bool { return len(t.stack) == 0 && t.parked == 0 })
+	maps.DeleteFunc(p.threads, func(_ threadKey, t *thread) bool { return t.idle() })
+	maps.DeleteFunc(p.goroutines, func(_ uint64, t *thread) bool { return t.idle() })
 	p.sweepAt = max(minSweep, 2*len(p.threads))
 }
 

@@ -221,6 +221,24 @@ func TestGoroutineMovesAndPanics(t *testing.T) {
 	r.want("f1/g1:unwound f1=f1 f2:no_return")
 }
 
+func TestGoroutineOnAThreadOfUnknownProcess(t *testing.T) {
+	table := ownExits()
+	for i := range table.Sites {
+		table.Sites[i].Goroutine = "g"
+	}
+	const unknown, known = 1, 101
+	r := start(t, table)
+	r.probe = Probe{Tid: unknown, Goroutine: 7}
+	r.enter(f, 900, 1)
+	r.probe.Tid = known
+	r.enter(g, 800, 1)
+	r.probe.Tid = unknown
+	r.exit(g, 800, 1)
+	r.probe.Tid = known
+	r.exit(f, 900, 1)
+	r.want("f1/g1=g1 f1=f1")
+}
+
 func TestExitsWithoutEntries(t *testing.T) {
 	r := start(t, ownExits())
 	r.exit(g, 800, 0)

@@ -16,29 +16,17 @@ type pairer struct {
 	kernelReturn []bool
 
 	threads map[threadKey]*thread
+	// goroutines holds the latest to appear at each address, in any process.
+	goroutines map[uint64]*thread
 	// recent saves a map lookup while one thread runs.
 	recent *thread
 	// parked holds calls that their thread has left, and may come back to.
 	parked map[parkedKey]*Call
 
 	free, scratch            []*Call
-	lastID                   uint64
+	lastID, lastTrack        uint64
 	open, openBytes, sweepAt int
 	stats                    Totals
-}
-
-// threadKey is a thread, or a goroutine of a process.
-type threadKey struct {
-	task      int64
-	goroutine uint64
-}
-
-type thread struct {
-	key threadKey
-	// stack holds the open calls around the thread's position, outermost first.
-	stack    []*Call
-	parked   int
-	lastSeen uint64
 }
 
 type parkedKey struct {
@@ -49,7 +37,7 @@ type parkedKey struct {
 func newPairer(table *stream.Table, consumer Consumer, pairs bool) *pairer {
 	p := &pairer{
 		table: table, consumer: consumer, pairs: pairs, kernelReturn: make([]bool, len(table.Funcs)),
-		threads: map[threadKey]*thread{}, parked: map[parkedKey]*Call{}, sweepAt: minSweep,
+		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey]*Call{}, sweepAt: minSweep,
 	}
 	p.nester, _ = consumer.(Nester)
 	for i := range table.Sites {
@@ -86,47 +74,6 @@ func (p *pairer) Lost(loss stream.Loss) error {
 		return err
 	}
 	return p.consumer.Lost(loss)
-}
-
-func (p *pairer) threadOf(hit *stream.Hit) *thread {
-	key := threadKey{task: int64(hit.RawTid)}
-	if hit.Goroutine != 0 {
-		key = threadKey{int64(hit.Pid), hit.Goroutine}
-	}
-	t := p.recent
-	if t == nil || t.key != key {
-		if t = p.threads[key]; t == nil {
-			p.dropIdleThreads()
-			t = &thread{key: key}
-			p.threads[key] = t
-		}
-		p.recent = t
-	}
-	t.lastSeen = hit.Time
-	return t
-}
-
-func (t *thread) top() *Call {
-	if len(t.stack) == 0 {
-		return nil
-	}
-	return t.stack[len(t.stack)-1]
-}
-
-func (t *thread) pop() *Call {
-	c := t.top()
-	t.stack[len(t.stack)-1] = nil
-	t.stack = t.stack[:len(t.stack)-1]
-	return c
-}
-
-// innermost skips calls whose entry failed the filter.
-func (t *thread) innermost() *Call {
-	c := t.top()
-	if c != nil && c.Entry.Rejected {
-		return c.Parent()
-	}
-	return c
 }
 
 func (p *pairer) enter(t *thread, hit *stream.Hit) error {
@@ -248,29 +195,6 @@ func (p *pairer) unwindTo(t *thread, exit *stream.Hit) (*Call, error) {
 		}
 	}
 	return t.pop(), nil
-}
-
-// find returns the index in the stack of the call that an exit ends, or -1.
-// Without stack pointers, as in saved text, all positions are 0 and that is the function's innermost call.
-func (t *thread) find(exit *stream.Hit) int {
-	var slack uint64
-	if exit.Site.KernelReturn && exit.Site.WordSize == 4 {
-		slack = maxCalleePop
-	}
-	found := -1
-	for i := len(t.stack) - 1; i >= 0; i-- {
-		entry := &t.stack[i].Entry
-		switch {
-		case entry.Position > exit.Position:
-			return found
-		case entry.Site.Func != exit.Site.Func:
-		case entry.Position == exit.Position:
-			return i
-		case exit.Position-entry.Position <= slack && found < 0:
-			found = i
-		}
-	}
-	return found
 }
 
 // resume makes a parked call, and the parked calls around it, the top of the thread's stack again.

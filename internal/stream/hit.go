@@ -16,6 +16,8 @@ type Hit struct {
 	RawTid, Pid, Tid int
 	// Goroutine is 0 outside Go.
 	Goroutine uint64
+	// Track is set where calls are followed. It numbers the thread or goroutine, and can change only while that has no open call.
+	Track uint64
 	// Position is the stack pointer at the function's entry, in Go relative to the stack's top.
 	// It is lower in a callee than in its caller.
 	Position uint64

@@ -46,7 +46,7 @@ type funcTotal struct {
 
 func newGraph(v *View) *graph {
 	g := &graph{View: v, format: newFormat(v.table, v.options), totals: make([]funcTotal, len(v.table.Funcs))}
-	g.tracks = tracks{w: v.w, format: g.format, byKey: map[trackKey]*track{}}
+	g.tracks = tracks{w: v.w, format: g.format, byKey: map[uint64]*track{}}
 	for fn := range g.totals {
 		g.totals[fn].fn = fn
 	}

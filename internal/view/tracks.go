@@ -2,6 +2,7 @@ package view
 
 import (
 	"bufio"
+	"bytes"
 	"strconv"
 
 	"github.com/uprobe/uprobe/internal/stream"
@@ -19,24 +20,17 @@ const (
 type tracks struct {
 	w      *bufio.Writer
 	format *format
-	byKey  map[trackKey]*track
+	byKey  map[uint64]*track
 	// order is that of the tracks' first lines.
 	order []*track
 	held  int
 	tick  uint64
-	// current is the track whose heading was printed last, if headed.
-	current trackKey
-	headed  bool
-}
-
-// trackKey is a thread, or a goroutine of a process.
-type trackKey struct {
-	task      int
-	goroutine uint64
+	// current is the heading that was printed last.
+	current []byte
 }
 
 type track struct {
-	key            trackKey
+	key            uint64
 	heading, lines []byte
 	// whole is the length of the finished trees in lines; since is when the rest began.
 	whole int
@@ -48,10 +42,7 @@ func (ts *tracks) add(hit *stream.Hit, lines []byte, finishes bool, now uint64) 
 	if err := ts.advance(now); err != nil {
 		return err
 	}
-	key := trackKey{task: hit.RawTid}
-	if hit.Goroutine != 0 {
-		key = trackKey{hit.Pid, hit.Goroutine}
-	}
+	key := hit.Track
 	t := ts.byKey[key]
 	if t == nil {
 		t = &track{key: key, heading: ts.heading(hit)}
@@ -115,8 +106,8 @@ func (ts *tracks) print(t *track) error {
 	if t.whole == 0 {
 		return nil
 	}
-	if !ts.headed || ts.current != t.key {
-		ts.current, ts.headed = t.key, true
+	if !bytes.Equal(ts.current, t.heading) {
+		ts.current = t.heading
 		if _, err := ts.w.Write(t.heading); err != nil {
 			return err
 		}

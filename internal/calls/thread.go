@@ -1,0 +1,102 @@
+package calls
+
+import "github.com/uprobe/uprobe/internal/stream"
+
+// threadKey is a thread, or a goroutine of a process.
+type threadKey struct {
+	task      int64
+	goroutine uint64
+}
+
+type thread struct {
+	key   threadKey
+	track uint64
+	// stack holds the open calls around the thread's position, outermost first.
+	stack    []*Call
+	parked   int
+	lastSeen uint64
+}
+
+func (p *pairer) threadOf(hit *stream.Hit) *thread {
+	key := threadKey{task: int64(hit.RawTid)}
+	if hit.Goroutine != 0 {
+		key = threadKey{int64(hit.Pid), hit.Goroutine}
+	}
+	t := p.recent
+	if t == nil || t.key != key {
+		if t = p.threads[key]; t == nil {
+			t = p.unlistedThread(key)
+		}
+		p.recent = t
+	}
+	t.lastSeen, hit.Track = hit.Time, t.track
+	return t
+}
+
+// unlistedThread makes a new thread, unless the key is that of a goroutine which
+// has moved between a thread whose process is known and one whose process is not.
+func (p *pairer) unlistedThread(key threadKey) *thread {
+	t := p.goroutines[key.goroutine]
+	switch {
+	case t != nil && key.task == 0:
+		return t
+	case t != nil && t.key.task == 0:
+		delete(p.threads, t.key)
+	default:
+		p.dropIdleThreads()
+		p.lastTrack++
+		t = &thread{track: p.lastTrack}
+	}
+	if t.key, p.threads[key] = key, t; key.goroutine != 0 {
+		p.goroutines[key.goroutine] = t
+	}
+	return t
+}
+
+func (t *thread) idle() bool { return len(t.stack) == 0 && t.parked == 0 }
+
+func (t *thread) top() *Call {
+	if len(t.stack) == 0 {
+		return nil
+	}
+	return t.stack[len(t.stack)-1]
+}
+
+func (t *thread) pop() *Call {
+	c := t.top()
+	t.stack[len(t.stack)-1] = nil
+	t.stack = t.stack[:len(t.stack)-1]
+	return c
+}
+
+// innermost skips calls whose entry failed the filter.
+func (t *thread) innermost() *Call {
+	c := t.top()
+	if c != nil && c.Entry.Rejected {
+		return c.Parent()
+	}
+	return c
+}
+
+// find returns the index in the stack of the call that an exit ends, or -1.
+// Without stack pointers, as in saved text, all positions are 0 and that is the function's innermost call.
+func (t *thread) find(exit *stream.Hit) int {
+	var slack uint64
+	if exit.Site.KernelReturn && exit.Site.WordSize == 4 {
+		slack = maxCalleePop
+	}
+	found := -1
+	for i := len(t.stack) - 1; i >= 0; i-- {
+		entry := &t.stack[i].Entry
+		switch {
+		case entry.Position > exit.Position:
+			return found
+		case entry.Site.Func != exit.Site.Func:
+		case entry.Position == exit.Position:
+			return i
+		case exit.Position-entry.Position <= slack && found < 0:
+			found = i
+		}
+	}
+	return found
+}
