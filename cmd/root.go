@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"strings"
 	"syscall"
 
 	"github.com/spf13/cobra"
@@ -48,6 +49,7 @@ func newRoot() *cobra.Command {
   uprobe latency ./server handle -d 10s`,
 	}
 	root.SuggestionsMinimumDistance = 2
+	root.SetUsageTemplate(examplesLast(root.UsageTemplate()))
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddGroup(
 		&cobra.Group{ID: groupRun, Title: "Trace for one run:"},
@@ -62,6 +64,13 @@ func newRoot() *cobra.Command {
 		root.AddCommand(verb())
 	}
 	return root
+}
+
+// examplesLast moves the examples in cobra's template to where a terminal leaves them in view.
+func examplesLast(template string) string {
+	const examples = "{{if .HasExample}}\n\nExamples:\n{{.Example}}{{end}}"
+	template = strings.Replace(template, examples, "", 1)
+	return strings.TrimSuffix(template, "\n") + examples + "\n"
 }
 
 func unknownVerb(c *cobra.Command, args []string) error {
