@@ -20,7 +20,7 @@ AS_OWNER := sudo -H -u "$(SUDO_USER)" env "PATH=$(PATH)"
 endif
 endif
 
-.PHONY: build install dist test test-vm lint cross clean
+.PHONY: build install dist test test-vm bench lint cross clean
 
 build:
 	$(AS_OWNER) packaging/build bin/uprobe
@@ -39,6 +39,10 @@ test:
 
 test-vm:
 	go run ./internal/vmtest $(VMFLAGS) $(PKGS)
+
+bench: build
+	go test -run '^$$' -bench 'Page|Scanner' -benchmem -cpu 1 -count 5 ./events
+	unshare -m go run ./internal/bench $(BENCHFLAGS)
 
 lint:
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }

@@ -1,0 +1,83 @@
+// Command bench measures uprobe beside bpftrace and perf on this machine's kernel.
+//
+// It probes only programs that it builds or copies. Every run's counts are
+// checked, and the tools take turns so that drift hurts them alike. Run it as
+// root in a private mount namespace, as `make bench` does.
+package main
+
+import (
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"runtime"
+	"strings"
+
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// bench is one run of the whole suite.
+type bench struct {
+	uprobe, dir string
+	rounds      int
+}
+
+func main() {
+	b := &bench{}
+	flag.StringVar(&b.uprobe, "uprobe", "bin/uprobe", "the binary to measure")
+	flag.IntVar(&b.rounds, "rounds", 5, "runs of each tool on each work")
+	only := flag.String("run", "", "measure only the works whose names match")
+	flag.Parse()
+	if err := b.run(*only); err != nil {
+		fmt.Fprintln(os.Stderr, "bench:", err)
+		os.Exit(1)
+	}
+}
+
+func (b *bench) run(only string) (err error) {
+	pattern, err := regexp.Compile(only)
+	if err != nil {
+		return err
+	}
+	if b.uprobe, err = filepath.Abs(b.uprobe); err != nil {
+		return err
+	}
+	if _, err := tracefs.Find(); err != nil {
+		if err := tracefs.At(tracefs.DefaultDir).Mount().Apply(); err != nil {
+			return err
+		}
+	}
+	if b.dir, err = os.MkdirTemp("", "uprobe-bench-"); err != nil {
+		return err
+	}
+	defer os.RemoveAll(b.dir)
+	if err := errors.Join(b.printVersions(), b.buildWorkloads()); err != nil {
+		return err
+	}
+	var failures []error
+	for _, w := range b.works() {
+		if pattern.MatchString(w.name) {
+			failures = append(failures, b.measure(w))
+		}
+	}
+	return errors.Join(failures...)
+}
+
+func (b *bench) printVersions() error {
+	var versions []string
+	for _, command := range [][]string{{"uname", "-srm"}, {"bpftrace", "--version"}, {"perf", "--version"}, {b.uprobe, "version"}} {
+		out, err := exec.Command(command[0], command[1:]...).Output()
+		if err != nil {
+			return fmt.Errorf("%s: %w; Debian's packages are bpftrace and linux-perf", command[0], err)
+		}
+		line, _, _ := strings.Cut(string(out), "\n")
+		versions = append(versions, line)
+	}
+	fmt.Printf("%s; %d CPUs\nMedians, with the least and greatest.\n", strings.Join(versions, "; "), runtime.NumCPU())
+	return nil
+}
+
+func (b *bench) path(name string) string { return filepath.Join(b.dir, name) }
