@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"regexp"
 	"slices"
 	"strings"
 	"syscall"
@@ -110,6 +112,36 @@ func TestReplayGivesWhatLiveGives(t *testing.T) {
 		if got, err := report(file, options); err != nil || got != want || !strings.Contains(got, "7 lost") {
 			t.Errorf("%+v: %v, got\n%s\nwant\n%s", options, err, got, want)
 		}
+	}
+}
+
+// The file is a real run of ../savedtext/testdata/sample.c. It must stay readable, so never remake it.
+func TestReadsVersion1(t *testing.T) {
+	file, err := os.ReadFile("testdata/version1.upr")
+	if err != nil {
+		t.Fatal(err)
+	}
+	got, err := report(file, view.Options{Kind: view.Trace, Caller: true})
+	const want = `fib(n=1) = 1  <- handle
+handle(id=1, path="/index") = 1  <- main
+handle(id=2, path="two words, \"é\"") = -2  <- main
+fib(n=1) = 1  <- fib
+fib(n=0) = 0  <- fib
+fib(n=2) = 1  <- fib
+fib(n=1) = 1  <- fib
+fib(n=3) = 2  <- handle
+handle(id=3, path=NULL) = 3  <- main
+fib(n=1) = 1  <- fib
+fib(n=0) = 0  <- fib
+fib(n=2) = 1  <- main
+12 calls, none lost`
+	times := regexp.MustCompile(`(?m)^\S+ sample\[\d+\] |(  | in )[\d.]+[nµm]s`)
+	if got = times.ReplaceAllString(got, ""); err != nil || got != want {
+		t.Errorf("%v:\n%s", err, got)
+	}
+	got, err = report(file, view.Options{Kind: view.Trace, Stack: true, JSON: true})
+	if err != nil || !strings.Contains(got, `"stack":["fib","fib","fib","handle","main",`) || strings.Contains(got, `"pid":null`) {
+		t.Errorf("%v:\n%s", err, got)
 	}
 }
 

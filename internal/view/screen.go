@@ -36,7 +36,8 @@ func (s *screen) size() (width, height int) {
 
 func (s *screen) erase() {
 	if s.lines > 0 {
-		fmt.Fprintf(s.w, "\r\x1b[%dA\x1b[J", s.lines)
+		// The first line is cleared alone: tmux takes clearing from the top as a reason to save the page.
+		fmt.Fprintf(s.w, "\r\x1b[%dA\x1b[K\x1b[B\x1b[J\x1b[A", s.lines)
 	}
 	s.lines = 0
 }

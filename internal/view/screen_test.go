@@ -38,7 +38,7 @@ func TestRedrawFitsTheTerminalAndEndsWithTheWholeRun(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	up := func(lines int) string { return fmt.Sprintf("\r\x1b[%dA\x1b[J", lines) }
+	up := func(lines int) string { return fmt.Sprintf("\r\x1b[%dA\x1b[K\x1b[B\x1b[J\x1b[A", lines) }
 	same(t, strings.NewReplacer("\x1b[?7l", "", "\x1b[?7h", "").Replace(out.String()), `
 0.000s to 1.000s
 COUNT  PER SECOND  FUNCTION
