@@ -20,18 +20,22 @@ AS_OWNER := sudo -H -u "$(SUDO_USER)" env "PATH=$(PATH)"
 endif
 endif
 
-.PHONY: build install dist test test-vm bench lint cross clean
+.PHONY: build demo install dist test test-vm bench lint cross clean
 
 build:
-	$(AS_OWNER) packaging/build bin/uprobe
+	@$(AS_OWNER) packaging/build bin/uprobe
+	@echo built bin/uprobe
+
+demo: build
+	scripts/demo bin/uprobe
 
 install: build
-	$(AS_OWNER) rm -rf bin/share
-	$(AS_OWNER) env CGO_ENABLED=0 go run -trimpath ./packaging/share bin/share
+	@$(AS_OWNER) rm -rf bin/share
+	@$(AS_OWNER) env CGO_ENABLED=0 go run -trimpath ./packaging/share bin/share
 	packaging/install bin "$(DESTDIR)" "$(PREFIX)"
 
 dist:
-	$(AS_OWNER) packaging/dist $(ARCHES)
+	@$(AS_OWNER) packaging/dist $(ARCHES)
 
 # Tests depend on the kernel and on compilers, which go test's cache cannot see.
 test:

@@ -68,7 +68,16 @@ func TestGoInstallFromAClone(t *testing.T) {
 	run(t, dir, "env", "GOBIN="+bin, "go", "install", "./cmd/uprobe")
 	uprobe := filepath.Join(bin, "uprobe")
 	wantCommit(t, uprobe, commit)
-	//MAINJOB
+	wantMainJob(t, uprobe)
+}
+
+// wantMainJob runs the demo, which fails unless the probe fires, with an installed binary and outside any checkout.
+func wantMainJob(t *testing.T, uprobe string) {
+	t.Helper()
+	t.Run("main job", func(t *testing.T) {
+		testkit.NeedHostTracing(t)
+		run(t, t.TempDir(), filepath.Join(checkout(t), "scripts/demo"), uprobe)
+	})
 }
 
 func TestMakeInstall(t *testing.T) {
@@ -111,5 +120,20 @@ func write(t *testing.T, path, content string) {
 	t.Helper()
 	if err := os.WriteFile(path, []byte(content), 0o644); err != nil {
 		t.Fatal(err)
+	}
+}
+
+func TestMakeDemoWithThePathThatSudoGives(t *testing.T) {
+	testkit.NeedHostTracing(t)
+	dir, _ := clone(t)
+	goEnv := func(name string) string { return run(t, dir, "go", "env", name) }
+	// One of the places where Go is looked for, in case this machine's is in none.
+	home := t.TempDir()
+	run(t, home, "mkdir", "sdk")
+	run(t, home, "ln", "-s", goEnv("GOROOT"), "sdk/go")
+	out := run(t, dir, "env", "PATH=/usr/sbin:/usr/bin:/sbin:/bin", "HOME="+home, "SUDO_USER=", "SUDO_UID=",
+		"GOCACHE="+goEnv("GOCACHE"), "GOMODCACHE="+goEnv("GOMODCACHE"), "make", "demo")
+	if !strings.Contains(out, "$ uprobe rm ") {
+		t.Errorf("the demo stopped early:\n%s", out)
 	}
 }

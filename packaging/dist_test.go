@@ -41,7 +41,7 @@ func TestDist(t *testing.T) {
 		}
 		uprobe := filepath.Join(root, "usr/bin/uprobe")
 		wantCommit(t, uprobe, commit)
-		//MAINJOB
+		wantMainJob(t, uprobe)
 	})
 }
 

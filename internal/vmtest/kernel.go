@@ -15,6 +15,7 @@ import (
 type kernel struct {
 	name, suite, arch string
 	minimal           bool // built from source rather than taken from a package
+	alone             bool // runs the binary on a bare initramfs, instead of the tests
 }
 
 var kernels = []kernel{
@@ -23,12 +24,13 @@ var kernels = []kernel{
 	{name: "6.12", suite: "trixie", arch: "amd64"},
 	{name: "arm64", suite: "bookworm", arch: "arm64"},
 	{name: "nobtf", suite: "bookworm", arch: "amd64", minimal: true},
+	{name: "alone", suite: "bookworm", arch: "amd64", minimal: true, alone: true},
 }
 
 // dir is the kernel's place in the cache. It holds vmlinuz and, for a packaged kernel, modules.
 func (k kernel) dir() string {
 	if k.minimal {
-		return cacheDir(k.name, minimalSource, minimalOptions())
+		return cacheDir("nobtf", minimalSource, minimalOptions())
 	}
 	return cacheDir(k.name, k.suite, guestModules)
 }

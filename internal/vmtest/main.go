@@ -25,7 +25,7 @@ import (
 const harnessFailed = 125
 
 var (
-	kernelNames = flag.String("kernel", "all", "comma-separated `kernels`: 5.10, 6.1, 6.12, nobtf, arm64")
+	kernelNames = flag.String("kernel", "all", "comma-separated `kernels`: 5.10, 6.1, 6.12, nobtf, arm64, alone")
 	runPattern  = flag.String("run", "", "run only the tests that match this `pattern`")
 	verbose     = flag.Bool("v", false, "show the output of tests that pass")
 	parallel    = flag.Uint("j", 2, "guests at a time")
@@ -83,7 +83,12 @@ func run() (int, error) {
 	var guests []guest
 	for _, k := range chosen {
 		if builds[k.arch] == nil {
-			if builds[k.arch], err = prepare(ctx, k.arch, work); err != nil {
+			if builds[k.arch], err = newBuild(ctx, k.arch, work); err != nil {
+				return 0, err
+			}
+		}
+		if b := builds[k.arch]; b.suites == nil && !*execute && !k.alone {
+			if err := prepareSuites(ctx, b); err != nil {
 				return 0, err
 			}
 		}
@@ -101,13 +106,17 @@ func run() (int, error) {
 
 func chooseKernels(names string) ([]kernel, error) {
 	if names == "all" {
-		return kernels, nil
+		narrowed := *execute || *runPattern != "" || !slices.Equal(packages(), []string{"./..."})
+		return slices.DeleteFunc(slices.Clone(kernels), func(k kernel) bool { return k.alone && narrowed }), nil
 	}
 	var chosen []kernel
 	for name := range strings.SplitSeq(names, ",") {
 		i := slices.IndexFunc(kernels, func(k kernel) bool { return k.name == name })
 		if i < 0 {
 			return nil, fmt.Errorf("there is no kernel %q; see -help", name)
+		}
+		if kernels[i].alone && *execute {
+			return nil, fmt.Errorf("%s has no programs to run; use -kernel nobtf", name)
 		}
 		if !slices.Contains(chosen, kernels[i]) {
 			chosen = append(chosen, kernels[i])
@@ -116,22 +125,21 @@ func chooseKernels(names string) ([]kernel, error) {
 	return chosen, nil
 }
 
-func prepare(ctx context.Context, arch, work string) (*build, error) {
-	b, err := newBuild(ctx, arch, work)
-	if err != nil || *execute {
-		return b, err
+func packages() []string {
+	if flag.NArg() == 0 {
+		return []string{"./..."}
 	}
-	packages := flag.Args()
-	if len(packages) == 0 {
-		packages = []string{"./..."}
-	}
-	if b.suites, err = findSuites(ctx, b, packages, *runPattern); err != nil {
-		return nil, err
+	return flag.Args()
+}
+
+func prepareSuites(ctx context.Context, b *build) (err error) {
+	if b.suites, err = findSuites(ctx, b, packages(), *runPattern); err != nil {
+		return err
 	}
 	if len(b.suites) == 0 {
-		return nil, fmt.Errorf("no live or guest test for %s matches", arch)
+		return fmt.Errorf("no live or guest test for %s matches", b.arch)
 	}
-	return b, b.compileSuites(ctx)
+	return b.compileSuites(ctx)
 }
 
 func newGuest(k kernel, work string) (guest, error) {
@@ -192,6 +200,14 @@ func testOnEach(ctx context.Context, guests []guest, builds map[string]*build) (
 // test runs every suite in one boot.
 func test(ctx context.Context, g guest, b *build) *tally {
 	t := &tally{verbose: *verbose}
+	if g.alone {
+		if err := g.runAlone(ctx, b); err != nil {
+			t.fail("%v", err)
+		} else {
+			t.passed++
+		}
+		return t
+	}
 	var steps []job.Step
 	for _, s := range b.suites {
 		steps = append(steps, b.step(s))

@@ -10,6 +10,9 @@ const (
 	OutDir  = "/run/out" // where the guest mounts that
 )
 
+// AlonePassed is what the guest without shares prints on its console if all went well.
+const AlonePassed = "uprobe works alone"
+
 // A Job is all that one boot does.
 type Job struct {
 	Root   string   // the host folder that becomes /
