@@ -22,7 +22,7 @@ type linkedPackage struct {
 	}
 }
 
-var legalFile = regexp.MustCompile(`^(LICEN[CS]E|COPYING|NOTICE|PATENTS)[-A-Za-z0-9]*(\.md|\.txt)?$`)
+var legalFile = regexp.MustCompile(`(?i)^(LICEN[CS]E|COPYING|NOTICE|PATENTS)[-a-z0-9]*(\.md|\.txt)?$`)
 
 // notices gathers the legal files of the packages linked into uprobe: those beside each, or above it in its module.
 func notices(arch string) ([]byte, error) {
