@@ -14,7 +14,9 @@ const unknownConvention = "passed in a way that is not known"
 type leaf struct {
 	offset int64
 	*debuginfo.Type
-	bitField, inArray bool
+	bitField bool
+	// inMemory marks one in an array or union, which Rust never takes apart.
+	inMemory bool
 }
 
 func (l leaf) isFloat() bool { return l.Kind == debuginfo.Float }
@@ -36,12 +38,12 @@ func leaves(t *debuginfo.Type) (all []leaf, ok bool) {
 			parts = append(slices.Clip(parts), *at.Discriminant)
 		}
 		for _, m := range parts {
-			if !add(leaf{at.offset + m.Offset, m.Type, m.Bits > 0, at.inArray}) {
+			if !add(leaf{at.offset + m.Offset, m.Type, m.Bits > 0, at.inMemory || at.Kind == debuginfo.Union}) {
 				return false
 			}
 		}
 		for i := int64(0); at.Kind == debuginfo.Array && i < at.Count; i++ {
-			if !add(leaf{offset: at.offset + i*at.Elem.Size, Type: at.Elem, inArray: at.inArray || at.Count > 1}) {
+			if !add(leaf{offset: at.offset + i*at.Elem.Size, Type: at.Elem, inMemory: true}) {
 				return false
 			}
 		}
@@ -148,7 +150,7 @@ func (c *compiler) place(params, results []*debuginfo.Type) (paramsAt, resultsAt
 		rules = cdecl{}
 	}
 	if c.scope != nil && c.scope.Language == debuginfo.Rust && c.arch.WordSize == 8 {
-		rules = rust{mangled: strings.HasPrefix(c.Func.Linkage, "_ZN") || strings.HasPrefix(c.Func.Linkage, "_R")}
+		rules = newRust(c.Func.Linkage, c.scope.Producer)
 	}
 	resultsAt, paramsAt = make([]debuginfo.Location, len(results)), make([]debuginfo.Location, len(params))
 	if len(results) == 1 && !f.lost {

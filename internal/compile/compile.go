@@ -53,7 +53,7 @@ type Where struct {
 type Compiled struct {
 	Reads  []fetch.Read
 	Values []value.Value
-	// Filter is exact. Kernel passes at least what Filter does. Either may be nil.
+	// Filter is exact. Kernel passes at least what Filter does. Either may be nil, and results have no Kernel.
 	Filter *value.Filter
 	Kernel *KernelFilter
 	Notes  []string
@@ -234,7 +234,9 @@ func (c *compiler) finish(shown []namedObject, conditions []*condition) (*Compil
 		}
 	}
 	compiled := &Compiled{Reads: c.list, Values: values, Filter: filter, Notes: c.notes}
-	compiled.Kernel = compiled.kernelFilter(c.arch.Order)
+	if !c.atExit { // a call whose exit the kernel dropped would look unfinished
+		compiled.Kernel = compiled.kernelFilter(c.arch.Order)
+	}
 	return compiled, nil
 }
 

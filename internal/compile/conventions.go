@@ -3,6 +3,7 @@ package compile
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/debuginfo"
@@ -171,27 +172,33 @@ func (plainWords) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
 // rust is the part of rustc's unspecified convention that has stayed the same: a value that is one or two
 // numbers is passed as those, another small one as an integer, and a large one by its address.
 // A function whose name is not mangled may be extern "C", so only its plain numbers are placed.
-type rust struct{ mangled bool }
+type rust struct {
+	mangled bool
+	// twoWordsByAddress is set for the versions known to pass so an aggregate of 9 to 16 bytes. Some used two registers.
+	twoWordsByAddress bool
+}
+
+func newRust(linkage, producer string) rust {
+	_, version, _ := strings.Cut(producer, "rustc version 1.")
+	version, _, _ = strings.Cut(version, ".")
+	minor, _ := strconv.Atoi(version)
+	return rust{strings.HasPrefix(linkage, "_ZN") || strings.HasPrefix(linkage, "_R"), 79 <= minor && minor <= 95}
+}
 
 // numbersOf returns the one or two numbers that a type is, with the variants of an enum laid over each other.
 func (rust) numbersOf(t *debuginfo.Type) (numbers []leaf, ok bool) {
 	all, ok := leaves(t)
 	slices.SortStableFunc(all, func(a, b leaf) int { return cmp.Compare(a.offset, b.offset) })
 	all = slices.CompactFunc(all, func(a, b leaf) bool { return a.offset == b.offset && a.Size == b.Size && a.isFloat() == b.isFloat() })
-	ok = ok && len(all) <= 2 && !hasArray(t) && (len(all) < 2 || all[0].offset+all[0].Size <= all[1].offset)
+	ok = ok && len(all) <= 2 && !slices.ContainsFunc(all, func(l leaf) bool { return l.inMemory }) && (len(all) < 2 || all[0].offset+all[0].Size <= all[1].offset)
 	return all, ok
 }
 
-func hasArray(t *debuginfo.Type) bool {
-	all, _ := leaves(t)
-	return t.Kind == debuginfo.Array || t.Kind == debuginfo.Union || slices.ContainsFunc(all, func(l leaf) bool { return l.inArray })
-}
-
 func (r rust) result(f *frame, t *debuginfo.Type) debuginfo.Location {
-	if t.Size > 16 {
+	switch _, ok := r.numbersOf(t); {
+	case t.Size > 16 && !ok || !ok && t.Size > 8 && r.twoWordsByAddress && r.mangled:
 		return f.inCallersMemory()
-	}
-	if _, ok := r.numbersOf(t); !ok && t.Size > 8 {
+	case !ok && t.Size > 8:
 		return f.giveUp()
 	}
 	if location := r.argument(f.forResults(), t); location != nil {
@@ -209,7 +216,7 @@ func (r rust) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
 		return debuginfo.Location{}
 	case !ok && t.Size <= 8:
 		return f.nextWord()
-	case !ok && t.Size <= 16: // one register or two, depending on the version
+	case !ok && t.Size <= 16 && !r.twoWordsByAddress:
 		return f.giveUp()
 	case !ok:
 		return f.byAddress()

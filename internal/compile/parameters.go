@@ -14,6 +14,35 @@ func (c *compiler) loadScope() {
 	if c.Debug != nil {
 		c.scope, c.scopeErr = c.Debug.Scope(c.Address, c.Inline)
 	}
+	if c.scope != nil && c.isGo && c.scope.AtEntry {
+		c.addDictionary()
+	}
+}
+
+const goDictionary = ".dict"
+
+// addDictionary restores the hidden parameter of a generic Go function, which optimised DWARF omits.
+// It comes first, or after a receiver. A closure inside such a function has none.
+func (c *compiler) addDictionary() {
+	name, params := c.Func.Name, c.scope.Params
+	method := name[strings.LastIndex(name, "]")+1:]
+	if !strings.Contains(name, "[go.shape.") || strings.HasPrefix(name, "type:") || slices.ContainsFunc(params, func(v debuginfo.Variable) bool { return v.Name == goDictionary }) {
+		return
+	}
+	dictionary := debuginfo.Variable{Name: goDictionary, Type: c.wordType()}
+	switch {
+	case method == "":
+		c.scope.Params = slices.Insert(params, 0, dictionary)
+	case len(params) > 0 && strings.Count(method, ".") == 1 && !isClosure(method):
+		c.scope.Params = slices.Insert(params, 1, dictionary)
+	}
+}
+
+// isClosure recognises the names that Go gives to function literals and loop bodies.
+func isClosure(name string) bool {
+	last := name[strings.LastIndex(name, ".")+1:]
+	stem := strings.TrimRight(last, "0123456789")
+	return strings.Contains(last, "-") || stem != last && slices.Contains([]string{"", "func", "gowrap", "deferwrap"}, stem)
 }
 
 func (c *compiler) noteScopeError() {
@@ -53,12 +82,12 @@ func (c *compiler) scopeParameters() (named []namedObject) {
 	for i, v := range params {
 		n := c.fromVariable(v)
 		switch taken := slices.ContainsFunc(named, func(other namedObject) bool { return other.name == n.name }); {
-		case n.name == ".dict":
+		case n.name == goDictionary:
 			continue
 		case n.name == "" || n.name == "_" || n.name[0] == '~' || taken:
 			n.name = fmt.Sprint("_", i+1)
 		}
-		n.receiver = c.isGo && len(named) == 0 && strings.Contains(c.Name, ".(*") && !strings.Contains(c.Name, ".func")
+		n.receiver = c.isGo && len(named) == 0 && strings.Contains(c.Name, ".(*") && !isClosure(c.Name)
 		named = append(named, n)
 	}
 	return named
@@ -83,7 +112,8 @@ func (c *compiler) atEntry() []debuginfo.Variable {
 			v.Location = debuginfo.Nowhere(debuginfo.BeforePrologue)
 		}
 		described := len(v.Location) > 0 && !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool { return p.Missing != "" })
-		if byRule[i] != nil && (c.isGo || !v.Dropped && (certain || likely && !described)) {
+		passed := !v.Dropped || c.byGCC() // LLVM's callers leave out what the function does not use
+		if byRule[i] != nil && (c.isGo || passed && (certain || likely && !described)) {
 			v.Location = byRule[i]
 		}
 	}

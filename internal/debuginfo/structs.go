@@ -39,6 +39,15 @@ func (d *Data) readStruct(t *Type, e entry, depth int) {
 			d.readVariants(t, child, depth)
 		}
 	}
+	// gcc lists no members for a transparent union, such as connect's address, which is passed as a pointer.
+	if len(children) == 0 && t.Size > 1 && e.unit.language() == C {
+		if t.Kind = Opaque; e.Tag == dwarf.TagUnionType && t.Size == int64(d.arch.WordSize) {
+			t.Kind, t.Align = Pointer, t.Size
+		}
+	}
+	if len(t.Members) > 0 && t.Members[0].Type.Kind == Opaque {
+		d.assumeKnownLayout(t, e)
+	}
 	if convention, ok := e.number(dwarf.AttrCalling); ok {
 		t.ByReference = convention == passByReference
 	} else {
@@ -46,7 +55,7 @@ func (d *Data) readStruct(t *Type, e entry, depth int) {
 	}
 }
 
-// assumeKnownLayout describes libstdc++'s string, which clang leaves to the library's own DWARF.
+// assumeKnownLayout describes libstdc++'s string, all or part of which clang leaves to the library's own DWARF.
 func (d *Data) assumeKnownLayout(t *Type, e entry) {
 	if !strings.HasPrefix(t.Tag, "basic_string<char,") || !strings.HasPrefix(e.qualifiedName(), "std::__cxx11::") {
 		return

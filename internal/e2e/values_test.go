@@ -179,10 +179,12 @@ func TestLiveValuesOfParametersAndResults(t *testing.T) {
 
 func TestLiveValuesOfGeneratedSignatures(t *testing.T) {
 	eachBuild(t, valuesSignatures, func(t *testing.T, build, program string) {
-		if build != "rust" {
-			checkEveryFunction(t, program)
-		} else if unread := checkEveryFunction(t, program, "passed in a way that is not known", "not stored until the prologue has run"); unread > 160 {
-			t.Errorf("%d of about 640 values were not read", unread)
+		excused := map[string][]string{
+			"clang-O2": {"optimised out"},
+		}
+		unread := checkEveryFunction(t, program, excused[build]...)
+		if t.Logf("%d of about 640 values were not read", unread); unread > 32 {
+			t.Error("that is too many")
 		}
 	})
 }
@@ -206,6 +208,7 @@ func argFlags(args ...string) (flags []string) {
 
 func TestLiveValuesAwayFromPlainEntries(t *testing.T) {
 	eachBuild(t, valuesBuildsOfC, func(t *testing.T, build, program string) {
+		line := sourceLine(t, valuesC, "// LOCALS")
 		var excused []string
 		if strings.Contains(build, "O2") {
 			excused = []string{"optimised out"}
@@ -215,10 +218,11 @@ func TestLiveValuesAwayFromPlainEntries(t *testing.T) {
 		}{
 			{[]string{"copied", "inlined", "edge"}, []string{"copied", "inlined", "edge"}},
 			{[]string{"chain"}, append(argFlags("req->hdr->len", "skew=req.hdr.skew", "served", "table[2]", "config.name", "buf=buf:bytes[size]"), "chain")},
-			{[]string{"locals"}, append(argFlags("i", "total", "name"), sourceLine(t, valuesC, "// LOCALS"))},
-			{[]string{"mark"}, append(argFlags("arg2:cstring"), "usdt:values:mark")},
+			{[]string{"locals"}, append(argFlags("i", "total", "name"), line)},
+			{[]string{"mark"}, append(argFlags("arg1", "arg2:cstring", "arg3", "arg4"), "usdt:values:mark")},
 		} {
 			got, want := traceValues(t, program, append([]string{program}, c.operands...)...)
+			got["locals"] = got[strings.TrimPrefix(line, "values.c:")]
 			for _, name := range c.names {
 				if unread := checkCalls(t, name, got[name], want[name], excused...); unread > 0 {
 					t.Logf("%s: %d values are optimised out", name, unread)

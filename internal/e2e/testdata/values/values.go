@@ -57,6 +57,14 @@ func fn_generic[T any](v T, n int) T {
 	return v
 }
 
+type Box[T any] struct{ held T }
+
+//go:noinline
+func (b Box[T]) fn_method(n int) T {
+	say("fn_method", object{"b": object{"held": b.held}, "n": n}, b.held)
+	return b.held
+}
+
 //go:noinline
 func fn_escapes(n int, s string) (*int, [2]int) {
 	say("fn_escapes", object{"n": n, "s": s}, fmt.Sprintf("%p", &n), [2]int{n, -n})
@@ -80,6 +88,7 @@ func main() {
 	u := &User{7, "bob", []string{"a", "bc"}}
 	fn_user(1, u, []int32{1, -2, 3}, 2.5, []byte("hi"))
 	fn_generic("shape", 3)
+	Box[int16]{-5}.fn_method(6)
 	fn_escapes(4, "heap")
 	difference, greater := small(1, 9, "x", 4)
 	say("fn_small", object{"a": 9, "b": 4}, difference, greater)

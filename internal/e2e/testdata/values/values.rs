@@ -29,8 +29,8 @@ fn main() {
     let user = User { id: 7, name: "alice".into() };
     black_box(fn_text as fn(_, _, _, _) -> _)(&"word, not this"[..4], "owned".into(), &user.name, 'é');
     let list = vec![8, 9];
-    black_box(fn_slices as fn(_, _, _) -> _)(&[1, -2, 3], b"hi", &list);
-    let enums = black_box(fn_enums as fn(_, _, _, _) -> _);
+    black_box(fn_slices as fn(&[i32], &[u8], &Vec<u16>) -> _)(&[1, -2, 3], b"hi", &list);
+    let enums = black_box(fn_enums as fn(&User, Level, Option<u32>, i64) -> _);
     enums(&user, Level::High, Some(5), -1);
     enums(&user, Level::Low, None, -2);
 }

@@ -199,16 +199,16 @@ func main() {
 	calls := ""
 	for n := range count {
 		name := fmt.Sprint("fn_", n)
-		var parameters, values, prints, blanks []string
+		var parameters, values, prints, types []string
 		for i := range 1 + g.IntN(13) {
 			t, p := g.newType(0, false), fmt.Sprint("p", i)
-			parameters, values, blanks = append(parameters, fmt.Sprintf(g.parameter, p, t.name)), append(values, g.newValue(t)), append(blanks, "_")
+			parameters, values, types = append(parameters, fmt.Sprintf(g.parameter, p, t.name)), append(values, g.newValue(t)), append(types, t.name)
 			prints = append(prints, g.say(strconv.Quote(p)+":")+g.print(t, p))
 		}
 		result := g.newType(0, false)
 		body := g.say(`{"func":"`+g.prefix+name+`","args":{`) + strings.Join(prints, g.say(",")) + g.say(`},"ret":`) + g.print(result, "r") + g.say("}\n")
 		fmt.Printf(g.function, name, strings.Join(parameters, ", "), result.name, g.newValue(result), body)
-		calls += fmt.Sprintf(g.call, name, strings.Join(values, ", "), strings.Join(blanks, ","))
+		calls += fmt.Sprintf(g.call, name, strings.Join(values, ", "), strings.Join(types, ","))
 	}
 	fmt.Printf(g.main, calls)
 }
