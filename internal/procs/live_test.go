@@ -51,7 +51,11 @@ type program struct {
 }
 
 func start(t testing.TB, name string, chroot bool) *program {
-	p := &program{t: t, dir: filepath.Dir(places.Copy(t))}
+	return startIn(t, filepath.Dir(places.Copy(t)), name, chroot)
+}
+
+func startIn(t testing.TB, dir, name string, chroot bool) *program {
+	p := &program{t: t, dir: dir}
 	p.cmd = exec.Command(filepath.Join(p.dir, name))
 	if chroot {
 		p.cmd = exec.Command("/" + name)
@@ -162,8 +166,21 @@ func TestGuestWatchesEverything(t *testing.T) {
 			t.Errorf("%+v: the process is %d", at, pid)
 		}
 	}
-	contained := start(t, "alone", true)
-	wantPlaces(t, tracker, contained.ask("fork"))
+}
+
+func TestGuestContainerOnOverlayfs(t *testing.T) {
+	testkit.NeedGuest(t)
+	root := testkit.TempDir(t)
+	err := unix.Mount("overlay", root, "overlay", 0, "lowerdir="+filepath.Dir(places.Copy(t))+":"+testkit.TempDir(t))
+	if errors.Is(err, unix.ENODEV) {
+		testkit.SkipExpected(t, "this kernel has no overlayfs")
+	}
+	check(t, err)
+	tracker := watch(t, Options{Maps: true})
+	p := startIn(t, root, "alone", true)
+	// Only the container has the files now, and the child has exited.
+	check(t, unix.Unmount(root, unix.MNT_DETACH))
+	wantPlaces(t, tracker, p.ask("fork"))
 }
 
 func TestLiveReadsTheFileThatWasMapped(t *testing.T) {

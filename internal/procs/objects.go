@@ -166,7 +166,7 @@ func (c *objectCache) locate(m *mapping, p *process, tid int) (fd int, id identi
 			_ = unix.Close(fd)
 			return false
 		}
-		id = identity{uint64(stat.Dev), stat.Ino, stat.Size, stat.Mtim.Nano()} //nolint:unconvert // Dev is narrower on some machines
+		id = identity{stat.Dev, stat.Ino, stat.Size, stat.Mtim.Nano()}
 		return true
 	}
 	if try(procPath(tid, fmt.Sprintf("map_files/%x-%x", m.start, m.end)), func(*unix.Stat_t) bool { return true }) {
