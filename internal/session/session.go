@@ -8,6 +8,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/launch"
@@ -203,7 +204,9 @@ func (s *Session) watchTasks() (err error) {
 	if !s.names.localIDs && s.Pids {
 		s.Notify("This is a PID namespace, so thread ids are shown as the host has them, and most process ids are unknown.")
 	}
-	if !s.Symbols && (!s.Pids || s.usePerf || !s.names.localIDs) {
+	// Goroutines of different processes can have the same address.
+	pids := s.Pids || slices.ContainsFunc(s.Probes, func(p place.Probe) bool { return p.Goroutine })
+	if !s.Symbols && (!pids || s.usePerf || !s.names.localIDs) {
 		return nil
 	}
 	s.names.tracker, err = procs.Watch(procs.Options{Pid: s.tracedPid(), OnExec: s.command != nil, Maps: s.Symbols, DebugDirs: s.DebugDirs})
