@@ -39,7 +39,7 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 		<-ctx.Done()
 		audit.finish()
 		end.Time = s.reader.Now()
-		disarmed <- s.journal.UndoTo(s.armed)
+		disarmed <- errors.Join(s.reader.Stop(), s.journal.UndoTo(s.armed))
 	}()
 	err := s.reader.Run(ctx, emit, func() error {
 		if s.names.tracker != nil {
@@ -48,10 +48,7 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 		return sink.Idle(s.reader.Complete())
 	})
 	stop()
-	stopErr := errors.Join(s.reader.Stop(), <-disarmed)
-	if s.usePerf {
-		end.Time = s.reader.Now()
-	}
+	stopErr := <-disarmed
 	if err == nil {
 		err = s.reader.Drain(emit)
 	}
