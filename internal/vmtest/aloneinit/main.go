@@ -18,16 +18,14 @@ import (
 
 const calls = 7
 
-var total int
-
 //go:noinline
-func work(n int) { total += n }
+func work(n int) int { return n + 1 }
 
 func main() {
 	log.SetFlags(0)
 	if os.Getpid() != 1 {
-		for i := range calls {
-			work(i)
+		for n := 0; n < calls; {
+			n = work(n)
 		}
 		return
 	}
