@@ -26,6 +26,7 @@ const reportGCPercent = 30
 type reportFlags struct {
 	output outputFlags
 	view   viewFlags
+	export exportFlags
 }
 
 // renderer is what report feeds.
@@ -46,12 +47,14 @@ It needs no root, no tracefs and none of the traced binaries.`,
 		Example: `  uprobe report app.rec
   uprobe report app.rec --view latency
   uprobe report app.rec --view count --by caller -i 1s
+  uprobe report app.rec --format html -o app.html
   ssh host sudo uprobe record libc getenv -d 10s -o - | uprobe report -
   perf script | uprobe report - --view graph --min 1ms`,
 		Args: usageArgs(cobra.ExactArgs(1)),
 		RunE: func(c *cobra.Command, args []string) error { return flags.run(c, args[0]) },
 	}
 	flags.output.bind(c)
+	flags.export.bind(c)
 	flags.view.bind(c, reportViews...)
 	c.Flags().StringVar((*string)(&flags.view.Kind), "view", string(view.Trace), "show the `VIEW` trace, count, latency or graph")
 	return c
@@ -60,6 +63,9 @@ It needs no root, no tracefs and none of the traced binaries.`,
 func (f *reportFlags) check(c *cobra.Command) error {
 	if !slices.Contains(reportViews, f.view.Kind) {
 		return usagef("there is no view %q; the views are trace, count, latency and graph", f.view.Kind)
+	}
+	if err := f.checkExport(c); err != nil {
+		return err
 	}
 	return f.view.check(c)
 }
@@ -93,6 +99,9 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 		return err
 	}
 	defer source.Close()
+	if f.export.format != "" {
+		return f.runExport(c, file, source, progress)
+	}
 	return f.output.write(c, func(out *output) error {
 		if out.terminal != nil {
 			out.Reset(progress.Above(out.terminal))

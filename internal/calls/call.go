@@ -106,3 +106,9 @@ type Nester interface {
 	// coroutine, so such a call is kept, and may be left again or passed to Call later.
 	Leave(*Call) error
 }
+
+// Starter is a [Consumer] that needs entries as they happen.
+type Starter interface {
+	// Start takes a call whose entry passed the filter. Its exit may yet fail it: see [Nester].
+	Start(*Call) error
+}

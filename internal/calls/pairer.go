@@ -11,6 +11,7 @@ type pairer struct {
 	table    *stream.Table
 	consumer Consumer
 	nester   Nester
+	starter  Starter
 	pairs    bool
 	// kernelReturn says by function whether its exit is a kernel return probe.
 	kernelReturn []bool
@@ -40,6 +41,7 @@ func newPairer(table *stream.Table, consumer Consumer, pairs bool) *pairer {
 		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey]*Call{}, sweepAt: minSweep,
 	}
 	p.nester, _ = consumer.(Nester)
+	p.starter, _ = consumer.(Starter)
 	for i := range table.Sites {
 		site := &table.Sites[i]
 		if site.Role == stream.RoleExit && site.KernelReturn && site.Func >= 0 && site.Func < len(table.Funcs) {
@@ -105,6 +107,11 @@ func (p *pairer) enter(t *thread, hit *stream.Hit) error {
 		}
 	}
 	t.stack = append(t.stack, c)
+	if p.starter != nil && !hit.Rejected {
+		if err := p.starter.Start(c); err != nil {
+			return err
+		}
+	}
 	if p.open > MaxOpen || p.openBytes > MaxOpenBytes {
 		return p.forgetOldest()
 	}

@@ -1,0 +1,120 @@
+const byId = (id) => document.getElementById(id);
+const number = (n) => n.toLocaleString("en-US");
+const counted = (n, noun) => `${number(n)} ${noun}${n === 1 ? "" : "s"}`;
+const percent = (part, whole) => `${(100 * part / (whole || 1)).toFixed(1)}%`;
+
+// Children that are strings become text nodes, so nothing traced is ever parsed as markup.
+function element(tag, className, ...children) {
+  const made = document.createElement(tag);
+  if (className) made.className = className;
+  made.append(...children);
+  return made;
+}
+
+// Three significant digits, as the command prints them.
+function duration(ns) {
+  if (ns < 1000) return `${Math.round(ns)}ns`;
+  let value = ns / 1000, unit = "µs";
+  for (const larger of ["ms", "s"]) {
+    if (value >= 999.5) [value, unit] = [value / 1000, larger];
+  }
+  return value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0) + unit;
+}
+
+// Rows are [depth, name, count, unfinished, self time], each before its children.
+function buildTree(rows, names) {
+  const root = { name: "all", depth: 0, children: [], own: 0, unfinished: 0, self: 0, time: 0, count: 0 };
+  const path = [root], all = [];
+  for (const [depth, name, own, unfinished, self] of rows) {
+    const parent = path[depth - 1];
+    path[depth] = { name: names[name], depth, parent, children: [], own, unfinished, self, time: self, count: own + unfinished };
+    parent.children.push(path[depth]);
+    all.push(path[depth]);
+  }
+  for (const node of all.reverse()) {
+    node.parent.time += node.time;
+    node.parent.count += node.count;
+  }
+  return root;
+}
+
+function colour(name) {
+  let hash = 7;
+  for (const c of name) hash = Math.imul(hash ^ c.codePointAt(0), 0x9e3779b1) >>> 0;
+  return `hsl(${10 + (hash >>> 8) % 40} 92% ${66 + (hash >>> 20) % 10}%)`;
+}
+
+function showFlame(root, traced, timed) {
+  const rowHeight = 24, minLabelWidth = 28, flame = byId("flame"), nodes = new WeakMap();
+  let focus = root, weight = timed ? "time" : "count";
+
+  function describe(node) {
+    const share = percent(node[weight], root[weight]);
+    const parts = [weight === "time" ? `${duration(node.time)} (${share})` : `${counted(node.count, "event")} (${share})`];
+    if (node.self) parts.push(`self ${duration(node.self)}`);
+    if (node.own) parts.push(`${number(node.own)} here`);
+    if (node.unfinished) parts.push(`${number(node.unfinished)} unfinished`);
+    return `${node.name}: ${parts.join(", ")}`;
+  }
+
+  function draw() {
+    const query = byId("search").value.toLowerCase(), pixels = flame.clientWidth, frames = document.createDocumentFragment();
+    const matches = (node) => query !== "" && node !== root && node.name.toLowerCase().includes(query);
+    let deepest = 0, focusFrame;
+    function place(node, left, width) {
+      const frame = element("button", "frame", width * pixels >= minLabelWidth ? node.name : "");
+      Object.assign(frame.style, { left: `${100 * left}%`, width: `${100 * width}%`, top: `${node.depth * rowHeight}px` });
+      if (traced.has(node.name) && node !== root) frame.style.background = colour(node.name);
+      else frame.classList.add("untraced");
+      frame.classList.toggle("around", node.depth < focus.depth);
+      frame.classList.toggle("match", matches(node));
+      frame.title = describe(node);
+      nodes.set(frame, node);
+      frames.append(frame);
+      deepest = Math.max(deepest, node.depth);
+      if (node === focus) focusFrame = frame;
+    }
+    function descend(node, left) {
+      const width = node === focus ? 1 : node[weight] / focus[weight];
+      if (node !== focus && !(width * pixels >= 0.5)) return;
+      place(node, left, width);
+      for (const child of node.children) {
+        descend(child, left);
+        left += child[weight] / focus[weight];
+      }
+    }
+    for (let outer = focus.parent; outer; outer = outer.parent) place(outer, 0, 1);
+    descend(focus, 0);
+    flame.replaceChildren(frames);
+    flame.style.height = `${(deepest + 1) * rowHeight}px`;
+
+    const matched = (node) => matches(node) ? node[weight] : node.children.reduce((sum, child) => sum + matched(child), 0);
+    byId("matched").textContent = query && `Matches cover ${percent(matched(root), root[weight])}.`;
+    byId("detail").textContent = describe(focus);
+    byId("reset").disabled = focus === root;
+    for (const kind of ["time", "count"]) byId(`by-${kind}`).setAttribute("aria-pressed", kind === weight);
+    return focusFrame;
+  }
+
+  function zoom(node) {
+    focus = node;
+    return draw();
+  }
+
+  flame.onclick = ({ target }) => nodes.has(target) && zoom(nodes.get(target)).focus({ preventScroll: true });
+  flame.onmouseover = ({ target }) => { byId("detail").textContent = describe(nodes.get(target) ?? focus); };
+  flame.onmouseleave = () => { byId("detail").textContent = describe(focus); };
+  byId("reset").onclick = () => zoom(root);
+  byId("search").oninput = draw;
+  byId("weights").hidden = !timed;
+  for (const kind of ["time", "count"]) {
+    byId(`by-${kind}`).onclick = () => {
+      weight = kind;
+      zoom(focus[weight] ? focus : root);
+    };
+  }
+  addEventListener("keydown", ({ key }) => key === "Escape" && zoom(root));
+  addEventListener("resize", draw);
+  draw();
+}
+
