@@ -65,6 +65,7 @@ func namesFile(path string, file *os.File) bool {
 }
 
 // Remove returns the change that removes events, with all their probes.
+// An Event without a Name is a whole group, which Linux 5.10 does not accept.
 // Disable them first, in every instance: older kernels damage an enabled event that has several probes.
 // Removal clears the buffer of each instance in which the event was ever enabled.
 func (f *FS) Remove(events ...Event) Change {

@@ -45,7 +45,7 @@ func TestLiveLifeOfAnEvent(t *testing.T) {
 	// GNU ld gives a PIE's code the same addresses and offsets.
 	kept, dropped := probe(`\1`, file.Entry), probe(`\2`, file.Section(".init").Offset)
 	apply(t, in.Create(), fs.Define(kept, dropped))
-	defer func() { apply(t, in.Remove(), fs.Remove(group)) }()
+	defer func() { apply(t, in.Remove(), fs.Remove(event)) }()
 
 	apply(t, fs.RemoveProbes(dropped), in.SetFilter(event, "id == 1"), in.SetEvent(event, true))
 	if err := exec.Command(program).Run(); err != nil {

@@ -81,10 +81,13 @@ func claim(tfs *tracefs.FS, name string) (*Remains, error) {
 	}
 	r := &Remains{Name: name, claim: held}
 	// A run that ends in good order drops its lock last, so look only now.
-	if _, err := os.Stat(tfs.Instance("").Path("events/" + name)); err == nil {
-		r.Steps = []steps.Step{
-			{Why: "Disable the probes of the dead run " + name + ".", Do: instance.Enable(group, false)},
-			{Why: "Remove them.", Do: tfs.Remove(group)},
+	entries, _ := os.ReadDir(tfs.Instance("").Path("events/" + name))
+	if len(entries) > 0 {
+		r.Steps = []steps.Step{{Why: "Disable the probes of the dead run " + name + ".", Do: instance.Enable(group, false)}}
+	}
+	for _, entry := range entries {
+		if entry.IsDir() {
+			r.Steps = append(r.Steps, steps.Step{Why: "Remove its event " + entry.Name() + ".", Do: tfs.Remove(tracefs.Event{Group: name, Name: entry.Name()})})
 		}
 	}
 	if _, err := os.Stat(instance.Path("")); err == nil {

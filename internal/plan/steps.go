@@ -92,6 +92,7 @@ func ifPresent(do func() error) error {
 // Define returns the steps that define the layout's probes.
 func (b Buffer) Define(layout *Layout) []steps.Step {
 	var list []steps.Step
+	var event tracefs.Event
 	for rest := layout.Definitions; len(rest) > 0; {
 		var batch []tracefs.Probe
 		for _, d := range rest[:min(len(rest), definitionsPerStep)] {
@@ -100,12 +101,13 @@ func (b Buffer) Define(layout *Layout) []steps.Step {
 			}
 			batch = append(batch, d.Probe)
 		}
-		list = append(list, steps.Step{
-			Why: describeBatch(rest[:len(batch)]), Do: b.FS.DefineOn(rest[0].File.OSFile(), batch...), Probes: len(batch),
-		})
-		rest = rest[len(batch):]
+		step := steps.Step{Why: describeBatch(rest[:len(batch)]), Do: b.FS.DefineOn(rest[0].File.OSFile(), batch...), Probes: len(batch)}
+		if rest[0].Event != event {
+			event = rest[0].Event
+			step.UndoWhy, step.Undo = "Remove the event "+event.Name+".", b.FS.Remove(event)
+		}
+		list, rest = append(list, step), rest[len(batch):]
 	}
-	list[0].UndoWhy, list[0].Undo = "Remove the run's events.", b.FS.Remove(tracefs.Event{Group: b.Name})
 	return list
 }
 
