@@ -149,6 +149,9 @@ func (b *Buffer) release() {
 	b.released = b.tail
 }
 
+// Empty reports whether Next would find nothing.
+func (b *Buffer) Empty() bool { return atomic.LoadUint64(&b.control.Data_head) == b.tail }
+
 // WasFull reports whether a record may have found no room since the last call.
 func (b *Buffer) WasFull() bool {
 	full := b.wasFull

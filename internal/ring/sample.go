@@ -41,8 +41,8 @@ type perfRing struct {
 
 	// The kernel announces losses only with the next sample that fits, which
 	// may never come, so the events' own counters are consulted too.
-	announced, reported int64
-	justCounted         bool
+	announced, reported  int64
+	suspect, justCounted bool
 }
 
 func (p *perfRing) next(r *events.Record, final bool) (bool, error) {
@@ -57,7 +57,10 @@ func (p *perfRing) next(r *events.Record, final bool) (bool, error) {
 			return false, err
 		}
 		if body == nil {
-			return p.countLosses(r, final)
+			if found, err := p.countLosses(r, final); found || err != nil || !p.suspect {
+				return found, err
+			}
+			continue
 		}
 		counted := p.justCounted
 		p.justCounted = false
@@ -92,17 +95,22 @@ func (p *perfRing) gap(r *events.Record, time uint64, total int64) {
 	p.writers = p.writers[:0]
 }
 
-// countLosses looks for unannounced losses in a buffer that has run empty.
+// countLosses looks for unannounced losses in a buffer that has run empty. If it
+// leaves suspect set, more has arrived, which may be older than a gap ending now
+// and must be read first.
 func (p *perfRing) countLosses(r *events.Record, final bool) (bool, error) {
-	if !p.buffer.WasFull() && !final {
+	if p.suspect = p.buffer.WasFull() || p.suspect || final; !p.suspect {
 		return false, nil
 	}
 	now := p.clock.Now()
 	p.mu.Lock()
 	total, err := p.totalLosses()
 	p.mu.Unlock()
-	if err != nil || total <= p.reported {
+	if err != nil || !p.buffer.Empty() {
 		return false, err
+	}
+	if p.suspect = false; total <= p.reported {
+		return false, nil
 	}
 	p.gap(r, now, total)
 	p.justCounted = true
