@@ -5,7 +5,6 @@ package debuginfo
 
 import (
 	"debug/dwarf"
-	"debug/elf"
 	"errors"
 	"fmt"
 	"runtime/debug"
@@ -41,15 +40,11 @@ func New(f *elfsym.File) (*Data, error) {
 	if f.Debug() == nil {
 		return nil, nil
 	}
-	return newData(f, f.Debug())
-}
-
-func newData(f *elfsym.File, holder *elf.File) (*Data, error) {
 	machine, err := arch.For(f.ELF())
 	if err != nil {
 		return nil, err
 	}
-	d := &Data{program: f, arch: machine, main: newFile(holder), types: map[reference]*Type{}}
+	d := &Data{program: f, arch: machine, main: newFile(f.Debug()), types: map[reference]*Type{}}
 	d.load = sync.OnceValue(d.open)
 	d.frames = sync.OnceValue(d.parseFrames)
 	d.itabs = sync.OnceValue(d.readItabs)

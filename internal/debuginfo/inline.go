@@ -9,12 +9,14 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 )
 
-// Inline is one copy of a function that the compiler placed inside another.
+// Inline is an entrance to a copy of a function that the compiler placed inside another.
+// A copy nearly always has one, but an optimiser can also leave a way in that it does not record.
 type Inline struct {
 	Name, Caller string
 	// Address is where the copy is entered.
 	Address elfsym.Address
 	entry   reference
+	view    uint64
 }
 
 // Inlines returns the copies of every function that has a name that match accepts, by address. It decodes all units.
@@ -142,13 +144,17 @@ func (s *inlineSearch) add(e entry, name string, enclosing []entry) {
 			parent = outer
 		}
 	}
-	address, ok := e.entryAddress()
-	if !ok || caller.Entry == nil || !s.data.isCode(address) || e.continues(parent) {
+	if caller.Entry == nil || e.continues(parent) {
 		return
 	}
 	// Offsets from the start of a discarded function can land in the code of another.
-	if start, ok := caller.entryAddress(); ok && s.data.isCode(start) {
-		s.found = append(s.found, Inline{Name: name, Caller: caller.spellings()[0], Address: elfsym.Address(address), entry: e.reference()})
+	if start, ok := caller.entryAddress(); !ok || !s.data.isCode(start) {
+		return
+	}
+	for _, at := range s.data.entrances(e) {
+		if s.data.isCode(at.address) {
+			s.found = append(s.found, Inline{Name: name, Caller: caller.spellings()[0], Address: elfsym.Address(at.address), entry: e.reference(), view: at.view})
+		}
 	}
 }
 
@@ -160,22 +166,7 @@ func (e entry) continues(parent entry) bool {
 	}
 	line, _ := e.number(dwarf.AttrCallLine)
 	column, _ := e.number(dwarf.AttrCallColumn)
-	declaredLine, _ := e.with(dwarf.AttrDeclLine).number(dwarf.AttrDeclLine)
-	declaredColumn, _ := e.with(dwarf.AttrDeclColumn).number(dwarf.AttrDeclColumn)
-	return line == 0 || line == declaredLine && column == declaredColumn
-}
-
-// entryAddress is where a function or inlined copy starts, which need not be its lowest address.
-func (e entry) entryAddress() (uint64, bool) {
-	if address, ok := e.Val(dwarf.AttrEntrypc).(uint64); ok {
-		return address, true
-	}
-	ranges := e.ranges()
-	if len(ranges) == 0 {
-		return 0, false
-	}
-	offset, _ := e.Val(dwarf.AttrEntrypc).(int64)
-	return ranges[0][0] + uint64(offset), true
+	return line == 0 || e.declaredAt() == [2]int64{line, column}
 }
 
 func (s *inlineSearch) result() []Inline {

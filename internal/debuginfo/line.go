@@ -23,20 +23,24 @@ func (u *unit) lineReader() *dwarf.LineReader {
 	return must(f.withLines.LineReader(u.root().Entry))
 }
 
-// statements visits the rows that begin a statement in code that the linker kept.
-func (d *Data) statements(lines *dwarf.LineReader, visit func(*dwarf.LineEntry)) {
+// statements visits the rows that begin a statement in code that the linker kept. view counts the earlier rows at the same address.
+func (d *Data) statements(lines *dwarf.LineReader, visit func(row *dwarf.LineEntry, view uint64)) {
 	var row dwarf.LineEntry
+	var previous, view uint64
 	for first, kept := true, false; lines != nil; first = row.EndSequence {
 		if err := lines.Next(&row); errors.Is(err, io.EOF) {
 			return
 		} else if err != nil {
 			panic(failure{err})
 		}
+		if view++; first || row.Address != previous {
+			view, previous = 0, row.Address
+		}
 		if first {
 			kept = d.isCode(row.Address)
 		}
 		if kept && row.IsStmt && !row.EndSequence && row.File != nil {
-			visit(&row)
+			visit(&row, view)
 		}
 	}
 }
@@ -65,7 +69,7 @@ func (d *Data) Line(file string, line int) (addresses []elfsym.Address, err erro
 			}
 			known = true
 			var rows []dwarf.LineEntry
-			d.statements(lines, func(row *dwarf.LineEntry) {
+			d.statements(lines, func(row *dwarf.LineEntry, _ uint64) {
 				switch {
 				case row.Line == line && named(row.File):
 					rows = append(rows, *row)
@@ -126,26 +130,20 @@ type progress struct {
 
 func (d *Data) progressAt(function entry, pc uint64) (p progress) {
 	start, _ := function.entryAddress()
-	var marked, second, best uint64
-	firstOf := map[int]uint64{}
-	d.statements(function.unit.lineReader(), func(row *dwarf.LineEntry) {
-		if row.Address < start {
-			return
+	var marked, second uint64
+	begins := map[int64]uint64{}
+	for _, row := range d.statementsIn(function) {
+		if row.endsPrologue {
+			marked = cmp.Or(marked, row.address)
 		}
-		if row.PrologueEnd && (marked == 0 || row.Address < marked) {
-			marked = row.Address
+		if row.address > start {
+			second = cmp.Or(second, row.address)
 		}
-		if row.Address > start && (second == 0 || row.Address < second) {
-			second = row.Address
+		if start <= row.address && row.address <= pc {
+			p.line = row.position[0]
+			begins[p.line] = cmp.Or(begins[p.line], row.address)
 		}
-		if row.Address <= pc && row.Address >= best {
-			best, p.line = row.Address, int64(row.Line)
-			firstOf[row.Line] = cmp.Or(firstOf[row.Line], row.Address)
-		}
-	})
-	if !function.covers(marked) {
-		marked = second
 	}
-	p.inPrologue, p.lineBegun = start <= pc && pc < marked, firstOf[int(p.line)] < pc
+	p.inPrologue, p.lineBegun = start <= pc && pc < cmp.Or(marked, second), begins[p.line] < pc
 	return p
 }

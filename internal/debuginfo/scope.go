@@ -64,9 +64,7 @@ func (d *Data) scopeIn(function entry, pc uint64, inline *Inline) *Scope {
 	case inline != nil && inline.entry.file != nil:
 		inlined := inline.entry.read()
 		blocks = append(slices.DeleteFunc(blocksAt(function, pc), func(e entry) bool { return e.Offset >= inlined.Offset }), inlined)
-		if view, ok := inlined.number(attrGNUEntryView); ok {
-			p.view = uint64(view)
-		}
+		p.view = inline.view
 	case p.atEntry:
 		p.view = 0
 	default:

@@ -18,20 +18,22 @@ const (
 	valuesCXX = "testdata/values/values.cc"
 	valuesGo  = "testdata/values/values.go"
 	valuesRs  = "testdata/values/values.rs"
+	// findSDT lets a cross compiler use the host's sys/sdt.h, which is the same for every machine.
+	findSDT = "-idirafter/usr/include/x86_64-linux-gnu"
 )
 
 var (
-	valuesOptimised = testkit.C(valuesC, "-g", "-O2")
+	valuesOptimised = testkit.C(valuesC, findSDT, "-g", "-O2")
 	valuesGoProgram = testkit.Go(valuesGo)
-	valuesNoDWARF   = testkit.C(valuesC, "-O2")
-	valuesLibc      = testkit.C("testdata/values/libc.c", "-O0", "-fno-builtin")
+	valuesNoDWARF   = testkit.C(valuesC, findSDT, "-O2")
+	valuesLibc      = testkit.C("testdata/values/prototypes.c", "-O0", "-fno-builtin")
 	valuesBuildsOfC = map[string]*testkit.Fixture{
 		"gcc-O2":          valuesOptimised,
-		"gcc-O0":          testkit.C(valuesC, "-g", "-O0"),
-		"gcc-O2-dwarf4":   testkit.C(valuesC, "-gdwarf-4", "-O2", "-no-pie", "-gz"),
-		"clang-O0-dwarf4": testkit.Clang(valuesC, "-gdwarf-4", "-O0", "-w"),
-		"clang-O2":        testkit.Clang(valuesC, "-gdwarf-5", "-O2", "-w"),
-		"gcc-O2-dwz":      testkit.Script("dwz", `$CC -g -O2 -o "$OUT" "$1"; cd "$DIR"; cp dwz twin; dwz -m common dwz twin`, valuesC).Needs("dwz"),
+		"gcc-O0":          testkit.C(valuesC, findSDT, "-g", "-O0"),
+		"gcc-O2-dwarf4":   testkit.C(valuesC, findSDT, "-gdwarf-4", "-O2", "-no-pie", "-gz"),
+		"clang-O0-dwarf4": testkit.Clang(valuesC, findSDT, "-gdwarf-4", "-O0", "-w"),
+		"clang-O2":        testkit.Clang(valuesC, findSDT, "-gdwarf-5", "-O2", "-w"),
+		"gcc-O2-dwz":      testkit.Script("dwz", `$CC `+findSDT+` -g -O2 -o "$OUT" "$1"; cd "$DIR"; cp dwz twin; dwz -m common dwz twin`, valuesC).Needs("dwz"),
 	}
 	valuesOtherLanguages = map[string]*testkit.Fixture{
 		"g++-O0":     testkit.CXX(valuesCXX, "-g", "-O0", "-std=c++17"),
