@@ -53,6 +53,7 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 	v.session.Symbols, v.session.Pack.Stacks = wanted.Caller, v.view.Stack
 	v.session.Pack.Comm = v.view.Kind != view.Count || by == view.ByComm || by == view.ByTid || by == view.ByPid
 	v.session.Pids = v.view.Kind != view.Count && v.outFlags.json || by == view.ByPid
+	v.timed = v.view.Kind == view.Latency
 	return v.run(c, args, v)
 }
 
@@ -63,6 +64,7 @@ func (v *liveView) open(c *cobra.Command, _ *session.Config) (err error) {
 
 func (v *liveView) consume(ctx context.Context, c *cobra.Command, s *session.Session) error {
 	options := v.view.options(v.out)
+	options.ProbeCost = v.probeCost
 	if len(s.Command) > 0 { // it writes to the same terminal
 		options.Terminal = nil
 	}

@@ -31,7 +31,7 @@ type recorder struct {
 }
 
 func newRecordCommand() *cobra.Command {
-	r := &recorder{}
+	r := &recorder{runFlags: runFlags{timed: true}}
 	c := &cobra.Command{
 		Use:     "record BINARY SITE... -o FILE [flags] [-- COMMAND...]",
 		Short:   "Save a trace, to report on anywhere",
@@ -99,7 +99,7 @@ func (r *recorder) consume(ctx context.Context, c *cobra.Command, s *session.Ses
 	if err := r.begin(); err != nil {
 		return err
 	}
-	writer, err := recording.NewWriter(r.file, s.Table(), s.Names(), recording.Options{Started: time.Now(), Limit: r.view.Limit})
+	writer, err := recording.NewWriter(r.file, s.Table(), s.Names(), recording.Options{Started: time.Now(), ProbeCost: r.probeCost, Limit: r.view.Limit})
 	if err != nil {
 		return err
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"os"
+	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +14,10 @@ import (
 
 	"github.com/uprobe/uprobe/internal/calls"
 	"github.com/uprobe/uprobe/internal/launch"
+	"github.com/uprobe/uprobe/internal/place"
+	"github.com/uprobe/uprobe/internal/probecost"
 	"github.com/uprobe/uprobe/internal/session"
+	"github.com/uprobe/uprobe/internal/stream"
 )
 
 // exitInterrupted is the status when a signal ends the run and the command lives on.
@@ -27,6 +31,9 @@ type runFlags struct {
 	user          string
 	buffer        kilobytes
 	exact, noArgs bool
+	// timed asks for probeCost to be measured, if the run follows calls.
+	timed     bool
+	probeCost time.Duration
 }
 
 func (f *runFlags) bind(c *cobra.Command) {
@@ -129,6 +136,7 @@ func (f *runFlags) trace(c *cobra.Command, operands []string, to consumer) (_ co
 	if err := to.open(c, &cfg); err != nil {
 		return nil, nil, err
 	}
+	f.measureProbeCost(ctx, c, &cfg)
 	s, err := session.Start(ctx, cfg)
 	if err != nil {
 		return nil, nil, errors.Join(err, to.close())
@@ -143,6 +151,16 @@ func (f *runFlags) trace(c *cobra.Command, operands []string, to consumer) (_ co
 		err = errors.Join(err, undoErr)
 	}
 	return ctx, s.Launched(), err
+}
+
+func (f *runFlags) measureProbeCost(ctx context.Context, c *cobra.Command, cfg *session.Config) {
+	if !f.timed || !slices.ContainsFunc(cfg.Probes, func(p place.Probe) bool { return p.Role == stream.RoleEntry }) {
+		return
+	}
+	var err error
+	if f.probeCost, err = probecost.Measure(ctx, cfg.FS, cfg.Probes); err != nil && ctx.Err() == nil {
+		notice(c, "The probes' own share of each duration is not known: %v.", err)
+	}
 }
 
 // closeRun prints the closing summary, and says why if nothing came.

@@ -50,9 +50,10 @@ func TestLiveLatencyAndGraph(t *testing.T) {
 		Func  string
 		Count int
 		Max   int64 `json:"max_ns"`
+		Cost  int64 `json:"probe_cost_ns"`
 	}
 	timed := testkit.JSONLines[latency](t, testkit.Uprobe(t, "latency", program, "inner", "--json", "--", program, "nest").OK(t).Stdout)
-	if len(timed) != 1 || timed[0].Count != 2 || timed[0].Max < 20e6 { // it sleeps that long
+	if len(timed) != 1 || timed[0].Count != 2 || timed[0].Cost <= 0 || timed[0].Max < 20e6 { // it sleeps that long
 		t.Errorf("%+v", timed)
 	}
 	graph := testkit.Uprobe(t, "graph", program, "outer", "inner", "--", program, "nest").OK(t).Stdout

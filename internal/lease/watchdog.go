@@ -55,6 +55,15 @@ func (w *Watchdog) Dismiss() {
 // HandOver lets the watchdog try to clean up what the run could not.
 func (w *Watchdog) HandOver() { w.lifeline.Close() }
 
+// Finish has the watchdog remove whatever the run has left, and waits for that. The run must have dropped its lock.
+func (w *Watchdog) Finish() error {
+	w.HandOver()
+	if err := w.process.Wait(); err != nil {
+		return fmt.Errorf("cleaning up failed (%w); `uprobe clean` tries again", err)
+	}
+	return nil
+}
+
 // watch waits for its parent to die and cleans up after it. The arguments are tracefs's folder and the run's name.
 func watch(args []string) int {
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)

@@ -1,0 +1,13 @@
+//go:build amd64 || arm64
+
+package sample
+
+const supported = true
+
+//go:noescape
+func callGreet(calls int64, s *byte)
+
+//go:noescape
+func callStepped(calls int64, s *byte)
+
+func callWhence() uintptr
