@@ -198,7 +198,7 @@ func parseELF(r io.ReaderAt, size int64) (file *elf.File, err error) {
 			file, err = nil, fmt.Errorf("is a corrupt ELF file: %v", cause)
 		}
 	}()
-	file, err = elf.NewFile(io.NewSectionReader(r, 0, size))
+	file, err = elf.NewFile(r)
 	switch {
 	case errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return nil, errTruncated

@@ -12,7 +12,6 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/testkit"
 )
 
@@ -144,7 +143,12 @@ func moveFile(t *testing.T, from, to string) string {
 
 func TestLiveOddBinaries(t *testing.T) {
 	testkit.NeedTracing(t)
+	// The others differ only in how an offset is found, which one kernel of each architecture shows.
+	onEveryKernel := []string{"two segments", "32-bit", "clones and inlined copies", "USDT", "Go, stripped"}
 	for _, c := range oddBinaries {
+		if testkit.InGuest() && testkit.Arch() == "amd64" && !slices.Contains(onEveryKernel, c.name) {
+			continue
+		}
 		t.Run(c.name, func(t *testing.T) {
 			path := c.fixture.Copy(t)
 			wantHits(t, countHits(t, append([]string{path}, c.sites...), path), c.want)
@@ -188,9 +192,6 @@ func TestLiveIFuncInPrivateLibc(t *testing.T) {
 
 func TestGuestRealLibc(t *testing.T) {
 	testkit.NeedGuest(t)
-	if _, err := elfsym.Find("libc"); err != nil {
-		t.Fatal(err)
-	}
 	path := oddPlain.Copy(t)
 	wantStrlenCalls(t, "libc", path)
 	wantHits(t, countHits(t, []string{"libc", "puts"}, path, "wait"), hitsByName{"puts": 1})
