@@ -25,6 +25,8 @@ linters:
         - (*bufio.Writer).Write
         - (*bufio.Writer).WriteByte
         - (*bufio.Writer).WriteString
+    misspell:
+      ignore-rules: [rela] # an ELF section type
     nolintlint:
       require-explanation: true
       require-specific: true
