@@ -53,7 +53,7 @@ func (p *Program) Entry(fn elfsym.Symbol, needs Needs) (Point, error) {
 	w := p.newEntryWalk(f, needs)
 	point, err := w.choose()
 	if err == nil && point.Address != fn.Address && mayBeAssembly(fn) {
-		if landing, found := p.foreignLanding(f.main(), uint64(point.Address)); found {
+		if landing, found := p.foreignLanding(f, uint64(point.Address)); found {
 			w.limit = landing
 			point, err = w.choose()
 		}

@@ -60,6 +60,11 @@ func (p *Program) Exits(fn elfsym.Symbol) ([]Exit, error) {
 			exits = append(exits, *exit)
 		}
 	}
+	if len(exits) > 0 && !f.isGo && mayBeAssembly(fn) {
+		if _, shared := p.foreignLanding(f, f.main().decodedEnd()-1); shared {
+			exits[0].Caveat = "other code may jump into its middle, and then leaves by its exits too"
+		}
+	}
 	return exits, nil
 }
 

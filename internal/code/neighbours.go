@@ -21,13 +21,14 @@ func mayBeAssembly(fn elfsym.Symbol) bool {
 	return !strings.HasPrefix(fn.Linkage, "_Z") && !strings.HasPrefix(fn.Linkage, "_R") || fn.Name == fn.Linkage
 }
 
-// foreignLanding returns the lowest address after the start of b, and up to last, at which other code may enter it.
-func (p *Program) foreignLanding(b *part, last uint64) (landing uint64, found bool) {
+// foreignLanding returns the lowest address after the start of f, and up to last, at which other code may enter it.
+func (p *Program) foreignLanding(f *function, last uint64) (landing uint64, found bool) {
+	b := f.main()
 	if inner, ok := p.file.FunctionAt(elfsym.Address(last)); ok && uint64(inner.Address) > b.start {
 		landing, found = uint64(inner.Address), true
 	}
 	consider := func(from, to uint64) {
-		if b.start < to && to <= last && (!found || to < landing) && !b.holds(from) && p.mayJump(from, to) {
+		if b.start < to && to <= last && (!found || to < landing) && f.partAt(from) == nil && p.mayJump(from, to) {
 			landing, found = to, true
 		}
 	}

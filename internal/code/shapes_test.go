@@ -189,6 +189,17 @@ func TestExits(t *testing.T) {
 	}
 }
 
+func TestSharedExitsAreSaid(t *testing.T) {
+	for _, machine := range []string{"amd64", "arm64"} {
+		p := openShapes(t, machine)
+		for name, want := range map[string]string{"shape_entered": "jump into its middle", "shape_enters": "", "shape_cold": ""} {
+			if exits, err := p.Exits(symbol(t, p, name)); err != nil || !says(exits[0].Caveat, want) {
+				t.Errorf("%s on %s: %+v, %v", name, machine, exits, err)
+			}
+		}
+	}
+}
+
 func TestColdPartsAreFoundWithoutSymbols(t *testing.T) {
 	testkit.NeedArch(t, "amd64")
 	for _, build := range []string{"gcc", "stripped", "386"} {
