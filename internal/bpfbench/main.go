@@ -13,8 +13,8 @@ import (
 
 func main() {
 	entries := flag.Int("entries", 1_000_000, "entries in the map; 0 skips the dump")
-	dumps := flag.Int("dumps", 3, "dumps by each tool in each format")
-	rounds := flag.Int("rounds", 7, "rounds of context switches under each tool; 0 skips them")
+	dumps := flag.Int("dumps", 1, "dumps by each tool in each format")
+	rounds := flag.Int("rounds", 3, "rounds of context switches under each tool; 0 skips them")
 	echo := flag.Bool("echo", false, "be the other end of the context switches")
 	flag.Parse()
 	log.SetFlags(0)

@@ -19,7 +19,7 @@ import (
 	"github.com/uprobe/uprobe/ebpfx"
 )
 
-const roundTrips = 20000
+const roundTrips = 5000
 
 // tracer is a tool to measure under. counts finds the numbers of waits in its output.
 type tracer struct {
@@ -125,19 +125,19 @@ func pingPong() (float64, error) {
 	if err != nil {
 		return 0, err
 	}
-	// The best stretch is the one least disturbed by whatever else the emulator's host is doing.
-	const stretches = 40
-	best := time.Hour
-	for range stretches {
+	// Most short stretches are not interrupted by the emulator's host, so their median ignores its load.
+	const stretch = 5
+	costs := make(samples, roundTrips/stretch)
+	for i := range costs {
 		start := time.Now()
-		for range roundTrips / stretches {
+		for range stretch {
 			if !transfer(unix.SYS_WRITE, ends[0]) || !transfer(unix.SYS_READ, ends[0]) {
 				return 0, errors.New("the other end went away")
 			}
 		}
-		best = min(best, time.Since(start))
+		costs[i] = time.Since(start).Seconds() * 1e6 / (2 * stretch)
 	}
-	return float64(best.Nanoseconds()) / 1e3 / (2 * roundTrips / stretches), errors.Join(unpin(), ours.Close(), echo.Wait())
+	return costs.median(), errors.Join(unpin(), ours.Close(), echo.Wait())
 }
 
 func echoBytes() {

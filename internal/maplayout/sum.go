@@ -21,9 +21,9 @@ func (l *Layout) CheckSummable() error {
 func (l *Layout) AppendSum(dst []byte, values [][]byte, style Style) []byte {
 	return l.appendFields(dst, style, func(dst []byte, f field) []byte {
 		var high int64
-		var low uint64
+		var low, carry uint64
 		for _, value := range values {
-			n, carry := f.number(f.in(value)), uint64(0)
+			n := f.number(f.in(value))
 			if f.kind == ktime {
 				low = max(low, n)
 				continue
