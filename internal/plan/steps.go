@@ -73,6 +73,7 @@ func (b Buffer) Configure(s Settings) []steps.Step {
 		{Why: "Follow new threads and children of traced ones.", Do: in.SetOption("event-fork", true)},
 		{Why: "Choose what is recorded with each event.", Do: in.SetOption("userstacktrace", s.Stacks)},
 		{Do: in.SetOption("stacktrace", false)},
+		{Why: "Let the reader wait for data.", Do: in.SetOption("block", false)},
 	}
 }
 
