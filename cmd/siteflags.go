@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"errors"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -9,10 +10,15 @@ import (
 	"github.com/uprobe/uprobe/internal/place"
 	"github.com/uprobe/uprobe/internal/session"
 	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/text"
 )
 
-// shownSkips is how many skipped functions are named without --explain.
-const shownSkips = 20
+// Without --explain, these bound what is said about a pattern's thousands of sites.
+const (
+	shownSkips      = 20
+	shownNotes      = 6
+	shownNoteLength = 320
+)
 
 // siteFlags say where to probe and what to read there.
 type siteFlags struct {
@@ -63,7 +69,7 @@ func (f *siteFlags) resolve(c *cobra.Command, operands []string) (*target.Set, e
 	if err != nil {
 		return nil, asUsage(err)
 	}
-	notices(c, set.Notes)
+	briefNotices(c, set.Notes)
 	return set, nil
 }
 
@@ -78,7 +84,7 @@ func (f *siteFlags) placeAll(c *cobra.Command, set *target.Set, explain bool) ([
 	if explain {
 		limit = len(placement.Skipped)
 	}
-	notices(c, placement.Notes)
+	briefNotices(c, placement.Notes)
 	notices(c, placement.SkipNotes(limit))
 	return placement.Probes, nil
 }
@@ -89,6 +95,26 @@ func asUsage(err error) error {
 		return usageError{err}
 	}
 	return err
+}
+
+// briefNotices cuts long notes and long lists of them, if the verb has an --explain to show them whole. Warnings are never cut.
+func briefNotices(c *cobra.Command, lines []string) {
+	explain, err := c.Flags().GetBool("explain")
+	hidden := 0
+	for i, line := range lines {
+		switch {
+		case explain || err != nil || strings.HasPrefix(line, "Warning"):
+		case i >= shownNotes && len(lines) > shownNotes+1:
+			hidden++
+			continue
+		case len(line) > shownNoteLength:
+			line = strings.ToValidUTF8(line[:shownNoteLength], "") + "..."
+		}
+		notice(c, "%s", line)
+	}
+	if hidden > 0 {
+		notice(c, "--explain shows %s.", text.Count(hidden, "more note"))
+	}
 }
 
 func notices(c *cobra.Command, lines []string) {
