@@ -228,7 +228,7 @@ func (c *compiler) finish(shown []namedObject, conditions []*condition) (*Compil
 				}
 				c.refused = false
 				if values[i] = c.show(n, level); c.refused && level == everything {
-					c.note("Some of %s is left out or cut early, as one kernel event has no room for it; ask for less with --no-args and --arg, or a smaller --string-size.", n.name)
+					c.noteLeftOut(n)
 				}
 			}
 		}
@@ -238,6 +238,15 @@ func (c *compiler) finish(shown []namedObject, conditions []*condition) (*Compil
 		compiled.Kernel = compiled.kernelFilter(c.arch.Order)
 	}
 	return compiled, nil
+}
+
+// noteLeftOut words alike the notes on automatic values, so that a glob gives one and not hundreds.
+func (c *compiler) noteLeftOut(n namedObject) {
+	if n.automatic {
+		c.note("Some values are too large for one kernel event, and their parts are marked as left out or cut; choose the parts that you need with --arg.")
+	} else {
+		c.note("Parts of %s are left out or cut, as one kernel event has no room for them; ask for less, or for a smaller --string-size.", n.name)
+	}
 }
 
 func leftOut(v *value.Value) bool {

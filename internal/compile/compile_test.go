@@ -49,6 +49,7 @@ func mustCompile(t testing.TB, compile func(Where, Request) (*Compiled, error), 
 			t.Fatal(err)
 		}
 	}
+	checkLimits(t, c)
 	return c
 }
 
@@ -183,7 +184,7 @@ func checkLimits(t testing.TB, c *Compiled) {
 		if size, text = size+max(r.Size, 8), text+len(" w99=:x64")+len(r.From.String()); r.Kind == fetch.Block {
 			blocks++
 		}
-		if len(r.From.String()+":x64[64]") > 63 || r.Size%8 != 0 || r.Size > fetch.MaxBlock {
+		if len(r.From.String()+":x64[64]") > 63 || r.From.Base == "$comm" && r.Kind != fetch.String || r.Size%8 != 0 || r.Size > fetch.MaxBlock {
 			t.Errorf("the kernel would refuse %+v", r)
 		}
 	}
@@ -194,11 +195,10 @@ func checkLimits(t testing.TB, c *Compiled) {
 
 func TestALargeValueCostsTheOthersNothing(t *testing.T) {
 	c := mustCompile(t, Args, entryOf(t, server.Path(t), "crowded"), Request{Auto: true})
-	checkLimits(t, c)
 	if last := innermost(&c.Values[1]); last.At.Size != DefaultStringSize+1 || c.Values[2].Kind != value.Int {
 		t.Errorf("the later parameters became %+v and %+v", last, c.Values[2])
 	}
-	if len(c.Notes) != 1 || !strings.Contains(c.Notes[0], "many is left out") {
+	if len(c.Notes) != 1 || !strings.Contains(c.Notes[0], "marked as left out") {
 		t.Errorf("notes: %q", c.Notes)
 	}
 }
@@ -242,9 +242,7 @@ func FuzzRequest(f *testing.F) {
 		for _, compile := range []func(Where, Request) (*Compiled, error){Args, Results} {
 			r := Request{Args: []string{arg}, Ret: ret, Filter: filter, Auto: true}
 			if _, err := compile(w, r); err == nil {
-				c := mustCompile(t, compile, w, r)
-				checkLimits(t, c)
-				c.Readable()
+				mustCompile(t, compile, w, r).Readable()
 			}
 		}
 	})

@@ -3,7 +3,6 @@ package compile
 import (
 	"cmp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/debuginfo"
@@ -179,9 +178,7 @@ type rust struct {
 }
 
 func newRust(linkage, producer string) rust {
-	_, version, _ := strings.Cut(producer, "rustc version 1.")
-	version, _, _ = strings.Cut(version, ".")
-	minor, _ := strconv.Atoi(version)
+	minor := minorVersion(producer, "rustc version 1.")
 	return rust{strings.HasPrefix(linkage, "_ZN") || strings.HasPrefix(linkage, "_R"), 79 <= minor && minor <= 95}
 }
 

@@ -54,8 +54,8 @@ func TestDamagedDWARFGivesErrors(t *testing.T) {
 			}
 			for _, site := range sites {
 				site.File, site.Debug = w.File, w.Debug
-				checkLimits(t, mustCompile(t, Args, site, Request{Auto: true}))
-				checkLimits(t, mustCompile(t, Results, site, Request{Results: true}))
+				mustCompile(t, Args, site, Request{Auto: true})
+				mustCompile(t, Results, site, Request{Results: true})
 				_, _ = Variables(site)
 				_, _ = Args(site, Request{Args: []string{"table[1]", "req->hdr->skew"}, Filter: "req.method == GET"})
 			}

@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/debuginfo"
-	"github.com/uprobe/uprobe/internal/suggest"
 )
 
 func (c *compiler) loadScope() {
@@ -17,32 +16,6 @@ func (c *compiler) loadScope() {
 	if c.scope != nil && c.isGo && c.scope.AtEntry {
 		c.addDictionary()
 	}
-}
-
-const goDictionary = ".dict"
-
-// addDictionary restores the hidden parameter of a generic Go function, which optimised DWARF omits.
-// It comes first, or after a receiver. A closure inside such a function has none.
-func (c *compiler) addDictionary() {
-	name, params := c.Func.Name, c.scope.Params
-	method := name[strings.LastIndex(name, "]")+1:]
-	if !strings.Contains(name, "[go.shape.") || strings.HasPrefix(name, "type:") || slices.ContainsFunc(params, func(v debuginfo.Variable) bool { return v.Name == goDictionary }) {
-		return
-	}
-	dictionary := debuginfo.Variable{Name: goDictionary, Type: c.wordType()}
-	switch {
-	case method == "":
-		c.scope.Params = slices.Insert(params, 0, dictionary)
-	case len(params) > 0 && strings.Count(method, ".") == 1 && !isClosure(method):
-		c.scope.Params = slices.Insert(params, 1, dictionary)
-	}
-}
-
-// isClosure recognises the names that Go gives to function literals and loop bodies.
-func isClosure(name string) bool {
-	last := name[strings.LastIndex(name, ".")+1:]
-	stem := strings.TrimRight(last, "0123456789")
-	return strings.Contains(last, "-") || stem != last && slices.Contains([]string{"", "func", "gowrap", "deferwrap"}, stem)
 }
 
 func (c *compiler) noteScopeError() {
@@ -113,7 +86,9 @@ func (c *compiler) atEntry() []debuginfo.Variable {
 		}
 		described := len(v.Location) > 0 && !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool { return p.Missing != "" })
 		passed := !v.Dropped || c.byGCC() // LLVM's callers leave out what the function does not use
-		if byRule[i] != nil && (c.isGo || passed && (certain || likely && !described)) {
+		if c.isGo {
+			v.Location = c.goParameter(v, byRule[i])
+		} else if byRule[i] != nil && passed && (certain || likely && !described) {
 			v.Location = byRule[i]
 		}
 	}
@@ -165,7 +140,7 @@ func (c *compiler) holdsAtEntry(v *debuginfo.Variable) bool {
 		case p.Missing != "" || p.At.Base == "" || p.At.Base == c.arch.IP:
 		case onStack && displacement < c.arch.EntryCFA:
 			return false
-		case !v.Fixed:
+		case !v.Fixed || c.isGo:
 		case onStack && !c.byGCC(), !onStack && c.scope.Unoptimised:
 			return false
 		case !onStack && !c.byGCC() && c.arch.Name != "386" && !slices.Contains(c.convention().Args, p.At.Base):
@@ -226,80 +201,4 @@ func (c *compiler) inlinedArgument(n int) object {
 		words[n-1].next = &words[n]
 	}
 	return words[n-1]
-}
-
-func isResultName(name string) bool {
-	digits, ok := strings.CutPrefix(name, "ret")
-	return name == "$retval" || ok && (digits == "" || isDigits(digits))
-}
-
-func (c *compiler) noSuchResult(name string) error {
-	var names []string
-	for _, n := range c.named {
-		names = append(names, n.name)
-	}
-	if len(names) == 0 {
-		return namef("%s returns nothing, so there is no %s", c.Name, name)
-	}
-	return namef("%s has no result %s%s", c.Name, name, suggest.Hint(names))
-}
-
-// results returns what a function returns: by --ret, its prototype or its DWARF, or else the result register.
-func (c *compiler) results() (named []namedObject, err error) {
-	formats := c.rets
-	if p := c.prototype(); p != nil && formats == nil {
-		formats = []*format{p.result}
-	}
-	if formats == nil || c.isGo {
-		c.loadScope()
-	}
-	var params, types []*debuginfo.Type
-	if c.scope != nil {
-		params, types = typesOf(c.scope.Params), typesOf(c.scope.Results)
-	} else if formats == nil {
-		c.noteScopeError()
-		formats = []*format{{name: "sword"}}
-	}
-	if formats != nil {
-		formats = slices.DeleteFunc(slices.Clone(formats), func(f *format) bool { return f.name == "void" })
-		types = nil
-		for _, f := range formats {
-			types = append(types, c.passedType(f))
-		}
-	}
-	if len(types) > 1 && !c.isGo {
-		return nil, namef("%s is not a Go function, so --ret takes one type", c.Name)
-	}
-	c.atExit = true
-	_, locations := c.place(params, types)
-	for i, t := range types {
-		n := namedObject{name: "ret", object: object{typ: t, at: locations[i]}, automatic: c.rets == nil}
-		if len(types) > 1 {
-			n.name += strconv.Itoa(i + 1)
-		}
-		if reason := c.resultProblem(locations[i], formats == nil); reason != "" {
-			n.at = debuginfo.Nowhere(reason)
-		}
-		if formats != nil {
-			n.untyped = true
-			if n.object, err = c.convert(n.object, formats[i], n.name); err != nil {
-				return nil, err
-			}
-			n.untyped = c.rets == nil && c.prototype() == nil
-		}
-		named = append(named, n)
-	}
-	return named, nil
-}
-
-func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
-	switch {
-	case at == nil || fromDWARF && c.scope.OddConvention:
-		return unknownConvention
-	case c.isGo && c.scope == nil && len(at) > 0 && at[0].InMemory:
-		return "on the stack, after arguments of unknown size"
-	case fromDWARF && (strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".part")):
-		return "possibly optimised out of this copy of the function"
-	}
-	return ""
 }

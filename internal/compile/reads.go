@@ -43,6 +43,9 @@ type reads struct {
 func sameExpr(a, b fetch.Expr) bool { return a.Base == b.Base && slices.Equal(a.Loads, b.Loads) }
 
 func (r *reads) add(read fetch.Read) (index int, reason string) {
+	if read.From.Base == commVariable && (read.Kind != fetch.String || len(read.From.Loads) > 0) {
+		return 0, "text that the kernel gives only whole"
+	}
 	for i, have := range r.list {
 		if have.Kind == read.Kind && have.Size >= read.Size && sameExpr(have.From, read.From) {
 			return i, ""

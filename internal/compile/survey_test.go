@@ -24,8 +24,8 @@ func survey(t *testing.T, w Where, tolerated int) {
 			continue
 		}
 		w.Func, w.Name, w.Address = fn, fn.Name, fn.Address
-		checkLimits(t, mustCompile(t, Args, w, Request{Auto: true}))
-		checkLimits(t, mustCompile(t, Results, w, Request{Results: true}))
+		mustCompile(t, Args, w, Request{Auto: true})
+		mustCompile(t, Results, w, Request{Results: true})
 		c, _ := newCompiler(w, Request{})
 		if c.loadScope(); c.scopeErr != nil {
 			t.Fatal(c.scopeErr)

@@ -10,6 +10,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strings"
 	"testing"
@@ -183,6 +184,16 @@ func TestOneLookupDecodesOneUnit(t *testing.T) {
 	if searched := slices.DeleteFunc(slices.Clone(d.main.units), func(u *unit) bool { return u.searched == 0 }); len(searched) != 1 {
 		t.Errorf("%d of %d units were searched", len(searched), len(d.main.units))
 	}
+}
+
+func TestLargeSectionIsMappedNotRead(t *testing.T) {
+	d := open(t, testkit.Script("padded", `$CC -g -o "$OUT" "$1" "$2"; seq 100000 > "$DIR/pad"; ${CROSS}objcopy --add-section .debug_pad="$DIR/pad" "$OUT"`,
+		"testdata/first.c", "testdata/second.c").Path(t))
+	s := d.main.elf.Section(".debug_pad")
+	if !bytes.Equal(d.main.mapSection(s), must(s.Data())) {
+		t.Error("the section is not mapped")
+	}
+	runtime.KeepAlive(d)
 }
 
 func TestWhatIsElsewhereIsNamed(t *testing.T) {

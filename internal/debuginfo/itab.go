@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"debug/elf"
 	"encoding/binary"
+	"errors"
 	"io"
 	"path"
 
@@ -47,7 +48,7 @@ type goTypeReader struct {
 
 func (r goTypeReader) bytes(at, size uint64) []byte {
 	b := make([]byte, size)
-	if _, err := r.program.ReadAt(b, elfsym.Address(at)); err != nil && err != io.EOF {
+	if _, err := r.program.ReadAt(b, elfsym.Address(at)); err != nil && !errors.Is(err, io.EOF) {
 		clear(b)
 	}
 	return b

@@ -79,7 +79,7 @@ func (d *Data) scopeIn(function entry, pc uint64, inline *Inline) *Scope {
 	}
 	r := scopeReader{point: p, scope: s, progress: sync.OnceValue(func() progress { return d.progressAt(function, pc) })}
 	for i, block := range slices.Backward(blocks) {
-		r.addBlock(block, i == call)
+		r.addBlock(block, i == call, i >= call)
 	}
 	if t := d.typeOf(blocks[call], 0); t.Kind != Void {
 		s.Results = []Variable{{Type: t}}
@@ -108,11 +108,12 @@ type scopeReader struct {
 	progress func() progress
 }
 
-func (r *scopeReader) addBlock(block entry, isCall bool) {
+// addBlock is told whether block is the innermost call, and whether it is that or inside it.
+func (r *scopeReader) addBlock(block entry, isCall, inCall bool) {
 	s := r.scope
 	for _, e := range r.variablesOf(block) {
 		v := r.variable(e)
-		r.checkStored(&v, e)
+		r.checkStored(&v, e, inCall)
 		switch {
 		case e.Tag == dwarf.TagVariable || !isCall:
 			if v.Name != "" && !e.flag(dwarf.AttrDeclaration) {
@@ -177,7 +178,7 @@ func (p *point) variable(e entry) Variable {
 
 // checkStored withdraws a location for the whole function where nothing has been put there yet.
 // Parameters at the entry are left to the caller, who knows the calling convention.
-func (r *scopeReader) checkStored(v *Variable, e entry) {
+func (r *scopeReader) checkStored(v *Variable, e entry, inCall bool) {
 	isParameter := e.Tag == dwarf.TagFormalParameter
 	inFrame := slices.ContainsFunc(v.Location, func(p Piece) bool { return p.InMemory && p.At.Base != r.data.arch.IP && p.At.Base != "" })
 	if !v.Fixed || !inFrame || isParameter && r.scope.AtEntry {
@@ -191,7 +192,7 @@ func (r *scopeReader) checkStored(v *Variable, e entry) {
 	switch now := r.progress(); {
 	case now.inPrologue:
 		v.Location = Nowhere(BeforePrologue)
-	case !isParameter && r.scope.Unoptimised && now.line != 0 && (now.line < declared || now.line == declared && !now.lineBegun):
+	case !isParameter && inCall && now.line != 0 && (now.line < declared || now.line == declared && !now.lineBegun):
 		v.Location = Nowhere(Uninitialised)
 	}
 }

@@ -57,7 +57,7 @@ func expand(s *elf.Section) ([]byte, error) {
 		return nil, fmt.Errorf("section %s claims to expand from %d to %d bytes, over the limit of 4 GiB or %d times", s.Name, s.FileSize, s.Size, maxRatio)
 	}
 	var buf bytes.Buffer
-	buf.Grow(int(min(s.Size, 16<<20)) + bytes.MinRead)
+	buf.Grow(int(min(s.Size, 8*s.FileSize, 256<<20)) + bytes.MinRead)
 	if _, err := io.CopyN(&buf, r, int64(s.Size)); err != nil {
 		return nil, fmt.Errorf("section %s is damaged or cut short: %w", s.Name, err)
 	}
@@ -66,11 +66,15 @@ func expand(s *elf.Section) ([]byte, error) {
 
 // mapSection maps a large plain section for as long as f lives, so that only the pages in use are read.
 func (f *file) mapSection(s *elf.Section) []byte {
-	plain, ok := s.ReaderAt.(*io.SectionReader)
-	if !ok || s.Size < minMapped || s.Size > math.MaxInt/2 || strings.HasPrefix(s.Name, ".z") {
+	if s.Size < minMapped || s.Size > math.MaxInt/2 || strings.HasPrefix(s.Name, ".z") {
 		return nil
 	}
-	outer, start, size := plain.Outer()
+	outer, start, size := s.ReaderAt, int64(0), int64(s.Size) // a compressed section has no ReaderAt
+	for window, ok := outer.(*io.SectionReader); ok; window, ok = outer.(*io.SectionReader) {
+		var offset int64
+		outer, offset, _ = window.Outer()
+		start += offset
+	}
 	osFile, ok := outer.(*os.File)
 	if !ok {
 		return nil

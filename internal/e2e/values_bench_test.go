@@ -8,7 +8,7 @@ import (
 	"github.com/uprobe/uprobe/internal/testkit"
 )
 
-// largeDWARF links 1,024 copies of a unit that has 100 KB of .debug_info, and then the unit that holds needle.
+// largeDWARF links 1,024 copies of a unit that has 115 KB of DWARF, and then the unit that holds needle.
 const largeDWARF = `cd "$DIR"
 for i in $(seq 270); do
 	echo "struct s$i { int a; long b; const char *c; struct s$i *d; short e[$i]; double f, g, h, i, j, k; };"

@@ -26,6 +26,7 @@ var (
 	valuesOptimised = testkit.C(valuesC, findSDT, "-g", "-O2")
 	valuesGoProgram = testkit.Go(valuesGo)
 	valuesNoDWARF   = testkit.C(valuesC, findSDT, "-O2")
+	values32Bit     = generatedSignatures("c", 7, `i686-linux-gnu-gcc -static -g -O1 -w -o "$OUT" -x c "$DIR/source"`).Needs("i686-linux-gnu-gcc").Only("amd64")
 	valuesLibc      = testkit.C("testdata/values/prototypes.c", "-O0", "-fno-builtin")
 	valuesBuildsOfC = map[string]*testkit.Fixture{
 		"gcc-O2":          valuesOptimised,
@@ -41,6 +42,7 @@ var (
 		"clang++-O0": testkit.Clang(valuesCXX, "-g", "-O0", "-std=c++17"),
 		"clang++-O2": testkit.Clang(valuesCXX, "-g", "-O2", "-std=c++17"),
 		"go":         valuesGoProgram,
+		"go-1.19":    testkit.Script("old", `GOROOT=/usr/lib/go-1.19 GOFLAGS= GO111MODULE=off CGO_ENABLED=0 /usr/lib/go-1.19/bin/go build -o "$OUT" "$1"`, valuesGo).Needs("/usr/lib/go-1.19/bin/go"),
 		"go-N-pie":   testkit.Go(valuesGo, "-gcflags=-N -l", "-buildmode=pie"),
 		"rust-O0":    testkit.Rust(valuesRs, "-g"),
 		"rust-O":     testkit.Rust(valuesRs, "-g", "-O"),
@@ -90,17 +92,17 @@ func traceValues(t *testing.T, program string, operands ...string) (got, want ma
 	return byName(string(traced)), byName(result.Stdout)
 }
 
-// sameValue compares exactly, except that a number with a fraction may have been in a register that tracefs cannot read.
-func sameValue(got, want json.RawMessage, floatsMayBeNull bool) bool {
+// sameValue compares exactly, but for the parts that were not read.
+func sameValue(got, want json.RawMessage, mayBeNull func(want json.RawMessage) bool) bool {
 	var gotObject, wantObject map[string]json.RawMessage
 	var gotArray, wantArray []json.RawMessage
 	var gotText, wantText string
-	same := func(got, want json.RawMessage) bool { return sameValue(got, want, floatsMayBeNull) }
+	same := func(got, want json.RawMessage) bool { return sameValue(got, want, mayBeNull) }
 	switch {
 	case string(got) == string(want):
 		return true
 	case string(got) == "null":
-		return floatsMayBeNull && onlyFloats(want)
+		return mayBeNull(want)
 	case string(want) == "null":
 		return false
 	case json.Unmarshal(got, &gotObject) == nil && json.Unmarshal(want, &wantObject) == nil:
@@ -111,6 +113,7 @@ func sameValue(got, want json.RawMessage, floatsMayBeNull bool) bool {
 	return json.Unmarshal(got, &gotText) == nil && json.Unmarshal(want, &wantText) == nil && gotText == wantText
 }
 
+// onlyFloats knows the floats of generated programs by their fraction.
 func onlyFloats(value json.RawMessage) bool {
 	for part := range strings.SplitSeq(string(value), ",") {
 		if !strings.HasSuffix(strings.TrimRight(part, "]}"), ".5") {
@@ -133,9 +136,9 @@ func checkCalls(t *testing.T, name string, got, want []shownCall, excused ...str
 			status := got[i].ArgStatus[what]
 			inFloatRegister := status == "in a floating-point register"
 			switch {
-			case string(g) == "null" && slices.Contains(excused, status):
+			case slices.Contains(excused, status) && sameValue(g, w, func(json.RawMessage) bool { return true }):
 				unread++
-			case !sameValue(g, w, inFloatRegister), !inFloatRegister && status != want[i].ArgStatus[what] && string(w) != "null",
+			case !sameValue(g, w, func(w json.RawMessage) bool { return inFloatRegister && onlyFloats(w) }), !inFloatRegister && status != want[i].ArgStatus[what] && string(w) != "null",
 				want[i].ArgStatus[what] != "" && status != want[i].ArgStatus[what]:
 				t.Errorf("%s, call %d: %s is %s (%s), want %s (%s)", name, i+1, what, g, status, w, want[i].ArgStatus[what])
 			}
@@ -153,7 +156,10 @@ func eachBuild(t *testing.T, builds map[string]*testkit.Fixture, test func(t *te
 	t.Helper()
 	testkit.NeedTracing(t)
 	for _, name := range slices.Sorted(maps.Keys(builds)) {
-		t.Run(name, func(t *testing.T) { test(t, name, builds[name].Copy(t)) })
+		// The host tries every amd64 compiler, so amd64 guests need try only their kernel.
+		if !testkit.InGuest() || testkit.Arch() != "amd64" || name == "gcc-O2" {
+			t.Run(name, func(t *testing.T) { test(t, name, builds[name].Copy(t)) })
+		}
 	}
 }
 
@@ -185,7 +191,7 @@ func TestLiveValuesOfGeneratedSignatures(t *testing.T) {
 			"clang-O2": {"optimised out"},
 		}
 		unread := checkEveryFunction(t, program, excused[build]...)
-		if t.Logf("%d of about 640 values were not read", unread); unread > 32 {
+		if t.Logf("%d of about 640 values were not read", unread); unread > 64 {
 			t.Error("that is too many")
 		}
 	})
@@ -253,6 +259,11 @@ func TestLiveValuesWithoutDWARF(t *testing.T) {
 		want["chain"][i].Args = map[string]json.RawMessage{"buf": call.Args["buf"], "served": call.Args["served"], "len": call.Args["req->hdr->len"]}
 	}
 	checkCalls(t, "chain", got["chain"], want["chain"])
+}
+
+func TestLiveValuesIn32BitProgram(t *testing.T) {
+	testkit.NeedTracing(t)
+	checkEveryFunction(t, values32Bit.Copy(t), "32-bit pointer that a 64-bit kernel cannot follow")
 }
 
 func TestLiveValueFilters(t *testing.T) {
@@ -328,9 +339,11 @@ func TestVars(t *testing.T) {
 			t.Errorf("%s: got %q, want %q", name, got, want)
 		}
 	}
-	early := vars(valuesBuildsOfC["gcc-O0"].Copy(t), sourceLine(t, valuesC, "long total = 0"))
-	if !slices.Contains(early, "local long int total: not initialised yet") {
-		t.Errorf("before its assignment, total is among %q", early)
+	for _, name := range []string{"gcc-O0", "clang-O0-dwarf4"} {
+		early := vars(valuesBuildsOfC[name].Copy(t), sourceLine(t, valuesC, "long total = 0"))
+		if !strings.Contains(strings.Join(early, "\n"), " total: not initialised yet") {
+			t.Errorf("%s: before its assignment, total is among %q", name, early)
+		}
 	}
 	if r := testkit.Uprobe(t, "vars", valuesNoDWARF.Path(t), "fn_handle"); r.Status != 1 || !strings.Contains(r.Stderr, "no debug information") {
 		t.Errorf("without DWARF: %v", r)

@@ -1,0 +1,86 @@
+package compile
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/debuginfo"
+	"github.com/uprobe/uprobe/internal/suggest"
+)
+
+func isResultName(name string) bool {
+	digits, ok := strings.CutPrefix(name, "ret")
+	return name == "$retval" || ok && (digits == "" || isDigits(digits))
+}
+
+func (c *compiler) noSuchResult(name string) error {
+	var names []string
+	for _, n := range c.named {
+		names = append(names, n.name)
+	}
+	if len(names) == 0 {
+		return namef("%s returns nothing, so there is no %s", c.Name, name)
+	}
+	return namef("%s has no result %s%s", c.Name, name, suggest.Hint(names))
+}
+
+// results returns what a function returns: by --ret, its prototype or its DWARF, or else the result register.
+func (c *compiler) results() (named []namedObject, err error) {
+	formats := c.rets
+	if p := c.prototype(); p != nil && formats == nil {
+		formats = []*format{p.result}
+	}
+	if formats == nil || c.isGo {
+		c.loadScope()
+	}
+	var params, types []*debuginfo.Type
+	if c.scope != nil {
+		params, types = typesOf(c.scope.Params), typesOf(c.scope.Results)
+	} else if formats == nil {
+		c.noteScopeError()
+		formats = []*format{{name: "sword"}}
+	}
+	if formats != nil {
+		formats = slices.DeleteFunc(slices.Clone(formats), func(f *format) bool { return f.name == "void" })
+		types = nil
+		for _, f := range formats {
+			types = append(types, c.passedType(f))
+		}
+	}
+	if len(types) > 1 && !c.isGo {
+		return nil, namef("%s is not a Go function, so --ret takes one type", c.Name)
+	}
+	c.atExit = true
+	_, locations := c.place(params, types)
+	for i, t := range types {
+		n := namedObject{name: "ret", object: object{typ: t, at: locations[i]}, automatic: c.rets == nil}
+		if len(types) > 1 {
+			n.name += strconv.Itoa(i + 1)
+		}
+		if reason := c.resultProblem(locations[i], formats == nil); reason != "" {
+			n.at = debuginfo.Nowhere(reason)
+		}
+		if formats != nil {
+			n.untyped = true
+			if n.object, err = c.convert(n.object, formats[i], n.name); err != nil {
+				return nil, err
+			}
+			n.untyped = c.rets == nil && c.prototype() == nil
+		}
+		named = append(named, n)
+	}
+	return named, nil
+}
+
+func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
+	switch {
+	case at == nil || fromDWARF && c.scope.OddConvention:
+		return unknownConvention
+	case c.isGo && c.scope == nil && len(at) > 0 && at[0].InMemory:
+		return "on the stack, after arguments of unknown size"
+	case fromDWARF && (strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".part")):
+		return "possibly optimised out of this copy of the function"
+	}
+	return ""
+}
