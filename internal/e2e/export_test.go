@@ -67,15 +67,16 @@ func exported(t *testing.T, format export.Format, path string) string {
 	}
 }
 
-// recordCalls writes a recording of n records, every one in a new thread or from a new caller if varied.
+// recordCalls writes a recording of n records. If varied, each enters a call from a new caller, in a new thread that then dies.
 func recordCalls(w io.Writer, n int, varied bool) error {
 	buffered := bufio.NewWriter(w)
 	writer, err := recording.NewWriter(buffered, streamtest.Pairs("f"), everyAddress{}, recording.Options{})
 	var record events.Record
+	long := strings.Repeat("x", 200)
 	for i := 0; i < n && err == nil; i++ {
 		p := streamtest.Probe{Time: uint64(1000 * i), Tid: 100, Site: i % 2, N: int64(i)}
 		if varied {
-			p.Tid, p.Caller = 100+i/2, uint64(4096+16*i)
+			p.Tid, p.Site, p.Caller, p.S = 100+i, 0, uint64(4096+16*i), long
 		}
 		p.Fill(&record)
 		err = writer.Record(&record)
@@ -187,9 +188,9 @@ func TestBinaryExportsRefuseATerminal(t *testing.T) {
 	}
 }
 
-// A new thread and caller for each call fills every table that an export keeps.
+// A new thread and caller for each call fills every table at once.
 func TestExportsStayUnder100MB(t *testing.T) {
-	const records, limitKB = 600_000, 100 << 10
+	const records, limitKB = 200_000, 100 << 10
 	file, err := os.Create(filepath.Join(t.TempDir(), "large"))
 	if err == nil {
 		err = errors.Join(recordCalls(file, records, true), file.Close())
@@ -201,7 +202,7 @@ func TestExportsStayUnder100MB(t *testing.T) {
 		// A child's peak counts the memory of whatever started it, so a small program does that.
 		cmd := exec.Command(testkit.NeedTool(t, "time"), "-f", "peak %M", testkit.Binary(t), "report", file.Name(), "--format", string(format), "-o", os.DevNull)
 		got := testkit.Run(t, cmd).OK(t)
-		wantText(t, got.Stderr, fmt.Sprintf("exported %d calls", records/2))
+		wantText(t, got.Stderr, fmt.Sprintf("%d unfinished", records))
 		var peak int
 		if _, err := fmt.Sscanf(got.Stderr[strings.LastIndex(got.Stderr, "peak "):], "peak %d", &peak); err != nil || peak > limitKB {
 			t.Errorf("%s took %d KB (%v)", format, peak, err)

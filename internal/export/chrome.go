@@ -16,7 +16,7 @@ const (
 	// Goroutines get thread ids beyond any that Linux gives.
 	firstGoroutineTid = 1 << 22
 	// maxTracks exceeds [calls.MaxOpen], so that some are always idle and can be forgotten.
-	maxTracks = 2 * calls.MaxOpen
+	maxTracks = calls.MaxOpen + 10_000
 )
 
 // A call's Mark says where it is.

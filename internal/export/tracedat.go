@@ -14,7 +14,7 @@ import (
 )
 
 const (
-	maxComms = 1 << 17
+	maxComms = 1 << 16
 	// reportOwner stands for the function of events that are about the run.
 	reportOwner = -1
 )

@@ -13,7 +13,7 @@ import (
 
 const (
 	// maxTreeBytes bounds the tree together with pprof's copy of it, which spells out each path.
-	maxTreeBytes = 40 << 20
+	maxTreeBytes = 32 << 20
 	nodeBytes    = 320
 	levelBytes   = 20
 	nameBytes    = 400
