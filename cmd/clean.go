@@ -26,6 +26,7 @@ watchdog. Live runs, probes made by "uprobe add" and other tools' are left alone
 		RunE:    func(c *cobra.Command, _ []string) error { return clean(c, &f) },
 	}
 	f.bind(c)
+	c.Flags().Lookup("dry-run").Usage = "print a shell script and change nothing; finding dead runs still needs root"
 	return c
 }
 

@@ -58,7 +58,7 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 }
 
 func (v *liveView) open(c *cobra.Command, _ *session.Config) (err error) {
-	v.out, err = v.outFlags.open(c)
+	v.out, err = v.outFlags.reserve(c)
 	return err
 }
 
@@ -71,6 +71,9 @@ func (v *liveView) consume(ctx context.Context, c *cobra.Command, s *session.Ses
 	shown, err := view.New(v.out.Writer, s.Table(), s.Names(), options)
 	if err != nil {
 		return usageError{err}
+	}
+	if err := emptyFile(v.out.file); err != nil {
+		return err
 	}
 	if err := s.Run(ctx, shown); err != nil {
 		return err

@@ -68,14 +68,17 @@ func (f *manageFlags) perform(c *cobra.Command, op operation) error {
 		defer stop()
 		return f.apply(ctx, c, outcome)
 	})
-	if err != nil {
+	if outcome == nil {
 		return err
 	}
-	for _, line := range outcome.Done {
+	if err != nil {
+		outcome.Done, outcome.Notes = nil, nil
+	}
+	for _, line := range append(outcome.Lasting, outcome.Done...) {
 		fmt.Fprintln(c.OutOrStdout(), text.Escape(line))
 	}
 	notices(c, outcome.Notes)
-	return nil
+	return err
 }
 
 func (f *manageFlags) apply(ctx context.Context, c *cobra.Command, outcome *manager.Outcome) error {

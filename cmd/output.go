@@ -31,7 +31,8 @@ type output struct {
 	json bool
 	// terminal is nil unless the data goes to one.
 	terminal *os.File
-	closer   io.Closer
+	// file is nil for stdout.
+	file *os.File
 }
 
 // write opens the output, lets render fill it, and flushes and closes it.
@@ -48,15 +49,38 @@ func (f *outputFlags) write(c *cobra.Command, render func(*output) error) error 
 }
 
 func (f *outputFlags) open(c *cobra.Command) (*output, error) {
+	out, err := f.reserve(c)
+	if err != nil {
+		return nil, err
+	}
+	if err := emptyFile(out.file); err != nil {
+		return nil, errors.Join(err, out.Close())
+	}
+	return out, nil
+}
+
+// emptyFile empties a file that was reserved. It does nothing for nil, a pipe or a device.
+func emptyFile(file *os.File) error {
+	if file == nil {
+		return nil
+	}
+	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
+		return err
+	}
+	return file.Truncate(0)
+}
+
+// reserve opens the output and leaves an old file's content, so that a run which fails to start loses nothing.
+func (f *outputFlags) reserve(c *cobra.Command) (*output, error) {
 	out := &output{json: f.json}
 	dst := c.OutOrStdout()
 	if f.path != "" && f.path != "-" {
 		// Traced values can be secrets.
-		file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE|os.O_TRUNC, 0o600)
+		file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o600)
 		if err != nil {
 			return nil, fmt.Errorf("cannot write the output: %w", err)
 		}
-		dst, out.closer = file, file
+		dst, out.file = file, file
 	}
 	if file, ok := dst.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
 		out.terminal = file
@@ -67,8 +91,8 @@ func (f *outputFlags) open(c *cobra.Command) (*output, error) {
 
 func (o *output) Close() error {
 	err := o.Flush()
-	if o.closer != nil {
-		err = errors.Join(err, o.closer.Close())
+	if o.file != nil {
+		err = errors.Join(err, o.file.Close())
 	}
 	return err
 }

@@ -92,7 +92,7 @@ func (r *recorder) begin() error {
 	if info, err := r.file.Stat(); err != nil || !info.Mode().IsRegular() || r.created || r.path == "-" {
 		return err
 	}
-	return errors.Join(r.file.Chmod(0o600), r.file.Truncate(0))
+	return errors.Join(r.file.Chmod(0o600), emptyFile(r.file))
 }
 
 func (r *recorder) consume(ctx context.Context, c *cobra.Command, s *session.Session) error {

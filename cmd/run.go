@@ -126,7 +126,7 @@ func (f *runFlags) trace(c *cobra.Command, operands []string, to consumer) (_ co
 		return nil, nil, err
 	}
 	if f.dryRun {
-		script, err := session.Script(cfg)
+		script, err := session.Script(cfg, c.Flags().Changed("events"))
 		if err == nil {
 			_, err = io.WriteString(c.OutOrStdout(), script)
 		}

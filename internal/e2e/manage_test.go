@@ -134,6 +134,27 @@ func TestLiveOddPathsAndReplacedFiles(t *testing.T) {
 	}
 }
 
+func TestLiveOverwrittenFileIsNotProbedAgain(t *testing.T) {
+	w, program := newWorkspace(t), callsProgram.Copy(t)
+	w.do("add", program, "work").OK(t)
+	w.do("disable", "work").OK(t)
+	shell(t, `cat "$1" > "$2"`, framedProgram.Path(t), program).OK(t)
+	wantText(t, w.do("list").OK(t).Stdout, "(overwritten)")
+	wantFailure(t, w.do("enable", "work"), 1, "could corrupt")
+	wantFailure(t, w.do("add", program, "work"), 1, "could corrupt")
+}
+
+func TestLiveInstancesKeepTheirOwnProbes(t *testing.T) {
+	w, program, other := newWorkspace(t), callsProgram.Copy(t), testkit.PrivateName()
+	w.do("add", program, "work").OK(t)
+	before := w.state()
+	w.do("add", program, "work", "--instance", other).OK(t)
+	w.do("rm", "--all", "--instance", other).OK(t)
+	if _, err := os.Stat(filepath.Join(testkit.Tracefs, "instances", other)); err == nil || w.state() != before {
+		t.Error(err, w.state())
+	}
+}
+
 func TestLiveNamedEventGrows(t *testing.T) {
 	w, program := newWorkspace(t), callsProgram.Copy(t)
 	w.do("add", program, "work", "--name", "both").OK(t)
@@ -142,8 +163,10 @@ func TestLiveNamedEventGrows(t *testing.T) {
 	if hits := w.hits(); len(hits) != 2 || hits[0].Func != "early" || hits[1].Func != "work" {
 		t.Errorf("%+v", hits)
 	}
-	before := w.state()
 	wantFailure(t, w.do("add", program, "loop", "--name", "both", "--arg", "n=arg1"), 1, "exists with another definition")
+	w.do("add", program, "work", "--name", "valued", "--arg", "n=arg1").OK(t)
+	before := w.state()
+	wantFailure(t, w.do("add", program, "work", "--name", "valued", "--arg", "n=arg2"), 1, "exists with another definition")
 	if w.state() != before {
 		t.Error("the refused add changed", w.state())
 	}

@@ -137,9 +137,33 @@ func TestLiveLossesAreCounted(t *testing.T) {
 func TestGuestSilentlyDroppedHitsAreCounted(t *testing.T) {
 	testkit.NeedGuest(t)
 	program := callsProgram.Copy(t)
-	rows, result := runJSON(t, "trace", program, "work", "--arg", "s=arg2:string", "--", program, "say", strings.Repeat("x", 4055))
-	if len(ofType(rows, "hit")) != 0 || !strings.Contains(result.Stderr, "never delivered") {
+	long := strings.Repeat("x", 4055)
+	rows, result := runJSON(t, "trace", program, "work", "--arg", "s=arg2:string", "--", program, "say", long)
+	if len(rows) != 0 || !strings.Contains(result.Stderr, "1 hit that never arrived") {
 		t.Error(result)
+	}
+	everyone := testkit.Start(t, "trace", program, "work", "--arg", "s=arg2:string")
+	everyone.WaitStderr("Tracing")
+	runProgram(t, program, "say", long)
+	everyone.Signal(syscall.SIGINT)
+	wantText(t, everyone.Wait().OK(t).Stderr, "1 lost")
+}
+
+func TestLiveLossesAreNotInvented(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	wantText(t, testkit.Uprobe(t, "trace", program, "jumper", "--ret", "string", "--", program, "longjmp", "4").OK(t).Stderr, "none lost")
+	server := startCallServer(t, testkit.Binary(t), "count", program, "work", "--arg", "s=arg2:string", "--", program)
+	runProgram(t, program, "loop", "50")
+	server.requests.Close()
+	wantText(t, server.Wait().OK(t).Stderr, "none lost", "50 hits that never arrived. Either other processes")
+}
+
+func TestLiveFailedStartKeepsTheOutputFile(t *testing.T) {
+	testkit.NeedTracing(t)
+	kept := shell(t, `echo kept > "$1.out"; ! "$UPROBE" trace "$1" work -o "$1.out" -- "$1.missing"; cat "$1.out"`, callsProgram.Copy(t))
+	if kept.Stdout != "kept\n" {
+		t.Error(kept)
 	}
 }
 
@@ -165,4 +189,10 @@ func TestLiveDryRunScriptTraces(t *testing.T) {
 	if strings.Count(printed, " probe0: ") != 3 || strings.Count(printed, " return1: ") != 3 || len(probesOn(t, program)) > 0 {
 		t.Errorf("%s\nprinted\n%s", script, printed)
 	}
+	failing := shell(t, testkit.Uprobe(t, "trace", program, "work", "--dry-run", "--", program, "exit", "7").OK(t).Stdout)
+	if failing.Status != 7 || !strings.Contains(failing.Stdout, " probe0: ") {
+		t.Error(failing)
+	}
+	wantFailure(t, shell(t, `exec unshare -pf --mount-proc sh -c "$1"`, script), 1, "only the process ids of the host")
+	wantText(t, testkit.Uprobe(t, "trace", program, "work", "--dry-run", "--user", "65534", "-n", "1", "--", program).OK(t).Stdout, "setpriv '--reuid=65534'", "ignores -n")
 }

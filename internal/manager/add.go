@@ -73,6 +73,15 @@ func (a *adder) ensureInstance() {
 }
 
 func (a *adder) add(d *Draft) error {
+	// The kernel would reuse what it remembers of the old instruction.
+	inode := identify(d.File.OSFile().Stat()).inode
+	for _, e := range a.Events {
+		if e.Sites[0].identity.inode == inode {
+			if err := e.checkIntact(); err != nil {
+				return err
+			}
+		}
+	}
 	for attempt := 1; ; attempt++ {
 		name := tracefs.Event{Group: a.Group, Name: d.Name}
 		if attempt > 1 {
@@ -86,6 +95,9 @@ func (a *adder) add(d *Draft) error {
 		case existing == nil:
 			a.Added = append(a.Added, name)
 			return a.define(d, name)
+		case existing.Ours && existing.Home != a.Instance && d.Named:
+			return fmt.Errorf("%s exists, in %s; choose another name", name, Buffer(existing.Home))
+		case existing.Ours && existing.Home != a.Instance: // so that each instance's probes can be removed alone
 		case len(missingFrom(existing, d).Probes) == 0 && existing.Filter == d.Filter:
 			a.Added = append(a.Added, name)
 			a.reuse(existing, d)
@@ -100,12 +112,12 @@ func (a *adder) add(d *Draft) error {
 
 // missingFrom returns the part of d that e lacks.
 func missingFrom(e *Event, d *Draft) *Draft {
-	identity := identifyFile(d.File.OSFile())
+	id := identify(d.File.OSFile().Stat())
 	missing := *d
 	missing.Probes, missing.Funcs = nil, nil
 	for i, p := range d.Probes {
 		if !slices.ContainsFunc(e.Sites, func(s Site) bool {
-			sameFile := s.identity == identity || s.identity == "" && s.Path == p.Path
+			sameFile := s.identity == id || s.identity == (identity{}) && s.Path == p.Path
 			return sameFile && s.Probe.Offset == p.Offset && s.Probe.Return == p.Return && slices.EqualFunc(s.Probe.Args, p.Args, sameArg)
 		}) {
 			missing.Probes, missing.Funcs = append(missing.Probes, p), append(missing.Funcs, d.Funcs[i])
@@ -151,8 +163,17 @@ func (a *adder) extend(e *Event, d *Draft) error {
 			return sameArg(listed, wanted)
 		})
 	undo := a.FS.RemoveProbes(inEvent(d.Probes, e.Event)...)
-	if !e.Ours || !sameArgs || e.Filter != d.Filter || a.unshared || undo.Err() != nil {
+	occupied := slices.ContainsFunc(e.Sites, func(s Site) bool {
+		return s.Path == d.File.Path() && slices.ContainsFunc(d.Probes, func(p tracefs.Probe) bool { return p.Offset == s.Probe.Offset })
+	})
+	if !e.Ours || !sameArgs || occupied || e.Filter != d.Filter {
 		return fmt.Errorf("%s exists with another definition; choose another name, or first run `uprobe rm %[1]s`", e.Event)
+	}
+	if err := e.checkIntact(); err != nil {
+		return err
+	}
+	if a.unshared || undo.Err() != nil {
+		return fmt.Errorf("%s exists, and with this kernel or path a site cannot safely join it; choose another name", e.Event)
 	}
 	// An enabled event accepts a new probe, and does not arm it.
 	for _, instance := range e.EnabledIn {
@@ -188,7 +209,7 @@ func (a *adder) defineProbes(d *Draft, name tracefs.Event, undo tracefs.Change) 
 	labels := make([]label, len(probes))
 	for i := range labels {
 		labels[i] = label{
-			event: name, path: d.File.Path(), name: d.Funcs[i], identity: identifyFile(file),
+			event: name, path: d.File.Path(), name: d.Funcs[i], identity: identify(file.Stat()),
 			instance: a.Instance, ownsInstance: a.ownsInstance, leaves: d.Leaves, filter: d.Filter,
 		}
 	}

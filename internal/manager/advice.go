@@ -77,6 +77,9 @@ func (s *State) WarnIfOff(instance string) string {
 
 // WarnIfStale returns a warning if the event's file is no longer at its path.
 func (e *Event) WarnIfStale() string {
+	if err := e.checkIntact(); err != nil {
+		return "Warning: " + err.Error() + "."
+	}
 	for i := range e.Sites {
 		if how := e.Sites[i].Stale(); how != "" {
 			return fmt.Sprintf("%s was %s after %s was added, so only processes started before that can hit it; remove it and add it again.", e.Sites[i].Path, how, e.Name)

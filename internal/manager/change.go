@@ -2,7 +2,6 @@ package manager
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
@@ -20,6 +19,8 @@ type Outcome struct {
 	Added []tracefs.Event
 	// Done says what was done, once it has been.
 	Done []string
+	// Lasting gathers, as the steps run, what stays done even if a later one fails.
+	Lasting []string
 	// Notes are warnings and advice.
 	Notes []string
 }
@@ -56,6 +57,9 @@ func (s *State) SetEnabled(events []*Event, sc Scope, on bool) (*Outcome, error)
 	for _, e := range events {
 		instance := sc.InstanceFor(e)
 		if err := s.NeedInstance(instance); err != nil {
+			return nil, err
+		}
+		if err := e.checkIntact(); on && err != nil {
 			return nil, err
 		}
 		was := slices.Contains(e.EnabledIn, instance)
@@ -125,9 +129,14 @@ func (s *State) Remove(events []*Event, sc Scope) *Outcome {
 		for _, instance := range append([]string{e.Home}, e.EnabledIn...) {
 			o.note(s.WarnOfOthers(instance, "removing an event clears that whole buffer"))
 		}
-		o.Steps = append(o.Steps, steps.Step{Why: "Remove " + e.String() + ".", Do: s.FS.Remove(e.Event)})
-		o.Tidy = append(o.Tidy, s.removeCompanions(e)...)
-		o.donef("Removed %s.", e.Event)
+		o.Steps = append(o.Steps, steps.Step{Why: "Remove " + e.String() + ".", Do: s.FS.Remove(e.Event), Guard: func(do func() error) error {
+			err := do()
+			if err == nil {
+				o.Lasting = append(o.Lasting, "Removed "+e.String()+".")
+			}
+			return err
+		}})
+		o.Steps = append(o.Steps, s.removeCompanions(e)...)
 	}
 	if len(events) == 0 {
 		o.note("There are no probes to remove.")
@@ -172,12 +181,4 @@ func (s *State) abandonedInstances(gone []*Event) []string {
 		}
 	}
 	return names
-}
-
-func identifyFile(file *os.File) string {
-	info, err := file.Stat()
-	if err != nil {
-		return ""
-	}
-	return identify(info)
 }

@@ -58,6 +58,9 @@ func Drafts(placed []place.Probe, name string) (drafts []*Draft, notes []string,
 			return nil, nil, fmt.Errorf("cannot probe %s: %w", place.Describe(p.Site), err)
 		}
 		notes = append(notes, p.Values.Unreadable()...)
+		if filter != "" && p.Guard == nil && (p.Role == stream.RoleEntry || p.Role == stream.RoleExit) {
+			notes = append(notes, "The kernel filters entries and returns apart, so the other end of every call is still recorded; `uprobe trace` filters whole calls.")
+		}
 		if p.Guard != nil && len(p.Guard.Bits) == 0 {
 			notes = append(notes, fmt.Sprintf("The jump at offset %s fires even when its target lies inside %s; `uprobe trace` tells the two apart.", p.Offset, p.Site.Name))
 		}
@@ -72,7 +75,7 @@ func Drafts(placed []place.Probe, name string) (drafts []*Draft, notes []string,
 	if name != "" && !slices.ContainsFunc(drafts, func(d *Draft) bool { return d.Name == name }) {
 		drafts[0].Name = name // returns alone need no suffix
 	}
-	return drafts, slices.Compact(notes), nil
+	return drafts, slices.Compact(slices.Sorted(slices.Values(notes))), nil
 }
 
 func leaves(p *place.Probe) bool { return p.Role == stream.RoleExit || p.Role == stream.RoleReturn }

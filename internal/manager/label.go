@@ -21,8 +21,7 @@ import (
 type label struct {
 	event      tracefs.Event
 	path, name string
-	// identity tells the probed inode from a later file at the same path.
-	identity string
+	identity   identity
 	// instance is where the probe was added, and ownsInstance that adding created it.
 	instance     string
 	ownsInstance bool
@@ -42,7 +41,7 @@ const (
 
 func (l label) encode() ([]byte, error) {
 	data := labelMagic + strings.Join([]string{
-		"e=" + l.event.String(), "p=" + l.path, "d=" + l.identity, "i=" + l.instance, "w=" + l.filter,
+		"e=" + l.event.String(), "p=" + l.path, "d=" + l.identity.inode, "v=" + l.identity.version, "i=" + l.instance, "w=" + l.filter,
 		"o=" + flag(l.ownsInstance), "x=" + flag(l.leaves), "f=",
 	}, "\x00")
 	room := maxChunks*chunkBytes - len(data)
@@ -112,7 +111,7 @@ func readLabel(p tracefs.Probe) (l label, ok bool) {
 	}
 	event, eventErr := tracefs.ParseEvent(fields["e"])
 	return label{
-		event: event, path: fields["p"], name: fields["f"], identity: fields["d"], instance: fields["i"],
+		event: event, path: fields["p"], name: fields["f"], identity: identity{fields["d"], fields["v"]}, instance: fields["i"],
 		ownsInstance: fields["o"] != "", leaves: fields["x"] != "", filter: fields["w"],
 	}, isLabel && cmp.Or(err, eventErr) == nil
 }

@@ -10,7 +10,7 @@ import (
 func TestLabelsSurviveTheKernelsText(t *testing.T) {
 	event := tracefs.Event{Group: strings.Repeat("g", tracefs.MaxName), Name: "e"}
 	labels := []label{
-		{event: event, path: "/a b/#c:\xff=\n", name: "operator=(int)", identity: "1.2", instance: "mine", ownsInstance: true, leaves: true, filter: "n == 1"},
+		{event: event, path: "/a b/#c:\xff=\n", name: "operator=(int)", identity: identity{"1.2", "3.4"}, instance: "mine", ownsInstance: true, leaves: true, filter: "n == 1"},
 		{event: event, path: "/" + strings.Repeat("p", 1000), name: strings.Repeat("f", 1000)},
 	}
 	probes, err := companions([]tracefs.Probe{{Path: "/x", Offset: 1}, {Path: "/x", Offset: 2}}, labels)

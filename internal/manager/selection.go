@@ -33,12 +33,12 @@ func (s *State) List(sc Scope, others bool) []*Event {
 	return s.where(func(e *Event) bool { return (others || e.Ours) && sc.covers(e) })
 }
 
-// All returns our events in the scope, for an operation on every one.
+// All returns the events that were added in the scope, for an operation on every one.
 func (s *State) All(sc Scope) ([]*Event, error) {
 	if s.Blind {
 		return nil, errors.New("cannot tell which probes exist without reading tracefs; run as root, or name them")
 	}
-	return s.List(sc, false), nil
+	return s.where(func(e *Event) bool { return e.Ours && sc.covers(e) && (sc.Instance == "" || e.Home == sc.Instance) }), nil
 }
 
 func (s *State) where(match func(*Event) bool) []*Event {

@@ -5,9 +5,7 @@ package manager
 
 import (
 	"errors"
-	"fmt"
 	"io/fs"
-	"os"
 	"slices"
 	"syscall"
 
@@ -43,29 +41,7 @@ type Site struct {
 	Path, Func string
 	// Return covers both kernel return probes and probes on a function's exits.
 	Return   bool
-	identity string
-}
-
-// Stale says why the probe no longer sees new runs of its path, or "".
-func (s *Site) Stale() string {
-	if s.identity == "" {
-		return ""
-	}
-	switch info, err := os.Stat(s.Path); {
-	case errors.Is(err, fs.ErrNotExist):
-		return "deleted"
-	case err == nil && identify(info) != s.identity:
-		return "replaced"
-	}
-	return ""
-}
-
-func identify(info fs.FileInfo) string {
-	stat, ok := info.Sys().(*syscall.Stat_t)
-	if !ok {
-		return ""
-	}
-	return fmt.Sprintf("%x.%x", stat.Dev, stat.Ino)
+	identity identity
 }
 
 // State is the kernel's uprobes at one moment.

@@ -35,6 +35,7 @@ type Event struct {
 	Filter string
 	// Strings says that the kernel copies whole strings, and so drops a hit whose strings are too long.
 	Strings bool
+	Return  bool
 }
 
 // Definition is one line of uprobe_events and the probes that it serves.
@@ -65,7 +66,7 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 	for i, c := range classify(spots, opts.Unshared) {
 		event := Event{
 			Event:  tracefs.Event{Group: group, Name: fmt.Sprintf("%s%d", c.prefix(), i)},
-			Filter: c.filter, Strings: c.shape.strings > 0,
+			Filter: c.filter, Strings: c.shape.strings > 0, Return: c.kernelReturn,
 		}
 		layout.Events = append(layout.Events, event)
 		for _, s := range c.spots {

@@ -2,9 +2,11 @@ package session
 
 import (
 	"encoding/binary"
+	"fmt"
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/text"
 )
 
 // audit finds hits that vanished without a trace, as one does whose strings overflow the kernel's
@@ -24,9 +26,12 @@ func (s *Session) startAudit() *audit {
 		if !event.Strings {
 			continue
 		}
-		// The kernel counts before it filters, by value or by process.
-		if event.Filter != "" || s.bystanders && !s.usePerf {
-			s.Notify("The kernel drops a hit whose :string values near 4 KB, and this run cannot count such hits.")
+		// The kernel counts a return probe at entry, and any probe before it filters by value or by process.
+		if event.Return && s.layout.Table.Calls {
+			continue // such a call shows as unfinished
+		}
+		if event.Return || event.Filter != "" || s.bystanders && !s.usePerf {
+			s.Notify("The kernel drops a hit whose :string values near 4 KB, and this run cannot count such hits; :cstring has no such limit.")
 			return nil
 		}
 		if format, err := events.ParseFormat(strings.NewReader(s.layout.Table.Formats[i])); err == nil {
@@ -68,11 +73,18 @@ func (a *audit) finish() {
 	}
 }
 
+// unseen returns the hits that surely vanished. Those that may have been another process's get a notice instead.
 func (a *audit) unseen(lost uint64) uint64 {
 	if a == nil {
 		return 0
 	}
-	return a.after - min(a.after, a.before+a.arrived+lost)
+	shortfall := a.after - min(a.after, a.before+a.arrived+lost)
+	if shortfall == 0 || a.session.tracedPid() == 0 {
+		return shortfall
+	}
+	a.session.Notify(fmt.Sprintf("The kernel counted %s that never arrived. Either other processes ran the function meanwhile, or :string values near 4 KB made it drop them; :cstring has no such limit.",
+		text.Count(shortfall, "hit")))
+	return 0
 }
 
 // kernelHits returns how often the run's probes fired, in any process; with names, only those of some events.

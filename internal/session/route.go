@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/launch"
 	"github.com/uprobe/uprobe/internal/place"
 	"github.com/uprobe/uprobe/internal/plan"
 	"github.com/uprobe/uprobe/internal/procs"
@@ -35,6 +36,9 @@ func (s *Session) chooseRoute() error {
 	if s.Route == RouteInstance {
 		return s.withoutPerf(errors.New("--route is instance"))
 	}
+	if path := s.setIDProgram(); path != "" && s.Route == RouteAuto {
+		return s.withoutPerf(fmt.Errorf("the kernel detaches perf from a set-id program such as %s", path))
+	}
 	if s.usePerf = s.Route == RoutePerf || s.bystanders || !procs.InInitialNamespace(); !s.usePerf {
 		return nil
 	}
@@ -42,6 +46,24 @@ func (s *Session) chooseRoute() error {
 		return s.withoutPerf(err)
 	}
 	return nil
+}
+
+// setIDProgram returns the command or a probed file, if one of them is set-id.
+func (s *Session) setIDProgram() string {
+	var paths []string
+	if len(s.Command) > 0 {
+		path, _ := launch.Find(s.Command[0]) // a failure shows when it is started
+		paths = append(paths, path)
+	}
+	for _, file := range s.layout.Files() {
+		paths = append(paths, file.Path())
+	}
+	for _, path := range paths {
+		if info, err := os.Stat(path); err == nil && info.Mode()&(os.ModeSetuid|os.ModeSetgid) != 0 {
+			return path
+		}
+	}
+	return ""
 }
 
 // withoutPerf falls back to an instance, if that can serve.

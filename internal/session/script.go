@@ -9,8 +9,8 @@ import (
 	"github.com/uprobe/uprobe/internal/procs"
 )
 
-// Script returns the run as a shell script. It touches nothing.
-func Script(cfg Config) (string, error) {
+// Script returns the run as a shell script. It touches nothing. Limited says that a number of events was to end the run.
+func Script(cfg Config, limited bool) (string, error) {
 	// A script holds no lock, so under a run's name it would be taken for dead and cleaned up.
 	buffer := plan.Buffer{FS: cfg.FS, Name: "uprobe_script_" + strings.TrimPrefix(lease.NewName(), lease.Prefix)}
 	if shares, err := cfg.FS.SharesEvents(); err == nil && !shares {
@@ -22,6 +22,18 @@ func Script(cfg Config) (string, error) {
 		return "", err
 	}
 	scope := plan.ScriptScope{Pid: cfg.Pid, Command: cfg.Command, Duration: cfg.Duration}
+	if u := cfg.User; u != nil {
+		scope.Command = append([]string{"setpriv", fmt.Sprint("--reuid=", u.UID), fmt.Sprint("--regid=", u.GID), "--clear-groups"}, cfg.Command...)
+	}
+	if layout.Table.Filtered {
+		scope.Caveats = append(scope.Caveats, "The script applies only what the kernel can test of --filter, to each event alone, so it may print more.")
+	}
+	if limited || cfg.Duration > 0 && len(cfg.Command) > 0 {
+		scope.Caveats = append(scope.Caveats, "The script ignores -n, and with a command also -d.")
+	}
+	for _, caveat := range scope.Caveats {
+		cfg.Notify(caveat)
+	}
 	if cfg.Pid != 0 {
 		if !procs.InInitialNamespace() {
 			return "", fmt.Errorf("a script cannot follow process %d from inside this PID namespace, as tracefs knows only the host's ids; prepare it on the host", cfg.Pid)

@@ -2,7 +2,6 @@ package session
 
 import (
 	"fmt"
-	"os"
 	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
@@ -20,6 +19,8 @@ func (s *Session) ExplainSilence() string {
 	filtered := slices.ContainsFunc(s.layout.Events, func(e plan.Event) bool { return e.Filter != "" })
 	elsewhere := s.tracedPid() != 0 && !s.usePerf
 	switch {
+	case hits > 0 && filtered && elsewhere:
+		return fmt.Sprintf("No hits: the probes fired %s, and the filter dropped them all, or those that were not in other processes.", text.Count(hits, "time"))
 	case hits > 0 && filtered:
 		return fmt.Sprintf("No hits: the probes fired %s, and the filter dropped them all.", text.Count(hits, "time"))
 	case hits > 0 && s.Probes[0].Role == stream.RoleReturn && s.Probes[0].KernelReturn:
@@ -27,12 +28,17 @@ func (s *Session) ExplainSilence() string {
 	case hits > 0 && elsewhere:
 		return fmt.Sprintf("No hits: the probes fired %s, but only in other processes than the traced one.", text.Count(hits, "time"))
 	}
+	why := s.whyUncalled()
 	for _, file := range s.layout.Files() {
-		if why := s.whyUnused(file); why != "" {
-			return "No hits: " + why + "."
+		if unused := s.whyUnused(file); unused != "" {
+			why = unused + "."
+			break
 		}
 	}
-	return "No hits: " + s.whyUncalled()
+	if s.usePerf {
+		why += " Children that run a set-id program are followed only with --route instance."
+	}
+	return "No hits: " + why
 }
 
 // whyUnused returns why the traced processes never ran the file, or "" if they may have.
@@ -57,9 +63,6 @@ func (s *Session) whyCommandMissed(file *elfsym.File) string {
 	path, err := launch.Find(s.Command[0])
 	if err != nil {
 		return ""
-	}
-	if info, err := os.Stat(path); err == nil && s.usePerf && info.Mode()&(os.ModeSetuid|os.ModeSetgid) != 0 {
-		return "the kernel detaches perf from a set-id program such as " + path + "; pass --route instance"
 	}
 	used := []string{path}
 	if program, err := elfsym.Open(path); err == nil {
