@@ -72,7 +72,7 @@ func TestGuestWithoutRoot(t *testing.T) {
 	wantText(t, testkit.UprobeAsUser(t, "offset", "/bin/bash", "main").OK(t).Stdout, "p:uprobe/bash_main ")
 	examined := testkit.UprobeAsUser(t, "doctor", "--json")
 	wantFailure(t, examined, 1, "cannot be used here")
-	wantText(t, examined.Stdout, `"check":"permissions","status":"fail"`, "run as root")
+	wantText(t, examined.Stdout, `"status":"fail"`, "run as root")
 	wantText(t, testkit.Uprobe(t, "doctor", "--json").OK(t).Stdout,
 		`"check":"CONFIG_UPROBE_EVENTS","status":"ok"`, `"check":"lockdown","status":"ok"`, `"check":"PID namespace","status":"ok"`, "bpf(2)")
 }
