@@ -42,7 +42,7 @@ func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []elfsym
 			"on a processor that uses it directly, probe it by that name.", ifunc.Name, p.place(start)))
 	}
 	if sharers := p.sharers(ifunc, starts); len(sharers) > 0 {
-		notes = append(notes, fmt.Sprintf("%s shares code with %s, whose calls count too.", ifunc.Name, strings.Join(sharers, ", ")))
+		notes = append(notes, fmt.Sprintf("%s shares code with %s, whose calls can count too.", ifunc.Name, strings.Join(sharers, ", ")))
 	}
 	for _, start := range starts {
 		implementations = append(implementations, p.implementation(ifunc, start))
