@@ -1,0 +1,124 @@
+package cmd
+
+import (
+	"errors"
+	"fmt"
+	"net"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/serve"
+	"github.com/uprobe/uprobe/internal/target"
+)
+
+func init() { register(newServe) }
+
+const defaultListen = "127.0.0.1:9732"
+
+type serveFlags struct {
+	kernelFlags
+	sites      siteFlags
+	config     serve.Config
+	listen     string
+	buffer     kilobytes
+	sched, xdp bool
+}
+
+func newServe() *cobra.Command {
+	var f serveFlags
+	c := &cobra.Command{
+		Use:   "serve [BINARY SITE...] [flags]",
+		Short: "Expose call counts and latencies to Prometheus",
+		Long: `Count and time calls in every process, and serve the totals at /metrics.
+When a binary is replaced the probes follow it, and the counters carry on.
+Arguments and results are never read.`,
+		GroupID: groupRun,
+		Example: `  uprobe serve ./server handle 'db_*'
+  uprobe serve --targets /etc/uprobe/targets --count-only
+  uprobe serve --sched --xdp --listen :9732`,
+		RunE: f.serve,
+	}
+	f.bindDir(c)
+	f.sites.bindFinding(c)
+	flags := c.Flags()
+	flags.StringVar(&f.listen, "listen", defaultListen, "serve at `HOST:PORT`")
+	flags.BoolVar(&f.config.CountOnly, "count-only", false, "count calls without timing them, which costs less")
+	flags.BoolVar(&f.sched, "sched", false, "also measure waits for a CPU, by cgroup")
+	flags.BoolVar(&f.xdp, "xdp", false, "also count XDP redirects, exceptions and drops")
+	flags.IntVar(&f.config.MaxFunctions, "max-functions", 1000, "give `N` functions their own series, and add up the rest")
+	flags.IntVar(&f.config.MaxCgroups, "max-cgroups", 500, "give `N` cgroups their own series, and add up the rest")
+	flags.Var(&f.buffer, "buffer", "size of each CPU's buffer for each file, such as 512K or 64M")
+	flags.BoolVar(&f.explain, "explain", false, "narrate each write to tracefs on stderr")
+	return c
+}
+
+func (f *serveFlags) serve(c *cobra.Command, operands []string) error {
+	cfg, err := f.configure(c, operands)
+	if err != nil {
+		return err
+	}
+	listener, err := listen(f.listen)
+	if err != nil {
+		return err
+	}
+	defer listener.Close()
+
+	ctx := untilInterruptedTwice(c)
+	if len(cfg.Binaries) > 0 {
+		if cfg.FS, err = f.open(c); err != nil {
+			return err
+		}
+	}
+	if f.sched {
+		if cfg.RunQueue, err = ebpfx.MonitorRunQueue(ebpfx.RunQueueOptions{}); err != nil {
+			return err
+		}
+		defer cfg.RunQueue.Close()
+	}
+	if f.xdp {
+		if cfg.XDP, err = startXDP(c, ebpfx.XDPOptions{}); err != nil {
+			return err
+		}
+		defer cfg.XDP.Close()
+	}
+	return serve.Run(ctx, listener, cfg)
+}
+
+func (f *serveFlags) configure(c *cobra.Command, operands []string) (cfg serve.Config, err error) {
+	cfg = f.config
+	switch {
+	case c.ArgsLenAtDash() >= 0:
+		return cfg, usagef("serve runs no command; it counts in every process")
+	case len(operands) == 0 && f.sites.target.TargetsFile == "" && !f.sched && !f.xdp:
+		return cfg, usagef("there is nothing to serve; name a binary and a function, or pass --targets, --sched or --xdp")
+	case cfg.MaxFunctions < 1 || cfg.MaxCgroups < 1:
+		return cfg, usagef("--max-functions and --max-cgroups must be at least 1")
+	}
+	if cfg.Binaries, err = target.Binaries(operands, f.sites.target); err != nil {
+		return cfg, asUsage(err)
+	}
+	if len(cfg.Binaries) > serve.MaxBinaries {
+		return cfg, fmt.Errorf("%d binaries are more than the limit of %d; share them among several servers", len(cfg.Binaries), serve.MaxBinaries)
+	}
+	cfg.Target, cfg.Method, cfg.Unchecked = f.sites.target, f.sites.place.Method, f.sites.place.Unchecked
+	cfg.BufferKB, cfg.Narration = int(f.buffer), f.narration(c)
+	cfg.Notify = func(line string) { notice(c, "%s", line) }
+	return cfg, nil
+}
+
+func listen(address string) (net.Listener, error) {
+	// An empty port would mean any, and an empty address every interface too.
+	if _, port, err := net.SplitHostPort(address); err != nil || port == "" {
+		return nil, usagef("--listen takes HOST:PORT, such as %s, not %q", defaultListen, address)
+	}
+	listener, err := net.Listen("tcp", address)
+	if errors.Is(err, syscall.EADDRINUSE) {
+		return nil, fmt.Errorf("%s is already in use; stop what listens there, or choose another port with --listen", address)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("cannot %w; choose another address with --listen", err)
+	}
+	return listener, nil
+}

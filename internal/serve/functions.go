@@ -1,0 +1,115 @@
+package serve
+
+import (
+	"fmt"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/uprobe/uprobe/internal/calls"
+)
+
+// callMetrics are the metrics of all binaries. They outlive the runs that feed them.
+type callMetrics struct {
+	calls, unfinished, lost, gaps      *prometheus.CounterVec
+	reattachments, failures, abandoned *prometheus.CounterVec
+	attached, missing, old             *prometheus.GaugeVec
+	duration                           *prometheus.HistogramVec
+
+	limit  int
+	notify func(string)
+
+	mu sync.Mutex
+	// named holds the functions that have series of their own, by binary and function label.
+	named      map[[2]string]bool
+	overflowed bool
+}
+
+func newCallMetrics(registry *prometheus.Registry, limit int, notify func(string)) *callMetrics {
+	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"binary"}, labels...))
+		registry.MustRegister(vec)
+		return vec
+	}
+	gauge := func(name, help string) *prometheus.GaugeVec {
+		vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"binary"})
+		registry.MustRegister(vec)
+		return vec
+	}
+	m := &callMetrics{
+		limit: limit, notify: notify, named: map[[2]string]bool{},
+		calls:         counter("uprobe_calls_total", "Calls begun, or hits of a site that is not a function.", "function"),
+		unfinished:    counter("uprobe_unfinished_calls_total", "Calls that were counted and could not be timed.", "reason"),
+		lost:          counter("uprobe_lost_events_total", "Entries and exits that are known to be lost."),
+		gaps:          counter("uprobe_event_gaps_total", "Times that events were lost, even if the kernel could not say how many."),
+		reattachments: counter("uprobe_reattachments_total", "Times that the probes followed the name to a new or changed file."),
+		failures:      counter("uprobe_attach_failures_total", "Times that a file could not be probed, or its tracing failed."),
+		abandoned:     counter("uprobe_abandoned_files_total", "Replaced files that lost their probes while a process may still have run them."),
+		attached:      gauge("uprobe_attached", "Whether the file that the name now leads to is probed."),
+		missing:       gauge("uprobe_missing_sites", "Sites that were asked for and are not probed in the file last attached."),
+		old:           gauge("uprobe_replaced_files", "Replaced files that are still probed, for the processes that run them."),
+		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
+			Name: "uprobe_call_duration_seconds", Help: "Time from a function's entry to its return.",
+			Buckets: []float64{
+				1e-6, 2.5e-6, 5e-6, 1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4,
+				0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60,
+			},
+		}, []string{"binary", "function"}),
+	}
+	registry.MustRegister(m.duration)
+	return m
+}
+
+// binaryMetrics are the series of one binary.
+type binaryMetrics struct {
+	all                                            *callMetrics
+	label                                          string
+	lost, gaps, reattachments, failures, abandoned prometheus.Counter
+	attached, missing, old                         prometheus.Gauge
+	unfinished                                     map[calls.Outcome]prometheus.Counter
+}
+
+func (m *callMetrics) binary(name string) *binaryMetrics {
+	name = label(name)
+	b := &binaryMetrics{
+		all: m, label: name, lost: m.lost.WithLabelValues(name), gaps: m.gaps.WithLabelValues(name),
+		reattachments: m.reattachments.WithLabelValues(name), failures: m.failures.WithLabelValues(name),
+		abandoned: m.abandoned.WithLabelValues(name), attached: m.attached.WithLabelValues(name),
+		missing: m.missing.WithLabelValues(name), old: m.old.WithLabelValues(name),
+		unfinished: map[calls.Outcome]prometheus.Counter{},
+	}
+	for outcome := calls.Returned + 1; outcome <= calls.Running; outcome++ {
+		b.unfinished[outcome] = m.unfinished.WithLabelValues(name, outcome.String())
+	}
+	return b
+}
+
+// function is the series of one function. Its duration is nil unless it is timed.
+type function struct {
+	calls    prometheus.Counter
+	duration prometheus.Observer
+}
+
+func (b *binaryMetrics) function(name string, timed bool) *function {
+	name = b.all.admit(b.label, label(name))
+	f := &function{calls: b.all.calls.WithLabelValues(b.label, name)}
+	if timed {
+		f.duration = b.all.duration.WithLabelValues(b.label, name)
+	}
+	return f
+}
+
+// admit returns the label under which a function is counted.
+func (m *callMetrics) admit(binary, function string) string {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if key := [2]string{binary, function}; m.named[key] || len(m.named) < m.limit {
+		m.named[key] = true
+		return function
+	}
+	if !m.overflowed {
+		m.overflowed = true
+		m.notify(fmt.Sprintf("Functions beyond the first %d are added up as %s; raise --max-functions to tell them apart.", m.limit, other))
+	}
+	return other
+}

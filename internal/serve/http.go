@@ -1,0 +1,113 @@
+package serve
+
+import (
+	"bufio"
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/prometheus/client_golang/prometheus"
+	"github.com/prometheus/common/expfmt"
+)
+
+const (
+	metricsPath = "/metrics"
+
+	// maxScrapes is how many are answered at once; more get status 503.
+	maxScrapes = 4
+	// maxConnections is how many are open at once; more wait in the kernel's queue.
+	maxConnections = 64
+	maxHeaderBytes = 16 << 10
+	readTimeout    = 5 * time.Second
+	writeTimeout   = 30 * time.Second
+)
+
+// answer serves the metrics until ctx ends.
+func answer(ctx context.Context, listener net.Listener, metrics prometheus.Gatherer) error {
+	server := &http.Server{
+		Handler:     &handler{metrics: metrics, scrapes: make(chan struct{}, maxScrapes)},
+		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeaderBytes,
+	}
+	server.SetKeepAlivesEnabled(false) // an idle connection would hold a place
+	defer context.AfterFunc(ctx, func() { server.Close() })()
+	err := server.Serve(&boundedListener{listener, make(chan struct{}, maxConnections), ctx.Done()})
+	if ctx.Err() != nil {
+		return nil
+	}
+	return fmt.Errorf("cannot serve the metrics: %w", err)
+}
+
+type handler struct {
+	metrics prometheus.Gatherer
+	scrapes chan struct{}
+}
+
+func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	switch {
+	case r.Method != http.MethodGet && r.Method != http.MethodHead:
+		w.Header().Set("Allow", "GET, HEAD")
+		http.Error(w, "This server is read-only.", http.StatusMethodNotAllowed)
+		return
+	case r.URL.Path != metricsPath:
+		http.Error(w, "The metrics are at "+metricsPath+".", http.StatusNotFound)
+		return
+	}
+	select {
+	case h.scrapes <- struct{}{}:
+		defer func() { <-h.scrapes }()
+		h.scrape(w)
+	default:
+		http.Error(w, fmt.Sprintf("%d scrapes are already under way; try again.", maxScrapes), http.StatusServiceUnavailable)
+	}
+}
+
+// scrape writes the text format, which every Prometheus reads.
+func (h *handler) scrape(w http.ResponseWriter) {
+	families, err := h.metrics.Gather()
+	if err != nil {
+		http.Error(w, "Cannot gather the metrics: "+err.Error(), http.StatusInternalServerError)
+		return
+	}
+	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
+	out := bufio.NewWriterSize(w, 32<<10)
+	for _, family := range families {
+		if _, err := expfmt.MetricFamilyToText(out, family); err != nil {
+			panic(http.ErrAbortHandler) // so that a part does not pass for the whole
+		}
+	}
+	_ = out.Flush() // the client has gone
+}
+
+// boundedListener accepts a connection only when one of its places is free.
+type boundedListener struct {
+	net.Listener
+	places  chan struct{}
+	stopped <-chan struct{}
+}
+
+func (l *boundedListener) Accept() (net.Conn, error) {
+	select {
+	case l.places <- struct{}{}:
+	case <-l.stopped:
+		return nil, net.ErrClosed
+	}
+	conn, err := l.Listener.Accept()
+	if err != nil {
+		<-l.places
+		return nil, err
+	}
+	return &placedConn{conn, sync.OnceFunc(func() { <-l.places })}, nil
+}
+
+type placedConn struct {
+	net.Conn
+	leave func()
+}
+
+func (c *placedConn) Close() error {
+	defer c.leave()
+	return c.Conn.Close()
+}

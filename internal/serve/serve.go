@@ -1,0 +1,101 @@
+// Package serve keeps probes and monitors attached, and exposes what they count to Prometheus.
+package serve
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"runtime/debug"
+	"sync"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/cgroups"
+	"github.com/uprobe/uprobe/internal/place"
+	"github.com/uprobe/uprobe/internal/ring"
+	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// MaxBinaries bounds a run, as each binary has its own buffers and watchdog.
+const MaxBinaries = 64
+
+// Config says what to measure.
+type Config struct {
+	// Binaries are probed through FS.
+	Binaries []target.Binary
+	FS       *tracefs.FS
+	Target   target.Options
+	// CountOnly leaves returns alone.
+	CountOnly bool
+	Method    place.Method
+	Unchecked bool
+	// BufferKB is the size of each CPU's buffer for each file, or 0 to share the default among the binaries.
+	BufferKB int
+
+	// RunQueue and XDP are optional, and stay the caller's to close.
+	RunQueue *ebpfx.RunQueueMonitor
+	XDP      *ebpfx.XDPMonitor
+
+	// MaxFunctions and MaxCgroups are how many get series of their own.
+	MaxFunctions, MaxCgroups int
+
+	// Notify takes notices, and Narration, if set, each change to tracefs. Several goroutines use them.
+	Notify    func(string)
+	Narration io.Writer
+}
+
+// Run attaches everything and answers scrapes until ctx ends. It returns once the probes are gone.
+func Run(ctx context.Context, listener net.Listener, cfg Config) (err error) {
+	if cfg.BufferKB == 0 && len(cfg.Binaries) > 0 {
+		const leastKB = 512
+		cfg.BufferKB = max(ring.DefaultBufferKB()/len(cfg.Binaries), leastKB)
+	}
+	registry, err := newRegistry(&cfg)
+	if err != nil {
+		return err
+	}
+	ctx, stop := context.WithCancel(ctx)
+	var running sync.WaitGroup
+	failures := make([]error, len(cfg.Binaries))
+	defer func() {
+		stop()
+		running.Wait()
+		err = errors.Join(err, errors.Join(failures...))
+	}()
+	metrics := newCallMetrics(registry, cfg.MaxFunctions, cfg.Notify)
+	for i, binary := range cfg.Binaries {
+		w := &watcher{cfg: &cfg, binary: binary, metrics: metrics.binary(binary.Name)}
+		if err := w.start(ctx); err != nil {
+			return err
+		}
+		running.Go(func() { failures[i] = w.run(ctx) })
+	}
+	debug.FreeOSMemory() // reading a large file takes far more than counting does
+	if address, ok := listener.Addr().(*net.TCPAddr); ok && !address.IP.IsLoopback() {
+		cfg.Notify("Warning: the metrics have no password or encryption, and name this host's programs and cgroups.")
+	}
+	cfg.Notify(fmt.Sprintf("Serving metrics at http://%s%s", listener.Addr(), metricsPath))
+	return answer(ctx, listener, registry)
+}
+
+func newRegistry(cfg *Config) (*prometheus.Registry, error) {
+	registry := prometheus.NewRegistry()
+	registry.MustRegister(prometheus.NewProcessCollector(prometheus.ProcessCollectorOpts{})) //nolint:staticcheck // its successor's package links far more
+	if cfg.XDP != nil {
+		registry.MustRegister(newXDPCollector(cfg.XDP.Snapshot))
+	}
+	if cfg.RunQueue != nil {
+		tree, err := cgroups.Open()
+		if err = cmp.Or(cfg.RunQueue.CgroupError(), err); err != nil {
+			return nil, fmt.Errorf("--sched cannot tell cgroups apart here: %w; `uprobe sched` can group by process", err)
+		}
+		exists := func(path string) bool { return tree.ID(path) != 0 }
+		registry.MustRegister(newSchedCollector(cfg.RunQueue.SnapshotAndReset, exists, cfg.MaxCgroups))
+	}
+	return registry, nil
+}

@@ -1,0 +1,118 @@
+package serve
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/session"
+	"github.com/uprobe/uprobe/internal/target"
+)
+
+// version is one file that a binary's name has led to, and the run that probes it.
+type version struct {
+	*hold
+	// missing counts the sites that were asked for and are not probed.
+	missing int
+	sink    *sink
+	cancel  context.CancelFunc
+	// done is closed once the probes are gone and the hold is released, and err is then set.
+	done chan struct{}
+	err  error
+	// recordsSeen is the sink's count when the file was last looked for in processes.
+	recordsSeen uint64
+}
+
+// attach returns once calls are being counted. If strict, a site that cannot be probed is an error.
+func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *version, err error) {
+	held, err := takeHold(path)
+	if err != nil {
+		return nil, err
+	}
+	set, missing, err := w.binary.Resolve(w.cfg.Target)
+	if err != nil {
+		held.release()
+		return nil, err
+	}
+	v := &version{hold: held, missing: len(missing), done: make(chan struct{})}
+	release := func() {
+		set.Close()
+		held.release()
+	}
+	s, err := w.startSession(ctx, v, set, missing, strict)
+	if err == nil {
+		if v.sink, err = newSink(s.Table(), s.Names(), w.metrics); err != nil {
+			err = errors.Join(err, s.Close())
+		}
+	}
+	if err != nil {
+		release()
+		return nil, err
+	}
+	ctx, v.cancel = context.WithCancel(ctx)
+	go func() {
+		defer close(v.done)
+		defer release()
+		v.err = errors.Join(s.Run(ctx, v.sink), s.Close())
+	}()
+	select {
+	case <-v.sink.started:
+		return v, nil
+	case <-v.done:
+		return nil, v.stop()
+	}
+}
+
+func (w *watcher) startSession(ctx context.Context, v *version, set *target.Set, missing []error, strict bool) (*session.Session, error) {
+	if read, err := set.Sites[0].File.OSFile().Stat(); err != nil || !sameContents(read, v.info) {
+		return nil, fmt.Errorf("%s changed while it was being read; try again", w.binary.Name)
+	}
+	placed, err := placeSites(set.Sites, w.cfg)
+	if err != nil {
+		return nil, err
+	}
+	if missing = append(missing, placed.refused...); strict && len(missing) > 0 {
+		return nil, missing[0]
+	}
+	v.missing = len(missing)
+	for _, why := range missing {
+		w.notify("Not counted in the new %s: %v.", w.binary.Name, why)
+	}
+	skips := shownNotes
+	if w.cfg.Narration != nil {
+		skips = len(placed.Skipped)
+	}
+	for _, note := range slices.Concat(set.Notes, placed.Notes, placed.SkipNotes(skips)) {
+		w.cfg.Notify(note)
+	}
+	if v.unleased != nil {
+		w.notify("Warning: cannot take a lease on %s (%v). Replace it by renaming: if it is overwritten in place, a process that starts before that is noticed can crash.", w.binary.Name, v.unleased)
+	}
+	return session.Start(ctx, session.Config{
+		FS: w.cfg.FS, Probes: placed.Probes, BufferKB: w.cfg.BufferKB, Notify: w.cfg.Notify, Narration: w.cfg.Narration,
+	})
+}
+
+func (v *version) ended() bool {
+	select {
+	case <-v.done:
+		return true
+	default:
+		return false
+	}
+}
+
+// stop removes the probes, after counting all that they recorded.
+func (v *version) stop() error {
+	v.cancel()
+	<-v.done
+	return v.err
+}
+
+// unused reports that no process runs the file. Recent hits tell of those that /proc does not show.
+func (v *version) unused() bool {
+	before := v.recordsSeen
+	v.recordsSeen = v.sink.records.Load()
+	return v.recordsSeen == before && !v.mayBeMapped()
+}
