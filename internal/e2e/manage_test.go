@@ -181,7 +181,7 @@ func TestLiveFailedAddLeavesNothing(t *testing.T) {
 	wantFailure(t, w.do("add", "--raw", definition, "--filter", "nothing > 1"), 1, "Field not found")
 	wantFailure(t, w.do("add", "--raw", definition+"(0x10)"), 1, "no USDT note")
 	wantFailure(t, w.do("add", program, "work+1"), 1, "cannot probe")
-	wantFailure(t, w.do("add", program, "work", "wrok"), 1, "did you mean work")
+	wantFailure(t, w.do("add", program, "work", "worq"), 1, "did you mean work")
 	if state := w.state(); state != "" {
 		t.Error("left behind:", state)
 	}
