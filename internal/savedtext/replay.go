@@ -2,6 +2,7 @@ package savedtext
 
 import (
 	"encoding/binary"
+	"fmt"
 	"io"
 	"strings"
 
@@ -40,7 +41,7 @@ type replayer struct {
 func (t *Text) Replay(r io.Reader, sink stream.Sink) error {
 	p := &replayer{Text: t, sink: sink}
 	// A file that has grown since is read no further than before.
-	for scanner, n := events.NewScanner(r), 0; n < t.lines; n++ {
+	for scanner, n := events.NewScanner(r), 0; n < t.scanned; n++ {
 		if !scanner.Scan() {
 			if err := scanner.Err(); err != nil {
 				return err
@@ -58,6 +59,9 @@ func (t *Text) Replay(r io.Reader, sink stream.Sink) error {
 }
 
 func (p *replayer) take(e *events.Event) error {
+	if cpu, ok := lateCPU(e); ok {
+		e.CPU, e.Lost = cpu, events.LostUnknown
+	}
 	switch {
 	case e.Kind == events.Frame:
 		p.addFrame(e)
@@ -79,6 +83,16 @@ func (p *replayer) take(e *events.Event) error {
 		return p.hit(e)
 	}
 	return nil
+}
+
+// lateCPU reads the mark that a trace file which has overflowed puts before a CPU's oldest event.
+// What that CPU saw earlier may have been overwritten, so no call can be paired across the mark.
+func lateCPU(e *events.Event) (cpu int, ok bool) {
+	if e.Kind != events.Comment || !strings.HasPrefix(e.Line, "##### CPU ") {
+		return 0, false
+	}
+	_, err := fmt.Sscanf(e.Line, "##### CPU %d buffer started ####", &cpu)
+	return cpu, err == nil
 }
 
 func (p *replayer) emitGaps(time uint64) error {

@@ -102,6 +102,16 @@ func TestOddText(t *testing.T) {
 			"1.000000 LOST 7 events\n1.000000 app[7] f()  unfinished (events lost)\n1.000002 LOST 3 events on CPU 1\n1.000002 app[7] f(...) returned  (entry not seen)\n",
 		},
 		{
+			"a CPU whose earlier events were overwritten",
+			"@1.000000: f: (0x10)\n##### CPU 1 buffer started ####\n@9.000000: r: (0x20 <- 0x10)\n",
+			"1.000000 app[7] f()  unfinished (events lost)\n9.000000 LOST an unknown number of events on CPU 1\n9.000000 app[7] f(...) returned  (entry not seen)\n",
+		},
+		{
+			"trace-cmd's stacks, whose first frame shares a line",
+			"@1.000000: f: (10)\n@1.000000: user_stack:  \t=> 0x10\n@2.000000: f: (10)\n@2.000000: user_stack:  \t=> 0x10\n@3.000000: f: (10)\n",
+			"1.000000 app[7] f()\n2.000000 app[7] f()\n3.000000 app[7] f()\n",
+		},
+		{
 			"a prompt, a tracepoint and a string of two lines",
 			"$ cat trace\n\n@1.000000: sched_wakeup: comm=x pid=1\n@1.000001: f: (0x10) n=1 s=\"one\ntwo\"\n",
 			"1.000001 app[7] f(n=1, s=<cut short in the text>)\nskipped 2 lines that did not look like trace output, first at line 1: $ cat trace\n" +

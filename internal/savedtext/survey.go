@@ -37,7 +37,8 @@ type Text struct {
 	line   line
 	names  names
 
-	lines, hits int
+	// scanned counts what the scanner yielded, which is more than the lines where two share one.
+	scanned, hits int
 	// unterminated is the number of a last line that has no ending and was used.
 	unterminated int
 	ticks        bool
@@ -98,7 +99,7 @@ func Survey(r io.Reader) (*Text, error) {
 	scanner := events.NewScanner(r)
 	for scanner.Scan() {
 		e := scanner.Event()
-		t.lines = e.Number
+		t.scanned++
 		switch e.Kind {
 		case events.Hit:
 			t.surveyHit(e)
@@ -142,7 +143,7 @@ func (t *Text) surveyHit(e *events.Event) {
 	switch {
 	case t.looksCut(e, ev):
 		t.skip(cutOff, e)
-		t.lines--
+		t.scanned--
 		return
 	case ev == nil && !isProbe(e), !strings.HasPrefix(e.Body, "("):
 		t.skip(notProbe, e)
