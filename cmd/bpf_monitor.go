@@ -24,13 +24,10 @@ type monitorFlags struct {
 func (f *monitorFlags) bind(c *cobra.Command, interval time.Duration) {
 	f.outputFlags.bind(c)
 	c.Flags().DurationVarP(&f.interval, "interval", "i", interval, "report on each period of this length; 0 reports once, on the whole run")
-	c.Flags().DurationVarP(&f.duration, "duration", "d", 0, "stop after this long")
+	bindDuration(c, &f.duration)
 	c.Flags().BoolVar(&f.explain, "explain", false, "list the maps and programs on stderr")
 	c.PreRunE = func(*cobra.Command, []string) error {
-		switch {
-		case f.duration < 0:
-			return usagef("the duration cannot be negative")
-		case f.interval != 0 && f.interval < minMonitorInterval:
+		if f.interval != 0 && f.interval < minMonitorInterval {
 			return usagef("the interval must be at least %s, or 0 for the whole run", minMonitorInterval)
 		}
 		return nil
@@ -49,8 +46,7 @@ type monitorRun struct {
 }
 
 func (f *monitorFlags) run(c *cobra.Command, r monitorRun) error {
-	ctx, stop := untilInterrupted(c)
-	defer stop()
+	ctx := untilInterruptedTwice(c)
 	if f.explain {
 		fmt.Fprintln(c.ErrOrStderr(), r.listing)
 	}

@@ -86,8 +86,7 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 	}
 	defer file.Close()
 	debug.SetGCPercent(reportGCPercent)
-	ctx, stop := untilInterrupted(c)
-	defer stop()
+	ctx := untilInterruptedTwice(c)
 	progress := replay.NewProgress(c.ErrOrStderr())
 	defer progress.Clear()
 	var update func(done, total int64)
@@ -102,7 +101,7 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 	if f.export.format != "" {
 		return f.runExport(c, file, source, progress)
 	}
-	return f.output.write(c, func(out *output) error {
+	return f.output.writeOrKeep(c, func(out *output) error {
 		if out.terminal != nil {
 			out.Reset(progress.Above(out.terminal))
 		}
@@ -132,6 +131,10 @@ func (f *reportFlags) openInput(path string) (file *os.File, err error) {
 	if out, err := os.Stat(f.output.path); err == nil && in != nil && in.Mode().IsRegular() && os.SameFile(in, out) {
 		file.Close()
 		return nil, usagef("-o names the file that is being read; write to another")
+	}
+	if f.toStdout() && sameRegularFile(file, os.Stdout) {
+		file.Close()
+		return nil, usagef("stdout is the file that is being read; write to another")
 	}
 	return file, nil
 }

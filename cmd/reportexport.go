@@ -50,7 +50,7 @@ func (f *reportFlags) checkExport(c *cobra.Command) error {
 			return usagef("--%s shapes a view, and --format exports the whole run; leave one of them out", name)
 		}
 	}
-	if f.exportsToStdout() {
+	if f.toStdout() {
 		return f.export.checkTerminal(term.IsTerminal(int(os.Stdout.Fd())))
 	}
 	return nil
@@ -63,7 +63,7 @@ func (f *exportFlags) checkTerminal(isTerminal bool) error {
 	return nil
 }
 
-func (f *reportFlags) exportsToStdout() bool {
+func (f *reportFlags) toStdout() bool {
 	return f.output.path == "" || f.output.path == "-" || f.output.path == "/dev/stdout"
 }
 
@@ -78,7 +78,7 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	}
 	dst, commit := c.OutOrStdout(), func() error { return nil }
 	switch {
-	case !f.exportsToStdout():
+	case !f.toStdout():
 		file, err := export.Create(f.output.path)
 		if err != nil {
 			return err
@@ -88,8 +88,6 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 			return err
 		}
 		dst, commit, options.SpoolDir = file, file.Commit, file.Dir()
-	case sameRegularFile(input, os.Stdout):
-		return usagef("stdout is the file that is being read; write to another")
 	case term.IsTerminal(int(os.Stdout.Fd())):
 		dst = progress.Above(os.Stdout)
 	}

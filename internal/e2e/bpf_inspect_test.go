@@ -187,6 +187,12 @@ func TestGuestBPFDecodesOwnMapsAndLeavesNothing(t *testing.T) {
 	if got := testkit.Uprobe(t, "bpf", "map", "dump", "name", "events"); got.Status != 1 || got.Stdout != "" || !strings.Contains(got.Stderr, "stream without keys") {
 		t.Error(got)
 	}
+	earlier := t.TempDir() + "/dump"
+	bpfOK(t, os.WriteFile(earlier, []byte("kept"), 0o600))
+	refused := testkit.Uprobe(t, "bpf", "map", "dump", "name", "events", "-o", earlier)
+	if content, err := os.ReadFile(earlier); err != nil || string(content) != "kept" {
+		t.Errorf("a refused dump left %q, %v: %v", content, err, refused)
+	}
 	sched.Signal(os.Kill)
 	xdp.Signal(os.Kill)
 	var programs []ebpfx.ProgramInfo

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"golang.org/x/text/encoding/unicode"
 
@@ -108,6 +109,7 @@ func TestReportOnADamagedRecording(t *testing.T) {
 		{whole[:100], 0, 1, "without its header"},
 		{whole[:2], 0, 1, "truncated"},
 		{nil, 0, 1, "empty"},
+		{gzipped(t, savedTrace(t))[:30], 0, 1, "gzip data is cut short"},
 		{[]byte("PERFILE2\x68\x00"), 0, 1, "perf script"},
 	} {
 		got := reportOn(t, c.content)
@@ -125,6 +127,11 @@ func TestReportRefusesWhatItWouldIgnoreOrDestroy(t *testing.T) {
 	for _, flags := range [][]string{{"--view", "flame"}, {"--by", "tid"}, {"--view", "count", "-i", "0"}, {"-o", path}} {
 		if got := testkit.Uprobe(t, append([]string{"report", path}, flags...)...); got.Status != 2 {
 			t.Errorf("%v: %v", flags, got)
+		}
+	}
+	for _, flags := range []string{"", "--format csv"} {
+		if got := testkit.Run(t, exec.Command("sh", "-c", `"$0" report "$1" `+flags+` >> "$1"`, testkit.Binary(t), path)); got.Status != 2 {
+			t.Errorf("%q onto its own input: %v", flags, got)
 		}
 	}
 	if got := testkit.Uprobe(t, "report", path, "--view", "count"); got.Stdout != savedTraceCounts {
@@ -149,5 +156,49 @@ func TestReportShowsAnOpenPipeWhenInterrupted(t *testing.T) {
 	report.Signal(syscall.SIGINT)
 	if got := report.Wait(); got.Status != 0 || got.Stdout != savedTraceCounts {
 		t.Error(got)
+	}
+}
+
+func TestReportReplacesAnOldOutputOnlyWithANewOne(t *testing.T) {
+	path, old := filepath.Join(t.TempDir(), "report"), strings.Repeat("an earlier report\n", 100)
+	for _, c := range []struct {
+		input string
+		flags []string
+		want  string
+	}{
+		{string(savedTrace(t)), []string{"--stack"}, old},
+		{string(savedTrace(t)), []string{"--view", "count", "--by", "nothing"}, old},
+		{string(savedTrace(t)), []string{"--view", "count"}, savedTraceCounts},
+		{"# tracer: nop\n", nil, ""},
+	} {
+		if err := os.WriteFile(path, []byte(old), 0o600); err != nil {
+			t.Fatal(err)
+		}
+		cmd := exec.Command(testkit.Binary(t), append([]string{"report", "-", "-o", path}, c.flags...)...)
+		cmd.Stdin = strings.NewReader(c.input)
+		result := testkit.Run(t, cmd)
+		if got, err := os.ReadFile(path); err != nil || string(got) != c.want || (result.Status != 0) != (c.want == old) {
+			t.Errorf("%v left %q, %v: %v", c.flags, got, err, result)
+		}
+	}
+}
+
+func TestReportStuckOnItsOutputCanBeStopped(t *testing.T) {
+	read, write, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer read.Close()
+	defer write.Close()
+	cmd := exec.Command(testkit.Binary(t), "report", "-", "--json")
+	cmd.Stdin, cmd.Stdout = bytes.NewReader(bytes.Repeat(savedTrace(t), 1000)), write
+	report := testkit.StartCommand(t, cmd)
+	if _, err := read.Read(make([]byte, 1)); err != nil {
+		t.Fatal(err)
+	}
+	for deadline := time.Now().Add(time.Minute); !report.Exited(); time.Sleep(100 * time.Millisecond) {
+		if _ = cmd.Process.Signal(syscall.SIGTERM); time.Now().After(deadline) {
+			t.Fatal("it ignores every signal")
+		}
 	}
 }

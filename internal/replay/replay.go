@@ -4,7 +4,6 @@ package replay
 import (
 	"bufio"
 	"bytes"
-	"compress/gzip"
 	"context"
 	"errors"
 	"fmt"
@@ -60,9 +59,9 @@ func (s *Source) open() error {
 		return errors.New("it is empty")
 	}
 	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		unpacked, err := gzip.NewReader(r)
+		unpacked, err := textfile.Gunzip(r)
 		if err != nil {
-			return fmt.Errorf("its gzip header is damaged: %w", err)
+			return err
 		}
 		r = bufio.NewReaderSize(unpacked, readSize)
 		head, _ = r.Peek(signature)

@@ -42,11 +42,11 @@ func NewReader(r io.Reader) (io.Reader, error) {
 		return nil, err
 	}
 	if bytes.HasPrefix(head, []byte("\x1f\x8b")) {
-		unpacked, err := gzip.NewReader(input)
+		unpacked, err := Gunzip(input)
 		if err != nil {
-			return nil, gzipError(err)
+			return nil, err
 		}
-		if input, head, err = sniff(gzipReader{unpacked}); err != nil {
+		if input, head, err = sniff(unpacked); err != nil {
 			return nil, err
 		}
 	}
@@ -103,7 +103,15 @@ func utf16Order(head []byte) (unicode.Endianness, bool) {
 	return unicode.LittleEndian, false
 }
 
-// gzipReader says that errors come from the compression, not from the text.
+// Gunzip unpacks r. Its errors say that they come from the compression, not from the contents.
+func Gunzip(r io.Reader) (io.Reader, error) {
+	unpacked, err := gzip.NewReader(r)
+	if err != nil {
+		return nil, gzipError(err)
+	}
+	return gzipReader{unpacked}, nil
+}
+
 type gzipReader struct{ io.Reader }
 
 func (r gzipReader) Read(p []byte) (int, error) {
