@@ -77,6 +77,9 @@ func (m *Map) Close() error { return m.object.Close() }
 
 // Lookup returns the entry for a key. On a queue or a stack, which have no keys, it peeks.
 func (m *Map) Lookup(key []byte) (Entry, error) {
+	if m.spec.Type == unix.BPF_MAP_TYPE_BLOOM_FILTER { // the kernel would test our empty buffer for membership
+		return Entry{}, m.unreadable(unix.EOPNOTSUPP)
+	}
 	if err := checkSize("key", key, m.spec.KeySize); err != nil {
 		return Entry{}, err
 	}

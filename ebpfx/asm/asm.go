@@ -125,6 +125,8 @@ type Instruction struct {
 	// text is a label's name, a jump's target or a comment.
 	text string
 	ref  Map
+	// unresolved marks a jump or a map reference that was written here, rather than disassembled.
+	unresolved bool
 }
 
 func with[T Operand](ins Instruction, operand T, registerBits uint8) Instruction {
@@ -146,7 +148,7 @@ func Mov64(dst Reg, value uint64) Instruction {
 
 // MovMap makes dst refer to a map, as the map helpers need.
 func MovMap(dst Reg, m Map) Instruction {
-	return Instruction{opcode: loadWide, dst: dst, src: wideMap, ref: m}
+	return Instruction{opcode: loadWide, dst: dst, src: wideMap, ref: m, unresolved: true}
 }
 
 // ALU is dst = dst op src.
@@ -171,11 +173,13 @@ func AtomicAdd(size Size, base Reg, offset int, src Reg) Instruction {
 
 // If jumps to a label when the comparison holds.
 func If[T Operand](left Reg, cond Cond, right T, label string) Instruction {
-	return with(Instruction{opcode: classJump | uint8(cond), dst: left, text: label}, right, fromReg)
+	return with(Instruction{opcode: classJump | uint8(cond), dst: left, text: label, unresolved: true}, right, fromReg)
 }
 
 // Goto jumps to a label.
-func Goto(label string) Instruction { return Instruction{opcode: classJump | opGoto, text: label} }
+func Goto(label string) Instruction {
+	return Instruction{opcode: classJump | opGoto, text: label, unresolved: true}
+}
 
 // Call calls a kernel function.
 func Call(helper Helper) Instruction {
@@ -235,6 +239,9 @@ func (p Program) Assemble() ([]byte, error) {
 
 // resolve turns a label and a map into numbers, and checks that every number fits its field.
 func (ins *Instruction) resolve(at int, labels map[string]int) error {
+	if ins.unresolved && ins.text == "" && ins.ref == nil {
+		return errors.New("its label or map is missing")
+	}
 	if ins.text != "" {
 		target, defined := labels[ins.text]
 		if !defined {

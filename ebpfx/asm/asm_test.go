@@ -73,6 +73,8 @@ func TestAssembleRefusesMistakes(t *testing.T) {
 	for want, p := range map[string]Program{
 		"instruction 2 (goto away): no such label": {Mov64(R0, 0), Goto("away")},
 		`"a" is defined twice`:                     {Label("a"), Exit(), Label("a")},
+		"+0): its label or map is missing":         {Goto("")},
+		"]): its label or map is missing":          {MovMap(R1, nil)},
 		"no such register":                         {Mov(Reg(11), 0)},
 		"16 bits":                                  {Load(U8, R0, R1, 1<<15)},
 		"32 signed bits":                           {{opcode: classALU | opMov, constant: 1 << 31}},
