@@ -40,9 +40,10 @@ type neighbourRow struct {
 	Total time.Duration `json:"total_ns"`
 }
 
+// bucketRow has the keys of latency's histogram.
 type bucketRow struct {
-	Min   time.Duration `json:"min_ns"`
-	Max   time.Duration `json:"max_ns"`
+	Min   time.Duration `json:"from_ns"`
+	Max   time.Duration `json:"below_ns"`
 	Count uint64        `json:"count"`
 }
 

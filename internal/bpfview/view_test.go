@@ -119,6 +119,18 @@ and 1 more that waited less
 `)
 }
 
+func TestSchedJSON(t *testing.T) {
+	group := ebpfx.RunQueueGroup{
+		Workload: ebpfx.Workload{Cgroup: "/\xff"}, Waits: ebpfx.Waits{Count: 1, Total: 5}, Max: 5, Buckets: []ebpfx.Bucket{{Max: 128, Count: 1}},
+		Behind: []ebpfx.Neighbour{{Workload: ebpfx.Workload{Cgroup: "/b"}, Waits: ebpfx.Waits{Count: 1, Total: 5}}},
+	}
+	var b strings.Builder
+	check(t, writeJSON(&b, Sched{Histogram: true}.Rows(ebpfx.RunQueueSnapshot{Start: 100, Time: 300, Groups: []ebpfx.RunQueueGroup{group}})[0]))
+	wantText(t, b.String(), `{"type":"summary","time_ns":300,"interval_ns":200,"cgroup":"/\\xff","count":1,"total_ns":5,"p50_ns":5,"p99_ns":5,"max_ns":5,`+
+		`"waited_behind":[{"cgroup":"/b","count":1,"total_ns":5}],"idle_count":0,"idle_ns":0,"throttled_ns":0,"throttled_periods":0,`+
+		`"throttled_by":null,"ended":false,"histogram":[{"from_ns":0,"below_ns":128,"count":1}]}`+"\n")
+}
+
 func TestCallsAreNamedByDistance(t *testing.T) {
 	name := callNamer("ffff0100 t early\nffff0200 T __bpf_call_base\nffff0300 t late\t[module]\n")
 	wantText(t, name("call #-256, call #256, call #0, call #12"), "call early, call late, call #0, call #12")
