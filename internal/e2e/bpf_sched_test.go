@@ -54,9 +54,9 @@ func writeSchedCgroup(t *testing.T, name, file, content string) {
 }
 
 // startSchedTask returns a stopped task in a new cgroup. It is named after the cgroup.
-func startSchedTask(t *testing.T, cgroup string, cpu int, work string) *testkit.Process {
+func startSchedTask(t *testing.T, cgroup string, cpu int, work ...string) *testkit.Process {
 	newSchedCgroup(t, cgroup)
-	p := testkit.StartCommand(t, exec.Command(schedTasks.Path(t), filepath.Base(cgroup), strconv.Itoa(cpu), work))
+	p := testkit.StartCommand(t, exec.Command(schedTasks.Path(t), append([]string{filepath.Base(cgroup), strconv.Itoa(cpu)}, work...)...))
 	t.Cleanup(func() { _ = syscall.Kill(p.Pid, syscall.SIGKILL) })
 	waitSchedStopped(t, p)
 	writeSchedCgroup(t, cgroup, "cgroup.procs", strconv.Itoa(p.Pid))
@@ -208,6 +208,50 @@ func TestGuestSchedInAContainerWithoutCgroupV2(t *testing.T) {
 	}
 }
 
+func TestGuestSchedOnCgroupV1(t *testing.T) {
+	testkit.NeedGuest(t)
+	// The controller changes hierarchy only once the kernel has freed its last cgroup, which it does in the background.
+	hierarchy := t.TempDir()
+	var err error
+	if !bpfEventually(func() bool { err = syscall.Mount("none", hierarchy, "cgroup", 0, "cpu"); return err == nil }) {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		bpfOK(t, syscall.Unmount(hierarchy, 0))
+		if !bpfEventually(func() bool {
+			controllers, _ := os.ReadFile(schedCgroupRoot + "/cgroup.controllers")
+			return slices.Contains(strings.Fields(string(controllers)), "cpu")
+		}) {
+			t.Error("the cpu controller stayed on version 1")
+		}
+	})
+	hogs := []*testkit.Process{startSchedTask(t, "/hog1", 0, "spin"), startSchedTask(t, "/hog2", 0, "spin")}
+	sched := testkit.Start(t, "sched", "--json")
+	sched.WaitStderr("Measuring run-queue waits by process")
+	for _, p := range hogs {
+		p.Signal(syscall.SIGCONT)
+	}
+	time.Sleep(500 * time.Millisecond)
+	for _, p := range hogs {
+		p.Signal(syscall.SIGSTOP)
+		waitSchedStopped(t, p)
+	}
+	sched.Signal(os.Interrupt)
+	result := sched.Wait().OK(t)
+	if !strings.Contains(result.Stderr, "the cpu controller is on cgroup v1") {
+		t.Error(result)
+	}
+	rows := testkit.JSONLines[schedRow](t, result.Stdout)
+	for i, p := range hogs {
+		row := findSchedRow(t, rows, func(row schedRow) bool { return row.PID == p.Pid })
+		// Their version 2 cgroups do not share out the CPU, so naming them would mislead.
+		if row.Cgroup != "" || row.Comm != fmt.Sprint("hog", i+1) ||
+			!slices.ContainsFunc(row.Neighbours, func(n schedParty) bool { return n.PID == hogs[1-i].Pid }) {
+			t.Errorf("%+v", row)
+		}
+	}
+}
+
 // bpfMapSizes counts the entries of all the hashes, by name.
 func bpfMapSizes(t *testing.T) map[string]int {
 	infos, err := ebpfx.Maps()
@@ -231,7 +275,7 @@ func bpfMapSizes(t *testing.T) map[string]int {
 
 func TestGuestSchedStaysBoundedUnderChurn(t *testing.T) {
 	testkit.NeedGuest(t)
-	const children, cgroups, maxEnded = 10000, 50, 20
+	const brief, children, cgroups, maxEnded = 10000, 100, 30, 20
 	start := func(options ebpfx.RunQueueOptions) *ebpfx.RunQueueMonitor {
 		monitor, err := ebpfx.MonitorRunQueue(options)
 		bpfOK(t, err)
@@ -239,8 +283,14 @@ func TestGuestSchedStaysBoundedUnderChurn(t *testing.T) {
 		return monitor
 	}
 	byCgroup := start(ebpfx.RunQueueOptions{MaxEnded: maxEnded, Slow: 1})
+	spawner := startSchedTask(t, "/spawner", 0, "threads", strconv.Itoa(brief))
+	began := time.Now()
+	spawner.Signal(syscall.SIGCONT)
+	spawner.Wait().OK(t)
+	t.Logf("%d threads came and went in %s", brief, time.Since(began))
+	// Only processes end a group of this monitor, so it is spared the threads.
 	byProcess := start(ebpfx.RunQueueOptions{MaxEnded: maxEnded, ByProcess: true})
-	forker := startSchedTask(t, "/forker", 0, strconv.Itoa(children))
+	forker := startSchedTask(t, "/forker", 0, "processes", strconv.Itoa(children))
 	forker.Signal(syscall.SIGCONT)
 	for i := range cgroups {
 		name := fmt.Sprintf("/brief%d", i)
@@ -255,6 +305,9 @@ func TestGuestSchedStaysBoundedUnderChurn(t *testing.T) {
 	for monitor, leastEnded := range map[*ebpfx.RunQueueMonitor]uint64{byCgroup: cgroups, byProcess: children} {
 		s, err := monitor.Snapshot()
 		bpfOK(t, err)
+		if monitor == byCgroup && !slices.ContainsFunc(s.Groups, func(g ebpfx.RunQueueGroup) bool { return g.Cgroup == "/spawner" && g.Count >= brief }) {
+			t.Errorf("not every brief thread was seen to wait: %+v", s.Groups)
+		}
 		var ended, endedWaits uint64
 		for _, g := range s.Groups {
 			if g.Ended {
