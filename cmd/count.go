@@ -11,7 +11,7 @@ func init() { register(newCountCommand) }
 func newCountCommand() *cobra.Command {
 	c := &cobra.Command{
 		Short: "Count calls, most frequent first",
-		Example: `  uprobe count ./app 'fn_*' -p 1234 -i 1s
+		Example: `  uprobe count ./app 'parse_*' -p 1234 -i 1s
   uprobe count libc malloc --by caller -- ./app
   uprobe count libc getenv --by name -d 10s`,
 	}

@@ -51,7 +51,7 @@ func newOffsetCommand() *cobra.Command {
 write. The file may be of any architecture.`,
 		Example: `  uprobe offset /bin/bash main
   uprobe offset libc 'malloc%return'
-  uprobe offset ./app main.c:42 --json`,
+  uprobe offset ./app app.c:42 --json`,
 		RunE: func(c *cobra.Command, operands []string) error { return showOffsets(c, operands, &sites, &out) },
 	}
 	sites.bindFinding(c)

@@ -38,8 +38,8 @@ func newRecordCommand() *cobra.Command {
 		GroupID: groupRun,
 		Long: `Save what "uprobe trace" would show, undecoded, with all that "uprobe report" needs
 to read it on another machine. Add --return for latencies and call graphs.`,
-		Example: `  uprobe record ./app 'parse_*' --return -o app.upr -- ./app
-  ssh root@host uprobe record libc getenv -d 10s -o - > host.upr`,
+		Example: `  uprobe record ./app 'parse_*' --return -o app.rec -- ./app
+  ssh root@host uprobe record libc getenv -d 10s -o - > host.rec`,
 		RunE: r.start,
 	}
 	r.bind(c)

@@ -46,7 +46,7 @@ func newRoot() *cobra.Command {
 		RunE:          func(c *cobra.Command, _ []string) error { return c.Help() },
 		Example: `  uprobe add /bin/bash main
   uprobe trace libc getenv --return -- ls
-  uprobe latency ./server handle -d 10s`,
+  uprobe latency ./app handle -d 10s`,
 	}
 	root.SuggestionsMinimumDistance = 2
 	root.SetUsageTemplate(examplesLast(root.UsageTemplate()))
@@ -96,5 +96,21 @@ func untilInterrupted(c *cobra.Command) (context.Context, context.CancelFunc) {
 
 // notice tells the user something on stderr, where it cannot mix with data.
 func notice(c *cobra.Command, format string, args ...any) {
-	fmt.Fprintln(c.ErrOrStderr(), text.Escape(fmt.Sprintf(format, args...)))
+	fmt.Fprintln(c.ErrOrStderr(), text.Escape(sentence(fmt.Sprintf(format, args...))))
+}
+
+// sentence gives a notice its capital and full stop. It may start with a name or end with a URL, which must stay as they are.
+func sentence(s string) string {
+	words := strings.Fields(s)
+	if len(words) == 0 {
+		return s
+	}
+	switch words[0] {
+	case "the", "only", "line", "skipped":
+		s = strings.ToUpper(s[:1]) + s[1:]
+	}
+	if strings.ContainsAny(s[len(s)-1:], ".?:") || strings.Contains(words[len(words)-1], "://") {
+		return s
+	}
+	return s + "."
 }

@@ -28,3 +28,18 @@ func TestBufferSizes(t *testing.T) {
 		}
 	}
 }
+
+func TestNoticesAreSentences(t *testing.T) {
+	for line, want := range map[string]string{
+		"3 calls in 1.00s, none lost":     "3 calls in 1.00s, none lost.",
+		"the gzip data is truncated":      "The gzip data is truncated.",
+		"memcpy shares code with memmove": "memcpy shares code with memmove.",
+		"Did you mean main?":              "Did you mean main?",
+		"Tracing main.":                   "Tracing main.",
+		"Serving at http://host/metrics":  "Serving at http://host/metrics",
+	} {
+		if got := sentence(line); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}

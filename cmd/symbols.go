@@ -27,7 +27,7 @@ func newSymbolsCommand() *cobra.Command {
 		Long: `List the functions that a program or library defines, by address, with the file
 offset of each. A PATTERN is a name or a glob, as for the verbs that trace.`,
 		Example: `  uprobe symbols libc 'mall*'
-  uprobe symbols ./server 'main.(*Handler).*' --json
+  uprobe symbols ./app 'parse_*' --json
   uprobe symbols python3 --usdt`,
 		Args:              usageArgs(cobra.MinimumNArgs(1)),
 		ValidArgsFunction: completeTarget,

@@ -17,7 +17,7 @@ table of libc functions describes them.`,
 		Example: `  uprobe trace bash readline --return --ret string
   uprobe trace libc getenv --return -- ls
   uprobe trace ./app work --arg n=arg1:s64 --filter 'n > 5' -- ./app
-  uprobe trace ./app parse.c:42 --arg 'req->len' --caller -p 1234`,
+  uprobe trace ./app app.c:42 --arg sum --caller -p 1234`,
 	}
 	v := newLiveView(c, view.Trace)
 	v.bindAutoArgs(c)

@@ -26,8 +26,8 @@ func newVarsCommand() *cobra.Command {
 		GroupID: groupInspect,
 		Long: `List the parameters, locals and results that --arg and --filter can name at a site,
 with the type and location of each and the fetch arguments that it becomes.`,
-		Example: `  uprobe vars ./server handle
-  uprobe vars ./server server.c:42
+		Example: `  uprobe vars ./app handle
+  uprobe vars ./app app.c:42
   uprobe vars libc getenv --json`,
 		Args:              usageArgs(cobra.MinimumNArgs(1)),
 		ValidArgsFunction: completeTarget,

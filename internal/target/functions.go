@@ -27,19 +27,19 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 		return nil, err
 	}
 	if inlineErr != nil {
-		r.notes.addf("inlined copies of %s may be missed: %v", s.text, inlineErr)
+		r.notes.addf("Inlined copies of %s may be missed: %v", s.text, inlineErr)
 	}
 	if len(copies) > 0 {
 		switch {
 		case s.isReturn && len(found) == 0:
 			return nil, fmt.Errorf("%s exists only inlined, so it has no return to see; leave out %%return", s.text)
 		case s.isReturn:
-			r.notes.under("inlined copies have no return, so their calls are not covered", s.text)
+			r.notes.under("Inlined copies have no return, so their calls are not covered", s.text)
 			copies = nil
 		case len(found) == 0:
-			r.notes.under("only inlined copies exist, which give entries but no returns", s.text)
+			r.notes.under("Only inlined copies exist, which give entries but no returns", s.text)
 		default:
-			r.notes.under("inlined copies give entries but no returns", s.text)
+			r.notes.under("Inlined copies give entries but no returns", s.text)
 		}
 	}
 	sites, err := r.entries(file, s, r.withoutParts(found, len(copies) > 0), false)
@@ -62,8 +62,8 @@ func (r *resolver) glob(file *File, s spec) ([]Site, error) {
 	if err == nil && len(sites) == 0 {
 		err = fmt.Errorf("%s matches only cold parts, or IFUNCs whose implementations are unknown; name one to see more", s.text)
 	}
-	if skipsInlines {
-		r.notes.addf("a glob does not cover inlined copies; name a function in full to include any that it has")
+	if skipsInlines && mayMatchInlined(file, s.text) {
+		r.notes.addf("A glob does not cover inlined copies; name a function in full to include them")
 	}
 	return sites, err
 }
@@ -87,10 +87,10 @@ func (r *resolver) withoutParts(found []elfsym.Symbol, headsInlined bool) []elfs
 		case headsInlined:
 			return true
 		case hasHead[fn.Name]:
-			r.notes.under("a .part clone is left out, as its function calls it; callers that inlined the start of that function are not covered", fn.Linkage)
+			r.notes.under("A .part clone is left out, as its function calls it; callers that inlined the start of that function are not covered", fn.Linkage)
 			return true
 		}
-		r.notes.under("a .part clone is only the rest of a function, so calls that return early are not covered", fn.Linkage)
+		r.notes.under("A .part clone is only the rest of a function, so calls that return early are not covered", fn.Linkage)
 		return false
 	})
 }
@@ -130,12 +130,12 @@ func (r *resolver) entries(file *File, s spec, found []elfsym.Symbol, optional b
 func (r *resolver) noteVariant(s spec, fn elfsym.Symbol, fromGlob bool) {
 	switch {
 	case strings.Contains(fn.Suffix, ".isra") || strings.Contains(fn.Suffix, ".constprop"):
-		r.notes.under("a compiler's clone may take other arguments than the source says", fn.Linkage)
+		r.notes.under("A compiler's clone may take other arguments than the source says", fn.Linkage)
 	case fromGlob:
 	case fn.Wrapper:
-		r.notes.under("a Go wrapper sees only the calls that need adapting, such as those through an interface", fn.Linkage)
+		r.notes.under("A Go wrapper sees only the calls that need adapting, such as those through an interface", fn.Linkage)
 	case fn.Hidden && !strings.Contains(s.text, "@"):
-		r.notes.under("there is no default version, so only programs linked long ago call", fn.Linkage+"@"+fn.Version)
+		r.notes.under("There is no default version, so only programs linked long ago call", fn.Linkage+"@"+fn.Version)
 	}
 }
 

@@ -36,7 +36,7 @@ func (r *resolver) implementations(file *File, resolver Site) ([]Site, error) {
 			fn.Name = cmp.Or(fn.Name, resolver.Name)
 			candidates, err = []elfsym.Symbol{fn}, nil
 			remarks = slices.DeleteFunc(remarks, func(remark string) bool { return !strings.Contains(remark, "shares code") })
-			r.notes.under(fmt.Sprintf("of an IFUNC's implementations, only the one that process %d chose is probed", r.Pid), resolver.Name)
+			r.notes.under(fmt.Sprintf("Of an IFUNC's implementations, only the one that process %d chose is probed", r.Pid), resolver.Name)
 		}
 	}
 	if err != nil {

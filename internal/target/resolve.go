@@ -78,8 +78,9 @@ func (r *resolver) add(file *File, s spec, sites []Site) (err error) {
 		}
 		r.place(key, site)
 	}
-	if len(places) > 1 {
-		r.notes.addf("%s is %d sites: %s", s.text, len(places), listSome(places))
+	// That a pattern has several matches is no news.
+	if len(places) > 1 && slices.ContainsFunc(sites, func(site Site) bool { return !site.Optional || site.Kind == Inlined }) {
+		r.notes.addf("There are %d sites for %s: %s", len(places), s.text, listSome(places))
 	}
 	return nil
 }
@@ -98,7 +99,7 @@ func (r *resolver) place(key siteKey, site Site) {
 	}
 	kept.Literal = kept.Literal || site.Literal
 	if kept.Name != site.Name {
-		r.notes.under("names for the same code are probed once", site.Name+" is shown as "+kept.Name)
+		r.notes.under("Names for the same code are probed once", site.Name+" is shown as "+kept.Name)
 	}
 }
 

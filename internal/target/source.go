@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"unicode"
 
 	"github.com/uprobe/uprobe/elfsym"
 )
@@ -35,6 +36,27 @@ func (r *resolver) inlinedCopies(file *File, s spec, found []elfsym.Symbol) ([]S
 		})
 	}
 	return sites, err
+}
+
+// quickDWARFSize bounds the debug information that is decoded whole only to spare the user a note.
+const quickDWARFSize = 256 << 10
+
+// mayMatchInlined is false only if the glob surely matches no function that has inlined copies.
+func mayMatchInlined(file *File, glob string) bool {
+	if info := file.Debug().Section(".debug_info"); info == nil || info.Size > quickDWARFSize {
+		return true
+	}
+	data, err := file.DebugInfo()
+	if err != nil || data == nil || data.Split() != nil {
+		return true
+	}
+	// DWARF and symbols may differ in punctuation and mangling, but not in a plain first word.
+	word := glob[:len(glob)-len(strings.TrimLeftFunc(glob, func(c rune) bool { return c == '_' || unicode.IsLetter(c) }))]
+	if strings.HasPrefix(word, "_") {
+		word = ""
+	}
+	copies, err := data.Inlines(func(name string) bool { return strings.Contains(name, word) })
+	return err != nil || len(copies) > 0
 }
 
 // copyName spells an inlined function as its symbol does, so that they make one row of results.

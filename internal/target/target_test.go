@@ -127,7 +127,14 @@ func TestOneSiteAnOffset(t *testing.T) {
 	set := resolve(t, Options{}, path+":work*", link+":work_alias", path+":work%return", path+":hidden", path+":twin_*")
 	wantSites(t, set, "entry work_alias", "entry work%", "entry hidden", "entry hidden", "entry twin_a?", "entry twin_b?")
 	wantNote(t, set, "work is shown as work_alias")
-	wantNote(t, set, "hidden is 2 sites: hidden at 0x")
+	wantNote(t, set, "2 sites for hidden: hidden at 0x")
+}
+
+func TestPlainGlobHasNoNotes(t *testing.T) {
+	set := resolve(t, Options{}, plain.Path(t), "twin_*")
+	if len(set.Sites) != 2 || len(set.Notes) > 0 {
+		t.Errorf("got %d sites and the notes %q", len(set.Sites), set.Notes)
+	}
 }
 
 func TestExactNameWins(t *testing.T) {
@@ -257,7 +264,7 @@ func TestInlinedCopiesInEveryKindOfDWARF(t *testing.T) {
 	}
 	t.Run("split", func(t *testing.T) {
 		path := build("-gsplit-dwarf", "rm *.dwo").Path(t)
-		wantNote(t, resolve(t, Options{}, path, "both"), "inlined copies of both may be missed")
+		wantNote(t, resolve(t, Options{}, path, "both"), "Inlined copies of both may be missed")
 		wantFailure(t, Options{}, ".dwo", path, "only_inlined")
 	})
 }

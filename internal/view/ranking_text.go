@@ -20,6 +20,8 @@ const (
 	// detailedRows get a histogram and their slowest calls, unless Top says how many.
 	detailedRows = 5
 	barWidth     = 40
+	// A longer run of empty bars is shown as one line.
+	maxEmptyBars = 2
 )
 
 func number(n uint64) string { return strconv.FormatUint(n, 10) }
@@ -173,12 +175,20 @@ func share(part, whole time.Duration) string {
 	}
 }
 
+func hasCalls(b bar) bool { return b.count > 0 }
+
 func writeBars(page *bytes.Buffer, bars []bar) {
 	var tallest uint64
 	for _, bar := range bars {
 		tallest = max(tallest, bar.count)
 	}
-	for _, bar := range bars {
+	for i := 0; i < len(bars); i++ {
+		bar := bars[i]
+		if empty := slices.IndexFunc(bars[i:], hasCalls); empty > maxEmptyBars {
+			fmt.Fprintf(page, "  %9s\n", "...")
+			i += empty - 1
+			continue
+		}
 		// Rounding up keeps a lone outlier visible.
 		length := (bar.count*barWidth + tallest - 1) / tallest
 		line := fmt.Sprintf("  %6s - %6s  %*d  %s", text.Duration(time.Duration(bar.low)), text.Duration(time.Duration(min(bar.high, 1<<63-1))),
