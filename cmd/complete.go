@@ -1,9 +1,13 @@
 package cmd
 
 import (
+	"slices"
+	"strings"
+
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/view"
 )
 
 // completeTarget is the ValidArgsFunction of a verb that takes BINARY SITE... or BINARY:SITE...
@@ -17,4 +21,30 @@ func completeTarget(c *cobra.Command, args []string, typed string) ([]cobra.Comp
 		return words, cobra.ShellCompDirectiveDefault
 	}
 	return words, cobra.ShellCompDirectiveNoFileComp
+}
+
+// prepareCompletion does what only a shell's request for completions needs, so that other runs do not pay for it.
+func prepareCompletion(root *cobra.Command, args []string) {
+	var views []string
+	for _, kind := range reportViews {
+		views = append(views, string(kind))
+	}
+	inCommand := slices.Contains(args[:len(args)-1], "--")
+	for _, verb := range root.Commands() {
+		if inCommand {
+			verb.ValidArgsFunction = nil // the shell offers files
+		}
+		completeFlag(verb, "view", views)
+		completeFlag(verb, "by", []string{view.ByCaller, view.ByTid, view.ByPid, view.ByComm, "ret"})
+		for _, name := range []string{"route", "return-method"} {
+			if flag := verb.Flag(name); flag != nil {
+				completeFlag(verb, name, strings.Split(flag.Value.Type(), "|"))
+			}
+		}
+	}
+}
+
+// completeFlag does nothing if the verb lacks the flag, or completes it in its own way.
+func completeFlag(verb *cobra.Command, name string, words []string) {
+	_ = verb.RegisterFlagCompletionFunc(name, cobra.FixedCompletions(words, cobra.ShellCompDirectiveNoFileComp))
 }

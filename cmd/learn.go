@@ -27,6 +27,9 @@ it prints the steps without running them.`,
 		RunE:    func(c *cobra.Command, args []string) error { return teach(c, &f, args) },
 	}
 	f.bindDir(c)
+	for i, title := range learn.Titles() {
+		c.ValidArgs = append(c.ValidArgs, cobra.CompletionWithDesc(strconv.Itoa(i+1), title))
+	}
 	return c
 }
 

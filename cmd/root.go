@@ -32,6 +32,9 @@ func register(verb func() *cobra.Command) { verbs = append(verbs, verb) }
 func Main(args []string) int {
 	root := newRoot()
 	root.SetArgs(args)
+	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
+		prepareCompletion(root, args)
+	}
 	ran, err := root.ExecuteContextC(context.Background())
 	return reportExit(ran, err)
 }
@@ -49,7 +52,7 @@ func newRoot() *cobra.Command {
   uprobe latency ./app handle -d 10s`,
 	}
 	root.SuggestionsMinimumDistance = 2
-	root.SetUsageTemplate(examplesLast(root.UsageTemplate()))
+	setHelp(root)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddGroup(
 		&cobra.Group{ID: groupRun, Title: "Trace for one run:"},
@@ -64,13 +67,6 @@ func newRoot() *cobra.Command {
 		root.AddCommand(verb())
 	}
 	return root
-}
-
-// examplesLast moves the examples in cobra's template to where a terminal leaves them in view.
-func examplesLast(template string) string {
-	const examples = "{{if .HasExample}}\n\nExamples:\n{{.Example}}{{end}}"
-	template = strings.Replace(template, examples, "", 1)
-	return strings.TrimSuffix(template, "\n") + examples + "\n"
 }
 
 func unknownVerb(c *cobra.Command, args []string) error {
@@ -106,7 +102,7 @@ func sentence(s string) string {
 		return s
 	}
 	switch words[0] {
-	case "the", "only", "line", "skipped":
+	case "the", "only", "line", "skipped", "recorded":
 		s = strings.ToUpper(s[:1]) + s[1:]
 	}
 	if strings.ContainsAny(s[len(s)-1:], ".?:") || strings.Contains(words[len(words)-1], "://") {

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"io"
 	"strings"
 	"testing"
 
@@ -40,6 +41,48 @@ func TestNoticesAreSentences(t *testing.T) {
 	} {
 		if got := sentence(line); got != want {
 			t.Errorf("got %q, want %q", got, want)
+		}
+	}
+}
+
+func output(t *testing.T, root *cobra.Command, args ...string) string {
+	t.Helper()
+	var out strings.Builder
+	root.SetOut(&out)
+	root.SetErr(io.Discard)
+	root.SetArgs(args)
+	if err := root.Execute(); err != nil {
+		t.Fatal(err)
+	}
+	return out.String()
+}
+
+func TestHelpFitsTheTerminal(t *testing.T) {
+	for _, verb := range newRoot().Commands() {
+		root := newRoot()
+		cobra.AddTemplateFunc("width", func() int { return 80 })
+		help, _, _ := strings.Cut(output(t, root, verb.Name(), "--help"), "Examples:")
+		for line := range strings.SplitSeq(help, "\n") {
+			if len(line) > 80 {
+				t.Errorf("%s: %s", verb.Name(), line)
+			}
+		}
+	}
+}
+
+func TestCompletionOfChoices(t *testing.T) {
+	for typed, want := range map[string]string{
+		"report x --view ":        "trace\ncount\nlatency\ngraph\n:4\n",
+		"trace --route ":          "auto\ninstance\nperf\n:4\n",
+		"count --by ":             "caller\ntid\npid\ncomm\nret\n:4\n",
+		"sched --by ":             "cgroup\nprocess\n:4\n",
+		"learn 3":                 "3\n:4\n",
+		"count libc free -- mall": ":0\n",
+	} {
+		root, args := newRoot(), strings.Split(cobra.ShellCompNoDescRequestCmd+" "+typed, " ")
+		prepareCompletion(root, args)
+		if got := output(t, root, args...); got != want {
+			t.Errorf("%s: got %q, want %q", typed, got, want)
 		}
 	}
 }

@@ -139,13 +139,5 @@ func pauser(ctx context.Context, w io.Writer, keys io.Reader) func() bool {
 
 func paragraph(w io.Writer, s string) {
 	const width = 78
-	line := ""
-	for word := range strings.FieldsSeq(text.Escape(s)) {
-		if line != "" && len(line)+len(word) > width {
-			fmt.Fprintln(w, line[1:])
-			line = ""
-		}
-		line += " " + word
-	}
-	fmt.Fprintln(w, line[1:])
+	fmt.Fprintln(w, text.Wrap(text.Escape(s), width))
 }

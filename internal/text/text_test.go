@@ -51,3 +51,9 @@ func TestDuration(t *testing.T) {
 		}
 	}
 }
+
+func TestWrap(t *testing.T) {
+	if got := Wrap("ab cd\ne  overlong f", 5); got != "ab cd\ne\noverlong\nf" {
+		t.Errorf("got %q", got)
+	}
+}
