@@ -45,7 +45,7 @@ func TestNoticesAreSentences(t *testing.T) {
 	}
 }
 
-func output(t *testing.T, root *cobra.Command, args ...string) string {
+func execute(t *testing.T, root *cobra.Command, args ...string) string {
 	t.Helper()
 	var out strings.Builder
 	root.SetOut(&out)
@@ -61,7 +61,7 @@ func TestHelpFitsTheTerminal(t *testing.T) {
 	for _, verb := range newRoot().Commands() {
 		root := newRoot()
 		cobra.AddTemplateFunc("width", func() int { return 80 })
-		help, _, _ := strings.Cut(output(t, root, verb.Name(), "--help"), "Examples:")
+		help, _, _ := strings.Cut(execute(t, root, verb.Name(), "--help"), "Examples:")
 		for line := range strings.SplitSeq(help, "\n") {
 			if len(line) > 80 {
 				t.Errorf("%s: %s", verb.Name(), line)
@@ -81,7 +81,7 @@ func TestCompletionOfChoices(t *testing.T) {
 	} {
 		root, args := newRoot(), strings.Split(cobra.ShellCompNoDescRequestCmd+" "+typed, " ")
 		prepareCompletion(root, args)
-		if got := output(t, root, args...); got != want {
+		if got := execute(t, root, args...); got != want {
 			t.Errorf("%s: got %q, want %q", typed, got, want)
 		}
 	}

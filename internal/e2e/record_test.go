@@ -55,7 +55,7 @@ func TestLiveRecordThroughAPipe(t *testing.T) {
 	testkit.NeedTracing(t)
 	got := shell(t, `"$UPROBE" record "$1" recurse -o - -- "$1" recurse 4321 | "$UPROBE" report - --view count --json`, callsProgram.Copy(t)).OK(t)
 	// The command prints its result, without a newline, just before record's summary.
-	if wantText(t, got.Stderr, "4321recorded 4321 events"); countsOf(rowsOf(t, got))["recurse"] != 4321 {
+	if wantText(t, got.Stderr, "4321Recorded 4321 events"); countsOf(rowsOf(t, got))["recurse"] != 4321 {
 		t.Error(got)
 	}
 }
