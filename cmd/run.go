@@ -105,6 +105,7 @@ func (f *runFlags) configure(c *cobra.Command, command []string) (err error) {
 	values.Auto = values.Auto && !f.noArgs && !c.Flags().Changed("arg")
 	f.sites.place.Cheap, f.sites.target.Command = !f.exact, command
 	f.session.Pid, f.session.Command, f.session.BufferKB = f.sites.target.Pid, command, int(f.buffer)
+	f.sites.target.Fallbacks = !f.dryRun
 	f.session.DebugDirs = f.sites.target.DebugDirs
 	f.session.Notify = func(line string) { notice(c, "%s", line) }
 	f.session.Narration, f.session.Progress = f.narration(c), progressOn(c.ErrOrStderr())

@@ -103,6 +103,7 @@ func (f *serveFlags) configure(c *cobra.Command, operands []string) (cfg serve.C
 		return cfg, fmt.Errorf("%d binaries are more than the limit of %d; share them among several servers", len(cfg.Binaries), serve.MaxBinaries)
 	}
 	cfg.Target, cfg.Method, cfg.Unchecked = f.sites.target, f.sites.place.Method, f.sites.place.Unchecked
+	cfg.Target.Fallbacks = true
 	cfg.BufferKB, cfg.Narration = int(f.buffer), f.narration(c)
 	cfg.Notify = func(line string) { notice(c, "%s", line) }
 	return cfg, nil

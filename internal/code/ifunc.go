@@ -16,13 +16,20 @@ type choices struct {
 	vdso   bool
 }
 
-// Implementations returns the functions that an IFUNC's resolver chooses from, such that no call enters two of them.
-// One without a symbol takes the IFUNC's name. The notes are sentences that say where hits differ from calls.
-func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []elfsym.Symbol, notes []string, err error) {
+// Implementation is a function that an IFUNC's resolver may choose. One without a symbol takes the IFUNC's name.
+type Implementation struct {
+	elfsym.Symbol
+	// Fallback marks one that its siblings pass some calls to. Its hits are calls only where none of them was chosen.
+	Fallback bool
+}
+
+// Implementations returns the functions that an IFUNC's resolver chooses from. No call enters two, fallbacks apart.
+// The notes are sentences that say where hits differ from calls.
+func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []Implementation, notes []string, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.decoder == nil {
-		return nil, nil, fmt.Errorf("%s is chosen at run time, and on %s its implementations cannot be found; name one of them", ifunc.Name, p.arch.Name)
+		return nil, nil, fmt.Errorf("%s is chosen at run time, and on %s its implementations cannot be found; name one of them, which may need the debug package, or give its offset", ifunc.Name, p.arch.Name)
 	}
 	found := p.choicesOf(p.regionOf(ifunc), 0)
 	switch {
@@ -36,7 +43,8 @@ func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []elfsym
 	for _, start := range found.starts {
 		p.implementations[start] = true
 	}
-	starts, dropped := p.withoutHandovers(found.starts)
+	starts, handedTo := p.withoutHandovers(found.starts)
+	fallbacks, dropped := p.withoutHandovers(handedTo)
 	for _, start := range dropped {
 		notes = append(notes, fmt.Sprintf("The implementation of %s at %s is left out, as others jump to it: "+
 			"on a processor that uses it directly, probe it by that name.", ifunc.Name, p.place(start)))
@@ -45,7 +53,10 @@ func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []elfsym
 		notes = append(notes, fmt.Sprintf("%s shares code with %s, whose calls can count too.", ifunc.Name, strings.Join(sharers, ", ")))
 	}
 	for _, start := range starts {
-		implementations = append(implementations, p.implementation(ifunc, start))
+		implementations = append(implementations, Implementation{Symbol: p.implementation(ifunc, start)})
+	}
+	for _, start := range fallbacks {
+		implementations = append(implementations, Implementation{Symbol: p.implementation(ifunc, start), Fallback: true})
 	}
 	return implementations, notes, nil
 }

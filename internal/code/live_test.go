@@ -244,7 +244,7 @@ func TestLiveImplementationsSeeEachCallOnce(t *testing.T) {
 			t.Fatal(err)
 		}
 		for _, fn := range implementations {
-			point, err := p.Entry(fn, Needs{Registers: p.arch.C.Args[:3], Memory: true, Cheap: true})
+			point, err := p.Entry(fn.Symbol, Needs{Registers: p.arch.C.Args[:3], Memory: true, Cheap: true})
 			if err != nil {
 				t.Fatal(err)
 			}

@@ -322,7 +322,7 @@ func TestImplementations(t *testing.T) {
 
 func TestEveryImplementationInTheCLibraryHasAnEntry(t *testing.T) {
 	for path, wantNotes := range map[string]map[string]string{
-		libc:      {"memcpy": "__memcpy_chk, __memmove_chk, memmove", "strlen": "", "time": "vDSO", "strspn": "left out"},
+		libc:      {"memcpy": "__memcpy_chk, __memmove_chk, memmove", "strlen": "", "time": "vDSO", "strspn": ""},
 		libc386:   {"memcpy": "__memcpy_chk"},
 		libcARM64: {"strlen": ""},
 	} {
@@ -340,7 +340,7 @@ func TestEveryImplementationInTheCLibraryHasAnEntry(t *testing.T) {
 			}
 			delete(wantNotes, ifunc.Name)
 			for _, fn := range found {
-				if _, err := p.Entry(fn, Needs{Registers: p.arch.C.Args, Memory: true}); err != nil {
+				if _, err := p.Entry(fn.Symbol, Needs{Registers: p.arch.C.Args, Memory: true}); err != nil {
 					t.Errorf("%s in %s: %v", ifunc.Name, path, err)
 				}
 			}

@@ -190,6 +190,28 @@ func TestLiveIFuncInPrivateLibc(t *testing.T) {
 	wantStrlenCalls(t, filepath.Dir(path)+"/libc.so.6", path)
 }
 
+var oddHandovers = testkit.Script("handovers",
+	`$CC -O1 -fno-builtin "$1" -o "$OUT" -Wl,-rpath,'$ORIGIN'; objcopy -R .note.gnu.build-id -R .gnu_debuglink "$($CC -print-file-name=libc.so.6)" "$DIR/libc.so.6"`,
+	"testdata/sites/handovers.c").Only("amd64")
+
+// The tunable makes libc choose as it would on other processors: some use the implementation that the rest jump to.
+func TestLiveIFuncThatHandsOverCountsOnceOnAnyProcessor(t *testing.T) {
+	testkit.NeedTracing(t)
+	path := oddHandovers.Copy(t)
+	want := hitsByName{"strstr": 40, "strspn": 40, "strcspn": 40, "strpbrk": 40, "strchr": 40, "strcmp": 40}
+	targets := slices.AppendSeq([]string{filepath.Dir(path) + "/libc.so.6"}, maps.Keys(want))
+	for _, without := range []string{"", "-AVX512VL,Fast_Unaligned_Load", "-AVX512VL,-AVX2,-SSE4_2,-Fast_Unaligned_Load"} {
+		t.Setenv("GLIBC_TUNABLES", "glibc.cpu.hwcaps="+without)
+		for _, verb := range []string{"count", "latency"} {
+			rows, result := runJSON(t, verb, slices.Concat(targets, []string{"--", path})...)
+			result.OK(t)
+			if got := hitsByName(countsOf(rows)); !maps.Equal(got, want) {
+				t.Errorf("%s with %q saw %v, want %v", verb, without, got, want)
+			}
+		}
+	}
+}
+
 func TestGuestRealLibc(t *testing.T) {
 	testkit.NeedGuest(t)
 	path := oddPlain.Copy(t)

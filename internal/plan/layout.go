@@ -101,7 +101,7 @@ func siteTable(probes []place.Probe) stream.Table {
 			table.Funcs = append(table.Funcs, fn)
 		}
 		site := stream.Site{
-			Func: funcs[fn], Role: p.Role, Tail: p.Tail, KernelReturn: p.KernelReturn,
+			Func: funcs[fn], Role: p.Role, Tail: p.Tail, KernelReturn: p.KernelReturn, Fallback: p.Site.Fallback,
 			Address: uint64(p.Address), Offset: uint64(p.Offset), WordSize: p.Arch.WordSize,
 			StackShift: p.StackShift, Values: p.Values.Values, Filter: p.Values.Filter,
 		}

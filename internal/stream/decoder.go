@@ -30,6 +30,8 @@ type Decoder struct {
 	hit     Hit
 	waiting stackQueue
 	stats   Stats
+	// fallbacks is nil unless a site is one.
+	fallbacks *fallbacks
 }
 
 // NewDecoder validates the table, which must not change afterwards.
@@ -38,7 +40,7 @@ func NewDecoder(table *Table, names Names, handler Handler) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &Decoder{table: table, layout: layout, names: names, handler: handler}
+	d := &Decoder{table: table, layout: layout, names: names, handler: handler, fallbacks: newFallbacks(table)}
 	d.hit.Slots.Order = layout.order
 	return d, nil
 }
@@ -109,6 +111,9 @@ func (d *Decoder) hitSite(id int, stack []uint64) error {
 	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
 	site, at := &d.table.Sites[id], &l.sites[id]
 	if site.Guard != nil && !site.Guard.leaves(l.read(data, at.guard)&at.addressMask, l.read(data, at.event.ip)-site.Address) {
+		return nil
+	}
+	if d.fallbacks != nil && d.fallbacks.repeats(site, hit.RawTid, l.read(data, at.event.ip)-site.Address) {
 		return nil
 	}
 	d.stats.Hits++

@@ -59,9 +59,12 @@ type Site struct {
 	// Tail marks an exit by a jump to another function, where the result is not yet known.
 	Tail bool `json:"tail,omitempty"`
 	// KernelReturn marks the exit as a kernel return probe.
-	KernelReturn bool   `json:"kernel_return,omitempty"`
-	Address      uint64 `json:"address"`
-	Offset       uint64 `json:"offset"`
+	KernelReturn bool `json:"kernel_return,omitempty"`
+	// Fallback marks an IFUNC's implementation that the Func's others pass some calls to.
+	// Its hits are ignored in a thread that runs one of those, which has counted the call.
+	Fallback bool   `json:"fallback,omitempty"`
+	Address  uint64 `json:"address"`
+	Offset   uint64 `json:"offset"`
 	// WordSize is 4 in a 32-bit program, where only the low half of a fetched address counts.
 	WordSize int `json:"word_size,omitempty"`
 

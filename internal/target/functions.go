@@ -103,7 +103,7 @@ func (r *resolver) entries(file *File, s spec, found []elfsym.Symbol, optional b
 			site.Name += "@" + fn.Version
 		}
 		if fn.Kind == elfsym.IFunc {
-			implementations, err := r.implementations(file, site)
+			implementations, err := r.implementations(file, s, site)
 			if err != nil && !optional {
 				return nil, err
 			}

@@ -9,12 +9,13 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/code"
 )
 
 // implementations turns the site of an IFUNC's resolver into those of the functions that it chooses among.
-func (r *resolver) implementations(file *File, resolver Site) ([]Site, error) {
+func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, error) {
 	program, err := file.Code()
-	var candidates []elfsym.Symbol
+	var candidates []code.Implementation
 	var remarks []string
 	if err == nil {
 		candidates, remarks, err = program.Implementations(resolver.Func)
@@ -28,13 +29,13 @@ func (r *resolver) implementations(file *File, resolver Site) ([]Site, error) {
 			// Until the loader has filled the slot, it holds the resolver or a place in the PLT.
 			address := elfsym.Address(choice - file.bias())
 			fn := functionAt(file, address)
-			if i := slices.IndexFunc(candidates, func(fn elfsym.Symbol) bool { return fn.Address == address }); i >= 0 {
-				fn = candidates[i]
+			if i := slices.IndexFunc(candidates, func(fn code.Implementation) bool { return fn.Address == address }); i >= 0 {
+				fn = candidates[i].Symbol
 			} else if fn.Address != address || fn.Size == 0 || address == resolver.Address || file.inPLT(address) {
 				break
 			}
 			fn.Name = cmp.Or(fn.Name, resolver.Name)
-			candidates, err = []elfsym.Symbol{fn}, nil
+			candidates, err = []code.Implementation{{Symbol: fn}}, nil
 			remarks = slices.DeleteFunc(remarks, func(remark string) bool { return !strings.Contains(remark, "shares code") })
 			r.notes.under(fmt.Sprintf("Of an IFUNC's implementations, only the one that process %d chose is probed", r.Pid), resolver.Name)
 		}
@@ -45,10 +46,18 @@ func (r *resolver) implementations(file *File, resolver Site) ([]Site, error) {
 	for _, remark := range remarks {
 		r.notes.addf("%s", remark)
 	}
-	sites := make([]Site, len(candidates))
-	for i, fn := range candidates {
-		sites[i] = resolver
-		sites[i].Func, sites[i].Address, sites[i].IFunc = fn, fn.Address, true
+	var sites []Site
+	for _, fn := range candidates {
+		site := resolver
+		site.Func, site.Address, site.IFunc = fn.Symbol, fn.Address, true
+		site.Fallback, site.Optional = fn.Fallback, site.Optional || fn.Fallback
+		// A kernel return probe fires for the fallback before the sibling has been seen.
+		if fn.Fallback && (!r.Fallbacks || s.isReturn) {
+			r.notes.under("an implementation that others jump to is left out, so a processor that uses it directly shows nothing; there, probe its address",
+				fmt.Sprintf("@%v for %s", fn.Address, resolver.Name))
+			continue
+		}
+		sites = append(sites, site)
 	}
 	return sites, nil
 }

@@ -19,6 +19,8 @@ type Options struct {
 	TargetsFile string
 	// NoInlines leaves out the inlined copies of a named function.
 	NoInlines bool
+	// Fallbacks includes the sites marked Fallback. Set it only if the hits go through a stream.Decoder.
+	Fallbacks bool
 }
 
 // Kind says how a site relates to its function.
@@ -52,9 +54,11 @@ type Site struct {
 	// Literal marks an offset, address or name+N, which must never be moved.
 	Literal bool
 	// IFunc marks one of an IFUNC's implementations.
-	IFunc  bool
-	USDT   *elfsym.USDT
-	Inline *debuginfo.Inline
+	IFunc bool
+	// Fallback marks an implementation that its siblings pass some calls to.
+	Fallback bool
+	USDT     *elfsym.USDT
+	Inline   *debuginfo.Inline
 }
 
 // Set is the sites of one command, and the files that they keep open.
