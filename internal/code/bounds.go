@@ -17,6 +17,9 @@ func (p *Program) Unnamed(at elfsym.Address) (elfsym.Symbol, bool) {
 	return fn, true
 }
 
+// Decodes reports whether the instructions of this machine are understood.
+func (p *Program) Decodes() bool { return p.decoder != nil }
+
 // CallsDirectly reports whether fn is seen to call or jump to the address.
 func (p *Program) CallsDirectly(fn elfsym.Symbol, to elfsym.Address) bool {
 	p.mu.Lock()

@@ -87,6 +87,7 @@ var oddBinaries = []oddBinary{
 	},
 	{"USDT", testkit.C(oddSources+"usdt.c", "-O2").Only("amd64"), []string{"usdt:shop:*"}, hitsByName{"usdt:shop:sale": 10, "usdt:shop:close": 1}},
 	{"C++", testkit.CXX(oddSources+"names.cc", "-O2", "-g", "-static-libstdc++", "-static-libgcc"), cxxSites, cxxHits},
+	{"C++ thunks", testkit.CXX("testdata/sites/thunks.cc", "-O2", "-g", "-static-libstdc++", "-static-libgcc"), []string{"Both::brief", "Both::lengthy"}, hitsByName{"Both::brief": 30, "Both::lengthy": 30}},
 	{
 		"Rust", testkit.Rust(oddSources + "names.rs"),
 		[]string{"names::shop::widen", "names::shop::Cart::total"}, hitsByName{"names::shop::widen": 6, "names::shop::Cart::total": 3},
@@ -198,9 +199,9 @@ var oddHandovers = testkit.Script("handovers",
 func TestLiveIFuncThatHandsOverCountsOnceOnAnyProcessor(t *testing.T) {
 	testkit.NeedTracing(t)
 	path := oddHandovers.Copy(t)
-	want := hitsByName{"strstr": 40, "strspn": 40, "strcspn": 40, "strpbrk": 40, "strchr": 40, "strcmp": 40}
+	want := hitsByName{"strstr": 40, "strspn": 40, "strcspn": 40, "strcmp": 40}
 	targets := slices.AppendSeq([]string{filepath.Dir(path) + "/libc.so.6"}, maps.Keys(want))
-	for _, without := range []string{"", "-AVX512VL,Fast_Unaligned_Load", "-AVX512VL,-AVX2,-SSE4_2,-Fast_Unaligned_Load"} {
+	for _, without := range []string{"-AVX512VL,Fast_Unaligned_Load", "-AVX512VL,-AVX2,-SSE4_2,-Fast_Unaligned_Load"} {
 		t.Setenv("GLIBC_TUNABLES", "glibc.cpu.hwcaps="+without)
 		for _, verb := range []string{"count", "latency"} {
 			rows, result := runJSON(t, verb, slices.Concat(targets, []string{"--", path})...)

@@ -23,6 +23,7 @@ type File struct {
 	mapping   *mapping
 	code      func() (*code.Program, error)
 	debugInfo func() (*debuginfo.Data, error)
+	thunks    func() map[string][]elfsym.Symbol
 }
 
 // Code returns the file's instructions.
@@ -76,6 +77,7 @@ func (f *finder) open(name string) (*File, error) {
 	file := &File{File: opened, info: info, mapping: mapped}
 	file.code = sync.OnceValues(func() (*code.Program, error) { return code.New(opened) })
 	file.debugInfo = sync.OnceValues(func() (*debuginfo.Data, error) { return debuginfo.New(opened) })
+	file.thunks = sync.OnceValue(func() map[string][]elfsym.Symbol { return readThunks(opened) })
 	f.files, f.named[name] = append(f.files, file), file
 	return file, nil
 }

@@ -42,8 +42,9 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 			r.notes.under("Inlined copies give entries but no returns", s.text)
 		}
 	}
+	thunks := thunkCopies(file, found, copies)
 	sites, err := r.entries(file, s, r.withoutParts(found, len(copies) > 0), false)
-	return append(sites, copies...), err
+	return slices.Concat(sites, thunks, copies), err
 }
 
 func (r *resolver) glob(file *File, s spec) ([]Site, error) {

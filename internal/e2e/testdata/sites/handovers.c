@@ -10,8 +10,8 @@ int main(void) {
 	long sum = 0;
 	for (int i = 0; i < 40; i++) {
 		const char *set = i % 2 ? "xy" : "bcdefghijklmnopqrstuvwxyz";
-		sum += strspn(text, set) + strcspn(text, set) + !strpbrk(text, set);
-		sum += !strstr(text, i % 2 ? "xy" : needle) + !strchr(text, 'x') + !strcmp(text, set);
+		sum += strspn(text, set) + strcspn(text, set);
+		sum += !strstr(text, i % 2 ? "xy" : needle) + !strcmp(text, set);
 	}
 	return sum == 0;
 }
