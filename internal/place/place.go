@@ -179,6 +179,9 @@ func (p *Placer) Site(site *target.Site) ([]Probe, error) {
 	if w.program, err = site.File.Code(); err != nil {
 		return nil, err
 	}
+	if err := w.checkThumb(arch.Host()); err != nil {
+		return nil, err
+	}
 	var probes []Probe
 	switch {
 	case site.Kind == target.Entry && (site.Return || p.Follow):
