@@ -48,6 +48,23 @@ func TestStreamedSearchMissesNothing(t *testing.T) {
 	}
 }
 
+// A file that is asked often builds an index, and must then answer as it did before.
+func TestIndexedSearchMissesNothing(t *testing.T) {
+	f := open(t, manyFunctions(100_000).Path(t))
+	start := elfsym.Address(f.ELF().Section(".text").Addr)
+	for i := 0; i < 100_000; i += 41 {
+		name := fmt.Sprintf([]string{"fn_%d", "big::fn_%d"}[i%2], i)
+		if found := lookup(t, f, name); len(found) != 1 || found[0].Address != start+elfsym.Address(16*i) {
+			t.Fatalf("%s is %+v", name, found)
+		}
+	}
+	for pattern, want := range map[string]int{"*fn_*": 100_000, "*_9999*": 11, "f*": 50_000} {
+		if found := lookup(t, f, pattern); len(found) != want {
+			t.Errorf("%s matches %d functions, want %d", pattern, len(found), want)
+		}
+	}
+}
+
 func BenchmarkSymbols(b *testing.B) {
 	for _, count := range []int{100_000, 1_000_000} {
 		fixture := manyFunctions(count)

@@ -44,6 +44,7 @@ type table struct {
 	versions map[uint16]string
 	// complete is false for a table of exported names alone.
 	complete bool
+	index    nameIndex
 }
 
 // loadTables returns every source of names. The dynamic table is first, as it knows versions best.
@@ -186,6 +187,7 @@ func (t symtab) decode(record []byte) (e entry) {
 func (t *table) search(words []string, roles role, visit func(entry, []byte)) error {
 	var wanted func(uint32) bool
 	var name func(uint32) []byte
+	each := t.each
 	if len(words) == 0 {
 		names, err := t.names.all()
 		if err != nil {
@@ -193,15 +195,22 @@ func (t *table) search(words []string, roles role, visit func(entry, []byte)) er
 		}
 		name = func(at uint32) []byte { return nameAt(names, int64(at)) }
 	} else {
-		found, err := findNames(t.names, words)
+		pass, indexed := namePass(t.names.pass), t.indexed()
+		if indexed {
+			pass = t.index.passFor(words)
+		}
+		found, err := findNames(t.names.r.Size(), pass, words)
 		if err != nil || len(found.spans) == 0 {
 			return err
 		}
 		wanted, name = found.mayHold, found.name
+		if indexed {
+			each = t.index.eachIn(found.spans)
+		}
 	}
 	// Names may overlap, so a small file could otherwise name terabytes.
 	budget := 64*t.names.r.Size() + 64<<20
-	err := t.each(wanted, func(e entry) {
+	err := each(wanted, func(e entry) {
 		if e.role&roles == 0 || budget < 0 {
 			return
 		}
@@ -229,14 +238,17 @@ type span struct{ start, end, inText uint32 }
 
 const blockShift = 6
 
-func findNames(names *region, words []string) (*foundNames, error) {
-	found := &foundNames{blocks: make([]uint64, names.r.Size()>>blockShift/64+1)}
+// namePass shows pieces of a table of names to visit, in order, as [region.pass] does.
+type namePass func(visit func(at int64, piece []byte) (used int)) error
+
+func findNames(size int64, pass namePass, words []string) (*foundNames, error) {
+	found := &foundNames{blocks: make([]uint64, size>>blockShift/64+1)}
 	needles := make([][]byte, len(words))
 	for i, word := range words {
 		needles[i] = []byte(word)
 	}
 	longest := slices.MaxFunc(needles, func(a, b []byte) int { return cmp.Compare(len(a), len(b)) })
-	err := names.pass(func(at int64, piece []byte) int {
+	err := pass(func(at int64, piece []byte) int {
 		piece = piece[:bytes.LastIndexByte(piece, 0)+1]
 		for next := 0; next < len(piece); {
 			i := bytes.Index(piece[next:], longest)
