@@ -86,7 +86,6 @@ func exercise(t *testing.T, path, pattern string) {
 			t.Errorf("%+v has no offset: %v", fn, err)
 		}
 		f.FunctionAt(fn.Address)
-		f.ColdParts(fn)
 		f.IFuncSlot(fn.Address)
 	}
 	_, _ = f.USDT()

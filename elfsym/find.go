@@ -82,20 +82,6 @@ func folderNames(dir string) []string {
 	return names
 }
 
-// NamesLibrary reports whether name is a way to write a library's file name:
-// libc, libc.so and libc.so.6 all name libc.so.6, and libc names libc-2.31.so.
-func NamesLibrary(name, fileName string) bool {
-	rest, ok := strings.CutPrefix(fileName, name)
-	if !ok || name == "" {
-		return false
-	}
-	if strings.Contains(name, ".so") {
-		return rest == "" || rest[0] == '.'
-	}
-	version, _, isLibrary := strings.Cut(rest+".", ".so.")
-	return rest == "" || isLibrary && (version == "" || version[0] == '-' && strings.Trim(version[1:], "0123456789.") == "")
-}
-
 // machineKind is what must agree for one file to be loaded with another.
 type machineKind struct {
 	machine elf.Machine

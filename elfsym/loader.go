@@ -10,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/uprobe/uprobe/internal/libname"
 	"github.com/uprobe/uprobe/internal/rootfs"
 )
 
@@ -161,7 +162,7 @@ func (l *loader) findByStem(name string, dirs []string) (string, error) {
 	} {
 		var paths, seen []string
 		for _, fileName := range list() {
-			if !NamesLibrary(name, fileName) {
+			if !libname.Fits(name, fileName) {
 				continue
 			}
 			path := l.find(fileName, dirs)
@@ -268,13 +269,13 @@ func (f *File) Libraries() ([]string, error) {
 }
 
 // FindLibrary returns the path of the library that this program would get for
-// name, written as for [NamesLibrary]: one of its [File.Libraries], or else what
+// name, such as libc or libc.so.6: one of its [File.Libraries], or else what
 // it would find with dlopen. The error wraps [ErrNotFound] if there is none.
 func (f *File) FindLibrary(name string) (string, error) {
 	l := newLoader(f.root, kindOf(f.elf))
 	files, _ := l.load(f)
 	for _, file := range files[1:] {
-		if NamesLibrary(name, file.name) || NamesLibrary(name, file.dynamic.soname) {
+		if libname.Fits(name, file.name) || libname.Fits(name, file.dynamic.soname) {
 			return rootfs.Join(f.root, file.path), nil
 		}
 	}

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/uprobe/uprobe/internal/glob"
 )
 
 // Lookup returns the functions that pattern stands for: those of [File.Named]
@@ -11,7 +13,7 @@ import (
 // the error wraps [ErrNotFound] and says what would help.
 func (f *File) Lookup(pattern string) ([]Symbol, error) {
 	found, err := f.Named(pattern)
-	if err == nil && len(found) == 0 && IsGlob(pattern) {
+	if err == nil && len(found) == 0 && glob.Is(pattern) {
 		found, err = f.Matching(pattern)
 	}
 	if err == nil && len(found) == 0 {
@@ -35,8 +37,9 @@ func (f *File) Named(name string) ([]Symbol, error) {
 
 // Matching returns, by address, the functions that have a name matching the
 // glob, if any. The rules of [File.Named] apply to each name.
-func (f *File) Matching(glob string) ([]Symbol, error) {
-	q, err := globQuery(glob)
+// A glob's wildcards are *, ? and [...]; the star of a pointer type, as in main.(*T).M or f(char*), is not one.
+func (f *File) Matching(pattern string) ([]Symbol, error) {
+	q, err := globQuery(pattern)
 	if err != nil {
 		return nil, err
 	}
@@ -47,18 +50,6 @@ func (f *File) Matching(glob string) ([]Symbol, error) {
 // Each alias has its own element, and the best name for an address comes first.
 func (f *File) Functions() ([]Symbol, error) {
 	return f.collect(nil, roleFunctions, func(Symbol) bool { return true })
-}
-
-// ColdParts returns the parts that the compiler moved out of a function with fn's
-// linkage name. Static functions may share that name, and then share the answer.
-func (f *File) ColdParts(fn Symbol) []Symbol {
-	parts, _ := f.collect([]string{fn.Linkage + "."}, roleFunc|roleLabel, func(s Symbol) bool {
-		rest, ok := strings.CutPrefix(s.Linkage, fn.Linkage+".")
-		tag, _, _ := strings.Cut(rest, ".")
-		_, cold := compilerSuffix("f." + tag)
-		return ok && cold && s.Kind == Cold
-	})
-	return parts
 }
 
 // Variable returns the variable with the given linkage name, unless there are several or none.

@@ -48,7 +48,7 @@ func TestNamesInC(t *testing.T) {
 		"checked.cold": `checked\.cold`,
 	})
 	f := open(t, clones.Path(t))
-	parts := f.ColdParts(lookup(t, f, "checked")[0])
+	parts := lookup(t, f, "checked.cold")
 	if len(parts) != 1 || parts[0].Kind != elfsym.Cold || parts[0].Name != "checked" || parts[0].Suffix != ".cold" {
 		t.Errorf("cold parts: %+v", parts)
 	}
@@ -188,18 +188,6 @@ func TestMissingNamesAreExplained(t *testing.T) {
 		wantError(t, err, c.want)
 		if !errors.Is(err, elfsym.ErrNotFound) {
 			t.Errorf("%v is not ErrNotFound", err)
-		}
-	}
-}
-
-func TestIsGlob(t *testing.T) {
-	for pattern, want := range map[string]bool{
-		"main": false, "fn_*": true, "f?": true, "f[ab]": true, "operator[]": false,
-		"main.(*T).M": false, "main.(*T).*": true, "main.(*).M": true, "main.(*T*).M": true,
-		"f(char*)": false, "f(char**, int)": false, "f(*)": true, "f(int*": true,
-	} {
-		if got := elfsym.IsGlob(pattern); got != want {
-			t.Errorf("IsGlob(%q) = %v", pattern, got)
 		}
 	}
 }

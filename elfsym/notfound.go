@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/glob"
 	"github.com/uprobe/uprobe/internal/suggest"
 )
 
@@ -42,7 +43,7 @@ func (f *File) notFound(pattern string) error {
 		return notFoundf("%s only imports %s; probe it in the library that defines it%s", f.name, name, f.linksHint())
 	}
 	what := "named"
-	if IsGlob(pattern) {
+	if glob.Is(pattern) {
 		what = "matching"
 	}
 	message := fmt.Sprintf("%s has no function %s %s%s", f.name, what, pattern, suggest.Hint(f.nearNames(name)))

@@ -1,12 +1,12 @@
 package elfsym
 
 import (
-	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 	"unicode/utf8"
+
+	"github.com/uprobe/uprobe/internal/glob"
 )
 
 // query is a name or glob, prepared so that few symbols need be looked at, and fewer demangled.
@@ -91,12 +91,12 @@ func exactQuery(text string) query {
 func globQuery(text string) (query, error) {
 	pattern, version, hidden := cutVersion(text)
 	q := query{roles: roleFunctions, cold: strings.Contains(pattern, ".cold")}
-	match, err := compileGlob(pattern)
+	match, err := glob.Compile(pattern)
 	if err != nil {
 		return query{}, err
 	}
 	if version != "" {
-		matchVersion, err := compileGlob(version)
+		matchVersion, err := glob.Compile(version)
 		if err != nil {
 			return query{}, err
 		}
@@ -135,68 +135,4 @@ func mentionsSuffix(pattern, suffix string) bool {
 		}
 	}
 	return false
-}
-
-// IsGlob reports whether pattern has a wildcard: *, ? or [...]. A star that
-// belongs to a pointer type, as in main.(*T).M or f(char*), is not one.
-func IsGlob(pattern string) bool {
-	for i := range len(pattern) {
-		if c := pattern[i]; c == '?' || c == '*' && !isPointerStar(pattern, i) || c == '[' && classEnd(pattern, i) > 0 {
-			return true
-		}
-	}
-	return false
-}
-
-func isPointerStar(pattern string, i int) bool {
-	before, after := pattern[:i], pattern[i+1:]
-	if strings.HasSuffix(before, "(") {
-		return after != "" && isWordByte(after[0])
-	}
-	open := strings.LastIndexByte(before, '(')
-	inParameters := open > strings.LastIndexByte(before, ')') && strings.Contains(after, ")")
-	return inParameters && !strings.HasSuffix(before[:open], ".")
-}
-
-// classEnd returns the index of the bracket that closes the class opened at i, or -1.
-func classEnd(pattern string, i int) int {
-	if n := strings.IndexAny(pattern[i+1:], "[]"); n > 0 && pattern[i+1+n] == ']' {
-		return i + 1 + n
-	}
-	return -1
-}
-
-func compileGlob(pattern string) (func(string) bool, error) {
-	if prefix, ok := strings.CutSuffix(pattern, "*"); ok && !strings.ContainsAny(prefix, "*?[") {
-		return func(name string) bool { return strings.HasPrefix(name, prefix) }, nil
-	}
-	compiled, err := regexp.Compile(`(?s)^` + globExpression(pattern) + `$`)
-	if err != nil {
-		return nil, fmt.Errorf("%q is not a valid glob", pattern)
-	}
-	return compiled.MatchString, nil
-}
-
-func globExpression(pattern string) string {
-	var expr strings.Builder
-	for i := 0; i < len(pattern); i++ {
-		switch c := pattern[i]; {
-		case c == '*' && !isPointerStar(pattern, i):
-			expr.WriteString(".*")
-		case c == '?':
-			expr.WriteString(".")
-		case c == '[' && classEnd(pattern, i) > 0:
-			// Brackets are a class, or themselves: main.Map[go.shape.*].
-			inside := pattern[i+1 : classEnd(pattern, i)]
-			i += len(inside) + 1
-			class := regexp.QuoteMeta(inside)
-			if len(inside) > 1 && (inside[0] == '!' || inside[0] == '^') {
-				class = "^" + regexp.QuoteMeta(inside[1:])
-			}
-			fmt.Fprintf(&expr, `(?:[%s]|\[%s\])`, class, globExpression(inside))
-		default:
-			expr.WriteString(regexp.QuoteMeta(pattern[i : i+1]))
-		}
-	}
-	return expr.String()
 }

@@ -11,6 +11,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/libname"
 	"github.com/uprobe/uprobe/internal/rootfs"
 )
 
@@ -155,10 +156,10 @@ func (p *process) readings(name string) []func(*mapping) bool {
 	}
 	return []func(*mapping) bool{
 		func(m *mapping) bool { return filepath.Base(m.path) == name },
-		func(m *mapping) bool { return elfsym.NamesLibrary(name, filepath.Base(m.path)) },
+		func(m *mapping) bool { return libname.Fits(name, filepath.Base(m.path)) },
 		sameInode,
 		hasPath(onPath...),
-		func(m *mapping) bool { return elfsym.NamesLibrary(name, m.soname()) },
+		func(m *mapping) bool { return libname.Fits(name, m.soname()) },
 	}
 }
 

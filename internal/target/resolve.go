@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/glob"
 	"github.com/uprobe/uprobe/internal/suggest"
 )
 
@@ -202,7 +203,7 @@ func usdt(file *File, s spec) ([]Site, error) {
 		if matchUSDT(s.provider, s.name, probe) {
 			sites = append(sites, Site{
 				Kind: USDT, Name: name, Func: functionAt(file, probe.Address), Address: probe.Address,
-				USDT: &probes[i], Optional: elfsym.IsGlob(s.text),
+				USDT: &probes[i], Optional: glob.Is(s.text),
 			})
 		}
 	}

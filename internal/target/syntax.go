@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/glob"
 )
 
 // form is how a SITE reads when no function has exactly that name.
@@ -96,7 +96,7 @@ func (s *spec) parseName() (err error) {
 	return nil
 }
 
-func (s *spec) isGlob() bool { return elfsym.IsGlob(s.name) }
+func (s *spec) isGlob() bool { return glob.Is(s.name) }
 
 func isHex(text string) bool    { return strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0X") }
 func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }
