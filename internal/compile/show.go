@@ -127,12 +127,12 @@ func (c *compiler) scalar(o object) value.Value {
 	}
 	size, reason := t.Size, ""
 	p, into := o.piece()
-	if word := int64(c.arch.WordSize); t.Kind == debuginfo.Int && o.bits == 0 && size == 2*word && (size > 8 || p.Size-into < size) {
-		size = word
+	if low := min(p.Size-into, 8); t.Kind == debuginfo.Int && o.bits == 0 && p.Missing == "" && low < size { // it takes two words
+		size = low
 		if v.More = make([]value.Field, 1); !c.littleEndian() {
 			return missing(debuginfo.Computed)
 		}
-		v.More[0], reason = c.number(o.part(t, word), word)
+		v.More[0], reason = c.number(o.part(t, low), t.Size-low)
 	}
 	var lowReason string
 	if v.At, lowReason = c.number(o, size); cmp.Or(lowReason, reason) != "" {

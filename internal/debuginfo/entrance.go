@@ -5,6 +5,8 @@ import (
 	"debug/dwarf"
 	"slices"
 	"sort"
+
+	"github.com/uprobe/uprobe/elfsym"
 )
 
 // entrance is a place where control enters an inlined copy.
@@ -25,10 +27,24 @@ func (d *Data) entrances(e entry) []entrance {
 	if optimised, _ := e.unit.gccOptimisation(); optimised {
 		return append([]entrance{stated}, d.repeatedMarks(e, address)...)
 	}
-	if e.AttrField(dwarf.AttrEntrypc) == nil && e.unit.language() != Go {
-		stated.address = d.firstStatement(e, 0)
+	if e.AttrField(dwarf.AttrEntrypc) == nil {
+		stated.address = d.pastRestart(e.unit, d.firstStatement(e, 0))
 	}
 	return []entrance{stated}
+}
+
+// pastRestart steps over the instructions that fill Go's scratch register on arm64. The runtime
+// starts such a sequence again if it preempts a goroutine inside it, which would be a second hit.
+func (d *Data) pastRestart(u *unit, address uint64) uint64 {
+	const mask, immediateToX27, longest = 0x1c00001f, 0x1000001b, 4
+	var code [4]byte
+	for i := 0; i < longest && d.arch.Name == "arm64" && u.language() == Go; i++ {
+		if _, err := d.program.ReadAt(code[:], elfsym.Address(address)); err != nil || d.decode(code[:])&mask != immediateToX27 {
+			break
+		}
+		address += uint64(len(code))
+	}
+	return address
 }
 
 // entryAddress is where a function or inlined copy says it starts, which need not be its lowest address.
@@ -77,7 +93,7 @@ func (d *Data) repeatedMarks(e entry, stated uint64) (others []entrance) {
 	return others
 }
 
-// firstStatement finds the start of a copy that LLVM scattered. Its lowest address may be its end, moved to the top of a loop.
+// firstStatement finds the start of a copy that LLVM or Go scattered. Its lowest address may be its end, moved to the top of a loop.
 func (d *Data) firstStatement(e entry, depth int) uint64 {
 	first, _ := e.entryAddress()
 	if len(e.ranges()) < 2 || depth > 16 {

@@ -114,7 +114,7 @@ func (d *Data) lineStarts(u *unit, rows []dwarf.LineEntry) (addresses []elfsym.A
 			first[owner] = row
 		}
 		if !seen || marksCopies && row.Column != 0 && row.Column == earlier.Column {
-			addresses = append(addresses, elfsym.Address(row.Address))
+			addresses = append(addresses, elfsym.Address(d.pastRestart(u, row.Address)))
 		}
 	}
 	return addresses

@@ -156,8 +156,9 @@ func eachBuild(t *testing.T, builds map[string]*testkit.Fixture, test func(t *te
 	t.Helper()
 	testkit.NeedTracing(t)
 	for _, name := range slices.Sorted(maps.Keys(builds)) {
-		// The host tries every amd64 compiler, so amd64 guests need try only their kernel.
-		if !testkit.InGuest() || testkit.Arch() != "amd64" || name == "gcc-O2" {
+		// The host tries every build. A guest adds only its kernel or its machine.
+		onArm64 := testkit.Arch() == "arm64" && slices.Contains([]string{"gcc-O0", "clang-O2", "g++-O0", "go"}, name)
+		if !testkit.InGuest() || name == "gcc-O2" || onArm64 {
 			t.Run(name, func(t *testing.T) { test(t, name, builds[name].Copy(t)) })
 		}
 	}
