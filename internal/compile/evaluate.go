@@ -78,7 +78,7 @@ func (c *compiler) load(o object, displacement int64) object {
 	if displacement >= firstPage && o.untyped {
 		target.through = o.through
 	}
-	target.untyped, target.inPlace = true, true
+	target.untyped, target.inPlace, target.extent = true, true, 0
 	return target
 }
 

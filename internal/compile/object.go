@@ -16,6 +16,8 @@ type object struct {
 	// It starts offset bytes into at. A bit-field starts shift bits after that.
 	at                  debuginfo.Location
 	offset, shift, bits int64
+	// extent is the size of the whole of which it is part, where that is known to be readable.
+	extent int64
 	// through are the pointers followed to reach it.
 	through []debuginfo.Operand
 	// within are the slices that it is in only if they are long enough.
@@ -46,7 +48,7 @@ func nowhere(t *debuginfo.Type, reason string) object {
 
 // part returns what lies offset bytes into o.
 func (o object) part(t *debuginfo.Type, offset int64) object {
-	return object{typ: t, at: o.at, offset: o.offset + offset, through: o.through, within: slices.Clip(o.within)}
+	return object{typ: t, at: o.at, offset: o.offset + offset, extent: o.extent, through: o.through, within: slices.Clip(o.within)}
 }
 
 func (o object) member(m debuginfo.Member) object {
@@ -77,7 +79,7 @@ func (c *compiler) pointee(o object, t *debuginfo.Type) object {
 	if reason != "" {
 		return nowhere(t, reason)
 	}
-	target := object{typ: t, at: debuginfo.InMemory(address), through: o.through, within: o.within}
+	target := object{typ: t, at: debuginfo.InMemory(address), extent: t.Size, through: o.through, within: o.within}
 	if !c.positional(address) {
 		target.through = append(slices.Clip(o.through), address)
 	}

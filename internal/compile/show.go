@@ -139,12 +139,27 @@ func (c *compiler) scalar(o object) value.Value {
 		return missing(cmp.Or(lowReason, reason))
 	}
 	v.At.Signed = v.At.Signed && v.More == nil
+	if spare := int64(7 - (v.At.Offset+v.At.Size-1)%8); p.InMemory && spare > 0 && o.offset+int64(v.At.Size)+spare > o.extent && (v.At.Size > 1 || v.At.Offset%8 > 0) {
+		v.Origin = c.origin(p.At.Plus(into), v.At)
+	}
 	for _, label := range t.Labels {
 		if v.Kind == value.Enum && (o.bits == 0 || fit(label.Number, v.At) == label.Number) {
 			v.Labels = append(v.Labels, value.Label{Number: fit(label.Number, v.At), Name: label.Name})
 		}
 	}
 	return v
+}
+
+// origin returns what tells whether the word that holds f, at an address, may have run into an unmapped page.
+// x86 copies every byte up to the fault, and words in the stack or the file are aligned.
+func (c *compiler) origin(address debuginfo.Operand, f value.Field) *value.Field {
+	if c.arch.Name != "arm64" || c.positional(address) {
+		return nil
+	}
+	if origin, reason := c.word(address.Plus(-int64(f.Offset))); reason == "" {
+		return &origin
+	}
+	return nil
 }
 
 // fit returns n as reading it through f would give it.
@@ -223,5 +238,5 @@ func (s *shower) text(address debuginfo.Operand, size int) value.Value {
 	if reason != "" {
 		return missing(reason)
 	}
-	return value.Value{Kind: value.String, At: fields[0], More: fields[1:]}
+	return value.Value{Kind: value.String, At: fields[0], More: fields[1:], Origin: s.origin(address, fields[0])}
 }

@@ -133,8 +133,11 @@ func (d *Data) statementsIn(e entry) (found []statement) {
 	u := e.unit
 	if u.statements == nil {
 		all := []statement{}
-		d.statements(u.lineReader(), func(row *dwarf.LineEntry, view uint64) {
-			all = append(all, statement{entrance{row.Address, view}, [2]int64{int64(row.Line), int64(row.Column)}, row.PrologueEnd})
+		sparse := u.language() == Go // it leaves many statements of inlined code unmarked
+		d.rows(u.lineReader(), func(row *dwarf.LineEntry, view uint64) {
+			if row.IsStmt || sparse {
+				all = append(all, statement{entrance{row.Address, view}, [2]int64{int64(row.Line), int64(row.Column)}, row.PrologueEnd})
+			}
 		})
 		slices.SortStableFunc(all, func(a, b statement) int { return cmp.Compare(a.address, b.address) })
 		u.statements = all

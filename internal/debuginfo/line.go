@@ -23,8 +23,8 @@ func (u *unit) lineReader() *dwarf.LineReader {
 	return must(f.withLines.LineReader(u.root().Entry))
 }
 
-// statements visits the rows that begin a statement in code that the linker kept. view counts the earlier rows at the same address.
-func (d *Data) statements(lines *dwarf.LineReader, visit func(row *dwarf.LineEntry, view uint64)) {
+// rows visits the line table of the code that the linker kept. view counts the earlier rows at the same address.
+func (d *Data) rows(lines *dwarf.LineReader, visit func(row *dwarf.LineEntry, view uint64)) {
 	var row dwarf.LineEntry
 	var previous, view uint64
 	for first, kept := true, false; lines != nil; first = row.EndSequence {
@@ -39,7 +39,7 @@ func (d *Data) statements(lines *dwarf.LineReader, visit func(row *dwarf.LineEnt
 		if first {
 			kept = d.isCode(row.Address)
 		}
-		if kept && row.IsStmt && !row.EndSequence && row.File != nil {
+		if kept && !row.EndSequence && row.File != nil {
 			visit(&row, view)
 		}
 	}
@@ -69,8 +69,9 @@ func (d *Data) Line(file string, line int) (addresses []elfsym.Address, err erro
 			}
 			known = true
 			var rows []dwarf.LineEntry
-			d.statements(lines, func(row *dwarf.LineEntry, _ uint64) {
+			d.rows(lines, func(row *dwarf.LineEntry, _ uint64) {
 				switch {
+				case !row.IsStmt:
 				case row.Line == line && named(row.File):
 					rows = append(rows, *row)
 				case row.Line > line && (next == 0 || row.Line < next) && named(row.File):

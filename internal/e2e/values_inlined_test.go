@@ -12,7 +12,7 @@ import (
 )
 
 var valuesInlined = map[string]*testkit.Fixture{
-	"gcc":     testkit.C("testdata/values/inlined.c", "-g", "-O2"),
+	"gcc-O2":  testkit.C("testdata/values/inlined.c", "-g", "-O2"),
 	"gcc-lto": testkit.C("testdata/values/inlined.c", "-g", "-O3", "-flto"),
 	"clang":   testkit.Clang("testdata/values/inlined.c", "-g", "-O2"),
 	"go":      testkit.Go("testdata/values/inlined.go"),

@@ -11,6 +11,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/value"
 )
 
 const (
@@ -114,8 +115,8 @@ func sameValue(got, want json.RawMessage, mayBeNull func(want json.RawMessage) b
 }
 
 // onlyFloats knows the floats of generated programs by their fraction.
-func onlyFloats(value json.RawMessage) bool {
-	for part := range strings.SplitSeq(string(value), ",") {
+func onlyFloats(want json.RawMessage) bool {
+	for part := range strings.SplitSeq(string(want), ",") {
 		if !strings.HasSuffix(strings.TrimRight(part, "]}"), ".5") {
 			return false
 		}
@@ -143,8 +144,8 @@ func checkCalls(t *testing.T, name string, got, want []shownCall, excused ...str
 				t.Errorf("%s, call %d: %s is %s (%s), want %s (%s)", name, i+1, what, g, status, w, want[i].ArgStatus[what])
 			}
 		}
-		for arg, value := range want[i].Args {
-			check(arg, got[i].Args[arg], value)
+		for arg, printed := range want[i].Args {
+			check(arg, got[i].Args[arg], printed)
 		}
 		check("ret", got[i].Ret, want[i].Ret)
 		check("rets", got[i].Rets, want[i].Rets)
@@ -168,7 +169,7 @@ func eachBuild(t *testing.T, builds map[string]*testkit.Fixture, test func(t *te
 func checkEveryFunction(t *testing.T, program string, excused ...string) (unread int) {
 	t.Helper()
 	if testkit.Arch() == "arm64" {
-		excused = append(excused, "returned in memory whose address is gone by then")
+		excused = append(excused, "returned in memory whose address is gone by then", value.PageEnd)
 	}
 	got, want := traceValues(t, program, program, "*fn_*", "--return")
 	if maps.DeleteFunc(want, func(name string, _ []shownCall) bool { return !strings.HasPrefix(name, "fn_") }); len(want) == 0 {
@@ -216,11 +217,11 @@ func argFlags(args ...string) (flags []string) {
 }
 
 func TestLiveValuesAwayFromPlainEntries(t *testing.T) {
-	eachBuild(t, valuesBuildsOfC, func(t *testing.T, build, program string) {
+	eachBuild(t, valuesBuildsOfC, func(t *testing.T, _, program string) {
 		line := sourceLine(t, valuesC, "// LOCALS")
 		var excused []string
-		if strings.Contains(build, "O2") {
-			excused = []string{"optimised out"}
+		if testkit.Arch() == "arm64" {
+			excused = []string{value.PageEnd}
 		}
 		for _, c := range []struct {
 			names, operands []string
@@ -233,9 +234,7 @@ func TestLiveValuesAwayFromPlainEntries(t *testing.T) {
 			got, want := traceValues(t, program, append([]string{program}, c.operands...)...)
 			got["locals"] = got[strings.TrimPrefix(line, "values.c:")]
 			for _, name := range c.names {
-				if unread := checkCalls(t, name, got[name], want[name], excused...); unread > 0 {
-					t.Logf("%s: %d values are optimised out", name, unread)
-				}
+				checkCalls(t, name, got[name], want[name], excused...)
 			}
 		}
 	})

@@ -132,6 +132,11 @@ func (v *Value) read(s *Slots) (r reading) {
 	if !ok {
 		return reading{problem: ShortRecord}
 	}
+	if v.Origin != nil {
+		if word, _ := s.bytes(&Field{Read: v.At.Read, Offset: v.At.Offset &^ 7, Size: 8}); v.mayHaveFaulted(s, v.At.Offset&^7, word) {
+			return reading{problem: PageEnd}
+		}
+	}
 	switch v.Kind {
 	case KernelString:
 		return readKernelString(s, r.low)
@@ -153,6 +158,13 @@ func (v *Value) read(s *Slots) (r reading) {
 		r.members = v.Members[i : i+1]
 	}
 	return r
+}
+
+// mayHaveFaulted reports whether word, which lies offset bytes past Origin, crosses into another page and holds what a fault leaves.
+func (v *Value) mayHaveFaulted(s *Slots, offset int, word []byte) bool {
+	const page = 4096
+	origin, _ := s.number(v.Origin)
+	return (origin+uint64(offset))%page > page-8 && len(word) > 1 && len(bytes.TrimLeft(word[1:], "\x00")) == 0
 }
 
 // label returns the index of n in Labels, or their count.
@@ -194,6 +206,22 @@ func (v *Value) readString(s *Slots) reading {
 	if !ok {
 		return reading{problem: ShortRecord}
 	}
+	r := v.measure(s, b)
+	if v.Origin != nil && r.problem == "" {
+		last := len(r.text) // its NUL
+		if v.Length != nil {
+			last--
+		}
+		start := (v.At.Offset+last)&^7 - v.At.Offset
+		if 0 <= start && start < last && v.mayHaveFaulted(s, v.At.Offset+start, b[start:min(start+8, len(b))]) {
+			return reading{problem: PageEnd}
+		}
+	}
+	return r
+}
+
+// measure finds how much of b is the string.
+func (v *Value) measure(s *Slots, b []byte) reading {
 	if v.Length != nil {
 		length, problem := v.length(s)
 		return reading{problem: problem, text: b[:min(length, uint64(len(b)))], cut: length > uint64(len(b))}

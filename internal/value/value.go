@@ -51,6 +51,7 @@ const (
 	InvalidVariant = "invalid variant"
 	NarrowPointer  = "32-bit pointer that a 64-bit kernel cannot follow"
 	OutOfRange     = "index out of range"
+	PageEnd        = "at the end of a page, where the kernel may have read only part of it"
 	Truncated      = "truncated"
 	Fault          = "unreadable memory"
 	ShortRecord    = "not in the record"
@@ -95,6 +96,9 @@ type Value struct {
 	Length *Field  `json:"length,omitempty"`
 	// Data is the address of a string's or slice's contents. It may be null if Length is 0.
 	Data *Field `json:"data,omitempty"`
+	// Origin is the address at which At's read starts. It is set for arm64, whose kernel
+	// keeps only the first byte of a word that runs into an unmapped page.
+	Origin *Field `json:"origin,omitempty"`
 	// Count is the declared number of bytes, elements or members, of which fewer may have been read.
 	Count   int     `json:"count,omitempty"`
 	Members []Value `json:"members,omitempty"`
@@ -129,7 +133,7 @@ func (v *Value) validate(reads, depth int) error {
 		widest = maxFieldSize
 	}
 	err := errors.Join(validateFields(reads, widest, v.At), validateFields(reads, widest, v.More...), validateFields(reads, 8, v.Through...))
-	for _, f := range []*Field{v.Length, v.Data} {
+	for _, f := range []*Field{v.Length, v.Data, v.Origin} {
 		if err == nil && f != nil {
 			err = validateFields(reads, 8, *f)
 		}
