@@ -105,8 +105,14 @@ func TestGuestServeUnderSystemd(t *testing.T) {
 		t.Run(c.name, func(t *testing.T) {
 			replaceFile(t, program, servedFirst.Path(t))
 			s := &metricsServer{Process: startSystemd(t, c.dropIn), t: t, url: "http://127.0.0.1:9732/metrics"}
+			// Each of these can take long in a busy emulator.
+			service := schedCgroupRoot + "/systemd/system.slice/uprobe.service/cgroup.procs"
+			eventually(t, "systemd has started the service", func() bool {
+				pids, _ := os.ReadFile(service)
+				return len(pids) > 0
+			})
 			eventually(t, "the service is up", func() bool { return strings.Contains(readText(t, "/var/log/uprobe"), "Serving metrics") })
-			main, _, _ := strings.Cut(readText(t, schedCgroupRoot+"/systemd/system.slice/uprobe.service/cgroup.procs"), "\n")
+			main, _, _ := strings.Cut(readText(t, service), "\n")
 			status := readText(t, "/proc/"+main+"/status")
 			wantText(t, status, "CapEff:\t"+c.capabilities, "CapBnd:\t"+c.capabilities, "NoNewPrivs:\t1", "Seccomp:\t2")
 			if strings.Contains(status, "Uid:\t0") {

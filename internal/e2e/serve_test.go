@@ -198,7 +198,7 @@ func TestServeRefusesBeforeTouchingTheKernel(t *testing.T) {
 	defer taken.Close()
 	// Without root, any use of the kernel would be the error.
 	wantFailure(t, testkit.UprobeAsUser(t, "serve", program, "work", "--sched", "--xdp", "--listen", taken.Addr().String()), 1, "already in use")
-	wantFailure(t, testkit.UprobeAsUser(t, "serve", program, "wrok"), 1, "work")
+	wantFailure(t, testkit.UprobeAsUser(t, "serve", program, "absent"), 1, "absent")
 	wantFailure(t, testkit.UprobeAsUser(t, "serve"), 2, "nothing to serve")
 	wantFailure(t, testkit.UprobeAsUser(t, "serve", program, "work", "--listen", ""), 2, "HOST:PORT")
 	wantFailure(t, testkit.UprobeAsUser(t, "serve", program, "work", "--arg", "n"), 2, "--arg")

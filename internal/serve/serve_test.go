@@ -59,8 +59,8 @@ func TestLabelsAreShortValidAndDistinct(t *testing.T) {
 }
 
 func TestSchedSeriesAreBoundedAndOnlyGrow(t *testing.T) {
-	waited := func(cgroup, behind string, seconds time.Duration) ebpfx.RunQueueGroup {
-		waits := ebpfx.Waits{Count: 1, Total: seconds * time.Second}
+	waited := func(cgroup, behind string, seconds int) ebpfx.RunQueueGroup {
+		waits := ebpfx.Waits{Count: 1, Total: time.Duration(seconds) * time.Second}
 		return ebpfx.RunQueueGroup{
 			Workload: ebpfx.Workload{Cgroup: cgroup}, Waits: waits, Buckets: []ebpfx.Bucket{{Min: 1 << 30, Max: 1 << 31, Count: 1}},
 			Behind: []ebpfx.Neighbour{{Workload: ebpfx.Workload{Cgroup: behind}, Waits: waits}},

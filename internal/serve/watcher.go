@@ -140,7 +140,7 @@ func (w *watcher) look(ctx context.Context) {
 		return
 	}
 	// After a rollback the file may be probed already, and probing it again would count twice.
-	if i := slices.IndexFunc(w.old, func(v *version) bool { return os.SameFile(v.info, now) }); i >= 0 {
+	if i := slices.IndexFunc(w.old, func(v *version) bool { return sameContents(v.info, now) }); i >= 0 {
 		w.current = w.old[i]
 		w.old = slices.Delete(w.old, i, i+1)
 		w.reattached()
