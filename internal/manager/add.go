@@ -74,7 +74,7 @@ func (a *adder) ensureInstance() {
 
 func (a *adder) add(d *Draft) error {
 	// The kernel would reuse what it remembers of the old instruction.
-	inode := identify(d.File.OSFile().Stat()).inode
+	inode := identify(d.File.OSFile()).inode
 	for _, e := range a.Events {
 		if e.Sites[0].identity.inode == inode {
 			if err := e.checkIntact(); err != nil {
@@ -112,7 +112,7 @@ func (a *adder) add(d *Draft) error {
 
 // missingFrom returns the part of d that e lacks.
 func missingFrom(e *Event, d *Draft) *Draft {
-	id := identify(d.File.OSFile().Stat())
+	id := identify(d.File.OSFile())
 	missing := *d
 	missing.Probes, missing.Funcs = nil, nil
 	for i, p := range d.Probes {
@@ -209,7 +209,7 @@ func (a *adder) defineProbes(d *Draft, name tracefs.Event, undo tracefs.Change) 
 	labels := make([]label, len(probes))
 	for i := range labels {
 		labels[i] = label{
-			event: name, path: d.File.Path(), name: d.Funcs[i], identity: identify(file.Stat()),
+			event: name, path: d.File.Path(), name: d.Funcs[i], identity: identify(file),
 			instance: a.Instance, ownsInstance: a.ownsInstance, leaves: d.Leaves, filter: d.Filter,
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"io/fs"
 	"os"
 	"syscall"
+
+	"golang.org/x/sys/unix"
 )
 
 // identity tells a probed file from a later one at its path. It is zero for other people's probes.
@@ -15,13 +17,19 @@ type identity struct {
 	version string
 }
 
-func identify(info fs.FileInfo, err error) identity {
+func identify(file *os.File) identity {
+	info, err := file.Stat()
 	if err != nil {
 		return identity{}
 	}
 	id := identity{version: fmt.Sprintf("%x.%x", info.Size(), info.ModTime().UnixNano())}
 	if stat, ok := info.Sys().(*syscall.Stat_t); ok {
 		id.inode = fmt.Sprintf("%x.%x", stat.Dev, stat.Ino)
+	}
+	// When an overlay copies a file up, it keeps the numbers, and only the time of birth tells.
+	var x unix.Statx_t
+	if unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &x) == nil && x.Mask&unix.STATX_BTIME != 0 {
+		id.inode += fmt.Sprintf(".%x.%x", x.Btime.Sec, x.Btime.Nsec)
 	}
 	return id
 }
@@ -34,11 +42,16 @@ func (s *Site) Stale() string {
 	if s.identity == (identity{}) {
 		return ""
 	}
-	info, err := os.Stat(s.Path)
-	switch now := identify(info, err); {
-	case errors.Is(err, fs.ErrNotExist):
+	file, err := os.OpenFile(s.Path, unix.O_PATH, 0)
+	if errors.Is(err, fs.ErrNotExist) {
 		return "deleted"
-	case err != nil || now == s.identity:
+	}
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	switch now := identify(file); {
+	case now == identity{} || now == s.identity:
 		return ""
 	case now.inode != s.identity.inode:
 		return "replaced"
