@@ -12,6 +12,8 @@ import (
 	"syscall"
 	"testing"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/uprobe/uprobe/internal/testkit"
 )
 
@@ -281,4 +283,40 @@ func TestLiveOverlay(t *testing.T) {
 		wantHits(t, countHits(t, []string{binary, "work"}, path), hitsByName{"work": 100})
 	}
 	wantHits(t, countWaiting(t, exec.Command(path, "wait"), "plain", func() {}), hitsByName{"work": 100})
+}
+
+func TestLiveOverlayCopyUpIsNoticed(t *testing.T) {
+	w := newWorkspace(t)
+	lower, merged := filepath.Dir(oddPlain.Copy(t)), testkit.TempDir(t)
+	layers := "lowerdir=" + lower + ",upperdir=" + testkit.TempDir(t) + ",workdir=" + testkit.TempDir(t)
+	if err := syscall.Mount("overlay", merged, "overlay", 0, layers); err != nil {
+		testkit.SkipExpected(t, "cannot mount an overlay: "+err.Error())
+	}
+	t.Cleanup(func() { _ = syscall.Unmount(merged, syscall.MNT_DETACH) })
+	path := merged + "/plain"
+	var stat unix.Statx_t
+	if err := unix.Statx(unix.AT_FDCWD, path, 0, unix.STATX_BTIME, &stat); err != nil || stat.Mask&unix.STATX_BTIME == 0 {
+		testkit.SkipExpected(t, "this file system keeps no time of birth")
+	}
+	w.do("add", path, "main").OK(t)
+	runProgram(t, path)
+	shell(t, `chmod 700 "$1"`, path).OK(t)
+	runProgram(t, path)
+	if rows := rowsOf(t, w.do("list", "--json")); len(rows) != 1 || rows[0].Stale != "replaced" || rows[0].Hits != 1 {
+		t.Errorf("after the copy-up: %+v", rows)
+	}
+	w.do("add", path, "main").OK(t)
+	runProgram(t, path)
+	if hits := w.hits(); len(hits) != 2 {
+		t.Errorf("after adding it again: %+v", hits)
+	}
+}
+
+func TestStrippedGoSaysThatInlinedCallsAreMissed(t *testing.T) {
+	for flags, want := range map[string]bool{"": false, oddStripGo: true} {
+		result := testkit.Uprobe(t, "offset", oddGo("go", "gomain", "", flags).Path(t), "main.cold").OK(t)
+		if strings.Contains(result.Stderr, "those calls are not seen") != want {
+			t.Errorf("built with %q: %v", flags, result)
+		}
+	}
 }

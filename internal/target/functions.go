@@ -9,6 +9,9 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 )
 
+// smallGoFunction is about the most bytes that a function within the Go compiler's budget for inlining comes to.
+const smallGoFunction = 256
+
 // named returns the sites of an exact name, of which found are the symbols.
 func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, error) {
 	for _, fn := range found {
@@ -123,6 +126,9 @@ func (r *resolver) entries(file *File, s spec, found []elfsym.Symbol, optional b
 			}
 		}
 		r.noteVariant(s, fn, optional)
+		if !optional && !r.NoInlines && fn.Size <= smallGoFunction && file.Debug() == nil && file.IsGo(fn.Address) {
+			r.notes.under("Go inlines most small functions, and without DWARF (-ldflags=-w or -s) those calls are not seen", fn.Name)
+		}
 		sites = append(sites, site)
 	}
 	return sites, nil

@@ -53,7 +53,7 @@ func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, e
 		site.Fallback, site.Optional = fn.Fallback, site.Optional || fn.Fallback
 		// A kernel return probe fires for the fallback before the sibling has been seen.
 		if fn.Fallback && (!r.Fallbacks || s.isReturn) {
-			r.notes.under("an implementation that others jump to is left out, so a processor that uses it directly shows nothing; there, probe its address",
+			r.notes.under("An implementation that others jump to is left out, so a processor that uses it directly shows nothing; there, probe its address",
 				fmt.Sprintf("@%v for %s", fn.Address, resolver.Name))
 			continue
 		}
