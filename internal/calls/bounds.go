@@ -40,6 +40,7 @@ func (p *pairer) newCall(entry *stream.Hit) *Call {
 	c.ID = p.lastID
 	c.Entry.CopyFrom(entry)
 	p.open++
+	p.mostOpen = max(p.mostOpen, p.open)
 	p.openBytes += c.bytes()
 	return c
 }
@@ -99,7 +100,13 @@ func (p *pairer) endAll(outcome Outcome) error {
 	if p.open == 0 {
 		return nil
 	}
-	return p.endEach(p.openCalls(), outcome)
+	err := p.endEach(p.openCalls(), outcome)
+	// Walking a map costs as much as it has ever held, and gaps come in runs.
+	if p.open == 0 && p.mostOpen > minSweep {
+		p.threads, p.goroutines, p.parked = map[threadKey]*thread{}, map[uint64]*thread{}, map[parkedKey]*Call{}
+		p.recent, p.sweepAt, p.mostOpen = nil, minSweep, 0
+	}
+	return err
 }
 
 // endEach goes from the latest entry back, so that calls end before those around them.

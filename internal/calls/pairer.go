@@ -24,10 +24,10 @@ type pairer struct {
 	// parked holds calls that their thread has left, and may come back to.
 	parked map[parkedKey]*Call
 
-	free, scratch            []*Call
-	lastID, lastTrack        uint64
-	open, openBytes, sweepAt int
-	stats                    Totals
+	free, scratch                      []*Call
+	lastID, lastTrack                  uint64
+	open, mostOpen, openBytes, sweepAt int
+	stats                              Totals
 }
 
 type parkedKey struct {
