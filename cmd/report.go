@@ -23,6 +23,9 @@ var reportViews = []view.Kind{view.Trace, view.Count, view.Latency, view.Graph}
 // Views allocate little, so collecting early costs almost nothing, and keeps even the worst run under 100 MB.
 const reportGCPercent = 30
 
+// reportMemory has the collector work harder when the tables and the open calls are all at their bounds.
+const reportMemory = 80 << 20
+
 type reportFlags struct {
 	output outputFlags
 	view   viewFlags
@@ -86,6 +89,7 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 	}
 	defer file.Close()
 	debug.SetGCPercent(reportGCPercent)
+	debug.SetMemoryLimit(reportMemory)
 	ctx := untilInterruptedTwice(c)
 	progress := replay.NewProgress(c.ErrOrStderr())
 	defer progress.Clear()

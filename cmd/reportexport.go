@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"runtime/debug"
 	"slices"
 
 	"github.com/spf13/cobra"
@@ -18,11 +17,7 @@ import (
 	"github.com/uprobe/uprobe/internal/replay"
 )
 
-const (
-	formatList = "pprof, tracedat, chrome, folded, csv or html"
-	// exportMemory has the collector work harder when an export's tables and the open calls are all at their bounds.
-	exportMemory = 80 << 20
-)
+const formatList = "pprof, tracedat, chrome, folded, csv or html"
 
 // exportFlags is report's --format.
 type exportFlags struct {
@@ -71,7 +66,6 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	if f.view.Stack && !source.Table.Stacks {
 		return errors.New("these events have no stacks; record with --stack")
 	}
-	debug.SetMemoryLimit(exportMemory)
 	options := export.Options{
 		Format: f.export.format, Title: filepath.Base(input.Name()), Limit: f.view.Limit,
 		Started: source.Started, ProbeCost: source.ProbeCost,

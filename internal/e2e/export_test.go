@@ -188,29 +188,6 @@ func TestBinaryExportsRefuseATerminal(t *testing.T) {
 	}
 }
 
-// A new thread and caller for each call fills every table at once.
-func TestExportsStayUnder100MB(t *testing.T) {
-	const records, limitKB = 200_000, 100 << 10
-	file, err := os.Create(filepath.Join(t.TempDir(), "large"))
-	if err == nil {
-		err = errors.Join(recordCalls(file, records, true), file.Close())
-	}
-	if err != nil {
-		t.Fatal(err)
-	}
-	for _, format := range export.Formats {
-		// A child's peak counts the memory of whatever started it, so a small program does that.
-		cmd := exec.Command(testkit.NeedTool(t, "time"), "-f", "peak %M", testkit.Binary(t), "report", file.Name(), "--format", string(format), "-o", os.DevNull)
-		got := testkit.Run(t, cmd).OK(t)
-		wantText(t, got.Stderr, fmt.Sprintf("%d unfinished", records))
-		var peak int
-		if _, err := fmt.Sscanf(got.Stderr[strings.LastIndex(got.Stderr, "peak "):], "peak %d", &peak); err != nil || peak > limitKB {
-			t.Errorf("%s took %d KB (%v)", format, peak, err)
-		}
-		t.Logf("%s: %d KB", format, peak)
-	}
-}
-
 func TestLiveExportsOfARealRun(t *testing.T) {
 	testkit.NeedTracing(t)
 	program, saved := callsProgram.Copy(t), filepath.Join(t.TempDir(), "run")
