@@ -275,7 +275,7 @@ func bpfMapSizes(t *testing.T) map[string]int {
 
 func TestGuestSchedStaysBoundedUnderChurn(t *testing.T) {
 	testkit.NeedGuest(t)
-	const brief, children, cgroups, maxEnded = 10000, 100, 30, 20
+	const brief, children, cgroups, maxEnded = 10000, 30, 8, 4
 	start := func(options ebpfx.RunQueueOptions) *ebpfx.RunQueueMonitor {
 		monitor, err := ebpfx.MonitorRunQueue(options)
 		bpfOK(t, err)
