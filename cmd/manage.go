@@ -36,7 +36,7 @@ func (f *manageFlags) state(c *cobra.Command) (*manager.State, error) {
 	if err != nil {
 		return nil, err
 	}
-	state, err := manager.Read(tfs)
+	state, err := manager.ReadWithHits(tfs)
 	if err != nil {
 		return nil, err
 	}

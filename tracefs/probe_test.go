@@ -110,6 +110,16 @@ func TestMountCandidates(t *testing.T) {
 	}
 }
 
+func TestProfileJoinsDespiteOthersChanges(t *testing.T) {
+	probe := func(group, name string) Probe { return Probe{Event: Event{group, name}, Path: "/x"} }
+	got := joinProfile(
+		[]Probe{probe("a", "same"), probe("a", "gone"), probe("a", "grown"), probe("b", "same")},
+		"  /x same 1\n  /x grown 2\n  /x same 3\n  /x grown 4\n  /x new 5\n")
+	if want := []Count{{probe("a", "same"), 1}, {probe("b", "same"), 3}}; !reflect.DeepEqual(got, want) {
+		t.Errorf("got %+v", got)
+	}
+}
+
 func TestDangerousChangesAreRefused(t *testing.T) {
 	fs := At(t.TempDir())
 	for name, c := range map[string]Change{

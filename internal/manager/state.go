@@ -63,12 +63,29 @@ func Assume(tfs *tracefs.FS) *State {
 	return &State{FS: tfs, Blind: true, enabled: map[string][]tracefs.Event{"": nil}}
 }
 
-// Read returns the kernel's state.
+// Read returns the kernel's state, without hit counts.
 func Read(tfs *tracefs.FS) (*State, error) {
+	probes, err := tfs.Probes()
+	if err != nil {
+		return nil, err
+	}
+	counts := make([]tracefs.Count, len(probes))
+	for i, p := range probes {
+		counts[i].Probe = p
+	}
+	return stateOf(tfs, counts)
+}
+
+// ReadWithHits returns the kernel's state for display. It may lack probes that are just being defined or removed.
+func ReadWithHits(tfs *tracefs.FS) (*State, error) {
 	counts, err := tfs.Counts()
 	if err != nil {
 		return nil, err
 	}
+	return stateOf(tfs, counts)
+}
+
+func stateOf(tfs *tracefs.FS, counts []tracefs.Count) (*State, error) {
 	instances, err := tfs.Instances()
 	if err != nil {
 		return nil, err

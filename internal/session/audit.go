@@ -69,7 +69,9 @@ func (a *audit) counting(emit func(*events.Record) error) func(*events.Record) e
 
 func (a *audit) finish() {
 	if a != nil {
-		a.after, _ = a.session.kernelHits(a.names)
+		if hits, ok := a.session.kernelHits(a.names); ok {
+			a.after = hits
+		}
 	}
 }
 
@@ -90,10 +92,14 @@ func (a *audit) unseen(lost uint64) uint64 {
 // kernelHits returns how often the run's probes fired, in any process; with names, only those of some events.
 func (s *Session) kernelHits(names map[string]bool) (hits uint64, ok bool) {
 	counts, err := s.FS.Counts()
+	found := 0
 	for _, c := range counts {
-		if c.Probe.Event.Group == s.buffer.Name && (names == nil || names[c.Probe.Event.Name]) {
+		if c.Probe.Event.Group != s.buffer.Name {
+			continue
+		}
+		if found++; names == nil || names[c.Probe.Event.Name] {
 			hits += c.Hits
 		}
 	}
-	return hits, err == nil
+	return hits, err == nil && found == len(s.layout.Definitions)
 }

@@ -15,10 +15,12 @@ import (
 
 // ExplainSilence says why a finished run delivered no record. Call it before Close.
 func (s *Session) ExplainSilence() string {
-	hits, _ := s.kernelHits(nil)
+	hits, known := s.kernelHits(nil)
 	filtered := slices.ContainsFunc(s.layout.Events, func(e plan.Event) bool { return e.Filter != "" })
 	elsewhere := s.tracedPid() != 0 && !s.usePerf
 	switch {
+	case !known && filtered:
+		return "No hits: either the filter dropped them all, or there were none."
 	case hits > 0 && filtered && elsewhere:
 		return fmt.Sprintf("No hits: the probes fired %s, and the filter dropped them all, or those that were not in other processes.", text.Count(hits, "time"))
 	case hits > 0 && filtered:

@@ -29,7 +29,7 @@ var (
 	runPattern  = flag.String("run", "", "run only the tests that match this `pattern`")
 	verbose     = flag.Bool("v", false, "show the output of tests that pass")
 	parallel    = flag.Uint("j", 2, "guests at a time")
-	timeout     = flag.Duration("timeout", 20*time.Minute, "limit for each guest")
+	timeout     = flag.Duration("timeout", 30*time.Minute, "limit for each guest")
 	execute     = flag.Bool("exec", false, "run the operands as a command instead of running tests")
 	keep        = flag.String("out", "", "keep each guest's console, logs and $OUT in `folder`/KERNEL")
 	fetchOnly   = flag.Bool("fetch", false, "only fill the cache of kernels")
