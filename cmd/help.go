@@ -1,21 +1,43 @@
 package cmd
 
 import (
+	"cmp"
+	"fmt"
 	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/uprobe/uprobe/internal/text"
 )
 
 // setHelp makes the help of every verb fit the terminal and end with its examples.
-func setHelp(root *cobra.Command) {
-	cobra.AddTemplateFunc("width", terminalWidth)
-	cobra.AddTemplateFunc("refill", refill)
-	root.SetUsageTemplate(strings.ReplaceAll(examplesLast(root.UsageTemplate()), ".FlagUsages ", ".FlagUsagesWrapped width "))
-	root.SetHelpTemplate("{{or .Long .Short | trimTrailingWhitespaces | refill width}}\n\n{{.UsageString}}")
+// It uses no template: with one, the linker keeps every exported method, which costs megabytes.
+func setHelp(root *cobra.Command, width func() int) {
+	plain := new(cobra.Command).UsageFunc()
+	root.SetUsageFunc(func(c *cobra.Command) error {
+		var buffer strings.Builder
+		out, examples := c.OutOrStderr(), c.Example
+		c.SetOut(&buffer)
+		c.Example = ""
+		err := plain(c)
+		c.SetOut(out)
+		c.Example = examples
+		usage := buffer.String()
+		for _, flags := range []*pflag.FlagSet{c.LocalFlags(), c.InheritedFlags()} {
+			usage = strings.Replace(usage, flags.FlagUsages(), flags.FlagUsagesWrapped(width()), 1)
+		}
+		if examples != "" {
+			usage += "\nExamples:\n" + examples + "\n"
+		}
+		fmt.Fprint(out, usage)
+		return err
+	})
+	root.SetHelpFunc(func(c *cobra.Command, _ []string) {
+		fmt.Fprintf(c.OutOrStdout(), "%s\n\n%s", refill(width(), strings.TrimSpace(cmp.Or(c.Long, c.Short))), c.UsageString())
+	})
 }
 
 // terminalWidth is 0, for no limit, if stdout is not a terminal.
@@ -41,11 +63,4 @@ func refill(width int, prose string) string {
 		}
 	}
 	return strings.Join(paragraphs, "\n\n")
-}
-
-// examplesLast moves the examples in cobra's template to where a terminal leaves them in view.
-func examplesLast(template string) string {
-	const examples = "{{if .HasExample}}\n\nExamples:\n{{.Example}}{{end}}"
-	template = strings.Replace(template, examples, "", 1)
-	return strings.TrimSuffix(template, "\n") + examples + "\n"
 }

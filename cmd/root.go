@@ -52,7 +52,7 @@ func newRoot() *cobra.Command {
   uprobe latency ./app handle -d 10s`,
 	}
 	root.SuggestionsMinimumDistance = 2
-	setHelp(root)
+	setHelp(root, terminalWidth)
 	root.SetFlagErrorFunc(func(_ *cobra.Command, err error) error { return usageError{err} })
 	root.AddGroup(
 		&cobra.Group{ID: groupRun, Title: "Trace for one run:"},

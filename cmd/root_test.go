@@ -60,7 +60,7 @@ func execute(t *testing.T, root *cobra.Command, args ...string) string {
 func TestHelpFitsTheTerminal(t *testing.T) {
 	for _, verb := range newRoot().Commands() {
 		root := newRoot()
-		cobra.AddTemplateFunc("width", func() int { return 80 })
+		setHelp(root, func() int { return 80 })
 		help, _, _ := strings.Cut(execute(t, root, verb.Name(), "--help"), "Examples:")
 		for line := range strings.SplitSeq(help, "\n") {
 			if len(line) > 80 {
