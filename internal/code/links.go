@@ -22,15 +22,14 @@ func (p *Program) word(b []byte) uint64 {
 }
 
 func (p *Program) readLinks() map[uint64]link {
-	const withAddends = elf.SHT_RELA //nolint:misspell // ELF's name
 	links := map[uint64]link{}
 	word := p.arch.WordSize
 	for _, s := range p.file.ELF().Sections {
-		if s.Flags&elf.SHF_ALLOC == 0 || s.Type != withAddends && s.Type != elf.SHT_REL {
+		if s.Flags&elf.SHF_ALLOC == 0 || s.Type != elf.SHT_RELA && s.Type != elf.SHT_REL {
 			continue
 		}
 		size, symbolShift := 2*word, 32
-		if s.Type == withAddends {
+		if s.Type == elf.SHT_RELA {
 			size += word
 		}
 		if word == 4 {
@@ -38,7 +37,7 @@ func (p *Program) readLinks() map[uint64]link {
 		}
 		for data := p.image.bytes(s.Addr, s.Size); len(data) >= size; data = data[size:] {
 			l := link{symbol: uint32(p.word(data[word:]) >> symbolShift)}
-			if s.Type == withAddends {
+			if s.Type == elf.SHT_RELA {
 				l.addend = p.word(data[2*word:])
 			}
 			links[p.word(data)] = l
