@@ -223,7 +223,7 @@ func TestGuestBPFNamesMissingPrivileges(t *testing.T) {
 func TestBPFUsageErrors(t *testing.T) {
 	for command, want := range map[string]string{
 		"xdp -i 1ms":                        "at least 10ms",
-		"xdp -d -1s":                        "negative",
+		"xdp -d -1s":                        "positive time",
 		"sched --by thread":                 "cgroup or process",
 		"bpf count":                         "name a tracepoint",
 		"bpf mapp":                          "did you mean map",
