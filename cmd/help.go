@@ -40,13 +40,14 @@ func setHelp(root *cobra.Command, width func() int) {
 	})
 }
 
-// terminalWidth is 0, for no limit, if stdout is not a terminal.
+// terminalWidth is 0, for no limit, without a terminal. Stderr still leads to it when the help is piped to a pager.
 func terminalWidth() int {
-	width, _, err := term.GetSize(int(os.Stdout.Fd()))
-	if err != nil {
-		return 0
+	for _, file := range []*os.File{os.Stdout, os.Stderr} {
+		if width, _, err := term.GetSize(int(file.Fd())); err == nil {
+			return width
+		}
 	}
-	return width
+	return 0
 }
 
 // refill wraps the paragraphs that are too wide, except those laid out with indentation.

@@ -5,10 +5,7 @@ package cmd
 import (
 	"context"
 	"fmt"
-	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -77,17 +74,6 @@ func unknownVerb(c *cobra.Command, args []string) error {
 		return usagef("there is no verb %q; did you mean %s?", args[0], near[0])
 	}
 	return usagef("there is no verb %q", args[0])
-}
-
-// untilInterrupted returns a context that ends on the signals that ask a run to stop.
-// SIGPIPE is caught too, so that a closed pipe fails the write and clean-up still runs.
-func untilInterrupted(c *cobra.Command) (context.Context, context.CancelFunc) {
-	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
-	signals := []os.Signal{os.Interrupt, syscall.SIGTERM}
-	if !signal.Ignored(syscall.SIGHUP) { // as under nohup
-		signals = append(signals, syscall.SIGHUP)
-	}
-	return signal.NotifyContext(c.Context(), signals...)
 }
 
 // notice tells the user something on stderr, where it cannot mix with data.

@@ -2,7 +2,9 @@ package cmd
 
 import (
 	"io"
+	"os"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/spf13/cobra"
@@ -83,6 +85,17 @@ func TestCompletionOfChoices(t *testing.T) {
 		prepareCompletion(root, args)
 		if got := execute(t, root, args...); got != want {
 			t.Errorf("%s: got %q, want %q", typed, got, want)
+		}
+	}
+}
+
+func TestOutputOverwritesEchoedInterrupt(t *testing.T) {
+	for sent, want := range map[os.Signal]string{os.Interrupt: "\r", syscall.SIGTERM: ""} {
+		var terminal strings.Builder
+		signals := make(chan os.Signal, 1)
+		signals <- sent
+		if awaitSignal(t.Context(), signals, &terminal); terminal.String() != want {
+			t.Errorf("%v wrote %q", sent, terminal.String())
 		}
 	}
 }

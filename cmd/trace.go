@@ -14,10 +14,10 @@ func newTraceCommand() *cobra.Command {
 		Long: `Print a line for each hit, or with --return for each finished call, with its result
 and duration. Parameters are shown by name where debug information or the built-in
 table of libc functions describes them.`,
-		Example: `  uprobe trace bash readline --return --ret string
+		Example: `  uprobe trace bash readline --return --ret cstring
   uprobe trace libc getenv --return -- ls
   uprobe trace ./app work --arg n=arg1:s64 --filter 'n > 5' -- ./app
-  uprobe trace ./app app.c:42 --arg sum --caller -p 1234`,
+  uprobe trace ./app app.c:42 --arg sum -p 1234`,
 	}
 	v := newLiveView(c, view.Trace)
 	v.bindAutoArgs(c)

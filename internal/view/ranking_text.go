@@ -160,7 +160,7 @@ func (r *ranking) writeDetails(page *bytes.Buffer, rows []*row) {
 	}
 	fmt.Fprintf(page, "Percentiles are within %s; the other figures are exact.\n", percentileError)
 	if cost, median := r.options.ProbeCost, rows[0].percentile(50); cost > 0 && median > 0 {
-		fmt.Fprintf(page, "The probes add about %s to each duration: %s of the first row's median.\n", text.Duration(cost), share(cost, median))
+		fmt.Fprintf(page, "The probes add about %s to each call: %s of the first row's median.\n", text.Duration(cost), share(cost, median))
 	}
 }
 

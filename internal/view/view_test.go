@@ -195,7 +195,7 @@ eval
   10.0µs  10.000020 app[100] eval(n=3) = 30
 
 Percentiles are within 0.8%; the other figures are exact.
-The probes add about 2.00µs to each duration: 10% of the first row's median.
+The probes add about 2.00µs to each call: 10% of the first row's median.
 `)
 	options.JSON = true
 	got, _ = show(t, Pairs("parse", "eval"), options, program()...)
