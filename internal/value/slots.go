@@ -14,6 +14,8 @@ type Slots struct {
 	Order binary.ByteOrder
 	// joined holds a string that arrived in several reads.
 	joined []byte
+	// path holds the name of the member whose status is being written.
+	path []byte
 }
 
 func (s *Slots) bytes(f *Field) ([]byte, bool) {
@@ -246,22 +248,4 @@ func readKernelString(s *Slots, location uint64) reading {
 	}
 	b, _, _ := bytes.Cut(s.Data[start:start+length], []byte{0})
 	return reading{text: b}
-}
-
-// Status says why the value, or the first such member inside it, was not read or was cut short.
-// It is "" for a whole value.
-func (v *Value) Status(s *Slots) string {
-	r := v.read(s)
-	if r.problem != "" {
-		return r.problem
-	}
-	for i := range r.members {
-		if status := r.members[i].Status(s); status != "" {
-			return status
-		}
-	}
-	if r.cut {
-		return Truncated
-	}
-	return ""
 }

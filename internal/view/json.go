@@ -79,7 +79,7 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *stream.Hi
 	}
 	dst = append(dst, `},"arg_status":{`...)
 	for i := range args {
-		dst = appendStatus(dst, args[i].Name, args[i].Status(&first.Slots))
+		dst = args[i].AppendStatusJSON(dst, args[i].Name, &first.Slots)
 	}
 	if exit == nil {
 		dst = append(dst, '}')
@@ -129,12 +129,12 @@ func (f *format) appendResultsJSON(dst []byte, exit *stream.Hit) []byte {
 	case len(values) == 0:
 		return append(dst, '}')
 	case len(values) == 1:
-		dst = appendStatus(dst, "ret", values[0].Status(&exit.Slots))
+		dst = values[0].AppendStatusJSON(dst, "ret", &exit.Slots)
 		return values[0].AppendJSON(append(dst, `},"ret":`...), &exit.Slots)
 	}
 	for i := range values {
-		if status := values[i].Status(&exit.Slots); status != "" {
-			dst = appendStatus(dst, "rets["+strconv.Itoa(i)+"]", status)
+		if values[i].Status(&exit.Slots) != "" {
+			dst = values[i].AppendStatusJSON(dst, "rets["+strconv.Itoa(i)+"]", &exit.Slots)
 		}
 	}
 	dst = append(dst, `},"rets":[`...)

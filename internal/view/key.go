@@ -8,6 +8,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/stream"
 	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/internal/value"
 )
 
 // What [Options.By] can name besides a value. A value of the same name is reached as args.NAME.
@@ -135,15 +136,19 @@ func (k *keyer) appendJSON(dst []byte, hit, exit *stream.Hit) []byte {
 	} else {
 		dst = append(text.AppendJSON(append(dst, `,"args":{`...), k.name), ':')
 	}
-	status := "not at this site"
-	if holder := k.holder(hit, exit); holder == nil {
+	var v *value.Value
+	holder := k.holder(hit, exit)
+	if holder == nil {
 		dst = append(dst, "null"...)
 	} else {
-		v := &holder.Site.Values[k.index[holder.SiteID]]
-		dst, status = v.AppendJSON(dst, &holder.Slots), v.Status(&holder.Slots)
+		v = &holder.Site.Values[k.index[holder.SiteID]]
+		dst = v.AppendJSON(dst, &holder.Slots)
 	}
 	if k.name != byResult {
 		dst = append(dst, '}')
 	}
-	return append(appendStatus(append(dst, `,"arg_status":{`...), k.name, status), '}')
+	if dst = append(dst, `,"arg_status":{`...); holder == nil {
+		return append(appendStatus(dst, k.name, "not at this site"), '}')
+	}
+	return append(v.AppendStatusJSON(dst, k.name, &holder.Slots), '}')
 }

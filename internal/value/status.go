@@ -1,0 +1,67 @@
+package value
+
+import (
+	"strconv"
+
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+// Status says why the value, or the first such member inside it, was not read or was cut short.
+// It is "" for a whole value.
+func (v *Value) Status(s *Slots) string {
+	r := v.read(s)
+	if r.problem != "" {
+		return r.problem
+	}
+	for i := range r.members {
+		if status := r.members[i].Status(s); status != "" {
+			return status
+		}
+	}
+	if r.cut {
+		return Truncated
+	}
+	return ""
+}
+
+// AppendStatusJSON adds to an open JSON object the value's Status under name, and then that of each
+// part at fault under its path, such as req.tags[1]. It adds nothing for a whole value.
+func (v *Value) AppendStatusJSON(dst []byte, name string, s *Slots) []byte {
+	status := v.Status(s)
+	if status == "" {
+		return dst
+	}
+	s.path = append(s.path[:0], name...)
+	return v.appendParts(appendStatus(dst, s.path, status), s, len(name))
+}
+
+// appendParts is told how much of s.path is the name of the whole value, which has its entry already.
+func (v *Value) appendParts(dst []byte, s *Slots, whole int) []byte {
+	r, own := v.read(s), len(s.path)
+	switch {
+	case r.problem != "" && own > whole:
+		return appendStatus(dst, s.path, r.problem)
+	case r.problem != "":
+		return dst
+	case r.cut && own > whole:
+		dst = appendStatus(dst, s.path, Truncated)
+	}
+	for i := range r.members {
+		m := &r.members[i]
+		if v.Kind == Array {
+			s.path = append(strconv.AppendInt(append(s.path, '['), int64(i), 10), ']')
+		} else if m.Name != "" {
+			s.path = append(append(s.path, '.'), m.Name...)
+		}
+		dst = m.appendParts(dst, s, whole)
+		s.path = s.path[:own]
+	}
+	return dst
+}
+
+func appendStatus(dst, path []byte, status string) []byte {
+	if len(dst) > 0 && dst[len(dst)-1] != '{' {
+		dst = append(dst, ',')
+	}
+	return text.AppendJSON(append(text.AppendJSON(dst, path), ':'), status)
+}
