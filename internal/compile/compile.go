@@ -57,6 +57,8 @@ type Compiled struct {
 	Filter *value.Filter
 	Kernel *KernelFilter
 	Notes  []string
+	// chains names the values that a source expression reaches, perhaps through pointers.
+	chains []string
 }
 
 // SyntaxError is a mistake in a Request, whatever the site.
@@ -234,6 +236,11 @@ func (c *compiler) finish(shown []namedObject, conditions []*condition) (*Compil
 		}
 	}
 	compiled := &Compiled{Reads: c.list, Values: values, Filter: filter, Notes: c.notes}
+	for _, arg := range c.args {
+		if arg.expr.isChain() {
+			compiled.chains = append(compiled.chains, arg.name)
+		}
+	}
 	if !c.atExit { // a call whose exit the kernel dropped would look unfinished
 		compiled.Kernel = compiled.kernelFilter(c.arch.Order)
 	}

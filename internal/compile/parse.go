@@ -39,6 +39,11 @@ type expr struct {
 	source string
 }
 
+// isChain reports a member, element or target as the source writes it, unlike the kernel's +8(%di).
+func (e *expr) isChain() bool {
+	return e != nil && (e.op == opMember || e.op == opIndex || e.op == opDeref || e.operand.isChain())
+}
+
 type namedExpr struct {
 	name string
 	expr *expr

@@ -49,6 +49,14 @@ func (c *Compiled) spell() *speller {
 	for i := range c.Values {
 		s.value(&c.Values[i], c.Values[i].Name)
 	}
+	// The kernel prints a number behind a null pointer as any other, so the pointers are shown too.
+	for _, v := range c.Values {
+		if slices.Contains(c.chains, v.Name) {
+			for _, pointer := range v.Through {
+				s.pointerName(pointer, v.Name)
+			}
+		}
+	}
 	if c.Filter != nil {
 		s.filter = s.condition(c.Filter, false)
 	}
