@@ -8,18 +8,29 @@ import (
 	"github.com/uprobe/uprobe/internal/debuginfo"
 )
 
-const unknownConvention = "passed in a way that is not known"
+const (
+	unknownConvention = "passed in a way that is not known"
+	addressGone       = "returned in memory whose address is gone by then"
+)
 
 // leaf is a number inside a type. Calling conventions look only at these.
 type leaf struct {
 	offset int64
 	*debuginfo.Type
-	bitField bool
+	// bits is set for a bit-field, and counts from the start of the byte at offset to its end.
+	bits int64
 	// inMemory marks one in an array or union, which Rust never takes apart.
 	inMemory bool
 }
 
 func (l leaf) isFloat() bool { return l.Kind == debuginfo.Float }
+
+func (l leaf) end() int64 {
+	if l.bits > 0 {
+		return l.offset + roundUp(l.bits, 8)/8
+	}
+	return l.offset + l.Size
+}
 
 // leaves flattens a type. It fails for one that is not fully described, or too large for any registers.
 func leaves(t *debuginfo.Type) (all []leaf, ok bool) {
@@ -38,7 +49,7 @@ func leaves(t *debuginfo.Type) (all []leaf, ok bool) {
 			parts = append(slices.Clip(parts), *at.Discriminant)
 		}
 		for _, m := range parts {
-			if !add(leaf{at.offset + m.Offset, m.Type, m.Bits > 0, at.inMemory || at.Kind == debuginfo.Union}) {
+			if !add(leaf{at.offset + m.Offset, m.Type, m.Shift + m.Bits, at.inMemory || at.Kind == debuginfo.Union}) {
 				return false
 			}
 		}
@@ -171,7 +182,7 @@ func (f *frame) forResults() *frame {
 // inCallersMemory places a result whose address the caller passes first, and x86 returns.
 func (f *frame) inCallersMemory() debuginfo.Location {
 	if f.arch.C.IndirectResult != "" {
-		return debuginfo.Nowhere("returned in memory whose address is gone by then")
+		return debuginfo.Nowhere(addressGone)
 	}
 	f.nextWord()
 	return f.forResults().byAddress()

@@ -13,14 +13,26 @@ type systemV struct{}
 
 func isX87(l leaf) bool { return l.isFloat() && l.Size > 8 && !strings.Contains(l.Tag, "128") }
 
+// hidesBits reports room at the end of a small type that alignment does not explain and no integer shares.
+// It holds unnamed bit-fields, which DWARF omits, and for which gcc takes a register and clang does not.
+func hidesBits(t *debuginfo.Type, all []leaf) bool {
+	var end, integersEnd int64
+	for _, l := range all {
+		if end = max(end, l.end()); !l.isFloat() {
+			integersEnd = max(integersEnd, l.end())
+		}
+	}
+	return t.Size <= 16 && end > 0 && roundUp(end, max(t.Align, 1)) < t.Size && roundUp(integersEnd, 8) < t.Size
+}
+
 // inRegisters returns nil, and takes nothing, for a value that goes in memory.
 func (systemV) inRegisters(f *frame, all []leaf) debuginfo.Location {
 	var integer, float [2]int
 	for _, l := range all {
-		if isX87(l) || l.offset >= 16 || l.offset%l.Size != 0 && !l.bitField {
+		if isX87(l) || l.offset >= 16 || l.offset%l.Size != 0 && l.bits == 0 {
 			return nil
 		}
-		for i := l.offset / 8; i < 2 && (i == l.offset/8 || !l.bitField && l.Size > 8 && !l.isFloat()); i++ {
+		for i := l.offset / 8; i < 2 && (i == l.offset/8 || l.end() > 8 && !l.isFloat()); i++ {
 			if l.isFloat() {
 				float[i] = 1 - integer[i]
 			} else {
@@ -46,6 +58,8 @@ func (s systemV) result(f *frame, t *debuginfo.Type) debuginfo.Location {
 	case t.Kind == debuginfo.Opaque || !ok && t.Size <= 16:
 		return f.giveUp()
 	case t.ByReference:
+	case hidesBits(t, all):
+		return nil
 	case len(all) == 1 && isX87(all[0]) && t.Size == 16 || strings.HasPrefix(t.Tag, "complex"):
 		if t.Size < 32 || strings.Contains(t.Tag, "long") {
 			return debuginfo.Nowhere(debuginfo.FloatRegister)
@@ -63,7 +77,7 @@ func (s systemV) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
 	switch {
 	case t.ByReference:
 		return f.byAddress()
-	case t.Kind == debuginfo.Opaque || !ok && t.Size <= 16:
+	case t.Kind == debuginfo.Opaque || !ok && t.Size <= 16 || hidesBits(t, all):
 		return f.giveUp()
 	case t.Kind == debuginfo.Int && t.Size == 16 && !f.fits(2, 0): // clang before 18 breaks the rules here
 		return f.giveUp()

@@ -145,8 +145,9 @@ func (c *compiler) number(o object, size int64) (f value.Field, reason string) {
 func members(o object) (all []namedObject) {
 	const maxVisits = 4096
 	visits := 0
-	var add func(o object, base string)
-	add = func(o object, base string) {
+	var add func(o object, base string, overlaps bool)
+	add = func(o object, base string, overlaps bool) {
+		overlaps = overlaps || o.typ.Kind == debuginfo.Union
 		for _, m := range o.typ.Members {
 			name := m.Name
 			if index, ok := strings.CutPrefix(name, "__"); ok && isDigits(index) { // Rust's tuples
@@ -156,17 +157,17 @@ func members(o object) (all []namedObject) {
 			case visits > maxVisits:
 				return
 			case name == "":
-				add(o.member(m), m.Type.Tag)
+				add(o.member(m), m.Type.Tag, overlaps)
 			case name != "_" && !strings.HasPrefix(name, "_vptr"):
 				// A derived class's member comes later, and hides its base's.
 				if i := slices.IndexFunc(all, func(n namedObject) bool { return n.name == name }); i >= 0 {
 					all[i].name = all[i].owner + "::" + name
 				}
-				all = append(all, namedObject{name: name, object: o.member(m), owner: base, overlaps: o.typ.Kind == debuginfo.Union})
+				all = append(all, namedObject{name: name, object: o.member(m), owner: base, overlaps: overlaps})
 			}
 		}
 	}
-	add(o, "")
+	add(o, "", false)
 	return all
 }
 
@@ -194,6 +195,20 @@ type sequence struct {
 	elem *debuginfo.Type
 }
 
+// rustUnsized names the target of a Rust pointer that carries a length. That may be a struct which only ends in the elements.
+func rustUnsized(t *debuginfo.Type) string {
+	if len(t.Members) != 2 || t.Members[0].Name != "data_ptr" {
+		return ""
+	}
+	for _, pointer := range []string{"&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<", "Box<"} {
+		if target, ok := strings.CutPrefix(t.Tag, pointer); ok {
+			target, _, _ = strings.Cut(target, ",")
+			return target
+		}
+	}
+	return ""
+}
+
 func asSequence(o object) (s sequence, ok bool) {
 	t := o.typ
 	if o.length != nil {
@@ -202,11 +217,12 @@ func asSequence(o object) (s sequence, ok bool) {
 	if t.Kind != debuginfo.Struct {
 		return s, false
 	}
-	isRustSlice := len(t.Members) == 2 && t.Members[0].Name == "data_ptr"
+	unsized := rustUnsized(t)
+	isRustSlice := strings.HasPrefix(unsized, "[")
 	isVec := strings.HasPrefix(t.Tag, "Vec<") && len(t.Members) == 2 && t.Members[0].Name == "buf"
 	isText := t.GoKind == reflect.String || strings.HasPrefix(t.Tag, "basic_string<char,") || strings.HasPrefix(t.Tag, "basic_string_view<char,") ||
 		t.Tag == "String" && len(t.Members) == 1 && t.Members[0].Name == "vec" ||
-		isRustSlice && (strings.HasSuffix(t.Tag, "&str") || strings.HasSuffix(t.Tag, " str") || strings.Contains(t.Tag, "Box<str,"))
+		slices.Contains([]string{"str", "std::path::Path", "std::ffi::os_str::OsStr"}, unsized)
 	if !isText && !isRustSlice && !isVec && t.GoKind != reflect.Slice {
 		return s, false
 	}

@@ -79,8 +79,13 @@ func (c *compiler) atEntry() []debuginfo.Variable {
 	params := slices.Clone(c.scope.Params)
 	byRule, _ := c.place(typesOf(params), typesOf(c.scope.Results))
 	certain, likely := c.followsConvention(byRule)
+	shadowed := c.hasShadowSpace(byRule)
 	for i := range params {
 		v := &params[i]
+		if shadowed {
+			v.Location = debuginfo.Nowhere(unknownConvention)
+			continue
+		}
 		if !c.holdsAtEntry(v) {
 			v.Location = debuginfo.Nowhere(debuginfo.BeforePrologue)
 		}
@@ -89,10 +94,41 @@ func (c *compiler) atEntry() []debuginfo.Variable {
 		if c.isGo {
 			v.Location = c.goParameter(v, byRule[i])
 		} else if byRule[i] != nil && passed && (certain || likely && !described) {
-			v.Location = byRule[i]
+			v.Location = c.passedPieces(v, byRule[i])
 		}
 	}
 	return params
+}
+
+// passedPieces withdraws the registers of a value that LLVM describes only in part: its callers do not fill the unused ones.
+func (c *compiler) passedPieces(v *debuginfo.Variable, byRule debuginfo.Location) debuginfo.Location {
+	if !c.scope.OptimisedByLLVM || !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool { return p.Missing == "" }) {
+		return byRule
+	}
+	passed := slices.Clone(byRule)
+	for i, rule := range byRule {
+		if !rule.InMemory && !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool {
+			return p.Missing != debuginfo.OptimisedOut && p.Offset < rule.Offset+rule.Size && rule.Offset < p.Offset+p.Size
+		}) {
+			passed[i] = debuginfo.Piece{Offset: rule.Offset, Size: rule.Size, Missing: debuginfo.OptimisedOut}
+		}
+	}
+	return passed
+}
+
+// hasShadowSpace recognises ms_abi, which gcc does not record, by a register argument whose home is in the caller's frame.
+func (c *compiler) hasShadowSpace(byRule []debuginfo.Location) bool {
+	if c.arch.Name != "amd64" || !c.byGCC() || c.Func.Suffix != "" {
+		return false
+	}
+	for i, v := range c.scope.Params {
+		home, _ := object{at: v.Location}.piece()
+		inCaller := v.Fixed && home.InMemory && home.At.Base == c.arch.SP && len(home.At.Loads) == 0 && home.At.Add >= c.arch.EntryCFA
+		if inCaller && len(byRule[i]) > 0 && !byRule[i][0].InMemory {
+			return true
+		}
+	}
+	return false
 }
 
 func (c *compiler) byGCC() bool { return strings.HasPrefix(c.scope.Producer, "GNU ") }

@@ -81,6 +81,16 @@ func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
 		return "on the stack, after arguments of unknown size"
 	case fromDWARF && (strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".part")):
 		return "possibly optimised out of this copy of the function"
+	case fromDWARF && c.llvmMayChangeResult() && len(at) > 0 && at[0].InMemory:
+		return addressGone
+	case fromDWARF && c.llvmMayChangeResult():
+		c.note("The result of a file-local function is meaningless if its callers ignore it or know it already, as clang and rustc then remove it without a trace.")
 	}
 	return ""
+}
+
+// llvmMayChangeResult reports a function of which the optimiser saw every call. It stops
+// returning the address of a result in memory from those, and drops results that no caller needs.
+func (c *compiler) llvmMayChangeResult() bool {
+	return c.scope.OptimisedByLLVM && (c.Func.Local || c.Func.Suffix != "")
 }

@@ -17,23 +17,11 @@ func (p *point) expression(e entry, attr dwarf.Attr) (code []byte, listed bool) 
 	if code, ok := e.Val(attr).([]byte); ok {
 		return code, false
 	}
-	offset, ok := e.number(attr)
-	if !ok {
+	entries, views := p.data.list(e, attr)
+	if entries == nil {
 		return nil, false
 	}
-	u, section, entries := e.unit, "loclists", p.data.listEntries
-	if u.version < 5 {
-		section, entries = "loc", p.data.oldListEntries
-	} else if e.AttrField(attr).Class == dwarf.ClassLocList {
-		base, _ := u.root().number(dwarf.AttrLoclistsBase)
-		offset = base + int64(u.offsetAt(u.file.section(section)[base+offset*int64(u.offsetSize):]))
-	}
-	var views *bytes.Buffer
-	if at, ok := e.number(attrGNULocationView); ok {
-		views = bytes.NewBuffer(u.file.section(section)[at:])
-	}
-	base, _ := u.root().Val(dwarf.AttrLowpc).(uint64)
-	for item := range entries(u, u.file.section(section)[offset:], base) {
+	for item := range entries {
 		// A parameter that changes before any instruction runs has its first value in an empty range.
 		var firstView, endView uint64
 		if views != nil {
@@ -48,6 +36,26 @@ func (p *point) expression(e entry, attr dwarf.Attr) (code []byte, listed bool) 
 		}
 	}
 	return nil, true
+}
+
+// list returns the location list in attr, or nil, and gcc's views of its entries if there are any.
+func (d *Data) list(e entry, attr dwarf.Attr) (_ iter.Seq[loclist.Entry], views *bytes.Buffer) {
+	offset, ok := e.number(attr)
+	if !ok {
+		return nil, nil
+	}
+	u, section, entries := e.unit, "loclists", d.listEntries
+	if u.version < 5 {
+		section, entries = "loc", d.oldListEntries
+	} else if e.AttrField(attr).Class == dwarf.ClassLocList {
+		base, _ := u.root().number(dwarf.AttrLoclistsBase)
+		offset = base + int64(u.offsetAt(u.file.section(section)[base+offset*int64(u.offsetSize):]))
+	}
+	if at, ok := e.number(attrGNULocationView); ok {
+		views = bytes.NewBuffer(u.file.section(section)[at:])
+	}
+	base, _ := u.root().Val(dwarf.AttrLowpc).(uint64)
+	return entries(u, u.file.section(section)[offset:], base), views
 }
 
 func (d *Data) oldListEntries(_ *unit, list []byte, base uint64) iter.Seq[loclist.Entry] {

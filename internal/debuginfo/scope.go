@@ -28,6 +28,8 @@ type Scope struct {
 	AtEntry bool
 	// Unoptimised is set where the compiler says so; few do.
 	Unoptimised bool
+	// OptimisedByLLVM is set where the output of clang or rustc shows signs of it.
+	OptimisedByLLVM bool
 	// OddConvention marks a function that is not called in the language's usual way.
 	OddConvention bool
 	// Params and Results are those of the innermost function or inlined copy. Results have no Location.
@@ -75,7 +77,7 @@ func (d *Data) scopeIn(function entry, pc uint64, inline *Inline) *Scope {
 	convention, _ := function.with(dwarf.AttrCalling).number(dwarf.AttrCalling)
 	s := &Scope{
 		Language: function.unit.language(), Producer: function.unit.producer(), AtEntry: p.atEntry && call == 0,
-		Unoptimised: known && !optimised, OddConvention: convention > normalConvention,
+		Unoptimised: known && !optimised, OddConvention: convention > normalConvention, OptimisedByLLVM: d.optimisedByLLVM(function.unit),
 	}
 	r := scopeReader{point: p, scope: s, progress: sync.OnceValue(func() progress { return d.progressAt(function, pc) })}
 	for i, block := range slices.Backward(blocks) {

@@ -38,9 +38,9 @@ type unit struct {
 	// searched counts the passes made to find functions: a quick one, then a thorough one.
 	searched int
 	// scopes are the namespaces and classes, once a qualified name has been asked for.
-	scopes     []nameScope
-	statements []statement
-	typed      *bool
+	scopes           []nameScope
+	statements       []statement
+	typed, optimised *bool
 }
 
 func newFile(f *elf.File) *file {
