@@ -116,16 +116,19 @@ func (s *spot) definition(event tracefs.Event, c *class, opts Options) Definitio
 	for i, size := range c.shape.blocks {
 		add('b', i, s.blocks, "+0("+first.Arch.SP+")", "x64["+strconv.Itoa(size/8)+"]")
 	}
+	if opts.Comm {
+		args = append(args, tracefs.Arg{Name: commField, Fetch: "$comm", Type: "string"})
+	}
 	for i := range c.shape.strings {
 		add('s', i, s.strings, `\"-"`, "string")
+	}
+	if c.shape.strings > 1 {
+		args = append(args, tracefs.Arg{Name: stream.SentinelField, Fetch: "$comm", Type: "string"})
 	}
 	if c.filter != "" {
 		for i, field := range s.filter.Fields {
 			add('f', i, nil, field.From.String(), field.Type)
 		}
-	}
-	if opts.Comm {
-		args = append(args, tracefs.Arg{Name: commField, Fetch: "$comm", Type: "string"})
 	}
 	return Definition{
 		Probe: tracefs.Probe{

@@ -32,6 +32,8 @@ type Decoder struct {
 	stats   Stats
 	// fallbacks is nil unless a site is one.
 	fallbacks *fallbacks
+	// repaired holds a record that had to be changed.
+	repaired []byte
 }
 
 // NewDecoder validates the table, which must not change afterwards.
@@ -94,7 +96,7 @@ func (d *Decoder) decode(record *events.Record, stack []uint64) error {
 	}
 	d.stats.Records++
 	hit := &d.hit
-	hit.Time, hit.CPU, hit.Slots.Data = record.Time, record.CPU, record.Data
+	hit.Time, hit.CPU, hit.Slots.Data = record.Time, record.CPU, d.withoutOverrun(record.Data, d.layout.sites[id].event)
 	hit.RawTid = d.layout.thread(record.Data)
 	hit.Pid, hit.Tid = d.names.Task(hit.RawTid)
 	for {

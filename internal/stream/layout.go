@@ -39,6 +39,8 @@ type eventLayout struct {
 	// size is the length of the fixed part.
 	size     int
 	site, ip field
+	// strings is nil unless the event has a [SentinelField].
+	strings []field
 	// only is the site of an event without a site field, or -1.
 	only int
 }
@@ -153,7 +155,7 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 	if site := event.fields[SiteField]; site.size == 2 {
 		event.site = site
 	}
-	event.ip = event.fields["__probe_ip"]
+	event.ip, event.strings = event.fields["__probe_ip"], stringsBeforeSentinel(format)
 	if id >= len(l.events) {
 		l.events = append(l.events, make([]*eventLayout, id+1-len(l.events))...)
 	}
