@@ -65,9 +65,10 @@ type Settings struct {
 func (b Buffer) Configure(s Settings) []steps.Step {
 	in := b.Instance()
 	return []steps.Step{
-		b.Pause(),
 		{Why: "Use a clock that agrees across CPUs.", Do: in.SetClock("mono")},
+		// Resizing a paused buffer makes the kernel wait for a grace period.
 		{Why: "Size each CPU's buffer.", Do: in.SetBufferSize(s.Kilobytes)},
+		b.Pause(),
 		{Why: "Wake the reader early only for a batch of events.", Do: in.SetWakePercent(s.WakePercent)},
 		{Why: "Overwrite when full: only then does the kernel mark where events were lost.", Do: in.SetOption("overwrite", true)},
 		{Why: "Follow new threads and children of traced ones.", Do: in.SetOption("event-fork", true)},
