@@ -35,7 +35,7 @@ func newServe() *cobra.Command {
 When a binary is replaced the probes follow it, and the counters carry on.
 Arguments and results are never read.`,
 		GroupID: groupRun,
-		Example: `  uprobe serve ./server handle 'db_*'
+		Example: `  uprobe serve ./app handle 'parse_*'
   uprobe serve --targets /etc/uprobe/targets --count-only
   uprobe serve --sched --xdp --listen :9732`,
 		RunE: f.serve,

@@ -100,9 +100,14 @@ func TestLiveTenThousandFunctions(t *testing.T) {
 }
 
 func TestLiveCallersAreNamedAfterExit(t *testing.T) {
-	testkit.NeedTracing(t)
+	forEachRoute(t, checkCallers)
+}
+
+func checkCallers(t *testing.T, route string) {
+	t.Helper()
 	program := framedProgram.Copy(t)
-	rows, result := runJSON(t, "trace", program, "inner", "main", "--caller", "--stack", "--", program, "nest")
+	startCallServer(t, program) // with a bystander, the automatic route is perf
+	rows, result := runJSON(t, "trace", program, "inner", "main", "--caller", "--stack", route, "--", program, "nest")
 	if result.OK(t); len(rows) != 3 || rows[1].Caller != "outer" || len(rows[1].Stack) < 3 ||
 		!slices.Equal(rows[1].Stack[:3], []string{"inner", "outer", "main"}) {
 		t.Fatalf("%+v", rows)
@@ -149,6 +154,18 @@ func TestGuestSilentlyDroppedHitsAreCounted(t *testing.T) {
 	wantText(t, everyone.Wait().OK(t).Stderr, "1 lost")
 }
 
+func TestLiveOverlongStringIsNeverShownAsShort(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	for _, more := range [][]string{nil, {"--arg", "next=+0(+0(arg2)):string"}} {
+		// argv is "calls", "say", the long string; next is the first of them.
+		args := slices.Concat([]string{program, "main", "--arg", "s=+0(+16(arg2)):string"}, more, []string{"--", program, "say", strings.Repeat("x", 5000)})
+		if rows, result := runJSON(t, "trace", args...); len(rows) != 1 || string(rows[0].Args["s"]) != "null" || rows[0].Comm != "calls" {
+			t.Errorf("%+v %v", rows, result)
+		}
+	}
+}
+
 func TestLiveLossesAreNotInvented(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
@@ -171,7 +188,7 @@ func TestLiveZeroHitsAreExplained(t *testing.T) {
 	testkit.NeedTracing(t)
 	program, other := callsProgram.Copy(t), callsProgram.Copy(t)
 	for want, args := range map[string][]string{
-		"the filter dropped them all":   {"work", "--arg", "n=arg1:s64", "--filter", "n > 99", "--", program, "loop", "3"},
+		"dropped by the filter":         {"work", "--arg", "n=arg1:s64", "--filter", "n > 99", "--", program, "loop", "3"},
 		"does not link it":              {"work", "--", other, "loop", "3"},
 		"no running process has":        {"work", "-d", "1ms"},
 		"never was not called":          {"never", "--", program},

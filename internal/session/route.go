@@ -104,8 +104,13 @@ func (s *Session) armPerf() (err error) {
 		options.EventIDs, options.Filters = append(options.EventIDs, format.ID), append(options.Filters, s.layout.Events[i].Filter)
 	}
 	s.narrate(fmt.Sprintf("Open the events with perf_event_open for process %d alone, so that no other process takes the traps.", options.Pid))
-	s.reader, err = ring.OpenPerf(options)
-	return err
+	if s.reader, err = ring.OpenPerf(options); err != nil || !s.Pack.Stacks {
+		return err
+	}
+	for i := range s.Probes {
+		s.layout.Table.Sites[i].WalkHasCaller = s.Probes[i].StartsPrologue()
+	}
+	return nil
 }
 
 // Settings returns how the instance of such a run is configured.

@@ -22,7 +22,7 @@ func (s *Session) ExplainSilence() string {
 	case !known && filtered:
 		return "No hits: either the filter dropped them all, or there were none."
 	case hits > 0 && filtered && elsewhere:
-		return fmt.Sprintf("No hits: the probes fired %s, and the filter dropped them all, or those that were not in other processes.", text.Count(hits, "time"))
+		return fmt.Sprintf("No hits: the probes fired %s, but each hit was either in another process or dropped by the filter.", text.Count(hits, "time"))
 	case hits > 0 && filtered:
 		return fmt.Sprintf("No hits: the probes fired %s, and the filter dropped them all.", text.Count(hits, "time"))
 	case hits > 0 && s.Probes[0].Role == stream.RoleReturn && s.Probes[0].KernelReturn:

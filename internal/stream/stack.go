@@ -129,7 +129,7 @@ func (d *Decoder) nameStack(walk []uint64) {
 	default:
 		walk = walk[1:]
 		// Until the function has pushed its frame, the walk skips its caller.
-		if hit.Site.StackShift == 0 || len(walk) == 0 || walk[0] != hit.Caller.Address {
+		if hit.Site.StackShift == 0 && !hit.Site.WalkHasCaller || len(walk) == 0 || walk[0] != hit.Caller.Address {
 			hit.Stack = append(hit.Stack, own)
 			own = hit.Caller
 		}

@@ -56,6 +56,8 @@ type Site struct {
 	// ret, say. Two probes at one address would fire in no promised order. That site has no probe of
 	// its own, and names the same Event.
 	Then int `json:"then,omitempty"`
+	// WalkHasCaller says that the kernel adds the direct caller to the stack here, as perf does at the start of a prologue.
+	WalkHasCaller bool `json:"walk_has_caller,omitempty"`
 	// Tail marks an exit by a jump to another function, where the result is not yet known.
 	Tail bool `json:"tail,omitempty"`
 	// KernelReturn marks the exit as a kernel return probe.

@@ -23,6 +23,9 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 	copies, inlineErr := r.inlinedCopies(file, s, found)
 	copies = withoutOwnCopies(copies, found)
 	if len(found) == 0 && len(copies) == 0 {
+		if probes, _ := file.ListUSDT([]string{s.text}); len(probes) > 0 {
+			return nil, fmt.Errorf("%s is a USDT probe, not a function; write %s", s.text, USDTName(probes[0]))
+		}
 		_, err := file.Lookup(s.text)
 		if inlineErr != nil {
 			err = fmt.Errorf("%w\nInlined copies could not be sought: %w", err, inlineErr)
@@ -42,7 +45,7 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 		case len(found) == 0:
 			r.notes.under("Only inlined copies exist, which give entries but no returns", s.text)
 		default:
-			r.notes.under("Inlined copies give entries but no returns", s.text)
+			r.notes.under("Inlined copies give entries but no returns, and are only as exact as the compiler's debug information", s.text)
 		}
 	}
 	thunks := thunkCopies(file, found, copies)

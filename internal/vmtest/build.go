@@ -85,7 +85,7 @@ func (b *build) step(s suite) job.Step {
 	return job.Step{
 		Name: s.fileName(),
 		Dir:  s.Dir,
-		Args: []string{b.testBinary(s, b.arch), "-test.v=test2json", "-test.timeout="+timeout.String(), "-test.run=" + s.pattern},
+		Args: []string{b.testBinary(s, b.arch), "-test.v=test2json", "-test.timeout=" + timeout.String(), "-test.run=" + s.pattern},
 		Env:  []string{testenv.Manifest + "=" + b.manifest(s)},
 		Test: true,
 	}
