@@ -116,6 +116,10 @@ func (c *compiler) passedPieces(v *debuginfo.Variable, byRule debuginfo.Location
 	return passed
 }
 
+func (c *compiler) lacksPieces(v *debuginfo.Variable, byRule debuginfo.Location) bool {
+	return slices.ContainsFunc(c.passedPieces(v, byRule), func(p debuginfo.Piece) bool { return p.Missing == debuginfo.OptimisedOut })
+}
+
 // hasShadowSpace recognises ms_abi, which gcc does not record, by a register argument whose home is in the caller's frame.
 func (c *compiler) hasShadowSpace(byRule []debuginfo.Location) bool {
 	if c.arch.Name != "amd64" || !c.byGCC() || c.Func.Suffix != "" {
@@ -150,7 +154,7 @@ func (c *compiler) followsConvention(byRule []debuginfo.Location) (certain, like
 		inRegister := p.Missing == "" && !p.InMemory && p.At.Base != "" && len(p.At.Loads) == 0 && p.At.Add == 0
 		agrees = agrees && (!inRegister || byRule[i] == nil || !c.holdsAtEntry(&v) || !rule.InMemory && rule.At.Base == p.At.Base)
 		allStored = allStored && v.Fixed && (p.InMemory || p.Missing == debuginfo.BeforePrologue)
-		allPassed = allPassed && !v.Dropped
+		allPassed = allPassed && !v.Dropped && (!c.Func.Local || !c.lacksPieces(&v, byRule[i]))
 	}
 	private := c.Func.Local || s.Language == debuginfo.Rust
 	switch {

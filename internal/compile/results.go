@@ -84,7 +84,7 @@ func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
 	case fromDWARF && c.llvmMayChangeResult() && len(at) > 0 && at[0].InMemory:
 		return addressGone
 	case fromDWARF && c.llvmMayChangeResult():
-		c.note("The result of a file-local function is meaningless if its callers ignore it or know it already, as clang and rustc then remove it without a trace.")
+		c.note("The result of a file-local function is meaningless if its callers ignore any of it or know it already, as clang and rustc then change it without a trace.")
 	}
 	return ""
 }

@@ -20,6 +20,7 @@ var (
 		"gcc-O2":   testkit.C(trapsC, "-g", "-O2", "-w").Only("amd64"),
 		"clang-O0": testkit.Clang(trapsC, "-g", "-O0", "-w").Only("amd64"),
 		"clang-O2": testkit.Clang(trapsC, "-g", "-O2", "-w").Only("amd64"),
+		"clang-O3": testkit.Clang(trapsC, "-g", "-O3", "-w").Only("amd64"),
 		"rust-O0":  testkit.Rust(trapsRs, "-g").Only("amd64"),
 		"rust-O":   testkit.Rust(trapsRs, "-g", "-O").Only("amd64"),
 	}
@@ -33,6 +34,7 @@ func TestLiveValuesAreRightOrWithheld(t *testing.T) {
 		// What stands between « and » may be withheld, but never wrong.
 		calls := []string{
 			`fn_windows\(a=«1», b=«2»\)`, `fn_half\(p={used=3, unused=«4»}\)`, `fn_straddling\(.*, last=8\)`,
+			`fn_second\(p=«{used=«11», unused=«12»}»\)`, `fn_promoted\(p=«0x7f[0-9a-f]+», last=«22»\)`,
 			`fn_padded\(.*, last=«9»\)`, `fn_either\(e={text=0x500000, n=5242880}\)`, `fn_triple\(n=1\) = «{a=1, b=5242880, c=5242880}»`,
 		}
 		switch build {
