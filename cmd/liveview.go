@@ -53,6 +53,7 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 	v.session.Symbols, v.session.Pack.Stacks = wanted.Caller, v.view.Stack
 	v.session.Pack.Comm = v.view.Kind != view.Count || by == view.ByComm || by == view.ByTid || by == view.ByPid
 	v.session.Pids = v.view.Kind != view.Count && v.outFlags.json || by == view.ByPid
+	v.session.Pack.BareExits = v.view.Kind == view.Latency
 	v.timed = v.view.Kind == view.Latency
 	return v.run(c, args, v)
 }

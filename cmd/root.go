@@ -87,9 +87,8 @@ func sentence(s string) string {
 	if len(words) == 0 {
 		return s
 	}
-	switch words[0] {
-	case "the", "only", "line", "skipped", "recorded":
-		s = strings.ToUpper(s[:1]) + s[1:]
+	if rest, ok := strings.CutPrefix(s, "the "); ok { // an error's text; any other first word may be a name
+		s = "The " + rest
 	}
 	if strings.ContainsAny(s[len(s)-1:], ".?:") || strings.Contains(words[len(words)-1], "://") {
 		return s

@@ -77,7 +77,7 @@ func (b *bench) measure(w work) error {
 		}
 		_, ours, _ := spread(samples[0], w.units[0])
 		if _, theirs, _ := spread(samples[i], w.units[0]); i > 0 && !w.once {
-			row = append(row, fmt.Sprintf("%.2f", ours/theirs))
+			row = append(row, figure(ours/theirs))
 		}
 		rows = append(rows, row)
 	}
@@ -147,11 +147,11 @@ func scanFile(path string, numbers ...*float64) {
 	}
 }
 
-// lines expects a line with the marker for each of want events, and allows for losses.
-func lines(marker string, want int) check {
+// lines expects a line with the marker for each of want events. It allows for losses, and for a few repeats, which show as a negative loss.
+func lines(marker string, want, repeats int) check {
 	return func(stdout []byte) (float64, error) {
 		got := bytes.Count(stdout, []byte(marker))
-		if got == 0 || got > want {
+		if got == 0 || got > want+repeats {
 			return 0, fmt.Errorf("%d lines with %q instead of %d", got, marker, want)
 		}
 		return 1 - float64(got)/float64(want), nil

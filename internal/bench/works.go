@@ -60,7 +60,7 @@ func traceArgs(program string) []string {
 
 // printers print each call's integer and string.
 func (b *bench) printers(program string, calls int, alsoJSON bool) []tool {
-	command, all := workload(program, calls, 1), lines(marker, calls)
+	command, all := workload(program, calls, 1), lines(marker, calls, 0)
 	tools := []tool{{"uprobe", b.ours(all, command, traceArgs(program)...)}}
 	if alsoJSON {
 		tools = append(tools, tool{"uprobe --json", b.ours(all, command, append(traceArgs(program), "--json")...)})
@@ -75,12 +75,12 @@ func (b *bench) printers(program string, calls int, alsoJSON bool) []tool {
 	event := fmt.Sprintf("bench_%d:work", os.Getpid())
 	return append(tools,
 		b.bpftrace(all, command, "uprobe:./"+program+`:work { printf("%d %s\n", arg0, str(arg1)); }`),
-		tool{"perf", b.timed(all, append([]string{"sh", "-ec", perf, "sh", event, "./" + program}, command...)...)})
+		tool{"perf", b.timed(lines(marker, calls, calls/10_000), append([]string{"sh", "-ec", perf, "sh", event, "./" + program}, command...)...)})
 }
 
 func (b *bench) allCPUs() tool {
 	cpus := runtime.NumCPU()
-	return tool{"uprobe", b.ours(lines(marker, cpus*million), workload("push", million, cpus), traceArgs("push")...)}
+	return tool{"uprobe", b.ours(lines(marker, cpus*million, 0), workload("push", million, cpus), traceArgs("push")...)}
 }
 
 func (b *bench) counting(program, function, target string) work {

@@ -129,7 +129,7 @@ func (e *Exporter) Finish(notes []string) ([]string, error) {
 	end.headline = end.Headline(text.Count(shown, end.Noun(shown)))
 	own := append(end.Warnings(), e.counter.caveats()...)
 	if e.counter.full() {
-		own = append(own, fmt.Sprintf("the export stops at -n %d", shown))
+		own = append(own, fmt.Sprintf("The export stops at -n %d", shown))
 	}
 	for _, line := range slices.Concat(notes, own) {
 		end.warnings = append(end.warnings, text.Escape(line))

@@ -246,7 +246,7 @@ func (d *traceDat) caveats() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s had no CPU below %d, and went to CPU 0", text.Count(d.strays, "event"), maxCPUs))
 	}
 	if d.nameless > 0 {
-		lines = append(lines, fmt.Sprintf("only the first %d threads have names", maxComms))
+		lines = append(lines, fmt.Sprintf("Only the first %d threads have names", maxComms))
 	}
 	return lines
 }

@@ -25,6 +25,7 @@ type shape struct {
 	words, strings int
 	// blocks are sizes in bytes.
 	blocks []int
+	comm   bool
 }
 
 func (s shape) bytes() int {
@@ -54,7 +55,7 @@ func (s shape) union(other shape) shape {
 		}
 		blocks[i] = max(blocks[i], size)
 	}
-	return shape{words: max(s.words, other.words), strings: max(s.strings, other.strings), blocks: blocks}
+	return shape{words: max(s.words, other.words), strings: max(s.strings, other.strings), blocks: blocks, comm: s.comm || other.comm}
 }
 
 func (s shape) fits() bool {

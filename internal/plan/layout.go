@@ -22,6 +22,8 @@ import (
 type Options struct {
 	// Comm fetches the thread's name.
 	Comm bool
+	// BareExits leaves it out at the end of a followed call, for views that show only whole calls.
+	BareExits bool
 	// Stacks records the user stack after each hit.
 	Stacks bool
 	// Unshared gives each probe its own event, for kernels without immediates.
@@ -70,7 +72,7 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 		}
 		layout.Events = append(layout.Events, event)
 		for _, s := range c.spots {
-			definition := s.definition(event.Event, c, opts)
+			definition := s.definition(event.Event, c)
 			if err := checkDefinition(definition); err != nil {
 				return nil, fmt.Errorf("cannot probe %s: %w", place.Describe(s.members[0].Site), err)
 			}

@@ -26,6 +26,7 @@ type spot struct {
 	// The fetches for the slots w0.., b0.. and s0...
 	words, blocks, strings []string
 	blockSizes             []int
+	comm                   bool
 	filter                 *compile.KernelFilter
 }
 
@@ -54,8 +55,8 @@ func (s *spot) assignSlots(sites []stream.Site, opts Options) {
 		case p.Site.Kind == target.Inlined && p.Address > p.Site.Func.Address:
 			site.Caller = "__probe_ip" // the function that it was inlined into
 		}
-		if opts.Comm {
-			site.Comm = commField
+		if opts.Comm && (!opts.BareExits || p.Role != stream.RoleExit) {
+			site.Comm, s.comm = commField, true
 		}
 		for _, read := range p.Values.Reads {
 			site.Fields = append(site.Fields, s.slot(read))
@@ -94,11 +95,11 @@ func (s *spot) slot(read fetch.Read) string {
 func slotName(prefix rune, index int) string { return string(prefix) + strconv.Itoa(index) }
 
 func (s *spot) shape() shape {
-	return shape{words: len(s.words), blocks: s.blockSizes, strings: len(s.strings)}
+	return shape{words: len(s.words), blocks: s.blockSizes, strings: len(s.strings), comm: s.comm}
 }
 
 // definition fills the slots of the class that this spot has no use for with something harmless.
-func (s *spot) definition(event tracefs.Event, c *class, opts Options) Definition {
+func (s *spot) definition(event tracefs.Event, c *class) Definition {
 	first := s.members[0]
 	var args []tracefs.Arg
 	add := func(prefix rune, index int, fetches []string, filler, kernelType string) {
@@ -116,7 +117,7 @@ func (s *spot) definition(event tracefs.Event, c *class, opts Options) Definitio
 	for i, size := range c.shape.blocks {
 		add('b', i, s.blocks, "+0("+first.Arch.SP+")", "x64["+strconv.Itoa(size/8)+"]")
 	}
-	if opts.Comm {
+	if c.shape.comm {
 		args = append(args, tracefs.Arg{Name: commField, Fetch: "$comm", Type: "string"})
 	}
 	for i := range c.shape.strings {

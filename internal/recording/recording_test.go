@@ -159,7 +159,7 @@ func TestLimit(t *testing.T) {
 	if err := w.Close(stream.End{}); err != nil {
 		t.Fatal(err)
 	}
-	if n, err := count(file.Bytes()); n != 20 || err != nil || w.Summary().Lines[0] != "recorded 10 calls, none lost" {
+	if n, err := count(file.Bytes()); n != 20 || err != nil || w.Summary().Lines[0] != "Recorded 10 calls, none lost" {
 		t.Error(n, err, w.Summary().Lines)
 	}
 }

@@ -152,7 +152,7 @@ func (w *Writer) Close(end stream.End) error {
 // Summary is complete once the writer is closed.
 func (w *Writer) Summary() calls.Summary {
 	totals := w.follower.Totals()
-	what := "recorded " + text.Count(w.counter.count, totals.Noun(w.counter.count))
+	what := "Recorded " + text.Count(w.counter.count, totals.Noun(w.counter.count))
 	return calls.Summary{Totals: totals, Shown: w.counter.count, Lines: append([]string{totals.Headline(what)}, totals.Warnings()...)}
 }
 

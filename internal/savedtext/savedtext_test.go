@@ -114,8 +114,8 @@ func TestOddText(t *testing.T) {
 		{
 			"a prompt, a tracepoint and a string of two lines",
 			"$ cat trace\n\n@1.000000: sched_wakeup: comm=x pid=1\n@1.000001: f: (0x10) n=1 s=\"one\ntwo\"\n",
-			"1.000001 app[7] f(n=1, s=<cut short in the text>)\nskipped 2 lines that did not look like trace output, first at line 1: $ cat trace\n" +
-				"skipped 1 line from events that are not probes, first at line 3: app-7       [000] d...     1.000000: sched_wakeup: comm=x pi",
+			"1.000001 app[7] f(n=1, s=<cut short in the text>)\nSkipped 2 lines that did not look like trace output, first at line 1: $ cat trace\n" +
+				"Skipped 1 line from events that are not probes, first at line 3: app-7       [000] d...     1.000000: sched_wakeup: comm=x pi",
 		},
 		{
 			"a counter for a clock",
@@ -139,7 +139,7 @@ func TestACutLineIsNeverSilent(t *testing.T) {
 		for at := strings.Index(input, "ret=1"); at < strings.Index(input, "n=3"); at++ {
 			line := input[strings.LastIndexByte(input[:at], '\n')+1 : at]
 			got, err := render(input[:at], trace)
-			if noted := strings.Contains(got, "skipped 1 line") || strings.Contains(got, "no line ending"); err != nil || noted == (strings.TrimSpace(line) == "") {
+			if noted := strings.Contains(got, "Skipped 1 line") || strings.Contains(got, "no line ending"); err != nil || noted == (strings.TrimSpace(line) == "") {
 				t.Fatalf("%s cut after %q: %v\n%s", name, line, err, got)
 			}
 		}

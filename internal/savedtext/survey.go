@@ -213,11 +213,11 @@ func (t *Text) Notes() (notes []string) {
 		tooMuch:  "beyond the limits on events and arguments",
 	} {
 		if s := t.skipped[reason]; s.count > 0 {
-			notes = append(notes, fmt.Sprintf("skipped %s %s, first at line %d: %s", text.Count(s.count, "line"), why, s.first, s.example))
+			notes = append(notes, fmt.Sprintf("Skipped %s %s, first at line %d: %s", text.Count(s.count, "line"), why, s.first, s.example))
 		}
 	}
 	if t.unterminated > 0 {
-		notes = append(notes, fmt.Sprintf("line %d has no line ending, so its last value may be cut short", t.unterminated))
+		notes = append(notes, fmt.Sprintf("Line %d has no line ending, so its last value may be cut short", t.unterminated))
 	}
 	if t.ticks {
 		notes = append(notes, "the trace clock is a counter, so times are its ticks and calls are not timed")
