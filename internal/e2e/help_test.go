@@ -10,11 +10,10 @@ import (
 	"github.com/uprobe/uprobe/internal/testkit"
 )
 
-var helpApp = testkit.C("../../examples/app.c", "-O2", "-g", "-fno-inline", "-fno-ipa-sra", "-fno-ipa-cp")
-
 func TestLiveHelpExamplesFitTheExampleProgram(t *testing.T) {
+	testkit.OnKernels(t, "nobtf")
 	testkit.NeedTracing(t)
-	app := helpApp.Copy(t)
+	app := manualApp.Copy(t)
 	scope := regexp.MustCompile(` -p 1234| -d 10s| -- \./app`)
 	for _, verb := range []string{"trace", "count", "latency", "graph", "record", "offset", "symbols", "vars"} {
 		examples := regexp.MustCompile(`(?m)^  uprobe (\w+ \./app .*)$`).FindAllStringSubmatch(testkit.Uprobe(t, verb, "--help").OK(t).Stdout, -1)

@@ -61,6 +61,15 @@ func NeedArch(t testing.TB, arches ...string) {
 	}
 }
 
+// OnKernels limits a test that is slow to emulate, and gains little from more kernels, to some guests.
+// A live test still runs on the host.
+func OnKernels(t testing.TB, kernels ...string) {
+	t.Helper()
+	if InGuest() && !slices.Contains(kernels, Kernel()) {
+		SkipExpected(t, "slow to emulate, so only on "+strings.Join(kernels, ", "))
+	}
+}
+
 // NeedTool returns the path of a program, or skips the test. In CI a missing tool is a failure.
 func NeedTool(t testing.TB, name string) string {
 	t.Helper()
