@@ -348,9 +348,7 @@ func (s *subject) checkToolText(t *testing.T, text []byte, pid int) []events.Eve
 
 func TestGuestTextOfTraceCmd(t *testing.T) {
 	testkit.NeedGuest(t)
-	if testkit.Kernel() != "6.12" {
-		testkit.SkipExpected(t, "trace-cmd is slow to emulate, so one kernel is enough")
-	}
+	testkit.OnKernels(t, "nobtf") // it reads every event's format, and this kernel has the fewest
 	s := newSubject(t)
 	in := s.instance(t, s.entry, s.exit)
 	apply(t, in.SetOption("userstacktrace", true))

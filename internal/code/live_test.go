@@ -163,6 +163,7 @@ func watchCall(t *testing.T, p *Program, fn elfsym.Symbol, registers []string) (
 }
 
 func TestLiveEachCallEntersAndLeavesOnce(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "arm64")
 	testkit.NeedTracing(t)
 	for name, fixture := range shapeBuilds {
 		t.Run(name, func(t *testing.T) {
@@ -198,6 +199,7 @@ func TestLiveEachCallEntersAndLeavesOnce(t *testing.T) {
 }
 
 func TestLiveGoCallsCountOnceWhileStacksGrow(t *testing.T) {
+	testkit.OnKernels(t, "nobtf", "arm64")
 	testkit.NeedTracing(t)
 	// Half the calls of faults panic.
 	want := map[string][2]int{

@@ -145,6 +145,7 @@ func moveFile(t *testing.T, from, to string) string {
 }
 
 func TestLiveOddBinaries(t *testing.T) {
+	testkit.OnKernels(t, "6.1", "arm64")
 	testkit.NeedTracing(t)
 	// The others differ only in how an offset is found, which one kernel of each architecture shows.
 	onEveryKernel := []string{"two segments", "32-bit", "clones and inlined copies", "USDT", "Go, stripped"}
@@ -179,6 +180,7 @@ func wantStrlenCalls(t *testing.T, binary, program string) {
 }
 
 func TestLiveIFuncInStaticProgram(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "arm64")
 	testkit.NeedTracing(t)
 	path := oddStatic.Copy(t)
 	wantStrlenCalls(t, path, path)
@@ -216,6 +218,7 @@ func TestLiveIFuncThatHandsOverCountsOnceOnAnyProcessor(t *testing.T) {
 }
 
 func TestGuestRealLibc(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.12", "arm64")
 	testkit.NeedGuest(t)
 	path := oddPlain.Copy(t)
 	wantStrlenCalls(t, "libc", path)
@@ -223,6 +226,7 @@ func TestGuestRealLibc(t *testing.T) {
 }
 
 func TestGuestPythonUSDT(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.1")
 	testkit.NeedGuest(t)
 	const python = "/usr/bin/python3"
 	testkit.NeedFile(t, python)

@@ -49,6 +49,7 @@ func TestLiveFailuresLeaveNothing(t *testing.T) {
 
 // A packet pipe of one page holds a single write, so the run stalls just after the narration that was read.
 func TestLiveKilledAtEveryStep(t *testing.T) {
+	testkit.OnKernels(t, "5.10")
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	for step := 1; ; step++ {
@@ -136,6 +137,7 @@ func childrenOf(t *testing.T, parent int) (children []int) {
 }
 
 func TestLiveTwentyRunsAtOnce(t *testing.T) {
+	testkit.OnKernels(t, "nobtf")
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	var runs []*testkit.Process

@@ -22,7 +22,7 @@ func documentedCommands(t *testing.T, page string) (commands []string) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	pattern := regexp.MustCompile("(?m)^    (?:\\$ )?((?:ssh host )?(?:sudo )?uprobe .*)$")
+	pattern := regexp.MustCompile(`(?m)^    (?:\$ )?((?:ssh host )?(?:sudo )?uprobe .*)$`)
 	if filepath.Base(page) == "migrating.md" {
 		pattern = regexp.MustCompile("\\| `(uprobe [a-z]+[^`]*)`")
 	}

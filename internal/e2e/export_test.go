@@ -189,6 +189,7 @@ func TestBinaryExportsRefuseATerminal(t *testing.T) {
 }
 
 func TestLiveExportsOfARealRun(t *testing.T) {
+	testkit.OnKernels(t, "nobtf")
 	testkit.NeedTracing(t)
 	program, saved := callsProgram.Copy(t), filepath.Join(t.TempDir(), "run")
 	testkit.Uprobe(t, "record", program, "outer", "inner", "--return", "--stack", "--arg", "n=arg1:s64", "-o", saved, "--", program, "nest").OK(t)

@@ -12,6 +12,7 @@ import (
 var withoutBPF = testkit.C("testdata/nobpf.c", "-O2")
 
 func TestGuestUprobeVerbsNeedNoBPF(t *testing.T) {
+	testkit.OnKernels(t, "6.1")
 	testkit.NeedGuest(t)
 	bash := testkit.CopyFile(t, "/bin/bash")
 	recording := filepath.Join(t.TempDir(), "recording")

@@ -116,6 +116,7 @@ func repeatable(rows []traceRow) []traceRow {
 }
 
 func TestLiveReportGivesWhatTheLiveVerbsGive(t *testing.T) {
+	testkit.OnKernels(t, "nobtf")
 	testkit.NeedTracing(t)
 	program, saved := callsProgram.Copy(t), filepath.Join(testkit.TempDir(t), "run")
 	values := []string{"--arg", "n=arg1:s64", "--ret", "s64"}

@@ -81,6 +81,7 @@ func TestLiveServeCountsItsLosses(t *testing.T) {
 }
 
 func TestLiveServeFollowsAReplacedBinary(t *testing.T) {
+	testkit.OnKernels(t, "5.10")
 	testkit.NeedTracing(t)
 	first, second := servedFirst.Path(t), servedSecond.Path(t)
 	program := servedFirst.Copy(t)
@@ -154,6 +155,7 @@ func TestLiveServeHoldsAWriterUntilTheProbesAreGone(t *testing.T) {
 }
 
 func TestLiveServeBoundsReplacedFiles(t *testing.T) {
+	testkit.OnKernels(t, "nobtf")
 	testkit.NeedTracing(t)
 	program := servedFirst.Copy(t)
 	s := startServe(t, program, "work", "--count-only", "--buffer", "64K")
@@ -177,6 +179,7 @@ func TestLiveServeBoundsReplacedFiles(t *testing.T) {
 }
 
 func TestLiveServeLeavesNothing(t *testing.T) {
+	testkit.OnKernels(t, "6.1")
 	testkit.NeedTracing(t)
 	program := servedFirst.Copy(t)
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGHUP, syscall.SIGKILL} {

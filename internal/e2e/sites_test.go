@@ -150,6 +150,7 @@ func requireSameTally(t *testing.T, exact, other []siteRow) {
 }
 
 func TestLiveMovedSitesSeeTheSameCalls(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "arm64")
 	const values = " --arg a=arg1:x64 --arg b=arg2:x64"
 	eachSiteWorkload(t, func(t *testing.T, run siteRun) {
 		for _, command := range []string{"count", "trace" + values} {
@@ -160,6 +161,7 @@ func TestLiveMovedSitesSeeTheSameCalls(t *testing.T) {
 }
 
 func TestLiveReturnsEndEveryCallAndHarmNone(t *testing.T) {
+	testkit.OnKernels(t, "nobtf", "arm64")
 	eachSiteWorkload(t, func(t *testing.T, run siteRun) {
 		rows := run.under("trace --no-args --return --return-method exits --exact", "trace --no-args --return")
 		requireSameTally(t, rows[0], rows[1])

@@ -267,6 +267,7 @@ func TestLiveValuesIn32BitProgram(t *testing.T) {
 }
 
 func TestLiveValueFilters(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "nobtf", "arm64")
 	testkit.NeedTracing(t)
 	program, goProgram := valuesOptimised.Copy(t), valuesGoProgram.Copy(t)
 	for _, c := range []struct {
