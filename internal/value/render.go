@@ -102,6 +102,7 @@ func appendTextList(dst []byte, r *reading, s *Slots) []byte {
 // AppendJSON appends the value, without its name, as JSON. What was not read is null.
 func (v *Value) AppendJSON(dst []byte, s *Slots) []byte {
 	r := v.read(s)
+	s.Flawed = s.Flawed || r.problem != "" || r.cut
 	if r.problem != "" {
 		return append(dst, "null"...)
 	}

@@ -12,6 +12,8 @@ type Slots struct {
 	// At[i] is the position of read i in Data.
 	At    []int
 	Order binary.ByteOrder
+	// Flawed is set when [Value.AppendJSON] meets something that has a Status. Clearing it first saves asking every value.
+	Flawed bool
 	// joined holds a string that arrived in several reads.
 	joined []byte
 	// path holds the name of the member whose status is being written.

@@ -74,11 +74,12 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *stream.Hi
 	if first == exit {
 		args = nil
 	}
+	first.Slots.Flawed = false
 	for i := range args {
 		dst = args[i].AppendJSON(append(dst, site.labels[i]...), &first.Slots)
 	}
 	dst = append(dst, `},"arg_status":{`...)
-	for i := range args {
+	for i := 0; first.Slots.Flawed && i < len(args); i++ {
 		dst = args[i].AppendStatusJSON(dst, args[i].Name, &first.Slots)
 	}
 	if exit == nil {
