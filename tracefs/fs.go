@@ -9,19 +9,15 @@
 package tracefs
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
-	"regexp"
 	"slices"
-	"strconv"
-	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/internal/mountinfo"
 )
 
 // DefaultDir is where tracefs is normally mounted.
@@ -55,17 +51,11 @@ func Open(dir string) (*FS, error) {
 
 // Find looks for tracefs in the mount table, then under debugfs. It mounts nothing.
 func Find() (*FS, error) {
-	table, err := os.Open("/proc/self/mountinfo")
-	if err != nil {
-		if found, err := Open(DefaultDir); err == nil { // no /proc
-			return found, nil
-		}
-		return nil, fmt.Errorf("%w, as far as can be told: %w", ErrNotMounted, err)
-	}
-	defer table.Close()
-	dirs, err := mountCandidates(table)
-	if err != nil {
-		return nil, err
+	direct, tracefsErr := mountinfo.OfType("tracefs")
+	debugfs, debugfsErr := mountinfo.OfType("debugfs")
+	dirs := mountCandidates(direct, debugfs)
+	if tracefsErr != nil || debugfsErr != nil { // no /proc
+		dirs = []string{DefaultDir}
 	}
 	failure := ErrNotMounted
 	for _, dir := range dirs {
@@ -80,38 +70,21 @@ func Find() (*FS, error) {
 	return nil, failure
 }
 
-// mountCandidates lists the places in a mountinfo table where a whole tracefs may be, best first.
-func mountCandidates(mountinfo io.Reader) ([]string, error) {
-	var direct, underDebugfs []string
-	lines := bufio.NewScanner(mountinfo)
-	lines.Buffer(nil, 1<<20) // overlay options can be long
-	for lines.Scan() {
-		mount, source, _ := strings.Cut(lines.Text(), " - ")
-		kind, _, _ := strings.Cut(source, " ")
-		fields := strings.Fields(mount)
-		if len(fields) < 5 || fields[3] != "/" { // a bind mount of a part is no use
-			continue
-		}
-		switch dir := fields[4]; {
-		case kind == "tracefs" && dir == DefaultDir:
-			direct = slices.Insert(direct, 0, dir)
-		case kind == "tracefs":
-			direct = append(direct, unescapeMountPath(dir))
-		case kind == "debugfs":
-			underDebugfs = append(underDebugfs, filepath.Join(unescapeMountPath(dir), "tracing"))
+// mountCandidates lists the places where a whole tracefs may be, best first. A bind mount of a part is no use.
+func mountCandidates(direct, debugfs []mountinfo.Mount) (dirs []string) {
+	for _, m := range direct {
+		if m.Root == "/" && m.Dir == DefaultDir {
+			dirs = slices.Insert(dirs, 0, m.Dir)
+		} else if m.Root == "/" {
+			dirs = append(dirs, m.Dir)
 		}
 	}
-	return append(direct, underDebugfs...), lines.Err()
-}
-
-func unescapeMountPath(path string) string {
-	if !strings.Contains(path, `\`) {
-		return path
+	for _, m := range debugfs {
+		if m.Root == "/" {
+			dirs = append(dirs, filepath.Join(m.Dir, "tracing"))
+		}
 	}
-	return regexp.MustCompile(`\\[0-3][0-7]{2}`).ReplaceAllStringFunc(path, func(escape string) string {
-		b, _ := strconv.ParseUint(escape[1:], 8, 8)
-		return string([]byte{byte(b)})
-	})
+	return dirs
 }
 
 // Dir returns the mount point.

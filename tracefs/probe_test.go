@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 	"testing"
+
+	"github.com/uprobe/uprobe/internal/mountinfo"
 )
 
 var definitions = map[string]Probe{
@@ -99,14 +101,11 @@ func TestMutatedDefinitionsRoundTrip(t *testing.T) {
 }
 
 func TestMountCandidates(t *testing.T) {
-	got, err := mountCandidates(strings.NewReader(`30 24 0:7 / /sys/kernel/debug rw shared:5 - debugfs none rw
-31 24 0:12 / /mnt/my\040trace rw - tracefs tracefs rw
-32 24 0:12 /instances/a /mnt/part rw - tracefs tracefs rw
-33 24 0:12 / /sys/kernel/tracing rw - tracefs nodev rw
-34 24 0:13 / /tracefs rw - tmpfs tracefs rw
-`))
-	if want := []string{DefaultDir, "/mnt/my trace", "/sys/kernel/debug/tracing"}; err != nil || !slices.Equal(got, want) {
-		t.Errorf("got %q, %v", got, err)
+	got := mountCandidates(
+		[]mountinfo.Mount{{Root: "/", Dir: "/mnt/my trace"}, {Root: "/instances/a", Dir: "/mnt/part"}, {Root: "/", Dir: DefaultDir}},
+		[]mountinfo.Mount{{Root: "/", Dir: "/sys/kernel/debug"}})
+	if want := []string{DefaultDir, "/mnt/my trace", "/sys/kernel/debug/tracing"}; !slices.Equal(got, want) {
+		t.Errorf("got %q", got)
 	}
 }
 

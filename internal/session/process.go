@@ -5,11 +5,14 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/internal/procs"
 )
 
 // CheckProcess makes sure that pid names a process, and that /proc shows that very one.
@@ -56,21 +59,15 @@ func isReadable(fd uintptr) bool {
 	return n > 0
 }
 
-func allProcesses() []int {
-	entries, _ := os.ReadDir("/proc") // without /proc, none is known
-	var pids []int
-	for _, entry := range entries {
-		if pid, err := strconv.Atoi(entry.Name()); err == nil && pid != os.Getpid() {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
+func otherProcesses() []int {
+	pids, _ := procs.All() // without /proc, none is known
+	return slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() })
 }
 
 // processesRunning returns the processes whose program is the file.
 func processesRunning(file *os.File) []int {
 	var pids []int
-	for _, pid := range allProcesses() {
+	for _, pid := range otherProcesses() {
 		if isFile(fmt.Sprintf("/proc/%d/exe", pid), file) {
 			pids = append(pids, pid)
 		}

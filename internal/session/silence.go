@@ -53,7 +53,7 @@ func (s *Session) whyUnused(file *elfsym.File) string {
 	case s.command != nil:
 		return s.whyCommandMissed(file)
 	}
-	for _, pid := range allProcesses() {
+	for _, pid := range otherProcesses() {
 		if paths, _ := procs.CodeFiles(pid); slices.ContainsFunc(paths, func(path string) bool { return isFile(path, file.OSFile()) }) {
 			return ""
 		}
