@@ -47,6 +47,18 @@ func TestLiveFailuresLeaveNothing(t *testing.T) {
 	}
 }
 
+func TestLiveOverwrittenFileEndsTheRun(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	run := testkit.Start(t, "count", program, "work")
+	run.WaitStderr("Tracing")
+	shell(t, `cat "$1" > "$2"`, framedProgram.Path(t), program).OK(t)
+	wantFailure(t, run.Wait(), 1, "was overwritten")
+	if left := probesOn(t, program); len(left) > 0 {
+		t.Error("left behind:", left)
+	}
+}
+
 // A packet pipe of one page holds a single write, so the run stalls just after the narration that was read.
 func TestLiveKilledAtEveryStep(t *testing.T) {
 	testkit.OnKernels(t, "5.10")

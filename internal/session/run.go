@@ -19,7 +19,7 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 			return err
 		}
 	}
-	audit := s.startAudit()
+	overwrites, audit := watchForOverwrites(s.layout.Files()), s.startAudit()
 	emit := audit.counting(sink.Record)
 	if err := sink.Idle(end.Start); err != nil {
 		return err
@@ -45,7 +45,7 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 		if s.names.tracker != nil {
 			s.names.tracker.Update()
 		}
-		return sink.Idle(s.reader.Complete())
+		return errors.Join(sink.Idle(s.reader.Complete()), overwrites.check())
 	})
 	stop()
 	stopErr := <-disarmed
