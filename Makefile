@@ -54,7 +54,7 @@ lint:
 	$(GOLANGCI_LINT) run $(PKGS)
 
 cross:
-	for arch in $(ARCHES); do CGO_ENABLED=0 GOARCH=$$arch go build -o /dev/null ./cmd/uprobe || exit; done
+	for arch in $(ARCHES); do CGO_ENABLED=0 GOARCH=$$arch go build -trimpath -o /dev/null ./cmd/uprobe || exit; done
 
 clean:
 	rm -rf bin dist
