@@ -30,6 +30,20 @@ func TestLiveSignalsLeaveNothing(t *testing.T) {
 	}
 }
 
+func TestLiveNohupOutlivesTheTerminal(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	run := testkit.StartCommand(t, exec.Command("sh", "-c", `trap '' HUP; exec "$@"`, "sh", testkit.Binary(t), "trace", program, "work", "-n", "5"))
+	run.WaitStderr("Tracing")
+	run.Signal(syscall.SIGHUP)
+	runProgram(t, program, "loop", "1")
+	run.WaitStdout("work(")
+	runProgram(t, program, "loop", "4")
+	if result := run.Wait().OK(t); strings.Count(result.Stdout, "work(") != 5 {
+		t.Error(result)
+	}
+}
+
 func TestLiveFailuresLeaveNothing(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)

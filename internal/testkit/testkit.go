@@ -8,6 +8,7 @@ package testkit
 import (
 	"fmt"
 	"os"
+	"os/signal"
 	"runtime"
 	"strings"
 	"testing"
@@ -38,7 +39,17 @@ func Main(m *testing.M) {
 	}
 	mainRan = true
 	noTracing = setUpTracing()
+	unignoreSignalsForChildren()
 	os.Exit(m.Run())
+}
+
+// unignoreSignalsForChildren undoes nohup and a shell's &: a child inherits an ignored signal, but not a caught one.
+func unignoreSignalsForChildren() {
+	for _, s := range []os.Signal{unix.SIGHUP, unix.SIGINT} {
+		if signal.Ignored(s) {
+			signal.Notify(make(chan os.Signal, 1), s)
+		}
+	}
 }
 
 func setUpTracing() error {
