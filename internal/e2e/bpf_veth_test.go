@@ -107,6 +107,8 @@ func sendFrames(t *testing.T, ifindex, count int) {
 	fd, err := unix.Socket(unix.AF_PACKET, unix.SOCK_RAW|unix.SOCK_CLOEXEC, 0)
 	bpfOK(t, err)
 	defer unix.Close(fd)
+	// A link that has just come up discards frames in its queue, silently, until a kernel thread has activated it.
+	bpfOK(t, unix.SetsockoptInt(fd, unix.SOL_PACKET, unix.PACKET_QDISC_BYPASS, 1))
 	frame := make([]byte, 60)
 	binary.BigEndian.PutUint16(frame[12:], 0x88b5) // the EtherType for experiments
 	for range count {
