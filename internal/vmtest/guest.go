@@ -23,6 +23,7 @@ type guest struct {
 	kernel
 	out     string // a host folder for the console and results
 	timeout time.Duration
+	icount  bool
 }
 
 // run boots the guest on the host's files and returns when it has run the steps.
@@ -79,6 +80,9 @@ func (g guest) boot(ctx context.Context, fs *initramfs, devices ...string) error
 	ctx, cancel := context.WithTimeoutCause(ctx, g.timeout, fmt.Errorf("still running after %s", g.timeout))
 	defer cancel()
 	machine := machines[g.arch]
+	if g.icount {
+		devices = append(devices, "-icount", "shift=0")
+	}
 	qemu := exec.CommandContext(ctx, machine.qemu[0], slices.Concat(machine.qemu[1:], devices, []string{
 		// With a thread for each CPU, QEMU 7.2 stalls when the kernel patches its own text, as enabling a probe does.
 		"-accel", "tcg,thread=single", "-smp", "2", "-m", "2G",

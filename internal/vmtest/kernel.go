@@ -18,11 +18,12 @@ type kernel struct {
 	alone             bool // runs the binary on a bare initramfs, instead of the tests
 }
 
+// kernels start in this order, those whose tests take longest first.
 var kernels = []kernel{
+	{name: "arm64", suite: "bookworm", arch: "arm64"},
+	{name: "6.12", suite: "trixie", arch: "amd64"},
 	{name: "5.10", suite: "bullseye", arch: "amd64"},
 	{name: "6.1", suite: "bookworm", arch: "amd64"},
-	{name: "6.12", suite: "trixie", arch: "amd64"},
-	{name: "arm64", suite: "bookworm", arch: "arm64"},
 	{name: "nobtf", suite: "bookworm", arch: "amd64", minimal: true},
 	{name: "alone", suite: "bookworm", arch: "amd64", minimal: true, alone: true},
 }

@@ -32,6 +32,7 @@ var (
 	timeout     = flag.Duration("timeout", 30*time.Minute, "limit for each guest")
 	execute     = flag.Bool("exec", false, "run the operands as a command instead of running tests")
 	keep        = flag.String("out", "", "keep each guest's console, logs and $OUT in `folder`/KERNEL")
+	icount      = flag.Bool("icount", false, "advance the guest's clock by 1 ns an instruction, so that its timings ignore the host's load")
 	fetchOnly   = flag.Bool("fetch", false, "only fill the cache of kernels")
 )
 
@@ -157,7 +158,7 @@ func newGuest(k kernel, work string) (guest, error) {
 	if err := os.Mkdir(out, 0o755); err != nil {
 		return guest{}, fmt.Errorf("%w; give -out a new folder", err)
 	}
-	return guest{kernel: k, out: out, timeout: *timeout}, nil
+	return guest{kernel: k, out: out, timeout: *timeout, icount: *icount}, nil
 }
 
 func executeOnEach(ctx context.Context, guests []guest, builds map[string]*build) (worst int, err error) {
