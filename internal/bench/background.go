@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -12,6 +13,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/uprobe/uprobe/internal/lease"
 	"github.com/uprobe/uprobe/internal/place"
 	"github.com/uprobe/uprobe/internal/target"
 )
@@ -85,6 +87,43 @@ func (b *bench) idle() (sample, error) {
 		}
 		return nil
 	})
+}
+
+// killed times the watchdog. A run's instance is the last thing to go.
+func (b *bench) killed() (sample, error) {
+	s := sample{}
+	err := b.whileTracing(traceArgs("push"), func(pid int, _ io.Reader) error {
+		instance, err := instanceOf(pid)
+		if err != nil {
+			return err
+		}
+		start := time.Now()
+		if err := syscall.Kill(pid, syscall.SIGKILL); err != nil {
+			return err
+		}
+		for ; time.Since(start) < time.Minute; time.Sleep(time.Millisecond) {
+			if _, err := os.Stat(instance); errors.Is(err, fs.ErrNotExist) {
+				s[unitWall] = time.Since(start).Seconds()
+				return nil
+			}
+		}
+		return fmt.Errorf("%s is still there", instance)
+	})
+	if len(s) > 0 {
+		return s, nil // whileTracing reports the kill
+	}
+	return nil, err
+}
+
+// instanceOf finds the folder that a run holds open.
+func instanceOf(pid int) (string, error) {
+	descriptors, _ := filepath.Glob(fmt.Sprintf("/proc/%d/fd/*", pid))
+	for _, descriptor := range descriptors {
+		if path, _ := os.Readlink(descriptor); lease.IsRun(filepath.Base(path)) {
+			return path, nil
+		}
+	}
+	return "", fmt.Errorf("process %d holds no instance", pid)
 }
 
 func cpuTime(pid int) (total time.Duration) {

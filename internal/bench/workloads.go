@@ -9,12 +9,17 @@ import (
 
 const (
 	manyFunctions = 500
+	mostFunctions = 10_000
 	manySymbols   = 100_000
 )
 
 func (b *bench) buildWorkloads() error {
-	for name, count := range map[string]int{"many": manyFunctions, "symbols": manySymbols} {
-		if err := os.WriteFile(b.path(name+".s"), []byte(assembly(count)), 0o600); err != nil {
+	sources := map[string]string{
+		"many.s": assembly(manyFunctions), "most.s": assembly(mostFunctions), "symbols.s": assembly(manySymbols),
+		"signatures.c": signatures(manyFunctions),
+	}
+	for name, source := range sources {
+		if err := os.WriteFile(b.path(name), []byte(source), 0o600); err != nil {
 			return err
 		}
 	}
@@ -25,6 +30,8 @@ func (b *bench) buildWorkloads() error {
 		objdump -d --disassemble=work push | grep -A1 '<work>:' | grep -q push
 		objdump -d --disassemble=work endbr | grep -A1 '<work>:' | grep -q endbr64
 		gcc many.s -o many
+		gcc most.s -o most
+		gcc -O2 -g signatures.c -o signatures
 		gcc symbols.s -o symbols
 		CGO_ENABLED=0 go build -o gowork "$2/gowork/main.go"
 		cp "$(command -v bash)" "$(gcc -print-file-name=libc.so.6)" "$(gcc -print-file-name=libstdc++.so.6)" "$(go env GOROOT)/bin/gofmt" .`
@@ -50,4 +57,24 @@ func assembly(functions int) string {
 		fmt.Fprintf(&s, ".globl fn_%[1]d\n.type fn_%[1]d,@function\nfn_%[1]d: push %%rbp\npop %%rbp\nret\n.size fn_%[1]d,.-fn_%[1]d\n", i)
 	}
 	return s.String()
+}
+
+// signatures is a C program that calls each of its functions once. No two have the same parameter types.
+func signatures(functions int) string {
+	kinds := []struct{ declaration, argument string }{
+		{"int", "1"}, {"unsigned char", "2"}, {"long", "3"}, {"const char *", `"text"`}, {"struct pair *", "&pair"},
+	}
+	var definitions, calls strings.Builder
+	for i := range functions {
+		var parameters, arguments []string
+		// Counting in bijective base len(kinds) gives each list once.
+		for rest := i + 1; rest > 0; rest = (rest - 1) / len(kinds) {
+			kind := kinds[(rest-1)%len(kinds)]
+			parameters = append(parameters, fmt.Sprintf("%s p%d", kind.declaration, len(parameters)))
+			arguments = append(arguments, kind.argument)
+		}
+		fmt.Fprintf(&definitions, "__attribute__((noipa)) int fn_%[1]d(%[2]s) { return %[1]d; }\n", i, strings.Join(parameters, ", "))
+		fmt.Fprintf(&calls, "fn_%d(%s);\n", i, strings.Join(arguments, ", "))
+	}
+	return "struct pair { int id; char *name; } pair = {4, \"name\"};\n" + definitions.String() + "int main(void) {\n" + calls.String() + "}\n"
 }

@@ -31,11 +31,19 @@ func (b *bench) works() []work {
 			{"uprobe", b.timed(exactly(`"count":1,`, manyFunctions), b.uprobe, "count", "./many", "fn_*", "--json", "--", "./many")},
 			{"bpftrace", b.timed(exactly("]: 1\n", manyFunctions), "bpftrace", "-e", `uprobe:./many:fn_* { @[reg("ip")] = count(); }`, "-c", "./many")},
 		}},
+		{name: "trace 500 functions of different signatures, start to exit", target: "about a second", units: []string{unitWall}, tools: []tool{
+			{"uprobe", b.ours(exactly("(p0=", manyFunctions), []string{"./signatures"}, "trace", "./signatures", "fn_*", "--return")},
+		}},
+		{name: "count 10,000 functions, start to exit", target: "none", units: []string{unitWall, unitMemory}, tools: []tool{
+			{"uprobe", b.ours(exactly(`"count":1,`, mostFunctions), []string{"./most"}, "count", "./most", "fn_*", "--json")},
+		}},
 		{name: "offset of one of 100,000 symbols", target: "faster than perf", units: []string{unitWall, unitMemory}, tools: []tool{
 			{"uprobe", b.timed(exactly("p:uprobe/symbols_fn_77777 ", 1), b.uprobe, "offset", "./symbols", "fn_77777")},
 			{"perf", b.timed(exactly("/fn_77777 ", 1), "perf", "--buildid-dir", b.path("ids"), "probe", "-x", "./symbols", "-D", "fn_77777")},
 		}},
 		{name: "print 1M calls from each CPU at once", target: "none lost", units: []string{unitWall, unitLost}, tools: []tool{b.allCPUs()}},
+		{name: "memory of latency", target: "flat", units: []string{unitMemory}, once: true, tools: []tool{b.longRun(million / 2), b.longRun(5 * million)}},
+		{name: "kill -9 until nothing is left", target: "2 s", units: []string{unitWall}, tools: []tool{{"uprobe", b.killed}}},
 		{name: "a bystander's calls", target: "1.05 x untraced", units: []string{unitPerCall}, tools: b.bystanders()},
 		{name: "idle trace", target: "1% of a CPU, 100 ms", units: []string{unitIdleCPU, unitDelay}, tools: []tool{{"uprobe", b.idle}}},
 		{name: "cheap sites for count", target: "75% in each", units: []string{unitCheap}, once: true, tools: b.cheapSites("bash", "libc.so.6", "libstdc++.so.6", "gofmt")},
@@ -81,6 +89,12 @@ func (b *bench) printers(program string, calls int, alsoJSON bool) []tool {
 func (b *bench) allCPUs() tool {
 	cpus := runtime.NumCPU()
 	return tool{"uprobe", b.ours(lines(marker, cpus*million, 0), workload("push", million, cpus), traceArgs("push")...)}
+}
+
+// longRun records two events a call.
+func (b *bench) longRun(calls int) tool {
+	return tool{fmt.Sprintf("%dM events", 2*calls/million),
+		b.ours(counted(`"count":(\d+)`, calls, 0), workload("push", calls, 1), "latency", "./push", "work", "--arg", "s=arg2:string", "--json")}
 }
 
 func (b *bench) counting(program, function, target string) work {
