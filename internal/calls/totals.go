@@ -58,6 +58,7 @@ func (t Totals) Warnings() (lines []string) {
 	add(t.UnsizedGaps, "gap", "of unknown size; trace with a larger --buffer or a narrower --filter")
 	add(t.Unseen, "hit", "counted by the kernel never arrived; a :string near 4096 bytes drops its whole event")
 	add(t.Unreadable, "record", "fitted no probe and could not be read")
+	add(t.Stackless, "hit", "came without a stack; on some machines the kernel records none")
 	add(t.Calls[TooDeep], "call", fmt.Sprintf("unfinished: the kernel keeps only %d return probes pending in a thread; trace with --return-method exits", KernelReturnLimit))
 	add(t.Calls[Unwound], "call", "unfinished: the stack went on without a return, as after a longjmp, exception or panic")
 	add(t.Calls[Gap], "call", "unfinished: open when events were lost")

@@ -115,6 +115,12 @@ func checkCallers(t *testing.T, route string) {
 	if !strings.Contains(rows[0].Caller, "libc") { // in another file
 		t.Errorf("main's caller is %q", rows[0].Caller)
 	}
+	for _, method := range []string{"kernel", "exits"} {
+		rows, result = runJSON(t, "trace", program, "inner%return", "--return-method", method, "--stack", route, "--", program, "nest")
+		if result.OK(t); len(rows) != 2 || len(rows[0].Stack) < 3 || !slices.Equal(rows[0].Stack[:3], []string{"inner", "outer", "main"}) {
+			t.Errorf("a return by %s: %+v", method, rows)
+		}
+	}
 	wantText(t, testkit.Uprobe(t, "count", program, "work", "--by", "caller", "--", program, "loop", "3").OK(t).Stdout, "loop")
 }
 

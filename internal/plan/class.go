@@ -58,9 +58,9 @@ func (s shape) union(other shape) shape {
 	return shape{words: max(s.words, other.words), strings: max(s.strings, other.strings), blocks: blocks, comm: s.comm || other.comm}
 }
 
-func (s shape) fits() bool {
-	return s.bytes() <= maxFixedBytes && s.words+s.strings+len(s.blocks) <= maxSlots
-}
+func (s shape) slots() int { return s.words + s.strings + len(s.blocks) }
+
+func (s shape) fits() bool { return s.bytes() <= maxFixedBytes && s.slots() <= maxSlots }
 
 // class is the spots that share an event.
 type class struct {

@@ -27,6 +27,7 @@ func slotMeanings(site *stream.Site) string {
 	for _, m := range [...]struct{ field, meaning string }{
 		{site.SP, "stack pointer"}, {site.Goroutine, "goroutine"}, {site.StackTop, "top of its stack"},
 		{site.Caller, "return address"}, {site.GuardField, "whether the jump leaves"},
+		{strings.Join(site.Frames, " "), "return addresses up the stack"},
 	} {
 		if m.field != "" {
 			meanings = append(meanings, m.field+" = "+m.meaning)

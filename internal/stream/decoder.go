@@ -16,6 +16,8 @@ type Stats struct {
 	Lost, UnsizedGaps uint64
 	// Unreadable counts records that are cut short or fit no site.
 	Unreadable uint64
+	// Stackless counts the hits whose stack was asked for and never came.
+	Stackless uint64
 }
 
 // Decoder turns records into hits, without allocating.
@@ -34,6 +36,8 @@ type Decoder struct {
 	fallbacks *fallbacks
 	// repaired holds a record that had to be changed.
 	repaired []byte
+	// walk holds a stack that the probe fetched.
+	walk []uint64
 }
 
 // NewDecoder validates the table, which must not change afterwards.
@@ -144,6 +148,9 @@ func (d *Decoder) hitSite(id int, stack []uint64) error {
 		} else {
 			hit.Caller = d.returnFrame(address)
 		}
+	}
+	if len(stack) == 0 && d.table.Stacks {
+		stack = d.fetchedWalk(at)
 	}
 	if len(stack) > 0 {
 		d.nameStack(stack)

@@ -122,6 +122,22 @@ func TestJoinsStacksAcrossThreads(t *testing.T) {
 	}
 }
 
+func TestFetchedFramesStandInForAMissingStack(t *testing.T) {
+	table := Points("f", "f")
+	table.Stacks, table.Formats = true, append(table.Formats, StackFormat())
+	table.Sites[0].Frames = []string{"top", "guard", "n"}
+	const signed = 0x2a << 48
+	hits, stats := decode(t, table,
+		Probe{Tid: 1, IP: 0x1000, Caller: 0x2010, StackTop: signed | 0x3010, Guard: 0, N: 0x9010}.Record(),
+		Probe{Tid: 2, IP: 0x1000, Caller: 0x2010, StackTop: 0x9010}.Record(),
+		Stack(0, 2, 0x1000, 0x3010),
+		Probe{Tid: 3, Site: 1}.Record())
+	got := fmt.Sprint(hits[0].Stack, hits[1].Stack, hits[2].Stack, stats.Stackless)
+	if want := "[f middle main] [f middle main] [] 1"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+}
+
 func TestValidate(t *testing.T) {
 	for want, damage := range map[string]func(*stream.Table){
 		"no format for":        func(t *stream.Table) { t.Sites[0].Event = "x" },

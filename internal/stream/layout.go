@@ -48,6 +48,7 @@ type eventLayout struct {
 type siteLayout struct {
 	event                                        *eventLayout
 	sp, goroutine, stackTop, caller, comm, guard field
+	frames                                       []field
 	reads                                        []int
 	addressMask                                  uint64
 }
@@ -204,6 +205,12 @@ func resolveSite(site *Site, event *eventLayout, calls bool) (siteLayout, error)
 		if *word.into = event.fields[word.name]; word.into.size != 4 && word.into.size != 8 {
 			return resolved, fmt.Errorf("the event %q has no field %q of 4 or 8 bytes", event.name, word.name)
 		}
+	}
+	for _, name := range site.Frames {
+		if event.fields[name].size != 8 {
+			return resolved, fmt.Errorf("the event %q has no field %q of 8 bytes", event.name, name)
+		}
+		resolved.frames = append(resolved.frames, event.fields[name])
 	}
 	if guard := site.Guard; guard != nil && (site.GuardField == "" || len(guard.Bits) > maxGuardBits) {
 		return resolved, fmt.Errorf("its guard needs a field, and at most %d bits", maxGuardBits)

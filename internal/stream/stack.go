@@ -7,6 +7,8 @@ const (
 	stackPatienceNS = 50e6
 	maxWaiting      = 4096
 	maxStackDepth   = 256
+	// userAddressMask drops the signature that arm64 can keep above a saved return address.
+	userAddressMask = 1<<48 - 1
 )
 
 // stackQueue holds records until their stacks come, and those behind them to keep time order.
@@ -111,6 +113,27 @@ func (d *Decoder) releaseFirst() error {
 		q.head = 0 // keeps to the few buffers that are in cache
 	}
 	return d.decode(&first.Record, first.stack)
+}
+
+// fetchedWalk stands in for the kernel's walk. A read that faults gives 0, and those after it are meaningless.
+func (d *Decoder) fetchedWalk(at *siteLayout) []uint64 {
+	if len(at.frames) == 0 {
+		d.stats.Stackless++
+		return nil
+	}
+	data, ip := d.hit.Slots.Data, at.event.ip
+	if d.hit.Site.KernelReturn {
+		ip = at.event.fields["__probe_ret_ip"]
+	}
+	d.walk = append(d.walk[:0], d.layout.read(data, ip))
+	for _, frame := range at.frames {
+		address := d.layout.read(data, frame) & userAddressMask
+		if address == 0 {
+			break
+		}
+		d.walk = append(d.walk, address)
+	}
+	return d.walk
 }
 
 // nameStack turns the kernel's walk of frame pointers, which starts at the instruction pointer, into the hit's stack.

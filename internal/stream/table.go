@@ -79,6 +79,8 @@ type Site struct {
 	Caller     string `json:"caller,omitempty"`
 	Comm       string `json:"comm,omitempty"`
 	GuardField string `json:"guard_field,omitempty"`
+	// Frames hold the return addresses along the chain of frame pointers, for when the kernel records no stack.
+	Frames []string `json:"frames,omitempty"`
 
 	// StackShift added to the SP field gives the stack pointer at the function's entry.
 	StackShift int64  `json:"stack_shift,omitempty"`
