@@ -12,7 +12,7 @@ import (
 	"golang.org/x/term"
 )
 
-const outputBufferSize = 64 << 10
+const outputBufferSize = 256 << 10
 
 // outputFlags are --json and -o.
 type outputFlags struct {

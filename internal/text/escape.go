@@ -31,8 +31,26 @@ func AppendQuoted[T Bytes](dst []byte, s T) []byte {
 	return append(appendEscaped(append(dst, '"'), s, true), '"')
 }
 
+// isPlain marks the bytes that need no escape in any form.
+var isPlain = func() (plain [256]bool) {
+	for c := ' '; c <= '~'; c++ {
+		plain[c] = c != '"' && c != '\\'
+	}
+	return plain
+}()
+
+func plainLength[T Bytes](s T) int {
+	for i := range len(s) {
+		if !isPlain[s[i]] {
+			return i
+		}
+	}
+	return len(s)
+}
+
 func appendEscaped[T Bytes](dst []byte, s T, quoted bool) []byte {
-	for i := 0; i < len(s); {
+	i := plainLength(s)
+	for dst = append(dst, s[:i]...); i < len(s); {
 		c, size := s[i], 1
 		switch {
 		case quoted && (c == '"' || c == '\\'):
@@ -63,8 +81,8 @@ func appendEscaped[T Bytes](dst []byte, s T, quoted bool) []byte {
 
 // AppendJSON appends s as a JSON string. A byte that is not UTF-8 becomes the four characters \xNN.
 func AppendJSON[T Bytes](dst []byte, s T) []byte {
-	dst = append(dst, '"')
-	for i := 0; i < len(s); {
+	i := plainLength(s)
+	for dst = append(append(dst, '"'), s[:i]...); i < len(s); {
 		c, size := s[i], 1
 		switch {
 		case c == '"' || c == '\\':

@@ -36,8 +36,15 @@ func (s *Slots) bytes(f *Field) ([]byte, bool) {
 
 // raw is the field's bytes as one unsigned number.
 func (s *Slots) raw(f *Field) (n uint64, ok bool) {
+	big := s.Order == binary.BigEndian
+	// Nearly every field starts its read and has a whole word after it, which one load serves.
+	if !big && f.Offset == 0 && uint(f.Size-1) < 8 && uint(f.Read) < uint(len(s.At)) {
+		if start := s.At[f.Read]; start >= 0 && start <= len(s.Data)-8 {
+			return binary.LittleEndian.Uint64(s.Data[start:]) & (math.MaxUint64 >> (uint(64-8*f.Size) & 63)), true
+		}
+	}
 	b, ok := s.bytes(f)
-	if s.Order == binary.BigEndian {
+	if big {
 		for _, c := range b {
 			n = n<<8 | uint64(c)
 		}
@@ -65,21 +72,24 @@ func (f *Field) Width() int {
 
 // number is the field's value, its sign extended to 64 bits if it has one.
 func (s *Slots) number(f *Field) (uint64, bool) {
-	n, ok := s.raw(f)
-	spare := 64 - f.Width()
-	n = (n>>f.Shift + f.Add) << spare
+	raw, ok := s.raw(f)
+	return f.extract(raw), ok
+}
+
+func (f *Field) extract(raw uint64) uint64 {
+	spare := uint(64-f.Width()) & 63 // the mask spares the shifts their range checks
+	n := (raw>>f.Shift + f.Add) << spare
 	if f.Signed {
-		return uint64(int64(n) >> spare), ok
+		return uint64(int64(n) >> spare)
 	}
-	return n >> spare, ok
+	return n >> spare
 }
 
 // unusable says why the kernel cannot have read through a pointer, or returns "".
 func (s *Slots) unusable(pointer *Field) string {
 	const firstPage, kernelHalf = 4096, 0xffff << 48
-	address, ok := s.number(pointer)
-	whole, _ := s.raw(pointer)
-	switch {
+	whole, ok := s.raw(pointer)
+	switch address := pointer.extract(whole); {
 	case !ok:
 		return ShortRecord
 	case address == 0:
@@ -143,7 +153,7 @@ func (v *Value) read(s *Slots) (r reading) {
 	}
 	switch v.Kind {
 	case KernelString:
-		return readKernelString(s, r.low)
+		r.text, r.problem = s.kernelString(r.low)
 	case Enum:
 		if v.Reason != "" && v.label(r.low) == len(v.Labels) {
 			r.problem = v.Reason
@@ -240,14 +250,18 @@ func (v *Value) measure(s *Slots, b []byte) reading {
 	return reading{text: b[:max(len(b)-1, 0)], cut: true}
 }
 
-func readKernelString(s *Slots, location uint64) reading {
+// kernelString returns the text at a location: its length, NUL included, above its offset.
+func (s *Slots) kernelString(location uint64) (text []byte, problem string) {
 	start, length := int(location&0xffff), int(location>>16&0xffff)
 	switch {
 	case length == 0:
-		return reading{problem: Fault}
+		return nil, Fault
 	case start+length > len(s.Data):
-		return reading{problem: ShortRecord}
+		return nil, ShortRecord
 	}
-	b, _, _ := bytes.Cut(s.Data[start:start+length], []byte{0})
-	return reading{text: b}
+	text = s.Data[start : start+length]
+	if end := bytes.IndexByte(text, 0); end >= 0 {
+		text = text[:end]
+	}
+	return text, ""
 }
