@@ -83,7 +83,7 @@ func (b *bench) printers(program string, calls int, alsoJSON bool) []tool {
 	event := fmt.Sprintf("bench_%d:work", os.Getpid())
 	return append(tools,
 		b.bpftrace(all, command, "uprobe:./"+program+`:work { printf("%d %s\n", arg0, str(arg1)); }`),
-		tool{"perf", b.timed(lines(marker, calls, calls/10_000), append([]string{"sh", "-ec", perf, "sh", event, "./" + program}, command...)...)})
+		tool{"perf", b.timed(lines(marker, calls, calls/100), append([]string{"sh", "-ec", perf, "sh", event, "./" + program}, command...)...)})
 }
 
 func (b *bench) allCPUs() tool {
