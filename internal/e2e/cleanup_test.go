@@ -5,6 +5,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
@@ -12,7 +13,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/uprobe/uprobe/internal/lease"
 	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/tracefs"
 )
 
 func TestLiveSignalsLeaveNothing(t *testing.T) {
@@ -103,17 +106,33 @@ func TestLiveKilledAtEveryStep(t *testing.T) {
 				writes++
 			}
 		}
+		if name := runName.FindString(told); slices.Contains(deadRuns(t), name) {
+			t.Errorf("%s was taken for dead after\n%s", name, told)
+		}
 		_ = cmd.Process.Kill()
 		_ = cmd.Wait()
 		narration.Close()
 		eventually(t, "the watchdog has cleaned up after\n"+told, func() bool { return len(leftBy(t, told)) == 0 })
-		if strings.Contains(told, "rmdir ") {
+		if strings.Contains(told, "rmdir ") && strings.Count(told, "echo -:") == 2 {
 			if step < 10 {
 				t.Error("too few steps:", told)
 			}
 			return
 		}
 	}
+}
+
+func deadRuns(t *testing.T) (names []string) {
+	t.Helper()
+	dead, err := lease.FindDead(tracefs.At(testkit.Tracefs))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, remains := range dead {
+		names = append(names, remains.Name)
+		remains.Close()
+	}
+	return names
 }
 
 // In a guest, because any other run on the machine would do the cleaning.

@@ -76,12 +76,15 @@ func FindDead(tfs *tracefs.FS) (dead []*Remains, err error) {
 func claim(tfs *tracefs.FS, name string) (*Remains, error) {
 	instance, group := tfs.Instance(name), tracefs.Event{Group: name}
 	held, err := lock(instance.Path(""), unix.LOCK_NB)
-	if err != nil && !errors.Is(err, fs.ErrNotExist) {
+	if errors.Is(err, fs.ErrNotExist) {
+		held, err = TakeGroup(tfs, name)
+	}
+	if err != nil {
 		return nil, err
 	}
 	r := &Remains{Name: name, claim: held}
 	// A run that ends in good order drops its lock last, so look only now.
-	entries, _ := os.ReadDir(tfs.Instance("").Path("events/" + name))
+	entries, _ := os.ReadDir(groupDir(tfs, name))
 	if len(entries) > 0 {
 		r.Steps = []steps.Step{{Why: "Disable the probes of the dead run " + name + ".", Do: instance.Enable(group, false)}}
 	}

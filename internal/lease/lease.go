@@ -3,7 +3,7 @@
 // A run owns an instance and an event group of the same name. It is alive while
 // it holds an flock on the instance's folder, which the kernel drops when the
 // process dies, and which is seen across PID and mount namespaces. The instance
-// is created before the group and removed after it.
+// is created before the group. To remove it first, a run locks its group's folder too.
 package lease
 
 import (
@@ -50,6 +50,13 @@ func Take(tfs *tracefs.FS, name string, create func() error) (held *os.File, err
 	})
 	return held, err
 }
+
+// TakeGroup keeps a run alive without its instance, until the returned file is closed.
+func TakeGroup(tfs *tracefs.FS, name string) (*os.File, error) {
+	return lock(groupDir(tfs, name), unix.LOCK_NB)
+}
+
+func groupDir(tfs *tracefs.FS, name string) string { return tfs.Instance("").Path("events/" + name) }
 
 // Exclusively runs do while no other copy of this program is creating an instance, looking for dead runs, or managing probes.
 func Exclusively(tfs *tracefs.FS, do func() error) error {

@@ -240,7 +240,7 @@ func (s *Session) Close() error {
 	if s.names.tracker != nil {
 		s.names.tracker.Close()
 	}
-	err := errors.Join(s.closeReader(), s.journal.UndoTo(0))
+	err := errors.Join(s.closeReader(), s.undo())
 	if s.lease != nil {
 		s.lease.Close()
 	}
@@ -253,6 +253,19 @@ func (s *Session) Close() error {
 		err = fmt.Errorf("%w\nIf the run's probes remain, `uprobe clean` removes them", err)
 	}
 	return err
+}
+
+// undo removes the instance before its events where it can, which saves a wait in the kernel.
+func (s *Session) undo() error {
+	if s.armed > 0 && s.journal.Mark() == s.armed {
+		if group, err := lease.TakeGroup(s.FS, s.buffer.Name); err == nil {
+			defer group.Close()
+			if err := s.journal.UndoFirst(); err != nil {
+				return errors.Join(err, s.journal.UndoTo(1))
+			}
+		}
+	}
+	return s.journal.UndoTo(0)
 }
 
 func (s *Session) closeReader() error {

@@ -103,12 +103,28 @@ func (j *Journal) Mark() int { return len(j.applied) }
 func (j *Journal) UndoTo(mark int) error {
 	for len(j.applied) > mark {
 		last := len(j.applied) - 1
-		for _, undo := range Reverse(j.applied[last:]) {
-			if err := j.run(undo); err != nil && !errors.Is(err, fs.ErrNotExist) {
-				return err
-			}
+		if err := j.undo(j.applied[last]); err != nil {
+			return err
 		}
 		j.applied = j.applied[:last]
+	}
+	return nil
+}
+
+// UndoFirst undoes the earliest step out of turn. Marks no longer hold afterwards.
+func (j *Journal) UndoFirst() error {
+	if err := j.undo(j.applied[0]); err != nil {
+		return err
+	}
+	j.applied = j.applied[1:]
+	return nil
+}
+
+func (j *Journal) undo(step Step) error {
+	for _, undo := range Reverse([]Step{step}) {
+		if err := j.run(undo); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
 	}
 	return nil
 }
