@@ -137,7 +137,7 @@ func (e *Exporter) Finish(notes []string) ([]string, error) {
 	if err := e.counter.finish(end); err != nil {
 		return nil, err
 	}
-	return append([]string{"exported " + end.headline}, own...), e.run.w.Flush()
+	return append([]string{"Exported " + end.headline}, own...), e.run.w.Flush()
 }
 
 // Release frees the spool, if the format has one.

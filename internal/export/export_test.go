@@ -157,14 +157,14 @@ func wantInert(t *testing.T, text string) {
 func TestEveryFormatReportsLossesAndKeepsTextInert(t *testing.T) {
 	for _, format := range Formats {
 		_, stderr := nested().export(t, format)
-		wantText(t, stderr, "exported 3 calls in 3.00ms, 1 unfinished, 7 lost", "open when events were lost")
+		wantText(t, stderr, "Exported 3 calls in 3.00ms, 1 unfinished, 7 lost", "open when events were lost")
 		if content, _ := hostileRun().export(t, format); !format.Binary() {
 			wantInert(t, content)
 		}
 		limited := nested()
 		limited.limit = 1
 		_, stderr = limited.export(t, format)
-		wantText(t, stderr, "exported 1 call ", "2 unfinished", "stops at -n 1")
+		wantText(t, stderr, "Exported 1 call ", "2 unfinished", "stops at -n 1")
 	}
 }
 
