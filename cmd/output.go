@@ -75,6 +75,9 @@ func (f *outputFlags) reserve(c *cobra.Command) (*output, error) {
 	out := &output{json: f.json}
 	dst := c.OutOrStdout()
 	if f.path != "" && f.path != "-" {
+		if err := protectInputs(c, f.path); err != nil {
+			return nil, err
+		}
 		// Traced values can be secrets.
 		file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o600)
 		if err != nil {

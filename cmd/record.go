@@ -61,16 +61,19 @@ func (r *recorder) start(c *cobra.Command, args []string) error {
 	case r.path == "-" && term.IsTerminal(int(os.Stdout.Fd())):
 		return usagef("a recording is binary, and stdout is a terminal; redirect it, or name a file")
 	}
-	r.sites.place.Caller = r.view.Caller || r.view.Stack
+	r.sites.place.Caller, r.sites.place.Stack = r.view.Caller || r.view.Stack, r.view.Stack
 	r.session.Symbols, r.session.Pids = r.sites.place.Caller, true
 	r.session.Pack.Stacks, r.session.Pack.Comm = r.view.Stack, true
 	return r.run(c, args, r)
 }
 
-func (r *recorder) open(_ *cobra.Command, cfg *session.Config) (err error) {
+func (r *recorder) open(c *cobra.Command, cfg *session.Config) (err error) {
 	if r.path == "-" {
 		r.file, cfg.CommandOutput = os.Stdout, os.Stderr // its output would corrupt the recording
 		return nil
+	}
+	if err := protectInputs(c, r.path); err != nil {
+		return err
 	}
 	const private = 0o600 // traced values can be secrets
 	r.file, err = os.OpenFile(r.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, private)

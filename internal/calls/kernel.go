@@ -60,5 +60,5 @@ func (p *pairer) restoreStack(t *thread, hit *stream.Hit) {
 
 // isTrampoline reports a frame that starts a page and is in no function.
 func isTrampoline(frame stream.Frame) bool {
-	return frame.Address&pageMask == 0 && (frame.Name == "" || frame.Name[0] == '[' || strings.Contains(frame.Name, "+0x"))
+	return frame.MayBeTrampoline() || frame.Address&pageMask == 0 && strings.Contains(frame.Name, "+0x")
 }

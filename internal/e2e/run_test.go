@@ -190,6 +190,47 @@ func TestLiveFailedStartKeepsTheOutputFile(t *testing.T) {
 	}
 }
 
+func TestLiveOutputNeverReplacesAnInput(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	shell(t, `echo "$1:work" > "$1.targets"; printf '#!/bin/sh\n' > "$1.sh"; chmod +x "$1.sh"`, program).OK(t)
+	for _, c := range []struct {
+		output string
+		args   []string
+	}{
+		{program, []string{"trace", program, "work", "-d", "1ms"}},
+		{program, []string{"symbols", program}},
+		{program, []string{"record", program, "work", "--overwrite", "-d", "1ms"}},
+		{program + ".targets", []string{"count", "--targets", program + ".targets", "-d", "1ms"}},
+		{program + ".sh", []string{"count", program, "work", "--", program + ".sh"}},
+	} {
+		before := readText(t, c.output)
+		result := testkit.Uprobe(t, slices.Insert(c.args, 1, "-o", c.output)...)
+		if !strings.Contains(result.Stderr, "write to another") || readText(t, c.output) != before {
+			t.Error(result)
+		}
+	}
+}
+
+func TestLiveStacksHideNoCallerBehindAReturnProbe(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := framedProgram.Copy(t)
+	for _, c := range []struct {
+		caller string
+		args   []string
+	}{
+		{"main", []string{"outer", "--return"}},
+		{"main", []string{"outer%return"}},
+		{"main", []string{"outer", "--return", "--arg", "one=\\1:s32", "--filter", "one == 1"}},
+		{"[return probe]", []string{"outer%return", "--return-method", "kernel"}},
+	} {
+		rows, result := runJSON(t, "trace", slices.Concat([]string{program, "inner"}, c.args, []string{"--stack", "--route=instance", "--", program, "nest"})...)
+		if result.OK(t); len(rows) != 3 || len(rows[0].Stack) < 3 || !slices.Equal(rows[0].Stack[:3], []string{"inner", "outer", c.caller}) {
+			t.Errorf("%v: %+v", c.args, rows)
+		}
+	}
+}
+
 func TestLiveZeroHitsAreExplained(t *testing.T) {
 	testkit.NeedTracing(t)
 	program, other := callsProgram.Copy(t), callsProgram.Copy(t)

@@ -48,6 +48,13 @@ func (w siteWork) call() ([]Probe, error) {
 			return probes, nil
 		}
 	}
+	// The caller is put back from the call's entry, which these runs may not see. A tail call's exit would lose its result.
+	if w.Stack && (w.site.Return || w.Values.Filter != "") {
+		probes, err := w.exitsCall("a kernel return probe would hide its caller in stacks")
+		if err == nil && !slices.ContainsFunc(probes, func(p Probe) bool { return p.Tail }) {
+			return probes, nil
+		}
+	}
 	probes, err := w.kernelCall("nothing can unwind through the function")
 	if err != nil {
 		if probes, exitsErr := w.exitsCall("no place suits a kernel return probe"); exitsErr == nil {

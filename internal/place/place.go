@@ -30,6 +30,8 @@ type Options struct {
 	Values    compile.Request
 	// Caller reads the return address.
 	Caller bool
+	// Stack says that stacks are shown, in which a kernel return probe hides a caller.
+	Stack bool
 	// Cheap allows moving a probe to an instruction that costs less.
 	Cheap bool
 	// Unchecked accepts a place whose safety cannot be determined.

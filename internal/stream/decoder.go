@@ -2,6 +2,7 @@ package stream
 
 import (
 	"bytes"
+	"slices"
 
 	"github.com/uprobe/uprobe/events"
 )
@@ -11,7 +12,8 @@ type Stats struct {
 	// Records counts probe records, and Hits what they stood for once guards were applied.
 	Records, Hits uint64
 	// Filtered counts the hits that failed a filter here; the kernel's filter leaves no trace.
-	Filtered uint64
+	// Undecided are those among them whose values were not read far enough to tell.
+	Filtered, Undecided uint64
 	// Lost adds up the gaps of known size, and UnsizedGaps counts the others.
 	Lost, UnsizedGaps uint64
 	// Unreadable counts records that are cut short or fit no site.
@@ -34,6 +36,8 @@ type Decoder struct {
 	stats   Stats
 	// fallbacks is nil unless a site is one.
 	fallbacks *fallbacks
+	// returnProbes says that a site has a kernel return probe.
+	returnProbes bool
 	// repaired holds a record that had to be changed.
 	repaired []byte
 	// walk holds a stack that the probe fetched.
@@ -48,6 +52,7 @@ func NewDecoder(table *Table, names Names, handler Handler) (*Decoder, error) {
 	}
 	d := &Decoder{table: table, layout: layout, names: names, handler: handler, fallbacks: newFallbacks(table)}
 	d.hit.Slots.Order = layout.order
+	d.returnProbes = slices.ContainsFunc(table.Sites, func(s Site) bool { return s.KernelReturn })
 	return d, nil
 }
 
@@ -124,8 +129,11 @@ func (d *Decoder) hitSite(id int, stack []uint64) error {
 	}
 	d.stats.Hits++
 	hit.Site, hit.SiteID, hit.Slots.At = site, id, at.reads
-	if hit.Rejected = site.Filter != nil && !site.Filter.Match(&hit.Slots); hit.Rejected {
-		d.stats.Filtered++
+	matches, decided := site.Filter.Match(&hit.Slots)
+	if hit.Rejected = !matches; hit.Rejected {
+		if d.stats.Filtered++; !decided {
+			d.stats.Undecided++
+		}
 		if site.Role == RoleHit || site.Role == RoleReturn {
 			return nil
 		}
@@ -172,7 +180,13 @@ func stringBounds(data []byte, word uint32) (start, end int) {
 }
 
 // returnFrame names the call before a return address, as the address itself may be past its function's end.
-func (d *Decoder) returnFrame(address uint64) Frame { return d.frame(address, address-1) }
+func (d *Decoder) returnFrame(address uint64) Frame {
+	frame := d.frame(address, address-1)
+	if d.Symbols && d.returnProbes && address != 0 && frame.MayBeTrampoline() {
+		frame.Name = trampolineName
+	}
+	return frame
+}
 
 func (d *Decoder) frame(address, named uint64) Frame {
 	if !d.Symbols || d.hit.Rejected || address == 0 {

@@ -11,6 +11,7 @@ import (
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/stream"
 	. "github.com/uprobe/uprobe/internal/stream/streamtest"
+	"github.com/uprobe/uprobe/internal/value"
 )
 
 type collector struct{ hits []*stream.Hit }
@@ -99,6 +100,16 @@ func TestCountsWhatItDrops(t *testing.T) {
 	want := stream.Stats{Records: 2, Hits: 2, Filtered: 1, Lost: 7, UnsizedGaps: 1, Unreadable: 3}
 	if !slices.Equal(times(hits), []uint64{2}) || stats != want {
 		t.Errorf("got %v, %+v", times(hits), stats)
+	}
+}
+
+func TestCountsWhatAFilterCouldNotDecide(t *testing.T) {
+	table := Points("f")
+	table.Sites[0].Filter = Above(5)
+	table.Sites[0].Filter.Left.Through = []value.Field{{Size: 8}} // as if n were a pointer too
+	_, stats := decode(t, table, Probe{N: 0}.Record(), Probe{N: 0x10000}.Record())
+	if stats.Filtered != 1 || stats.Undecided != 1 {
+		t.Errorf("got %+v", stats)
 	}
 }
 

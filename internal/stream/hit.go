@@ -60,6 +60,15 @@ func (f Frame) String() string {
 	return text.Hex(f.Address).String()
 }
 
+// trampolineName stands for a caller whose return address a kernel return probe has replaced.
+const trampolineName = "[return probe]"
+
+// MayBeTrampoline reports a frame that starts a page and is in no file, as the kernel's return trampoline is.
+func (f Frame) MayBeTrampoline() bool {
+	const pageMask = 1<<12 - 1
+	return f.Address&pageMask == 0 && (f.Name == "" || f.Name[0] == '[')
+}
+
 // Loss is a gap in one CPU's records, ending at Time.
 type Loss struct {
 	Time uint64

@@ -53,8 +53,14 @@ func truthOf(b bool) truth {
 	return no
 }
 
-// Match reports whether a hit is known to meet the condition. A nil Filter passes everything.
-func (f *Filter) Match(s *Slots) bool { return f == nil || f.evaluate(s) == yes }
+// Match reports whether a hit is known to meet the condition, and whether it is known either way. A nil Filter passes everything.
+func (f *Filter) Match(s *Slots) (matches, decided bool) {
+	if f == nil {
+		return true, true
+	}
+	verdict := f.evaluate(s)
+	return verdict == yes, verdict != unknown
+}
 
 func (f *Filter) evaluate(s *Slots) truth {
 	switch f.Op {

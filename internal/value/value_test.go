@@ -113,8 +113,8 @@ func TestWideIntegersAgreeWithBig(t *testing.T) {
 		}
 		bound := rapid.Int64().Draw(t, "bound")
 		less := Filter{Op: Less, Left: &v, Right: &Value{Kind: Int, At: Field{Add: uint64(bound), Signed: true}}}
-		if less.Match(s) != (want.Cmp(big.NewInt(bound)) < 0) {
-			t.Fatalf("%s < %d gave %v", want, bound, less.Match(s))
+		if got, _ := less.Match(s); got != (want.Cmp(big.NewInt(bound)) < 0) {
+			t.Fatalf("%s < %d gave %v", want, bound, got)
 		}
 	})
 }
@@ -136,7 +136,8 @@ func TestFilterOnWhatWasNotRead(t *testing.T) {
 		{Filter{Op: Not, Terms: []Filter{is(Equal, "ab")}}, record(0, "ab\x00x"), unknown},
 		{Filter{Op: Or, Terms: []Filter{is(Glob, "*c"), is(Glob, "a*")}}, record(0x5000, "abcd"), yes},
 	} {
-		if got := c.filter.evaluate(c.slots); got != c.want || c.filter.Match(c.slots) != (c.want == yes) {
+		matches, decided := c.filter.Match(c.slots)
+		if got := c.filter.evaluate(c.slots); got != c.want || matches != (c.want == yes) || decided != (c.want != unknown) {
 			t.Errorf("%s %q on %q gave %d, want %d", c.filter.Op, c.filter.Text, c.slots.Data, got, c.want)
 		}
 	}
