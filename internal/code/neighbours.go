@@ -70,6 +70,9 @@ func (p *Program) farJumpsIn(start, end uint64) []jump {
 func (p *Program) mayJump(from, to uint64) bool {
 	r := p.regionAt(from)
 	if r == nil {
+		r = p.unsizedAt(from)
+	}
+	if r == nil {
 		return p.image.isCode(from)
 	}
 	b := p.analyse(r).main()

@@ -260,3 +260,13 @@ func TestLiveDryRunScriptTraces(t *testing.T) {
 	wantFailure(t, shell(t, `exec unshare -pf --mount-proc sh -c "$1"`, script), 1, "only the process ids of the host")
 	wantText(t, testkit.Uprobe(t, "trace", program, "work", "--dry-run", "--user", "65534", "-n", "1", "--", program).OK(t).Stdout, "setpriv '--reuid=65534'", "ignores -n")
 }
+
+var firstAfterStartFiles = testkit.Script("first", `echo 'volatile int k; int first(int n) { k += n; return n; } int main(void) { return first(0); }' | $CC -O0 -x c - -o "$OUT"`).Only("amd64")
+
+// The second byte of a jmp *%rax in gcc's start files, whose symbols have no size, reads as a jump into the first function.
+func TestStartFilesAreNotTakenForJumps(t *testing.T) {
+	result := testkit.Uprobe(t, "trace", firstAfterStartFiles.Path(t), "first", "--return", "--return-method", "exits", "--dry-run").OK(t)
+	if result.Stderr != "" {
+		t.Error(result.Stderr)
+	}
+}

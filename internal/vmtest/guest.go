@@ -80,12 +80,14 @@ func (g guest) boot(ctx context.Context, fs *initramfs, devices ...string) error
 	ctx, cancel := context.WithTimeoutCause(ctx, g.timeout, fmt.Errorf("still running after %s", g.timeout))
 	defer cancel()
 	machine := machines[g.arch]
+	cpus := []string{"-smp", "2"}
 	if g.icount {
-		devices = append(devices, "-icount", "shift=0")
+		// A second CPU would add its own instructions to the one clock. Idle time is skipped.
+		cpus = []string{"-smp", "1", "-icount", "shift=0,sleep=off"}
 	}
-	qemu := exec.CommandContext(ctx, machine.qemu[0], slices.Concat(machine.qemu[1:], devices, []string{
+	qemu := exec.CommandContext(ctx, machine.qemu[0], slices.Concat(machine.qemu[1:], cpus, devices, []string{
 		// With a thread for each CPU, QEMU 7.2 stalls when the kernel patches its own text, as enabling a probe does.
-		"-accel", "tcg,thread=single", "-smp", "2", "-m", "2G",
+		"-accel", "tcg,thread=single", "-m", "2G",
 		"-nodefaults", "-no-reboot", "-nic", "none", "-display", "none", "-serial", "file:" + g.consoleFile(),
 		"-kernel", filepath.Join(g.dir(), "vmlinuz"), "-initrd", initrd,
 		// A busy host starves the guest, which must not take that for a broken timer or a lockup.
