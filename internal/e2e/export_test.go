@@ -87,7 +87,7 @@ func recordCalls(w io.Writer, n int, varied bool) error {
 	return errors.Join(writer.Close(stream.End{}), buffered.Flush())
 }
 
-type everyAddress struct{ stream.NoNames }
+type everyAddress struct{ streamtest.NoNames }
 
 func (everyAddress) Symbol(_ int, _, address uint64) string { return fmt.Sprintf("caller_%x", address) }
 

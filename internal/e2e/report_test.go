@@ -81,7 +81,7 @@ func TestReportReadsTextAsPeopleSaveIt(t *testing.T) {
 
 func TestReportOnADamagedRecording(t *testing.T) {
 	var file bytes.Buffer
-	w, err := recording.NewWriter(&file, streamtest.Points("f"), stream.NoNames{}, recording.Options{})
+	w, err := recording.NewWriter(&file, streamtest.Points("f"), streamtest.NoNames{}, recording.Options{})
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -174,7 +174,7 @@ func (fullDisk) Write([]byte) (int, error) { return 0, os.ErrInvalid }
 
 func TestEveryFormatReportsAFailedWrite(t *testing.T) {
 	for _, format := range Formats {
-		e, err := New(bufio.NewWriterSize(fullDisk{}, 16), nested().table, stream.NoNames{}, Options{Format: format})
+		e, err := New(bufio.NewWriterSize(fullDisk{}, 16), nested().table, streamtest.NoNames{}, Options{Format: format})
 		if err != nil {
 			t.Fatal(err)
 		}
@@ -192,7 +192,7 @@ func TestEveryFormatReportsAFailedWrite(t *testing.T) {
 func BenchmarkExport(b *testing.B) {
 	for _, format := range Formats {
 		b.Run(string(format), func(b *testing.B) {
-			e, err := New(bufio.NewWriter(io.Discard), nested().table, stream.NoNames{}, Options{Format: format, SpoolDir: b.TempDir()})
+			e, err := New(bufio.NewWriter(io.Discard), nested().table, streamtest.NoNames{}, Options{Format: format, SpoolDir: b.TempDir()})
 			if err != nil {
 				b.Fatal(err)
 			}

@@ -135,15 +135,6 @@ type Names interface {
 	Symbol(rawTid int, time, address uint64) string
 }
 
-// NoNames is the [Names] that knows nothing.
-type NoNames struct{}
-
-// Task implements [Names].
-func (NoNames) Task(rawTid int) (pid, tid int) { return 0, rawTid }
-
-// Symbol implements [Names].
-func (NoNames) Symbol(int, uint64, uint64) string { return "" }
-
 // Sink takes a run's records in time order.
 type Sink interface {
 	Record(*events.Record) error

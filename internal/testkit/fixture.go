@@ -23,7 +23,6 @@ type Fixture struct {
 	name   string   // of the file built
 	recipe string   // shell commands that write $OUT
 	args   []string // the recipe's "$@"
-	env    []string
 	tools  []string
 	arches []string
 	inputs func() ([]string, error) // the files and folders that the build reads
@@ -58,12 +57,6 @@ func (f *Fixture) Only(arches ...string) *Fixture {
 // Needs names more programs that the build runs; without them a test that uses it is skipped.
 func (f *Fixture) Needs(tools ...string) *Fixture {
 	f.tools = append(f.tools, tools...)
-	return f
-}
-
-// Env adds NAME=value settings to the build's environment.
-func (f *Fixture) Env(settings ...string) *Fixture {
-	f.env = append(f.env, settings...)
 	return f
 }
 
@@ -102,7 +95,7 @@ func (f *Fixture) Copy(t testing.TB) string {
 	return filepath.Join(dir, f.name)
 }
 
-func (f *Fixture) id() string { return fmt.Sprintf("%q %q %q %q", f.name, f.recipe, f.args, f.env) }
+func (f *Fixture) id() string { return fmt.Sprintf("%q %q %q", f.name, f.recipe, f.args) }
 
 func (f *Fixture) build() outcome {
 	for _, tool := range f.tools {
@@ -132,7 +125,7 @@ func (f *Fixture) build() outcome {
 func (f *Fixture) shell(script string, env ...string) *exec.Cmd {
 	cmd := exec.Command("sh", append([]string{"-ec", script, "sh"}, f.args...)...)
 	cmd.Dir = packageDir
-	cmd.Env = slices.Concat(os.Environ(), toolchainEnv(), f.env, env)
+	cmd.Env = slices.Concat(os.Environ(), toolchainEnv(), env)
 	return cmd
 }
 

@@ -274,7 +274,7 @@ func TestGraphShowsALongCallBeforeItEnds(t *testing.T) {
 
 // feeder returns a function that gives a view the next call, or pair of hits.
 func feeder(tb testing.TB, table *stream.Table, options Options) func() {
-	v, err := New(bufio.NewWriterSize(io.Discard, 64<<10), table, stream.NoNames{}, options)
+	v, err := New(bufio.NewWriterSize(io.Discard, 64<<10), table, NoNames{}, options)
 	if err != nil {
 		tb.Fatal(err)
 	}

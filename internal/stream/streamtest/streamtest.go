@@ -141,3 +141,12 @@ func (Names) Task(rawTid int) (pid, tid int) { return rawTid / 100 * 100, rawTid
 
 // Symbol implements [stream.Names].
 func (n Names) Symbol(_ int, _, address uint64) string { return n[address>>12] }
+
+// NoNames is the [stream.Names] that knows nothing.
+type NoNames struct{}
+
+// Task implements [stream.Names].
+func (NoNames) Task(rawTid int) (pid, tid int) { return 0, rawTid }
+
+// Symbol implements [stream.Names].
+func (NoNames) Symbol(int, uint64, uint64) string { return "" }
