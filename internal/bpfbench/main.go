@@ -1,7 +1,7 @@
 // Command bpfbench compares uprobe's BPF verbs with their peers: `bpf map dump` with bpftool,
 // and the cost of `sched` with that of bcc's runqlat. It traces the whole machine, so run it in a guest:
 //
-//	go build -o bin/ ./internal/bpfbench && go run ./internal/vmtest -kernel 6.1 -exec bin/bpfbench
+//	go build -o bin/ ./internal/bpfbench && go run ./internal/vmtest -kernel 6.1 -icount -exec bin/bpfbench
 package main
 
 import (
