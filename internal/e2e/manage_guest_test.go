@@ -14,9 +14,10 @@ func TestGuestAddBashMain(t *testing.T) {
 	tail := testkit.Start(t, "tail", "-n", "1")
 	tail.WaitStderr("Reading")
 	runProgram(t, "/bin/bash", "-c", ":")
-	wantText(t, tail.Wait().OK(t).Stdout, " bash-", ": bash_main: (main)\n")
+	wantText(t, tail.Wait().OK(t).Stdout, ": bash_main: (main)\n")
 	runProgram(t, "/bin/bash", "-c", ":")
-	wantText(t, readTracefs(t, "trace"), "bash_main: (0x")
+	// Only now is the name certain: the kernel learns it at the task's next switch, which tail can outrun.
+	wantText(t, readTracefs(t, "trace"), " bash-", "bash_main: (0x")
 	if rows := rowsOf(t, testkit.Uprobe(t, "list", "--json").OK(t)); len(rows) != 1 || rows[0].Hits != 2 || rows[0].Group != "uprobe" {
 		t.Errorf("%+v", rows)
 	}
