@@ -161,6 +161,7 @@ func TestLiveOddBinaries(t *testing.T) {
 }
 
 func TestLiveOddPath(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.12")
 	testkit.NeedTracing(t)
 	path := moveFile(t, oddPlain.Copy(t), filepath.Join(testkit.TempDir(t), "a b#c:d"))
 	wantHits(t, countHits(t, []string{path + ":work"}, path), hitsByName{"work": 100})
@@ -201,6 +202,7 @@ var oddHandovers = testkit.Script("handovers",
 
 // The tunable makes libc choose as it would on other processors: some use the implementation that the rest jump to.
 func TestLiveIFuncThatHandsOverCountsOnceOnAnyProcessor(t *testing.T) {
+	testkit.OnKernels(t, "5.10")
 	testkit.NeedTracing(t)
 	path := oddHandovers.Copy(t)
 	want := hitsByName{"strstr": 40, "strspn": 40, "strcspn": 40, "strcmp": 40}

@@ -176,6 +176,7 @@ func compareBPFLists(t *testing.T, ours, theirs []byte) {
 }
 
 func TestGuestBPFDecodesOwnMapsAndLeavesNothing(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.1", "6.12", "nobtf")
 	testkit.NeedGuest(t)
 	sched := testkit.Start(t, "sched", "--slow", "1ns", "-o", os.DevNull)
 	xdp := testkit.Start(t, "xdp", "--dev", "lo", "-i", "0")

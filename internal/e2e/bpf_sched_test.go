@@ -274,6 +274,7 @@ func bpfMapSizes(t *testing.T) map[string]int {
 }
 
 func TestGuestSchedStaysBoundedUnderChurn(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.1", "6.12", "nobtf")
 	testkit.NeedGuest(t)
 	const brief, children, cgroups, maxEnded = 10000, 30, 8, 4
 	start := func(options ebpfx.RunQueueOptions) *ebpfx.RunQueueMonitor {

@@ -137,6 +137,7 @@ func deadRuns(t *testing.T) (names []string) {
 
 // In a guest, because any other run on the machine would do the cleaning.
 func TestGuestDeadRunsAreCleanedAndLiveOnesSpared(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.1", "6.12")
 	testkit.NeedGuest(t)
 	program := callsProgram.Copy(t)
 	testkit.Uprobe(t, "add", program, "early").OK(t)

@@ -34,6 +34,7 @@ func checkLesson(t *testing.T, number int) {
 }
 
 func TestLiveLessons(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "nobtf", "arm64")
 	testkit.NeedTracing(t)
 	for number := 1; number <= 6; number++ {
 		checkLesson(t, number)

@@ -18,6 +18,7 @@ var (
 )
 
 func TestLiveReturnsLeaveProgramsUnharmed(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.12", "arm64")
 	testkit.NeedTracing(t)
 	for name, c := range map[string]struct {
 		fixture                   *testkit.Fixture

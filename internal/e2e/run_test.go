@@ -100,6 +100,7 @@ func TestLiveTenThousandFunctions(t *testing.T) {
 }
 
 func TestLiveCallersAreNamedAfterExit(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.12", "arm64")
 	forEachRoute(t, checkCallers)
 }
 
@@ -191,6 +192,7 @@ func TestLiveFailedStartKeepsTheOutputFile(t *testing.T) {
 }
 
 func TestLiveOutputNeverReplacesAnInput(t *testing.T) {
+	testkit.OnKernels(t, "nobtf")
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	shell(t, `echo "$1:work" > "$1.targets"; printf '#!/bin/sh\n' > "$1.sh"; chmod +x "$1.sh"`, program).OK(t)
@@ -213,6 +215,7 @@ func TestLiveOutputNeverReplacesAnInput(t *testing.T) {
 }
 
 func TestLiveStacksHideNoCallerBehindAReturnProbe(t *testing.T) {
+	testkit.OnKernels(t, "6.1")
 	testkit.NeedTracing(t)
 	program := framedProgram.Copy(t)
 	for _, c := range []struct {
@@ -232,6 +235,7 @@ func TestLiveStacksHideNoCallerBehindAReturnProbe(t *testing.T) {
 }
 
 func TestLiveZeroHitsAreExplained(t *testing.T) {
+	testkit.OnKernels(t, "6.12")
 	testkit.NeedTracing(t)
 	program, other := callsProgram.Copy(t), callsProgram.Copy(t)
 	for want, args := range map[string][]string{

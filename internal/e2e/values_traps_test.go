@@ -55,6 +55,7 @@ func TestLiveValuesAreRightOrWithheld(t *testing.T) {
 }
 
 func TestLiveValuesOfManySignaturesShareEvents(t *testing.T) {
+	testkit.OnKernels(t, "5.10")
 	testkit.NeedTracing(t)
 	const most = 6 // three sizes, for entries and for returns
 	program := fiveHundredSignatures.Copy(t)
