@@ -78,11 +78,6 @@ func (b Buffer) Configure(s Settings) []steps.Step {
 	}
 }
 
-// ForgetNames returns the step that spares every context switch the upkeep of thread names, which only text shows.
-func (b Buffer) ForgetNames() steps.Step {
-	return steps.Step{Do: b.Instance().SetOption("record-cmd", false), Guard: ifPresent}
-}
-
 // ifPresent guards the setting of an option that some kernels have only at the top level.
 func ifPresent(do func() error) error {
 	if err := do(); !errors.Is(err, fs.ErrNotExist) {

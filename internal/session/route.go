@@ -128,7 +128,7 @@ func (s *Session) armInstance() (err error) {
 			return err
 		}
 	}
-	if err := s.journal.Apply(append(s.buffer.Configure(s.Settings()), s.buffer.ForgetNames())...); err != nil {
+	if err := s.journal.Apply(s.buffer.Configure(s.Settings())...); err != nil {
 		return err
 	}
 	switch {
