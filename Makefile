@@ -48,10 +48,11 @@ bench: build
 	go test -run '^$$' -bench 'Page|Scanner' -benchmem -cpu 1 -count 5 ./events
 	unshare -m go run ./internal/bench $(BENCHFLAGS)
 
+# golangci-lint's shared cache replays findings at another clone's paths, and fails once that clone is gone.
 lint:
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet $(PKGS)
-	$(GOLANGCI_LINT) run $(PKGS)
+	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run $(PKGS)
 
 cross:
 	for arch in $(ARCHES); do CGO_ENABLED=0 GOARCH=$$arch go build -trimpath -o /dev/null ./cmd/uprobe || exit; done
