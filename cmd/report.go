@@ -83,7 +83,7 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 	if err := f.check(c); err != nil {
 		return err
 	}
-	file, err := f.openInput(path)
+	file, err := f.openInput(c, path)
 	if err != nil {
 		return err
 	}
@@ -123,7 +123,7 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 	})
 }
 
-func (f *reportFlags) openInput(path string) (file *os.File, err error) {
+func (f *reportFlags) openInput(c *cobra.Command, path string) (file *os.File, err error) {
 	if path == "-" {
 		if file = os.Stdin; term.IsTerminal(int(file.Fd())) {
 			return nil, usagef("stdin is a terminal; pipe a recording or trace text in, or name a file")
@@ -131,14 +131,14 @@ func (f *reportFlags) openInput(path string) (file *os.File, err error) {
 	} else if file, err = os.Open(path); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 	}
-	in, _ := file.Stat()
-	if out, err := os.Stat(f.output.path); err == nil && in != nil && in.Mode().IsRegular() && os.SameFile(in, out) {
-		file.Close()
-		return nil, usagef("-o names the file that is being read; write to another")
+	if !f.toStdout() {
+		err = protectInputs(c, f.output.path, file)
+	} else if sameRegularFile(file, os.Stdout) {
+		err = usagef("stdout is the file that is being read; write to another")
 	}
-	if f.toStdout() && sameRegularFile(file, os.Stdout) {
+	if err != nil {
 		file.Close()
-		return nil, usagef("stdout is the file that is being read; write to another")
+		return nil, err
 	}
 	return file, nil
 }

@@ -73,9 +73,6 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	dst, commit := c.OutOrStdout(), func() error { return nil }
 	switch {
 	case !f.toStdout():
-		if err := protectInputs(c, f.output.path); err != nil {
-			return err
-		}
 		file, err := export.Create(f.output.path)
 		if err != nil {
 			return err

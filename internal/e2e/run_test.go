@@ -3,6 +3,8 @@ package e2e
 import (
 	"fmt"
 	"maps"
+	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -196,6 +198,7 @@ func TestLiveOutputNeverReplacesAnInput(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	shell(t, `echo "$1:work" > "$1.targets"; printf '#!/bin/sh\n' > "$1.sh"; chmod +x "$1.sh"`, program).OK(t)
+	t.Setenv("PATH", filepath.Dir(program)+":"+os.Getenv("PATH"))
 	for _, c := range []struct {
 		output string
 		args   []string
@@ -205,6 +208,7 @@ func TestLiveOutputNeverReplacesAnInput(t *testing.T) {
 		{program, []string{"record", program, "work", "--overwrite", "-d", "1ms"}},
 		{program + ".targets", []string{"count", "--targets", program + ".targets", "-d", "1ms"}},
 		{program + ".sh", []string{"count", program, "work", "--", program + ".sh"}},
+		{program + ".sh", []string{"count", program, "work", "--", filepath.Base(program) + ".sh"}},
 	} {
 		before := readText(t, c.output)
 		result := testkit.Uprobe(t, slices.Insert(c.args, 1, "-o", c.output)...)
