@@ -49,8 +49,7 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 		wanted.Values.Args = append(wanted.Values.Args, name)
 		v.view.By, _, _ = strings.Cut(by, "=")
 	}
-	wanted.Caller, wanted.Stack = v.view.Caller || v.view.Stack || by == view.ByCaller, v.view.Stack
-	v.session.Symbols, v.session.Pack.Stacks = wanted.Caller, v.view.Stack
+	v.fetchCallers(v.view.Caller || by == view.ByCaller, v.view.Stack)
 	v.session.Pack.Comm = v.view.Kind != view.Count || by == view.ByComm || by == view.ByTid || by == view.ByPid
 	v.session.Pids = v.view.Kind != view.Count && v.outFlags.json || by == view.ByPid
 	v.session.Pack.BareExits = v.view.Kind == view.Latency

@@ -61,9 +61,8 @@ func (r *recorder) start(c *cobra.Command, args []string) error {
 	case r.path == "-" && term.IsTerminal(int(os.Stdout.Fd())):
 		return usagef("a recording is binary, and stdout is a terminal; redirect it, or name a file")
 	}
-	r.sites.place.Caller, r.sites.place.Stack = r.view.Caller || r.view.Stack, r.view.Stack
-	r.session.Symbols, r.session.Pids = r.sites.place.Caller, true
-	r.session.Pack.Stacks, r.session.Pack.Comm = r.view.Stack, true
+	r.fetchCallers(r.view.Caller, r.view.Stack)
+	r.session.Pids, r.session.Pack.Comm = true, true
 	return r.run(c, args, r)
 }
 

@@ -36,6 +36,12 @@ type runFlags struct {
 	probeCost time.Duration
 }
 
+// fetchCallers has each hit carry its caller, or its whole stack, with names.
+func (f *runFlags) fetchCallers(caller, stack bool) {
+	f.sites.place.Caller, f.session.Symbols = caller || stack, caller || stack
+	f.sites.place.Stack, f.session.Pack.Stacks = stack, stack
+}
+
 func (f *runFlags) bind(c *cobra.Command) {
 	f.kernelFlags.bind(c)
 	f.sites.bindFinding(c)

@@ -11,8 +11,6 @@ import (
 const (
 	// KernelReturnLimit is how many return probes the kernel keeps pending for a thread. It skips further ones silently.
 	KernelReturnLimit = 64
-	// The kernel's return trampoline starts a page.
-	pageMask = 1<<12 - 1
 	// maxCalleePop is how many bytes of arguments a 32-bit function may pop as it returns.
 	maxCalleePop = 256
 )
@@ -24,7 +22,7 @@ func (p *pairer) jumpedFrom(open *Call, entry *stream.Hit) bool {
 	case !p.kernelReturn[open.Entry.Site.Func] || p.tooDeep(open):
 		return false
 	case entry.Caller.Address != 0:
-		return entry.Caller.Address&pageMask == 0 && entry.Caller.Address != open.Entry.Caller.Address
+		return entry.Caller.StartsPage() && entry.Caller.Address != open.Entry.Caller.Address
 	}
 	return entry.Site.Func != open.Entry.Site.Func
 }
@@ -60,5 +58,5 @@ func (p *pairer) restoreStack(t *thread, hit *stream.Hit) {
 
 // isTrampoline reports a frame that starts a page and is in no function.
 func isTrampoline(frame stream.Frame) bool {
-	return frame.MayBeTrampoline() || frame.Address&pageMask == 0 && strings.Contains(frame.Name, "+0x")
+	return frame.MayBeTrampoline() || frame.StartsPage() && strings.Contains(frame.Name, "+0x")
 }

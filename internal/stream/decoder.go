@@ -1,10 +1,10 @@
 package stream
 
 import (
-	"bytes"
 	"slices"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/value"
 )
 
 // Stats counts what a [Decoder] has seen.
@@ -147,7 +147,7 @@ func (d *Decoder) hitSite(id int, stack []uint64) error {
 	}
 	hit.commStart, hit.commEnd = 0, 0
 	if at.comm.size > 0 {
-		hit.commStart, hit.commEnd = stringBounds(data, uint32(l.read(data, at.comm)))
+		hit.commStart, hit.commEnd, _ = value.KernelStringBounds(data, l.read(data, at.comm))
 	}
 	if at.caller.size > 0 {
 		address := l.read(data, at.caller) & at.addressMask
@@ -164,19 +164,6 @@ func (d *Decoder) hitSite(id int, stack []uint64) error {
 		d.nameStack(stack)
 	}
 	return d.handler.Hit(hit)
-}
-
-// stringBounds reads the kernel's word for a string: its length, NUL included, above its offset.
-func stringBounds(data []byte, word uint32) (start, end int) {
-	start = int(word & 0xffff)
-	end = start + int(word>>16)
-	if end > len(data) {
-		return 0, 0
-	}
-	if nul := bytes.IndexByte(data[start:end], 0); nul >= 0 {
-		end = start + nul
-	}
-	return start, end
 }
 
 // returnFrame names the call before a return address, as the address itself may be past its function's end.

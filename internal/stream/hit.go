@@ -63,10 +63,12 @@ func (f Frame) String() string {
 // trampolineName stands for a caller whose return address a kernel return probe has replaced.
 const trampolineName = "[return probe]"
 
-// MayBeTrampoline reports a frame that starts a page and is in no file, as the kernel's return trampoline is.
+// StartsPage reports an address that could be the kernel's return trampoline, which starts a page.
+func (f Frame) StartsPage() bool { return f.Address%(1<<12) == 0 }
+
+// MayBeTrampoline reports a frame that starts a page and is in no file.
 func (f Frame) MayBeTrampoline() bool {
-	const pageMask = 1<<12 - 1
-	return f.Address&pageMask == 0 && (f.Name == "" || f.Name[0] == '[')
+	return f.StartsPage() && (f.Name == "" || f.Name[0] == '[')
 }
 
 // Loss is a gap in one CPU's records, ending at Time.

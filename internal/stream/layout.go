@@ -37,8 +37,8 @@ type eventLayout struct {
 	name   string
 	fields map[string]field
 	// size is the length of the fixed part.
-	size     int
-	site, ip field
+	size               int
+	site, ip, returnIP field
 	// strings is nil unless the event has a [SentinelField].
 	strings []field
 	// only is the site of an event without a site field, or -1.
@@ -156,7 +156,8 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 	if site := event.fields[SiteField]; site.size == 2 {
 		event.site = site
 	}
-	event.ip, event.strings = event.fields["__probe_ip"], stringsBeforeSentinel(format)
+	event.ip, event.returnIP = event.fields["__probe_ip"], event.fields["__probe_ret_ip"]
+	event.strings = stringsBeforeSentinel(format)
 	if id >= len(l.events) {
 		l.events = append(l.events, make([]*eventLayout, id+1-len(l.events))...)
 	}

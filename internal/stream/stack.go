@@ -123,7 +123,7 @@ func (d *Decoder) fetchedWalk(at *siteLayout) []uint64 {
 	}
 	data, ip := d.hit.Slots.Data, at.event.ip
 	if d.hit.Site.KernelReturn {
-		ip = at.event.fields["__probe_ret_ip"]
+		ip = at.event.returnIP
 	}
 	d.walk = append(d.walk[:0], d.layout.read(data, ip))
 	for _, frame := range at.frames {

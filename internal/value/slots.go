@@ -250,18 +250,26 @@ func (v *Value) measure(s *Slots, b []byte) reading {
 	return reading{text: b[:max(len(b)-1, 0)], cut: true}
 }
 
-// kernelString returns the text at a location: its length, NUL included, above its offset.
 func (s *Slots) kernelString(location uint64) (text []byte, problem string) {
+	start, end, problem := KernelStringBounds(s.Data, location)
+	if problem != "" {
+		return nil, problem
+	}
+	return s.Data[start:end], ""
+}
+
+// KernelStringBounds reads the kernel's word for a string: its length, NUL included, above its offset in the record.
+// The bounds leave the NUL out, and are 0 if there is a problem.
+func KernelStringBounds(record []byte, location uint64) (start, end int, problem string) {
 	start, length := int(location&0xffff), int(location>>16&0xffff)
 	switch {
 	case length == 0:
-		return nil, Fault
-	case start+length > len(s.Data):
-		return nil, ShortRecord
+		return 0, 0, Fault
+	case start+length > len(record):
+		return 0, 0, ShortRecord
 	}
-	text = s.Data[start : start+length]
-	if end := bytes.IndexByte(text, 0); end >= 0 {
-		text = text[:end]
+	if nul := bytes.IndexByte(record[start:start+length], 0); nul >= 0 {
+		length = nul
 	}
-	return text, ""
+	return start, start + length, ""
 }
