@@ -70,6 +70,17 @@ var machines = map[string]struct {
 	"arm64": {[]string{"qemu-system-aarch64", "-M", "virt", "-cpu", "cortex-a57"}, "ttyAMA0"},
 }
 
+var kernelOptions = []string{
+	"loglevel=5", "panic=-1",
+	// A busy host starves the guest, which must not take that for a broken timer or a lockup.
+	"no_timer_check", "watchdog_thresh=60",
+	// Hardening and self-tests only cost time under emulation.
+	"mitigations=off", "init_on_alloc=0", "audit=0", "cryptomgr.notests",
+	// Every change to a probe waits for RCU, and emulating the ticks of those waits is a third of all the work.
+	// The host's live tests keep the usual grace periods.
+	"rcupdate.rcu_expedited=1",
+}
+
 // boot runs the machine until it stops. It is an error if the kernel complains meanwhile.
 func (g guest) boot(ctx context.Context, fs *initramfs, devices ...string) error {
 	initrd := filepath.Join(g.out, "initrd")
@@ -90,8 +101,7 @@ func (g guest) boot(ctx context.Context, fs *initramfs, devices ...string) error
 		"-accel", "tcg,thread=single", "-m", "2G",
 		"-nodefaults", "-no-reboot", "-nic", "none", "-display", "none", "-serial", "file:" + g.consoleFile(),
 		"-kernel", filepath.Join(g.dir(), "vmlinuz"), "-initrd", initrd,
-		// A busy host starves the guest, which must not take that for a broken timer or a lockup.
-		"-append", "console=" + machine.console + " loglevel=5 panic=-1 mitigations=off cryptomgr.notests no_timer_check watchdog_thresh=60",
+		"-append", "console=" + machine.console + " " + strings.Join(kernelOptions, " "),
 	})...)
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
 	err := testenv.Run(qemu)
