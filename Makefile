@@ -37,9 +37,13 @@ install: build
 dist:
 	@$(AS_OWNER) packaging/dist $(ARCHES)
 
+# The checks compile as a release does, without cgo and paths, so that each package is compiled once for them all.
+test lint: export CGO_ENABLED := 0
+lint: export GOFLAGS := $(shell "$(GO)" env GOFLAGS) -trimpath
+
 # Tests depend on the kernel and on compilers, which go test's cache cannot see.
 test:
-	go run ./internal/testkit/summary -count=1 -timeout=20m $(TESTFLAGS) $(PKGS)
+	go run ./internal/testkit/summary -trimpath -vet=off -count=1 -timeout=20m $(TESTFLAGS) $(PKGS)
 
 test-vm:
 	go run ./internal/vmtest $(VMFLAGS) $(PKGS)
@@ -55,7 +59,7 @@ lint:
 	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run $(PKGS)
 
 cross:
-	for arch in $(ARCHES); do CGO_ENABLED=0 GOARCH=$$arch go build -trimpath -o /dev/null ./cmd/uprobe || exit; done
+	for arch in $(ARCHES); do GOARCH=$$arch packaging/build /dev/null || exit; done
 
 clean:
 	rm -rf bin dist

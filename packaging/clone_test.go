@@ -65,7 +65,7 @@ func wantCommit(t *testing.T, uprobe, commit string) {
 func TestGoInstallFromAClone(t *testing.T) {
 	dir, commit := clone(t)
 	bin := testkit.TempDir(t)
-	run(t, dir, "env", "GOBIN="+bin, "go", "install", "./cmd/uprobe")
+	run(t, dir, "env", "-u", "CGO_ENABLED", "GOBIN="+bin, "go", "install", "./cmd/uprobe")
 	uprobe := filepath.Join(bin, "uprobe")
 	wantCommit(t, uprobe, commit)
 	wantMainJob(t, uprobe)

@@ -99,15 +99,15 @@ func ModuleRoot() (string, error) {
 	return dir, nil
 }
 
-// BuildUprobe builds the static, stripped command for arch.
+// BuildUprobe builds the command for arch as a release does.
 func BuildUprobe(arch, out string) error {
 	root, err := ModuleRoot()
 	if err != nil {
 		return err
 	}
-	build := exec.Command("go", "build", "-buildvcs=false", "-ldflags=-s -w", "-o", out, "./cmd/uprobe")
+	build := exec.Command(filepath.Join(root, "packaging/build"), out)
 	build.Dir = root
-	build.Env = append(os.Environ(), "CGO_ENABLED=0", "GOARCH="+arch)
+	build.Env = append(os.Environ(), "GOARCH="+arch)
 	return Run(build)
 }
 
