@@ -39,7 +39,6 @@ dist:
 
 # The checks compile as a release does, without cgo and paths, so that each package is compiled once for them all.
 test lint: export CGO_ENABLED := 0
-lint: export GOFLAGS := $(shell "$(GO)" env GOFLAGS) -trimpath
 
 # Tests depend on the kernel and on compilers, which go test's cache cannot see.
 test:
@@ -55,8 +54,8 @@ bench: build
 # golangci-lint's shared cache replays findings at another clone's paths, and fails once that clone is gone.
 lint:
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
-	go vet $(PKGS)
-	GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run $(PKGS)
+	go vet -trimpath $(PKGS)
+	GOFLAGS="$$(go env GOFLAGS) -trimpath" GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run $(PKGS)
 
 cross:
 	for arch in $(ARCHES); do GOARCH=$$arch packaging/build /dev/null || exit; done
