@@ -62,11 +62,11 @@ func NeedArch(t testing.TB, arches ...string) {
 }
 
 // OnKernels limits a test that is slow to emulate, and gains little from more kernels, to some guests.
-// A live test still runs on the host.
+// A live test still runs on the host, and the harness's -slow runs it in every guest.
 func OnKernels(t testing.TB, kernels ...string) {
 	t.Helper()
-	if InGuest() && !slices.Contains(kernels, Kernel()) {
-		SkipExpected(t, "slow to emulate, so only on "+strings.Join(kernels, ", "))
+	if InGuest() && !slices.Contains(kernels, Kernel()) && os.Getenv(testenv.Slow) == "" {
+		SkipExpected(t, "slow to emulate, so without -slow only on "+strings.Join(kernels, ", "))
 	}
 }
 

@@ -82,11 +82,15 @@ func (b *build) testBinary(s suite, arch string) string {
 func (b *build) manifest(s suite) string { return filepath.Join(b.dir, s.fileName()+".fixtures") }
 
 func (b *build) step(s suite) job.Step {
+	env := []string{testenv.Manifest + "=" + b.manifest(s)}
+	if *slow {
+		env = append(env, testenv.Slow+"=1")
+	}
 	return job.Step{
 		Name: s.fileName(),
 		Dir:  s.Dir,
 		Args: []string{b.testBinary(s, b.arch), "-test.v=test2json", "-test.timeout=" + timeout.String(), "-test.run=" + s.pattern},
-		Env:  []string{testenv.Manifest + "=" + b.manifest(s)},
+		Env:  env,
 		Test: true,
 	}
 }

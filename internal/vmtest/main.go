@@ -27,6 +27,7 @@ const harnessFailed = 125
 var (
 	kernelNames = flag.String("kernel", "all", "comma-separated `kernels`: 5.10, 6.1, 6.12, nobtf, arm64, alone")
 	runPattern  = flag.String("run", "", "run only the tests that match this `pattern`")
+	slow        = flag.Bool("slow", false, "run the slow tests on every kernel, not only on those chosen for them")
 	verbose     = flag.Bool("v", false, "show the output of tests that pass")
 	parallel    = flag.Uint("j", 2, "guests at a time")
 	timeout     = flag.Duration("timeout", 30*time.Minute, "limit for each guest")

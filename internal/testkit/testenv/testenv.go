@@ -20,6 +20,7 @@ const (
 	Manifest = "UPROBE_TEST_MANIFEST" // that list, for a guest
 	Binary   = "UPROBE_TEST_BINARY"   // an uprobe that is already built
 	Strict   = "UPROBE_TEST_STRICT"   // a missing tool is a failure
+	Slow     = "UPROBE_TEST_SLOW"     // a guest also runs the slow tests that are left to other guests
 	Unshared = "UPROBE_TEST_UNSHARED" // already in a private mount namespace
 	Cache    = "UPROBE_TEST_CACHE"    // replaces the cache folder
 )
