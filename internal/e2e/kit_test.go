@@ -111,7 +111,11 @@ func leftBy(t *testing.T, narration string) []string {
 // eventually waits far longer than a loaded, emulated machine needs.
 func eventually(t *testing.T, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(10 * time.Millisecond) {
+	pause := 10 * time.Millisecond
+	if testkit.InGuest() {
+		pause *= 5 // each look costs an emulator milliseconds, taken from what it waits for
+	}
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(pause) {
 		if time.Now().After(deadline) {
 			t.Fatal("gave up waiting until", what)
 		}

@@ -63,7 +63,11 @@ func Start(t testing.TB, args ...string) *Process {
 // UprobeAsUser is [Uprobe] without root. Files it names must be readable by all, as copies are.
 func UprobeAsUser(t testing.TB, args ...string) Result {
 	t.Helper()
-	return Run(t, AsUser(exec.Command(CopyFile(t, Binary(t)), args...)))
+	binary := Binary(t)
+	if !InGuest() { // there any user can reach it, and the emulator would translate a copy anew
+		binary = CopyFile(t, binary)
+	}
+	return Run(t, AsUser(exec.Command(binary, args...)))
 }
 
 // AsUser makes cmd run without root: as [Nobody], or as the user running the tests.

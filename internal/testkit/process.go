@@ -114,7 +114,11 @@ func (p *Process) WaitStderr(substring string) {
 func (p *Process) waitFor(stream *output, substring string) {
 	p.t.Helper()
 	deadline := time.After(patience)
-	for !strings.Contains(stream.String(), substring) {
+	for {
+		text, grown := stream.watch()
+		if strings.Contains(text, substring) {
+			return
+		}
 		select {
 		case <-p.exited:
 			if !strings.Contains(stream.String(), substring) {
@@ -122,7 +126,7 @@ func (p *Process) waitFor(stream *output, substring string) {
 			}
 		case <-deadline:
 			p.t.Fatalf("%s never printed %q:\n%s%s", p.cmd, substring, p.Stdout(), p.Stderr())
-		case <-time.After(5 * time.Millisecond):
+		case <-grown:
 		}
 	}
 }
@@ -144,14 +148,29 @@ func (p *Process) Wait() Result {
 
 // output may be read while the process writes to it.
 type output struct {
-	mu   sync.Mutex
-	text strings.Builder
+	mu    sync.Mutex
+	text  strings.Builder
+	grown chan struct{} // nil unless someone waits
 }
 
 func (o *output) Write(p []byte) (int, error) {
 	o.mu.Lock()
 	defer o.mu.Unlock()
+	if o.grown != nil {
+		close(o.grown)
+		o.grown = nil
+	}
 	return o.text.Write(p)
+}
+
+// watch returns the text so far, and a channel that is closed when there is more.
+func (o *output) watch() (string, <-chan struct{}) {
+	o.mu.Lock()
+	defer o.mu.Unlock()
+	if o.grown == nil {
+		o.grown = make(chan struct{})
+	}
+	return o.text.String(), o.grown
 }
 
 func (o *output) String() string {
