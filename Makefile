@@ -51,6 +51,9 @@ bench: build
 	go test -run '^$$' -bench 'Page|Scanner' -benchmem -cpu 1 -count 5 ./events
 	unshare -m go run ./internal/bench $(BENCHFLAGS)
 
+# Collecting garbage is otherwise much of these tools' work.
+lint cross: export GOGC := 400
+
 # golangci-lint's shared cache replays findings at another clone's paths, and fails once that clone is gone.
 lint:
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
