@@ -264,6 +264,7 @@ func countWaiting(t *testing.T, cmd *exec.Cmd, binary string, meddle func()) hit
 }
 
 func TestLiveReplacedFile(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	path := oddPlain.Copy(t)
 	replace := func() { moveFile(t, oddStatic.Copy(t), path) }
@@ -271,6 +272,7 @@ func TestLiveReplacedFile(t *testing.T) {
 }
 
 func TestLiveFileInAnotherRoot(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	cmd := exec.Command("/plain", "wait")
 	cmd.SysProcAttr = &syscall.SysProcAttr{Chroot: filepath.Dir(oddStatic.Copy(t)), Cloneflags: syscall.CLONE_NEWNS | syscall.CLONE_NEWPID}
@@ -278,6 +280,7 @@ func TestLiveFileInAnotherRoot(t *testing.T) {
 }
 
 func TestLiveOverlay(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	lower, merged := filepath.Dir(oddPlain.Copy(t)), testkit.TempDir(t)
 	if err := syscall.Mount("overlay", merged, "overlay", syscall.MS_RDONLY, "lowerdir="+lower+":"+testkit.TempDir(t)); err != nil {
@@ -292,6 +295,7 @@ func TestLiveOverlay(t *testing.T) {
 }
 
 func TestLiveOverlayCopyUpIsNoticed(t *testing.T) {
+	testkit.AnyArch(t)
 	w := newWorkspace(t)
 	lower, merged := filepath.Dir(oddPlain.Copy(t)), testkit.TempDir(t)
 	layers := "lowerdir=" + lower + ",upperdir=" + testkit.TempDir(t) + ",workdir=" + testkit.TempDir(t)

@@ -176,7 +176,7 @@ func compareBPFLists(t *testing.T, ours, theirs []byte) {
 }
 
 func TestGuestBPFDecodesOwnMapsAndLeavesNothing(t *testing.T) {
-	testkit.OnKernels(t, "5.10", "6.1", "6.12", "nobtf")
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	sched := testkit.Start(t, "sched", "--slow", "1ns", "-o", os.DevNull)
 	xdp := testkit.Start(t, "xdp", "--dev", "lo", "-i", "0")
@@ -212,6 +212,7 @@ func TestGuestBPFDecodesOwnMapsAndLeavesNothing(t *testing.T) {
 }
 
 func TestGuestBPFNamesMissingPrivileges(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	for command, want := range map[string]string{"sched": "CAP_BPF and CAP_PERFMON", "bpf map list": "CAP_SYS_ADMIN"} {
 		if got := testkit.UprobeAsUser(t, strings.Fields(command)...); got.Status != 1 || !strings.Contains(got.Stderr, want) {

@@ -168,6 +168,7 @@ func TestGuestSchedAgreesWithSchedstat(t *testing.T) {
 }
 
 func TestGuestSchedShowsAParentsQuota(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	if testkit.Kernel() == "nobtf" {
 		testkit.SkipExpected(t, "the kernel has no CPU quotas")
@@ -186,6 +187,7 @@ func TestGuestSchedShowsAParentsQuota(t *testing.T) {
 }
 
 func TestGuestSchedInAContainerWithoutCgroupV2(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	// The shell waits for its cue, and then becomes process 1 of a namespace with nothing mounted on the cgroup folder.
 	cmd := exec.Command("sh", "-c", `read -r cue; exec "$0" sched -d 300ms --json`, testkit.Binary(t))
@@ -209,6 +211,7 @@ func TestGuestSchedInAContainerWithoutCgroupV2(t *testing.T) {
 }
 
 func TestGuestSchedOnCgroupV1(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	// The controller changes hierarchy only once the kernel has freed its last cgroup, which it does in the background.
 	hierarchy := t.TempDir()
@@ -274,7 +277,7 @@ func bpfMapSizes(t *testing.T) map[string]int {
 }
 
 func TestGuestSchedStaysBoundedUnderChurn(t *testing.T) {
-	testkit.OnKernels(t, "5.10", "6.1", "6.12", "nobtf")
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	const brief, children, cgroups, maxEnded = 10000, 30, 8, 4
 	start := func(options ebpfx.RunQueueOptions) *ebpfx.RunQueueMonitor {

@@ -19,6 +19,7 @@ import (
 )
 
 func TestLiveSignalsLeaveNothing(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	for _, sig := range []syscall.Signal{syscall.SIGINT, syscall.SIGTERM, syscall.SIGHUP} {
@@ -34,6 +35,7 @@ func TestLiveSignalsLeaveNothing(t *testing.T) {
 }
 
 func TestLiveNohupOutlivesTheTerminal(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	run := testkit.StartCommand(t, exec.Command("sh", "-c", `trap '' HUP; exec "$@"`, "sh", testkit.Binary(t), "trace", program, "work", "-n", "5"))
@@ -48,6 +50,7 @@ func TestLiveNohupOutlivesTheTerminal(t *testing.T) {
 }
 
 func TestLiveFailuresLeaveNothing(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	for name, c := range map[string]struct{ script, want string }{
@@ -65,6 +68,7 @@ func TestLiveFailuresLeaveNothing(t *testing.T) {
 }
 
 func TestLiveOverwrittenFileEndsTheRun(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	run := testkit.Start(t, "count", program, "work")

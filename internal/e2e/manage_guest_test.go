@@ -28,6 +28,7 @@ func TestGuestAddBashMain(t *testing.T) {
 }
 
 func TestGuestOthersProbesAreSparedAndWarnedOf(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	program := callsProgram.Copy(t)
 	offset := rowsOf(t, testkit.Uprobe(t, "offset", program, "early", "--json").OK(t))[0].Offset
@@ -50,6 +51,7 @@ func TestGuestOthersProbesAreSparedAndWarnedOf(t *testing.T) {
 }
 
 func TestGuestFindsOrMountsTracefs(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	const cycle = `"$UPROBE" add "$1" work --explain $2; "$1" loop 2; "$UPROBE" list --json $2; "$UPROBE" rm --all $2`
 	for _, c := range []struct{ setUp, flag, want string }{
@@ -66,6 +68,7 @@ func TestGuestFindsOrMountsTracefs(t *testing.T) {
 }
 
 func TestGuestWithoutRoot(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	for _, args := range [][]string{{"add", "/bin/bash", "main"}, {"list"}, {"count", "/bin/bash", "main"}} {
 		wantFailure(t, testkit.UprobeAsUser(t, args...), 1, "run as root")

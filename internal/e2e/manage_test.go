@@ -115,6 +115,7 @@ func TestLiveAddedReturnsAndControlCharacters(t *testing.T) {
 }
 
 func TestLiveOddPathsAndReplacedFiles(t *testing.T) {
+	testkit.AnyArch(t)
 	w := newWorkspace(t)
 	odd := filepath.Join(testkit.TempDir(t), "1 a#b:c à'")
 	if err := os.Rename(callsProgram.Copy(t), odd); err != nil {
@@ -135,6 +136,7 @@ func TestLiveOddPathsAndReplacedFiles(t *testing.T) {
 }
 
 func TestLiveOverwrittenFileIsNotProbedAgain(t *testing.T) {
+	testkit.AnyArch(t)
 	w, program := newWorkspace(t), callsProgram.Copy(t)
 	w.do("add", program, "work").OK(t)
 	w.do("disable", "work").OK(t)
@@ -145,6 +147,7 @@ func TestLiveOverwrittenFileIsNotProbedAgain(t *testing.T) {
 }
 
 func TestLiveInstancesKeepTheirOwnProbes(t *testing.T) {
+	testkit.AnyArch(t)
 	w, program, other := newWorkspace(t), callsProgram.Copy(t), testkit.PrivateName()
 	w.do("add", program, "work").OK(t)
 	before := w.state()
@@ -156,6 +159,7 @@ func TestLiveInstancesKeepTheirOwnProbes(t *testing.T) {
 }
 
 func TestLiveNamedEventGrows(t *testing.T) {
+	testkit.AnyArch(t)
 	w, program := newWorkspace(t), callsProgram.Copy(t)
 	w.do("add", program, "work", "--name", "both").OK(t)
 	w.do("add", program, "early", "--name", "both").OK(t)
@@ -173,6 +177,7 @@ func TestLiveNamedEventGrows(t *testing.T) {
 }
 
 func TestLiveFailedAddLeavesNothing(t *testing.T) {
+	testkit.AnyArch(t)
 	w, program := newWorkspace(t), callsProgram.Copy(t)
 	offset := rowsOf(t, testkit.Uprobe(t, "offset", program, "work", "--json").OK(t))[0].Offset
 	definition := "p:" + w.name + "/bad " + program + ":" + offset
@@ -209,6 +214,7 @@ func TestLiveAddedReturnsSpareUnwinders(t *testing.T) {
 }
 
 func TestLiveDryRunMatchesTheRealThing(t *testing.T) {
+	testkit.AnyArch(t)
 	w, program := newWorkspace(t), callsProgram.Copy(t)
 	odd := filepath.Join(filepath.Dir(program), "it's #1")
 	shell(t, `cp "$1" "$2"`, program, odd).OK(t)

@@ -30,6 +30,7 @@ func wantFirstCalls(t *testing.T, report testkit.Result) int {
 }
 
 func TestLiveRecordIsPrivateAndDoesNotOverwrite(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program, saved := callsProgram.Copy(t), filepath.Join(t.TempDir(), "run")
 	const record = `umask 0; "$UPROBE" record "$1" work --arg n=arg1:s64 -o "$2" $4 -- "$1" loop $3`
@@ -61,6 +62,7 @@ func TestLiveRecordThroughAPipe(t *testing.T) {
 }
 
 func TestLiveRecordSurvivesKill(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program, saved := callsProgram.Copy(t), filepath.Join(t.TempDir(), "run")
 	server := startCallServer(t, program)
@@ -78,6 +80,7 @@ func TestLiveRecordSurvivesKill(t *testing.T) {
 }
 
 func TestLiveRecordOnAFullDisk(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	const calls = 10_000
 	program, disk := callsProgram.Copy(t), t.TempDir()

@@ -176,6 +176,7 @@ func TestLiveOverlongStringIsNeverShownAsShort(t *testing.T) {
 }
 
 func TestLiveLossesAreNotInvented(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	wantText(t, testkit.Uprobe(t, "trace", program, "jumper", "--ret", "string", "--", program, "longjmp", "4").OK(t).Stderr, "none lost")

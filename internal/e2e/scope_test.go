@@ -35,6 +35,7 @@ func TestLiveCommandIsFollowedFromItsStart(t *testing.T) {
 }
 
 func TestLiveProcessIsFollowedUntilItEnds(t *testing.T) {
+	testkit.AnyArch(t)
 	forEachRoute(t, func(t *testing.T, route string) {
 		program := callsProgram.Copy(t)
 		server, bystander := startCallServer(t, program), startCallServer(t, program)
@@ -57,6 +58,7 @@ func TestLiveProcessIsFollowedUntilItEnds(t *testing.T) {
 }
 
 func TestLiveProcessInAContainer(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program, dir := callsProgram.Copy(t), testkit.TempDir(t)
 	server := startCallServer(t, "unshare", "-m", "sh", "-ec", `mount -t tmpfs none "$1"; cp "$0" "$1/app"; exec "$1/app" "$2"`, program, dir)
@@ -70,6 +72,7 @@ func TestLiveProcessInAContainer(t *testing.T) {
 }
 
 func TestLiveInsideAPIDNamespace(t *testing.T) {
+	testkit.AnyArch(t)
 	forEachRoute(t, func(t *testing.T, route string) {
 		program := callsProgram.Copy(t)
 		inside := func(script string) testkit.Result {
@@ -93,6 +96,7 @@ func TestLiveInsideAPIDNamespace(t *testing.T) {
 }
 
 func TestLiveCommandsStatusAndUser(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	wantFailure(t, testkit.Uprobe(t, "count", program, "work", "--", program, "exit", "7"), 7, "1 event")
@@ -107,6 +111,7 @@ func TestLiveCommandsStatusAndUser(t *testing.T) {
 }
 
 func TestLiveLimitsStopTracingAndKillNothing(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
 	for _, limit := range []string{"-n=3", "-d=500ms"} {

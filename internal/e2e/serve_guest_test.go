@@ -16,6 +16,7 @@ import (
 const serviceFile = "../../packaging/uprobe.service"
 
 func TestGuestServeSchedAndXDP(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
 	s := startServe(t, "--sched", "--xdp")
 	pair := newVethPair(t, "sv")

@@ -46,6 +46,7 @@ func TestLiveServeCountsExactly(t *testing.T) {
 }
 
 func TestLiveServeCountsAloneAndOverflows(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	first, second := servedFirst.Copy(t), servedSecond.Copy(t)
 	list := filepath.Join(t.TempDir(), "targets")
@@ -66,6 +67,7 @@ func TestLiveServeCountsAloneAndOverflows(t *testing.T) {
 }
 
 func TestLiveServeCountsItsLosses(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := servedFirst.Copy(t)
 	s := startServe(t, program, "work", "nap", "--count-only", "--buffer", "8K")
@@ -142,6 +144,7 @@ func TestLiveServeFollowsAReplacedBinary(t *testing.T) {
 }
 
 func TestLiveServeHoldsAWriterUntilTheProbesAreGone(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := servedFirst.Copy(t)
 	startServe(t, program, "work")

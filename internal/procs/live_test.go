@@ -219,6 +219,7 @@ func TestLiveReadsTheFileThatWasMapped(t *testing.T) {
 }
 
 func TestLiveOverflowNeverGivesAStaleName(t *testing.T) {
+	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	p := start(t, "alpha", false)
 	var cpu unix.CPUSet

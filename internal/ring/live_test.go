@@ -27,6 +27,7 @@ func TestLiveMigratingThreadsStayInOrder(t *testing.T) {
 }
 
 func TestLiveSlowConsumerLosesCountedEvents(t *testing.T) {
+	testkit.AnyArch(t)
 	eachRoute(t, func(t *testing.T, r *rig, open opener) {
 		calls := scaled(15000)
 		p, c := r.start("wander", calls), r.tally()
@@ -50,6 +51,7 @@ func TestLiveSlowConsumerLosesCountedEvents(t *testing.T) {
 }
 
 func TestLiveUnreadBufferReportsItsLosses(t *testing.T) {
+	testkit.AnyArch(t)
 	eachRoute(t, func(t *testing.T, r *rig, open opener) {
 		const calls = 4000
 		p, c := r.start("threads", calls), r.tally()
@@ -85,6 +87,7 @@ func TestLiveLoneEventArrivesWithoutFillingTheBuffer(t *testing.T) {
 }
 
 func TestLiveFillingBufferWakesTheReader(t *testing.T) {
+	testkit.AnyArch(t)
 	eachRoute(t, func(t *testing.T, r *rig, open opener) {
 		p, c := r.start("steps", 4000), r.tally()
 		reader, _ := open(p, 128)

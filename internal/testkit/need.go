@@ -70,6 +70,13 @@ func OnKernels(t testing.TB, kernels ...string) {
 	}
 }
 
+// AnyArch marks a test that would learn nothing from another processor. The arm64 guest, which is the slowest and
+// has the same kernel version as two others, runs it only with the harness's -slow.
+func AnyArch(t testing.TB) {
+	t.Helper()
+	OnKernels(t, "5.10", "6.1", "6.12", "nobtf")
+}
+
 // NeedTool returns the path of a program, or skips the test. In CI a missing tool is a failure.
 func NeedTool(t testing.TB, name string) string {
 	t.Helper()
