@@ -33,6 +33,8 @@ type Change struct {
 	// file is what the definitions in lines are on, and filePath how they name it.
 	file     *os.File
 	filePath string
+	// scriptPath is how a script opens file, from any folder.
+	scriptPath string
 	// invalid is why Apply will refuse.
 	invalid error
 }
@@ -58,7 +60,7 @@ func (c Change) String() string {
 		redirect = " >> " + path
 	}
 	if c.usesDescriptor() {
-		redirect += " " + scriptDescriptor + "< " + text.ShellQuote(c.file.Name())
+		redirect += " " + scriptDescriptor + "< " + text.ShellQuote(c.scriptPath)
 	}
 	commands := make([]string, len(c.lines))
 	for i, line := range c.lines {

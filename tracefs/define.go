@@ -51,8 +51,17 @@ func (f *FS) DefineOn(file *os.File, probes ...Probe) Change {
 		onFile[i] = p
 	}
 	c := f.Define(onFile...)
-	c.file, c.filePath = file, path
+	c.file, c.filePath, c.scriptPath = file, path, rooted(file.Name())
 	return c
+}
+
+// rooted is filepath.Abs without its cleaning, which changes the meaning of ".." after a symbolic link.
+func rooted(path string) string {
+	dir, err := os.Getwd()
+	if err != nil || filepath.IsAbs(path) {
+		return path
+	}
+	return strings.TrimSuffix(dir, "/") + "/" + strings.TrimPrefix(path, "./")
 }
 
 func namesFile(path string, file *os.File) bool {

@@ -251,6 +251,24 @@ func TestDryRunNeedsNoRoot(t *testing.T) {
 	wantText(t, testkit.UprobeAsUser(t, "latency", program, "work", "--dry-run").OK(t).Stdout, "mkdir", "/trace_pipe", "rmdir")
 }
 
+func TestDryRunScriptNeedsNoParticularFolder(t *testing.T) {
+	dir := filepath.Dir(callsProgram.Copy(t))
+	for _, verb := range []string{"add", "trace"} {
+		script := shell(t, `cd "$1"; cp calls 'a b'; "$UPROBE" "$2" './a b' work --dry-run`, dir, verb).OK(t).Stdout
+		wantText(t, script, "9< '"+dir+"/a b'")
+	}
+}
+
+func TestFunctionThatNeverReturnsIsPointedOut(t *testing.T) {
+	program := callsProgram.Path(t)
+	for site, want := range map[string]string{"_start": "_start never returns", "_star*": "Functions that never return"} {
+		wantText(t, testkit.Uprobe(t, "add", program, site, "--return", "--dry-run").OK(t).Stderr, want)
+	}
+	if result := testkit.Uprobe(t, "add", program, "work", "--return", "--dry-run").OK(t); strings.Contains(result.Stderr, "never return") {
+		t.Error(result)
+	}
+}
+
 func TestUsageMistakes(t *testing.T) {
 	program := callsProgram.Path(t)
 	for want, args := range map[string][]string{

@@ -119,6 +119,13 @@ func (w siteWork) exitsCall(why string) ([]Probe, error) {
 		}
 		probes = append(probes, entry)
 	}
+	switch {
+	case len(exits) > 0:
+	case w.site.Optional:
+		w.note("Functions that never return are probed at their entry alone.")
+	default:
+		w.note("%s never returns, so only its entry is probed.", w.site.Name)
+	}
 	for _, exit := range exits {
 		probe, err := w.exit(exit)
 		if err != nil {
