@@ -33,6 +33,7 @@ func protectInputs(c *cobra.Command, output string, opened ...*os.File) error {
 		if script, err := launch.Find(c.Flags().Arg(dash)); err == nil {
 			inputs = append(inputs, script)
 		}
+		inputs = append(inputs, c.Flags().Args()[dash+1:]...) // as in: sh script
 	}
 	for _, path := range inputs {
 		if input, err := os.Stat(path); err == nil && os.SameFile(input, existing) {

@@ -210,6 +210,7 @@ func TestLiveOutputNeverReplacesAnInput(t *testing.T) {
 		{program + ".targets", []string{"count", "--targets", program + ".targets", "-d", "1ms"}},
 		{program + ".sh", []string{"count", program, "work", "--", program + ".sh"}},
 		{program + ".sh", []string{"count", program, "work", "--", filepath.Base(program) + ".sh"}},
+		{program + ".sh", []string{"count", program, "work", "--", "sh", program + ".sh"}},
 	} {
 		before := readText(t, c.output)
 		result := testkit.Uprobe(t, slices.Insert(c.args, 1, "-o", c.output)...)
