@@ -47,6 +47,8 @@ func TestGuestOthersProbesAreSparedAndWarnedOf(t *testing.T) {
 		readTracefs(t, "set_event") != "theirs:calls_work\n" {
 		t.Error("what remains is", left)
 	}
+	shell(t, `cd "$1"; echo "p:theirs/second $2:$3" >> uprobe_events; echo theirs:second >> set_event`, testkit.Tracefs, program, offset).OK(t)
+	wantText(t, testkit.Uprobe(t, "rm", "theirs/second").OK(t).Stderr, "enabled in the top-level buffer (theirs/calls_work), and")
 	testkit.Uprobe(t, "rm", "theirs/calls_work").OK(t)
 }
 

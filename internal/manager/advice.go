@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/tracefs"
 )
 
 // Advice returns what someone looking at these events should know.
@@ -51,8 +52,11 @@ func (s *State) NeedInstance(name string) error {
 }
 
 // WarnOfOthers returns a warning, if others' events are enabled in the instance, that the effect reaches them too.
-func (s *State) WarnOfOthers(instance, effect string) string {
-	others := s.Others(instance)
+// It leaves out the events that the user named.
+func (s *State) WarnOfOthers(instance, effect string, named ...*Event) string {
+	others := slices.DeleteFunc(s.Others(instance), func(other tracefs.Event) bool {
+		return slices.ContainsFunc(named, func(e *Event) bool { return e.Event == other })
+	})
 	if len(others) == 0 {
 		return ""
 	}

@@ -127,7 +127,7 @@ func (s *State) Remove(events []*Event, sc Scope) *Outcome {
 			o.Steps = append(o.Steps, s.disable(e.Event, instance))
 		}
 		for _, instance := range append([]string{e.Home}, e.EnabledIn...) {
-			o.note(s.WarnOfOthers(instance, "removing an event clears that whole buffer"))
+			o.note(s.WarnOfOthers(instance, "removing an event clears that whole buffer", events...))
 		}
 		o.Steps = append(o.Steps, steps.Step{Why: "Remove " + e.String() + ".", Do: s.FS.Remove(e.Event), Guard: func(do func() error) error {
 			err := do()
