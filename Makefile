@@ -37,8 +37,8 @@ install: build
 dist:
 	@$(AS_OWNER) packaging/dist $(ARCHES)
 
-# The checks compile as a release does, without cgo and paths, so that each package is compiled once for them all.
-test lint: export CGO_ENABLED := 0
+# Without cgo and paths, as in a release, the checks share most of what they compile.
+test lint: export CGO_ENABLED ?= 0
 
 # Tests depend on the kernel and on compilers, which go test's cache cannot see.
 test:
