@@ -349,6 +349,9 @@ func (s *subject) checkToolText(t *testing.T, text []byte, pid int) []events.Eve
 func TestGuestTextOfTraceCmd(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "nobtf") // it reads every event's format, and this kernel has the fewest
+	if testkit.Kernel() == "arm64" {
+		testkit.SkipExpected(t, "this kernel records no user stacks")
+	}
 	s := newSubject(t)
 	in := s.instance(t, s.entry, s.exit)
 	apply(t, in.SetOption("userstacktrace", true))

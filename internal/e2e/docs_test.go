@@ -38,6 +38,7 @@ func documentedCommands(t *testing.T, page string) (commands []string) {
 func TestGuestManualsCommandsWork(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "6.12")
+	testkit.NeedFile(t, "/usr/bin/python3")
 	pages, _ := filepath.Glob("../../docs/*.md")
 	app := manualApp.Copy(t)
 	dir := filepath.Dir(app)
