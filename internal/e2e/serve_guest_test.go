@@ -91,7 +91,7 @@ func startSystemd(t *testing.T, dropIn string) *testkit.Process {
 
 func TestGuestServeUnderSystemd(t *testing.T) {
 	testkit.NeedGuest(t)
-	testkit.OnKernels(t, "6.1")
+	testkit.OnKernels(t, "6.1", "nobtf")
 	testkit.NeedFile(t, "/lib/systemd/systemd")
 	const program = "/opt/served/program"
 	shell(t, `cp "$UPROBE" /usr/bin/uprobe; mkdir -p /etc/uprobe /opt/served; chmod 700 /opt/served; echo "$1:work" >/etc/uprobe/targets`, program).OK(t)
