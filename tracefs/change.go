@@ -33,7 +33,7 @@ type Change struct {
 	// file is what the definitions in lines are on, and filePath how they name it.
 	file     *os.File
 	filePath string
-	// scriptPath is how a script opens file, from any folder.
+	// scriptPath is how a script opens file.
 	scriptPath string
 	// invalid is why Apply will refuse.
 	invalid error

@@ -41,9 +41,12 @@ func (f *FS) DefineOn(file *os.File, probes ...Probe) Change {
 	if len(probes) == 0 {
 		return f.Define()
 	}
-	path := probes[0].Path
-	if !filepath.IsAbs(path) || !isOneWord(path) || !namesFile(path, file) {
-		path = descriptorDir + scriptDescriptor
+	path, scriptPath := descriptorDir+scriptDescriptor, file.Name()
+	if given := probes[0].Path; filepath.IsAbs(given) && namesFile(given, file) {
+		scriptPath = given
+		if isOneWord(given) {
+			path = given
+		}
 	}
 	onFile := make([]Probe, len(probes))
 	for i, p := range probes {
@@ -51,17 +54,8 @@ func (f *FS) DefineOn(file *os.File, probes ...Probe) Change {
 		onFile[i] = p
 	}
 	c := f.Define(onFile...)
-	c.file, c.filePath, c.scriptPath = file, path, rooted(file.Name())
+	c.file, c.filePath, c.scriptPath = file, path, scriptPath
 	return c
-}
-
-// rooted is filepath.Abs without its cleaning, which changes the meaning of ".." after a symbolic link.
-func rooted(path string) string {
-	dir, err := os.Getwd()
-	if err != nil || filepath.IsAbs(path) {
-		return path
-	}
-	return strings.TrimSuffix(dir, "/") + "/" + strings.TrimPrefix(path, "./")
 }
 
 func namesFile(path string, file *os.File) bool {
