@@ -6,13 +6,14 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/uprobe/uprobe/internal/filehold"
 	"github.com/uprobe/uprobe/internal/session"
 	"github.com/uprobe/uprobe/internal/target"
 )
 
 // version is one file that a binary's name has led to, and the run that probes it.
 type version struct {
-	*hold
+	hold *filehold.Hold
 	// missing counts the sites that were asked for and are not probed.
 	missing int
 	sink    *sink
@@ -26,19 +27,19 @@ type version struct {
 
 // attach returns once calls are being counted. If strict, a site that cannot be probed is an error.
 func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *version, err error) {
-	held, err := takeHold(path)
+	held, err := filehold.Take(path)
 	if err != nil {
 		return nil, err
 	}
 	set, missing, err := w.binary.Resolve(w.cfg.Target)
 	if err != nil {
-		held.release()
+		held.Release()
 		return nil, err
 	}
 	v := &version{hold: held, missing: len(missing), done: make(chan struct{})}
 	release := func() {
 		set.Close()
-		held.release()
+		held.Release()
 	}
 	s, err := w.startSession(ctx, v, set, missing, strict)
 	if err == nil {
@@ -65,7 +66,7 @@ func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *vers
 }
 
 func (w *watcher) startSession(ctx context.Context, v *version, set *target.Set, missing []error, strict bool) (*session.Session, error) {
-	if read, err := set.Sites[0].File.OSFile().Stat(); err != nil || !sameContents(read, v.info) {
+	if read, err := set.Sites[0].File.OSFile().Stat(); err != nil || !filehold.SameContents(read, v.hold.Info) {
 		return nil, fmt.Errorf("%s changed while it was being read; try again", w.binary.Name)
 	}
 	placed, err := placeSites(set.Sites, w.cfg)
@@ -86,8 +87,8 @@ func (w *watcher) startSession(ctx context.Context, v *version, set *target.Set,
 	for _, note := range slices.Concat(set.Notes, placed.Notes, placed.SkipNotes(skips)) {
 		w.cfg.Notify(note)
 	}
-	if v.unleased != nil {
-		w.notify("Warning: cannot take a lease on %s (%v). Replace it by renaming: if it is overwritten in place, a process that starts before that is noticed can crash.", w.binary.Name, v.unleased)
+	if v.hold.Unleased != nil {
+		w.notify("Warning: cannot take a lease on %s (%v). Replace it by renaming: if it is overwritten in place, a process that starts before that is noticed can crash.", w.binary.Name, v.hold.Unleased)
 	}
 	return session.Start(ctx, session.Config{
 		FS: w.cfg.FS, Probes: placed.Probes, BufferKB: w.cfg.BufferKB, Notify: w.cfg.Notify, Narration: w.cfg.Narration,

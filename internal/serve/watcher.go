@@ -12,6 +12,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/uprobe/uprobe/internal/filehold"
 	"github.com/uprobe/uprobe/internal/target"
 )
 
@@ -106,10 +107,10 @@ func (w *watcher) drop(v *version) bool {
 
 // dropSpoiled stops the versions whose file is being overwritten, or whose run has failed.
 func (w *watcher) dropSpoiled(ctx context.Context) {
-	spoiled := func(v *version) bool { return ctx.Err() == nil && (v.ended() || v.overwritten()) }
+	spoiled := func(v *version) bool { return ctx.Err() == nil && (v.ended() || v.hold.Overwritten()) }
 	if v := w.current; v != nil && spoiled(v) {
 		if v.ended() {
-			w.fail(v.info)
+			w.fail(v.hold.Info)
 		} else {
 			w.notify("%s is being overwritten, so its probes are removed.", w.binary.Name)
 		}
@@ -127,9 +128,9 @@ func (w *watcher) look(ctx context.Context) {
 	if err == nil {
 		now, err = os.Stat(path)
 	}
-	settled := sameContents(w.seen, now)
+	settled := filehold.SameContents(w.seen, now)
 	if w.seen = now; w.current != nil {
-		if sameContents(w.current.info, now) {
+		if filehold.SameContents(w.current.hold.Info, now) {
 			return
 		}
 		w.old, w.current = append(w.old, w.current), nil
@@ -140,14 +141,14 @@ func (w *watcher) look(ctx context.Context) {
 		return
 	}
 	// After a rollback the file may be probed already, and probing it again would count twice.
-	if i := slices.IndexFunc(w.old, func(v *version) bool { return sameContents(v.info, now) }); i >= 0 {
+	if i := slices.IndexFunc(w.old, func(v *version) bool { return filehold.SameContents(v.hold.Info, now) }); i >= 0 {
 		w.current = w.old[i]
 		w.old = slices.Delete(w.old, i, i+1)
 		w.reattached()
 		return
 	}
 	w.trimOld()
-	if !settled || sameContents(w.failed, now) && time.Since(w.failedAt) < retryInterval {
+	if !settled || filehold.SameContents(w.failed, now) && time.Since(w.failedAt) < retryInterval {
 		return
 	}
 	w.current, err = w.attach(ctx, path, false)
@@ -155,7 +156,7 @@ func (w *watcher) look(ctx context.Context) {
 	case err == nil:
 		w.reattached()
 	case ctx.Err() != nil:
-	case errors.Is(err, errBeingWritten):
+	case errors.Is(err, filehold.ErrBeingWritten):
 		w.complain(err)
 	default:
 		w.fail(now)
