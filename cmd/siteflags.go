@@ -76,6 +76,8 @@ func (f *siteFlags) resolve(c *cobra.Command, operands []string) (*target.Set, e
 func (f *siteFlags) placeAll(c *cobra.Command, set *target.Set, explain bool) ([]place.Probe, error) {
 	options := f.place
 	options.Pid, options.Follow = f.target.Pid, options.Follow || options.Values.Ret != "" || options.Values.FiltersResults()
+	options.Command = f.target.Command
+	options.Portable, _ = c.Flags().GetBool("dry-run") // false for a verb without the flag
 	placement, err := place.Place(set.Sites, options)
 	if err != nil {
 		return nil, asUsage(err)

@@ -13,6 +13,12 @@ import (
 	"github.com/uprobe/uprobe/internal/target"
 )
 
+// hit places a site that is not followed to its return.
+func (w siteWork) hit() ([]Probe, error) {
+	probe, err := w.arrival(stream.RoleHit, false)
+	return []Probe{probe}, err
+}
+
 // arrival places the probe that fires when the site is reached. With forKernelReturn, an r: probe can go there too.
 func (w siteWork) arrival(role stream.Role, forKernelReturn bool) (Probe, error) {
 	probe := Probe{Role: role, Values: &compile.Compiled{}, Goroutine: role == stream.RoleEntry && w.program.HasGoroutine(w.site.Func)}

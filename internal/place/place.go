@@ -7,12 +7,9 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/arch"
 	"github.com/uprobe/uprobe/internal/code"
 	"github.com/uprobe/uprobe/internal/compile"
-	"github.com/uprobe/uprobe/internal/fetch"
-	"github.com/uprobe/uprobe/internal/stream"
 	"github.com/uprobe/uprobe/internal/target"
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -38,35 +35,10 @@ type Options struct {
 	Unchecked bool
 	// Pid is the process being traced, or 0.
 	Pid int
-}
-
-// Probe is one instruction to probe on behalf of a site.
-type Probe struct {
-	Site *target.Site
-	Arch *arch.Arch
-	Role stream.Role
-	code.Point
-	Offset elfsym.Offset
-	// KernelReturn makes it an r: probe. Otherwise an exit is the instruction that leaves the function.
-	KernelReturn bool
-	Tail         bool
-	Guard        *code.Guard
-	// Goroutine says that the goroutine register is valid here.
-	Goroutine bool
-	// Caller reads the return address, if it is wanted and can be read.
-	Caller *fetch.Expr
-	// Values are read at this probe. It is never nil.
-	Values *compile.Compiled
-	// Method says why returns are seen the way they are.
-	Method string
-}
-
-// Semaphore returns the file offset of the probe's USDT semaphore, or 0.
-func (p *Probe) Semaphore() uint64 {
-	if p.Site.USDT == nil {
-		return 0
-	}
-	return uint64(p.Site.USDT.Semaphore)
+	// Command is the command being traced, or empty.
+	Command []string
+	// Portable says that the probes are for a script, which may run on another machine. No fact of this one may decide anything.
+	Portable bool
 }
 
 // Skip is a site that a pattern matched and that cannot be probed.
@@ -194,8 +166,7 @@ func (p *Placer) Site(site *target.Site) ([]Probe, error) {
 		if p.Follow {
 			p.note("Inlined copies, lines and USDT probes have no return, so they show as hits.")
 		}
-		probes = make([]Probe, 1)
-		probes[0], err = w.arrival(stream.RoleHit, false)
+		probes, err = w.hit()
 	}
 	if err != nil {
 		return nil, err

@@ -97,7 +97,7 @@ func siteTable(probes []place.Probe) stream.Table {
 	funcs := map[stream.Func]int{}
 	for i := range probes {
 		p := &probes[i]
-		fn := stream.Func{Name: p.Site.Name, Path: p.Site.File.Path()}
+		fn := stream.Func{Name: p.Site.Name, Path: p.Site.File.Path(), Approximate: p.Site.Approximate}
 		if _, known := funcs[fn]; !known {
 			funcs[fn] = len(table.Funcs)
 			table.Funcs = append(table.Funcs, fn)

@@ -28,6 +28,14 @@ const (
 	RoutePerf Route = "perf"
 )
 
+// routing is how a run is limited to its processes.
+type routing struct {
+	// usePerf says that the probes are in the traced process alone.
+	usePerf bool
+	// bystanders says that other processes are known to hit the probes too.
+	bystanders bool
+}
+
 func (s *Session) chooseRoute() error {
 	if s.Pid == 0 && len(s.Command) == 0 {
 		return nil

@@ -65,26 +65,6 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 	return errors.Join(err, stopErr)
 }
 
-func (s *Session) untilOver(parent context.Context) (context.Context, context.CancelFunc) {
-	ctx, stop := context.WithCancel(parent)
-	if s.Duration > 0 {
-		ctx, stop = context.WithTimeout(parent, s.Duration)
-	}
-	go func() {
-		switch {
-		case s.command != nil:
-			select {
-			case <-s.command.Exited():
-			case <-ctx.Done():
-			}
-			stop()
-		case s.Pid != 0 && awaitExit(ctx, s.Pid):
-			stop()
-		}
-	}()
-	return ctx, stop
-}
-
 func (s *Session) readyLine() string {
 	table := &s.layout.Table
 	what := table.Funcs[0].Name

@@ -6,10 +6,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"slices"
-	"time"
 
 	"github.com/uprobe/uprobe/internal/launch"
 	"github.com/uprobe/uprobe/internal/lease"
@@ -25,35 +23,6 @@ import (
 
 var errInterrupted = errors.New("interrupted before tracing began")
 
-// Config describes a run.
-type Config struct {
-	FS     *tracefs.FS
-	Probes []place.Probe
-	Pack   plan.Options
-
-	// Pid or Command, if one is set, is the process to trace, with its threads and children.
-	Pid     int
-	Command []string
-	User    *launch.User
-	Route   Route
-	// CommandOutput, if set, replaces the command's stdout.
-	CommandOutput *os.File
-	// Duration ends the run, unless it is 0.
-	Duration time.Duration
-	// BufferKB is the size of each CPU's buffer, or 0 for the default.
-	BufferKB int
-	// Pids and Symbols say what [Session.Names] will be asked.
-	Pids, Symbols bool
-	DebugDirs     []string
-
-	// Notify takes notices for the user.
-	Notify func(string)
-	// Narration, if set, is told of each decision and change.
-	Narration io.Writer
-	// Progress, if set, is told how many of the probes are defined.
-	Progress func(done, total int)
-}
-
 // Session is a run whose probes are in place.
 type Session struct {
 	Config
@@ -67,10 +36,7 @@ type Session struct {
 	command *launch.Command
 	reader  *ring.Reader
 	names   names
-	// usePerf says that the probes are in the traced process alone.
-	usePerf bool
-	// bystanders says that other processes are known to hit the probes too.
-	bystanders bool
+	routing
 }
 
 // Start sets the run up. Unless it fails, the caller must Close the session.

@@ -30,6 +30,8 @@ type Table struct {
 type Func struct {
 	Name string `json:"name"`
 	Path string `json:"path"`
+	// Approximate says that the hits of its sites are not known to equal calls.
+	Approximate bool `json:"approximate,omitempty"`
 }
 
 // Role is what a hit at a site means.

@@ -57,8 +57,10 @@ type Site struct {
 	IFunc bool
 	// Fallback marks an implementation that its siblings pass some calls to.
 	Fallback bool
-	USDT     *elfsym.USDT
-	Inline   *debuginfo.Inline
+	// Approximate marks an inlined copy that is not known to be reached exactly once a call.
+	Approximate bool
+	USDT        *elfsym.USDT
+	Inline      *debuginfo.Inline
 }
 
 // Set is the sites of one command, and the files that they keep open.
