@@ -63,6 +63,7 @@ func NeedArch(t testing.TB, arches ...string) {
 
 // OnKernels limits a test that is slow to emulate, and gains little from more kernels, to some guests.
 // A live test still runs on the host, and the harness's -slow runs it in every guest.
+// The 6.18 guest chooses its few tests by their names, and also takes those that name it here.
 func OnKernels(t testing.TB, kernels ...string) {
 	t.Helper()
 	if InGuest() && !slices.Contains(kernels, Kernel()) && os.Getenv(testenv.Slow) == "" {

@@ -92,7 +92,7 @@ func restartUnshared() error {
 	return <-failed
 }
 
-// Kernel names the guest that the test runs in: "5.10", "6.1", "6.12", "nobtf"
+// Kernel names the guest that the test runs in: "5.10", "6.1", "6.12", "6.18", "nobtf"
 // or "arm64". It is empty on a host.
 func Kernel() string { return os.Getenv(testenv.Kernel) }
 

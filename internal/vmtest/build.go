@@ -81,15 +81,16 @@ func (b *build) testBinary(s suite, arch string) string {
 
 func (b *build) manifest(s suite) string { return filepath.Join(b.dir, s.fileName()+".fixtures") }
 
-func (b *build) step(s suite) job.Step {
+func (b *build) step(s suite, k kernel) job.Step {
 	env := []string{testenv.Manifest + "=" + b.manifest(s)}
-	if *slow {
+	// A focused kernel has few tests, and runs them all, slow or not.
+	if *slow || k.focused {
 		env = append(env, testenv.Slow+"=1")
 	}
 	return job.Step{
 		Name: s.fileName(),
 		Dir:  s.Dir,
-		Args: []string{b.testBinary(s, b.arch), "-test.v=test2json", "-test.timeout=" + timeout.String(), "-test.run=" + s.pattern},
+		Args: []string{b.testBinary(s, b.arch), "-test.v=test2json", "-test.timeout=" + timeout.String(), "-test.run=" + s.pattern()},
 		Env:  env,
 		Test: true,
 	}

@@ -14,8 +14,10 @@ import (
 // A kernel is one kind of guest.
 type kernel struct {
 	name, suite, arch string
-	minimal           bool // built from source rather than taken from a package
-	alone             bool // runs the binary on a bare initramfs, instead of the tests
+	release           string // a packaged kernel to take in place of the suite's newest
+	focused           bool   // runs only the tests of placement, returns and lifecycle; see focus.go
+	minimal           bool   // built from source rather than taken from a package
+	alone             bool   // runs the binary on a bare initramfs, instead of the tests
 }
 
 // kernels start in this order, those whose tests take longest first.
@@ -25,6 +27,8 @@ var kernels = []kernel{
 	{name: "5.10", suite: "bullseye", arch: "amd64"},
 	{name: "6.1", suite: "bookworm", arch: "amd64"},
 	{name: "nobtf", suite: "bookworm", arch: "amd64", minimal: true},
+	// This release turns a probed 5-byte nop into a call, which later ones no longer do.
+	{name: "6.18", suite: "trixie-backports", arch: "amd64", release: "6.18.15+deb13-amd64", focused: true},
 	{name: "alone", suite: "bookworm", arch: "amd64", minimal: true, alone: true},
 }
 
@@ -33,7 +37,7 @@ func (k kernel) dir() string {
 	if k.minimal {
 		return cacheDir("nobtf", minimalSource, minimalOptions())
 	}
-	return cacheDir(k.name, k.suite, guestModules)
+	return cacheDir(k.name, k.suite+k.release, guestModules)
 }
 
 // cacheDir names a folder after what decides its content.
@@ -48,7 +52,7 @@ func (k kernel) fetch() error {
 			return buildMinimal(a, scratch, k.dir())
 		}
 		log.Printf("%s: downloading the kernel, once", k.name)
-		return unpackKernel(a, k.arch, scratch, k.dir())
+		return k.unpack(a, scratch)
 	})
 }
 

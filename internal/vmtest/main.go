@@ -25,9 +25,9 @@ import (
 const harnessFailed = 125
 
 var (
-	kernelNames = flag.String("kernel", "all", "comma-separated `kernels`: 5.10, 6.1, 6.12, nobtf, arm64, alone")
+	kernelNames = flag.String("kernel", "all", "comma-separated `kernels`: 5.10, 6.1, 6.12, 6.18, nobtf, arm64, alone")
 	runPattern  = flag.String("run", "", "run only the tests that match this `pattern`")
-	slow        = flag.Bool("slow", false, "run the slow tests on every kernel, not only on those chosen for them")
+	slow        = flag.Bool("slow", false, "run every test on every kernel, not only on those chosen for it")
 	verbose     = flag.Bool("v", false, "show the output of tests that pass")
 	parallel    = flag.Uint("j", 2, "guests at a time")
 	timeout     = flag.Duration("timeout", 30*time.Minute, "limit for each guest")
@@ -211,13 +211,18 @@ func test(ctx context.Context, g guest, b *build) *tally {
 		return t
 	}
 	var steps []job.Step
-	for _, s := range b.suites {
-		steps = append(steps, b.step(s))
+	suites := b.suites
+	// Tests that were asked for by name run wherever they were asked for.
+	if g.focused && !*slow && *runPattern == "" {
+		suites = inFocus(suites, g.name)
+	}
+	for _, s := range suites {
+		steps = append(steps, b.step(s, g.kernel))
 	}
 	if err := g.run(ctx, b, steps); err != nil {
 		t.fail("%v", err)
 	}
-	for i, s := range b.suites {
+	for i, s := range suites {
 		if err := t.collect(g, s, steps[i]); err != nil {
 			t.fail("%s: %v", s.name(), err)
 			break

@@ -14,9 +14,18 @@ import (
 // guestModules are loaded at boot: the root file system, and veth for XDP.
 var guestModules = []string{"virtio_pci", "9pnet_virtio", "9p", "overlay", "veth"}
 
-// unpackKernel fills dir with the release's vmlinuz, and with modules named in their load order.
-func unpackKernel(a *archive, arch, scratch, dir string) error {
-	name, err := a.currentKernel(arch)
+// packageName names the Debian package that holds the kernel.
+func (k kernel) packageName(a *archive) (string, error) {
+	if k.release != "" {
+		return "linux-image-" + k.release, nil
+	}
+	return a.currentKernel(k.arch)
+}
+
+// unpack fills the kernel's folder with its vmlinuz, and with modules named in their load order.
+func (k kernel) unpack(a *archive, scratch string) error {
+	dir := k.dir()
+	name, err := k.packageName(a)
 	if err != nil {
 		return err
 	}

@@ -23,8 +23,19 @@ type suite struct {
 	Module                    struct{ Path string }
 	TestGoFiles, XTestGoFiles []string
 
-	tests   []string
-	pattern string // for -test.run
+	tests    []string
+	sources  map[string]testSource // by the test's name
+	subtests string                // what follows the first slash of -run
+}
+
+// A testSource is where and how a test is written.
+type testSource struct {
+	file, body string
+}
+
+// pattern selects the suite's tests, as -test.run takes it.
+func (s suite) pattern() string {
+	return strings.TrimSuffix("^("+strings.Join(s.tests, "|")+")$/"+s.subtests, "/")
 }
 
 func (s suite) name() string     { return strings.TrimPrefix(s.ImportPath, s.Module.Path+"/") }
@@ -47,7 +58,7 @@ func findSuites(ctx context.Context, b *build, packages []string, run string) ([
 	}
 	var suites []suite
 	for listed := json.NewDecoder(bytes.NewReader(out)); listed.More(); {
-		var s suite
+		s := suite{sources: map[string]testSource{}, subtests: subtests}
 		if err := listed.Decode(&s); err != nil {
 			return nil, err
 		}
@@ -56,14 +67,16 @@ func findSuites(ctx context.Context, b *build, packages []string, run string) ([
 			if err != nil {
 				return nil, err
 			}
-			for _, match := range guestTest.FindAllSubmatch(source, -1) {
-				if wanted.Match(match[1]) {
-					s.tests = append(s.tests, string(match[1]))
+			for _, match := range guestTest.FindAllSubmatchIndex(source, -1) {
+				name := string(source[match[2]:match[3]])
+				body, _, _ := bytes.Cut(source[match[1]:], []byte("\n}\n"))
+				if wanted.MatchString(name) {
+					s.tests = append(s.tests, name)
+					s.sources[name] = testSource{file: file, body: string(body)}
 				}
 			}
 		}
 		if s.tests != nil {
-			s.pattern = strings.TrimSuffix("^("+strings.Join(s.tests, "|")+")$/"+subtests, "/")
 			suites = append(suites, s)
 		}
 	}
