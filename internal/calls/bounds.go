@@ -32,6 +32,7 @@ func (p *pairer) newCall(entry *stream.Hit) *Call {
 		c, p.free = p.free[last], p.free[:last]
 		c.Depth, c.Mark, c.ancestors, c.kernelDepth = 0, 0, 0, 0
 		c.Duration, c.Self, c.Own = 0, 0, 0
+		c.ParentID, c.SelfAtMost, c.FilteredOut = 0, false, false
 		c.inChildren, c.inSame, c.passedChildren, c.passedSame = 0, 0, 0, 0
 	} else {
 		c = new(Call)

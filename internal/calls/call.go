@@ -14,8 +14,11 @@ import (
 type Outcome uint8
 
 const (
-	// Returned means that the exit was seen. After a tail call (Exit.Site.Tail) the result is unknown.
+	// Returned means that the return to the caller was seen.
 	Returned Outcome = iota
+	// Untimed means that the call went on where no probe sees its end: it jumped to another function.
+	// It counts as a call, but has no duration and no result.
+	Untimed
 	// Unwound means that the stack went on without the call: longjmp, an exception, a panic.
 	Unwound
 	// TooDeep means that the kernel placed no return probe, as the thread had [KernelReturnLimit] pending.
@@ -32,14 +35,19 @@ const (
 
 // String returns the word for the outcome in JSON.
 func (o Outcome) String() string {
-	return [outcomes]string{"returned", "unwound", "too_deep", "events_lost", "forgotten", "no_return"}[o]
+	return [outcomes]string{"returned", "untimed", "unwound", "too_deep", "events_lost", "forgotten", "no_return"}[o]
 }
+
+// Unfinished reports an outcome in which the call was not seen to leave its function at all.
+func (o Outcome) Unfinished() bool { return o != Returned && o != Untimed }
 
 // Call is an entry and what became of it. It is valid only while a [Consumer] is handling it.
 type Call struct {
 	// ID counts calls from 1, in the order of their entries.
-	ID    uint64
-	Entry stream.Hit
+	ID uint64
+	// ParentID is the ID of the traced call around this one at its entry, or 0. It outlasts [Call.Parent].
+	ParentID uint64
+	Entry    stream.Hit
 	// Exit is nil unless the call returned.
 	Exit    *stream.Hit
 	Outcome Outcome
@@ -48,6 +56,10 @@ type Call struct {
 	// Duration is 0 unless the call returned. Self leaves out the traced calls inside it, and Own
 	// the calls of the same function inside it, so that Own adds up to a function's total time.
 	Duration, Self, Own time.Duration
+	// SelfAtMost says that Self is only an upper bound, as it also holds a call inside that has no duration.
+	SelfAtMost bool
+	// FilteredOut says that the filter on results rejected the call: its result failed, or it has none.
+	FilteredOut bool
 	// Mark is the consumer's to use, and 0 at first.
 	Mark uint8
 
@@ -90,6 +102,14 @@ func (c *Call) passUp(all, same time.Duration) {
 	c.passedChildren, c.passedSame = all, same
 }
 
+// passUpUntimed tells the calls around c that part of their time is c's, and that nobody knows how much.
+func (c *Call) passUpUntimed() {
+	c.passUp(c.inChildren, c.inSame)
+	if parent := c.parent.get(); parent != nil {
+		parent.SelfAtMost = true
+	}
+}
+
 // Consumer takes a run as hits and calls. A call comes when it ends, so after the calls inside it.
 type Consumer interface {
 	// Hit takes a point, a return alone, or an exit whose entry was not seen.
@@ -101,8 +121,8 @@ type Consumer interface {
 
 // Nester is a [Consumer] that needs every call to end before the call around it.
 type Nester interface {
-	// Leave takes a call that is off its thread's stack but is not passed to Call now. Either its Exit
-	// failed the filter, or the thread is elsewhere: a longjmp looks the same as a switch to another
+	// Leave takes a call that is off its thread's stack but is not passed to Call now. Either it is
+	// FilteredOut, or the thread is elsewhere: a longjmp looks the same as a switch to another
 	// coroutine, so such a call is kept, and may be left again or passed to Call later.
 	Leave(*Call) error
 }

@@ -264,7 +264,7 @@ func TestFilters(t *testing.T) {
 	r.exit(g, 800, 0)
 	r.enter(f, 900, 0) // after a longjmp
 	r.exit(f, 900, 0)
-	r.want("f1/h2=h2 f1:unwound")
+	r.want("f1/h2=h2") // f1 is unwound, so it has no result to pass the filter with
 }
 
 func TestNeverPairsAcrossALoss(t *testing.T) {

@@ -13,6 +13,8 @@ type pairer struct {
 	nester   Nester
 	starter  Starter
 	pairs    bool
+	// needsResult says that a filter tests results, so that nothing passes without one.
+	needsResult bool
 	// kernelReturn says by function whether its exit is a kernel return probe.
 	kernelReturn []bool
 
@@ -40,6 +42,7 @@ func newPairer(table *stream.Table, consumer Consumer, pairs bool) *pairer {
 		table: table, consumer: consumer, pairs: pairs, kernelReturn: make([]bool, len(table.Funcs)),
 		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey]*Call{}, sweepAt: minSweep,
 	}
+	p.needsResult = table.NeedsResult()
 	p.nester, _ = consumer.(Nester)
 	p.starter, _ = consumer.(Starter)
 	for i := range table.Sites {
@@ -53,11 +56,15 @@ func newPairer(table *stream.Table, consumer Consumer, pairs bool) *pairer {
 
 // Hit implements [stream.Handler].
 func (p *pairer) Hit(hit *stream.Hit) error {
+	if p.needsResult && hit.Site.Tail && hit.Site.Role == stream.RoleReturn {
+		p.stats.Resultless++
+		return nil
+	}
 	if !p.pairs {
 		if hit.Rejected || hit.Site.Role == stream.RoleExit {
 			return nil
 		}
-		return p.consumer.Hit(hit, nil)
+		return p.point(hit, nil)
 	}
 	t := p.threadOf(hit)
 	switch hit.Site.Role {
@@ -67,7 +74,15 @@ func (p *pairer) Hit(hit *stream.Hit) error {
 		return p.exit(t, hit)
 	}
 	p.restoreStack(t, hit)
-	return p.consumer.Hit(hit, t.innermost())
+	return p.point(hit, t.innermost())
+}
+
+// point passes on a hit that is no part of a followed call.
+func (p *pairer) point(hit *stream.Hit, within *Call) error {
+	if p.table.Funcs[hit.Site.Func].Approximate {
+		p.stats.Approximate++
+	}
+	return p.consumer.Hit(hit, within)
 }
 
 // Lost ends every open call, as any thread may have run on the CPU that lost events.
@@ -94,7 +109,7 @@ func (p *pairer) enter(t *thread, hit *stream.Hit) error {
 		c.kernelDepth++
 	}
 	if parent := t.innermost(); parent != nil {
-		c.parent, c.Depth = linkTo(parent), parent.Depth+1
+		c.parent, c.ParentID, c.Depth = linkTo(parent), parent.ID, parent.Depth+1
 		c.ancestors = parent.ancestors | 1<<(parent.Entry.Site.Func&63)
 		for outer := parent; outer != nil && c.ancestors>>(fn&63)&1 != 0; outer = outer.Parent() {
 			if outer.Entry.Site.Func == fn {
@@ -148,14 +163,16 @@ func (p *pairer) exit(t *thread, hit *stream.Hit) error {
 	switch {
 	case err != nil:
 		return err
-	case c == nil && p.table.Filtered:
+	case c == nil && (p.table.Filtered || p.needsResult):
 		return nil
 	case c == nil:
 		p.stats.Unentered++
 		return p.consumer.Hit(hit, t.innermost())
 	case c.Entry.Rejected:
+	case hit.Site.Tail:
+		return p.end(c, Untimed)
 	case hit.Rejected:
-		c.Exit = hit
+		c.Exit, c.FilteredOut = hit, true
 		err = p.leave(c)
 	default:
 		c.Exit, c.Outcome = hit, Returned
@@ -166,9 +183,6 @@ func (p *pairer) exit(t *thread, hit *stream.Hit) error {
 		c.Self, c.Own = max(c.Duration-c.inChildren, 0), max(c.Duration-c.inSame, 0)
 		c.passUp(c.Duration, c.Duration)
 		p.stats.Calls[Returned]++
-		if hit.Site.Tail {
-			p.stats.TailCalls++
-		}
 		err = p.consumer.Call(c)
 	}
 	p.release(c)
@@ -251,21 +265,35 @@ func (p *pairer) leave(c *Call) error {
 	if c.Entry.Rejected {
 		return nil
 	}
-	c.passUp(c.inChildren, c.inSame)
+	if c.FilteredOut {
+		// To the call around it, this one is like a call that is not traced.
+		c.passUp(c.inChildren, c.inSame)
+		if parent := c.Parent(); parent != nil && c.SelfAtMost {
+			parent.SelfAtMost = true
+		}
+	} else {
+		c.passUpUntimed()
+	}
 	if p.nester == nil {
 		return nil
 	}
 	return p.nester.Leave(c)
 }
 
-// end passes on a call whose exit was not seen.
+// end passes on a call whose return was not seen.
 func (p *pairer) end(c *Call, outcome Outcome) (err error) {
-	if !c.Entry.Rejected {
+	switch {
+	case c.Entry.Rejected:
+	case p.needsResult:
+		c.FilteredOut = true
+		p.stats.Resultless++
+		err = p.leave(c)
+	default:
 		if outcome == Unwound && p.tooDeep(c) {
 			outcome = TooDeep
 		}
 		c.Outcome = outcome
-		c.passUp(c.inChildren, c.inSame)
+		c.passUpUntimed()
 		p.stats.Calls[outcome]++
 		err = p.consumer.Call(c)
 	}

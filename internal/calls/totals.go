@@ -14,8 +14,10 @@ type Totals struct {
 	stream.End
 	// Calls is indexed by Outcome.
 	Calls [outcomes]uint64
-	// TailCalls counts the returned calls that ended at a jump to another function.
-	TailCalls uint64
+	// Resultless counts the calls that a filter on results left out because they have none. They are not in Calls.
+	Resultless uint64
+	// Approximate counts the hits that are not known to equal calls.
+	Approximate uint64
 	// Unentered counts exits without an entry. Under a filter they are neither counted nor passed on.
 	Unentered uint64
 }
@@ -25,7 +27,7 @@ func (t Totals) Elapsed() time.Duration { return max(time.Duration(t.Time-t.Star
 
 // Unfinished returns the number of calls whose exit was not seen.
 func (t Totals) Unfinished() (n uint64) {
-	for _, count := range t.Calls[Returned+1:] {
+	for _, count := range t.Calls[Untimed+1:] {
 		n += count
 	}
 	return n
@@ -66,14 +68,22 @@ func (t Totals) Warnings() (lines []string) {
 	add(t.Calls[Forgotten], "call", fmt.Sprintf("unfinished: forgotten, as more than %d calls or %d MB of their values were open at once", MaxOpen, MaxOpenBytes>>20))
 	add(t.Calls[Running], "call", "unfinished: no return by the end (still running, or left by exit, longjmp or an exception)")
 	add(t.Unentered, "return", "had no entry: the call began before tracing, a fork or a loss")
-	add(t.TailCalls, "call", "ended in a tail call: timed up to the jump, with the result unknown")
+	add(t.Calls[Untimed], "call", "untimed: left by a jump to another function, whose return is not seen")
+	add(t.Resultless, "call", "left out by the filter for lack of a result: untimed or unfinished")
+	add(t.Approximate, "hit", "approximate: the compiler may have copied, merged or moved that code, so hits need not equal calls")
 	return lines
 }
 
 // Headline returns the first closing line of a run that yielded what, such as "12 calls".
 func (t Totals) Headline(what string) string {
+	if t.Approximate > 0 {
+		what += " and " + text.Count(t.Approximate, "approximate hit")
+	}
 	if elapsed := t.Elapsed(); elapsed > 0 {
 		what += " in " + text.Duration(elapsed)
+	}
+	if n := t.Calls[Untimed]; n > 0 {
+		what += fmt.Sprintf(", %d untimed", n)
 	}
 	if t.Filtered > 0 {
 		what += fmt.Sprintf(", %d filtered out", t.Filtered)
@@ -84,18 +94,24 @@ func (t Totals) Headline(what string) string {
 	return what + ", " + t.losses()
 }
 
-// Noun returns "call" if n events were all returned calls, and otherwise "event".
+// Noun returns "call" if n events were all returned or untimed calls, and otherwise "event".
 func (t Totals) Noun(n uint64) string {
-	if n > 0 && n == t.Calls[Returned] {
+	if n > 0 && n == t.Calls[Returned]+t.Calls[Untimed] {
 		return "call"
 	}
 	return "event"
 }
 
+// Exact words how many of n events are exact, such as "12 calls". [Totals.Headline] adds the others.
+func (t Totals) Exact(n uint64) string {
+	n -= min(n, t.Approximate)
+	return text.Count(n, t.Noun(n))
+}
+
 // Summary is what a run came to.
 type Summary struct {
 	Totals
-	// Shown counts the hits and returned calls that were printed, added up or stored.
+	// Shown counts the hits, and the returned and untimed calls, that were printed, added up or stored.
 	Shown uint64
 	// Lines are the closing lines for stderr: the totals, then any warnings.
 	Lines []string

@@ -186,7 +186,7 @@ func (c *chrome) Leave(call *calls.Call) error {
 		return nil
 	}
 	t := c.trackOf(&call.Entry)
-	if !filteredOut(call) {
+	if !call.FilteredOut {
 		return c.close(t, call, 0, "left")
 	}
 	_, err := c.pop(t, call)

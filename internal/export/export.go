@@ -126,7 +126,7 @@ func New(w *bufio.Writer, table *stream.Table, names stream.Names, options Optio
 // the source, and returns the closing lines for stderr, which leave those notes out.
 func (e *Exporter) Finish(notes []string) ([]string, error) {
 	end, shown := closing{Totals: e.Totals()}, e.counter.shown
-	end.headline = end.Headline(text.Count(shown, end.Noun(shown)))
+	end.headline = end.Headline(end.Exact(shown))
 	own := append(end.Warnings(), e.counter.caveats()...)
 	if e.counter.full() {
 		own = append(own, fmt.Sprintf("The export stops at -n %d", shown))
@@ -168,11 +168,8 @@ func (c *counter) Hit(hit *stream.Hit, within *calls.Call) error {
 
 func (c *counter) Call(call *calls.Call) error {
 	err := c.encoder.Call(call)
-	if call.Outcome != calls.Returned {
+	if call.Outcome.Unfinished() {
 		return err
 	}
 	return c.took(err)
 }
-
-// filteredOut tells why a call was passed to Leave: its result failed the filter, or else its thread is elsewhere.
-func filteredOut(c *calls.Call) bool { return c.Exit != nil }

@@ -204,7 +204,7 @@ func (d *traceDat) Start(c *calls.Call) error {
 
 func (d *traceDat) Leave(c *calls.Call) error {
 	at, written := d.entries[c.ID]
-	if !written || !filteredOut(c) {
+	if !written || !c.FilteredOut {
 		return nil
 	}
 	delete(d.entries, c.ID)

@@ -182,7 +182,7 @@ func (t *tree) Call(c *calls.Call) error {
 }
 
 func (t *tree) Leave(c *calls.Call) error {
-	if filteredOut(c) {
+	if c.FilteredOut {
 		delete(t.open, c.ID)
 	}
 	return nil

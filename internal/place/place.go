@@ -173,6 +173,7 @@ func (p *Placer) Site(site *target.Site) ([]Probe, error) {
 	}
 	for i := 0; err == nil && i < len(probes); i++ {
 		probes[i].Site, probes[i].Arch = site, w.arch
+		probes[i].FiltersResults = p.Values.FiltersResults()
 		if caveat := probes[i].Caveat; caveat != "" {
 			p.note("%s: %s.", Describe(site), strings.TrimSuffix(caveat, "."))
 		}

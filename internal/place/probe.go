@@ -27,6 +27,8 @@ type Probe struct {
 	Caller *fetch.Expr
 	// Values are read at this probe. It is never nil.
 	Values *compile.Compiled
+	// FiltersResults says that the run's filter tests results, which a function whose exits are all jumps never shows.
+	FiltersResults bool
 	// Method says why returns are seen the way they are.
 	Method string
 }

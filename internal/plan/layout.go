@@ -112,6 +112,7 @@ func siteTable(probes []place.Probe) stream.Table {
 		}
 		table.Sites = append(table.Sites, site)
 		table.Calls = table.Calls || p.Role == stream.RoleEntry
+		table.FiltersResults = table.FiltersResults || p.FiltersResults
 		table.Filtered = table.Filtered || p.Values.Filter != nil || p.Values.Kernel != nil
 	}
 	return table

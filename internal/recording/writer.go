@@ -10,7 +10,6 @@ import (
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/calls"
 	"github.com/uprobe/uprobe/internal/stream"
-	"github.com/uprobe/uprobe/internal/text"
 )
 
 // Writer is the [stream.Sink] that makes a recording. It only appends, a whole chunk at a time.
@@ -152,7 +151,7 @@ func (w *Writer) Close(end stream.End) error {
 // Summary is complete once the writer is closed.
 func (w *Writer) Summary() calls.Summary {
 	totals := w.follower.Totals()
-	what := "Recorded " + text.Count(w.counter.count, totals.Noun(w.counter.count))
+	what := "Recorded " + totals.Exact(w.counter.count)
 	return calls.Summary{Totals: totals, Shown: w.counter.count, Lines: append([]string{totals.Headline(what)}, totals.Warnings()...)}
 }
 
@@ -196,10 +195,10 @@ func (c *counter) Hit(*stream.Hit, *calls.Call) error {
 }
 
 func (c *counter) Call(call *calls.Call) error {
-	if call.Outcome != calls.Returned {
+	if call.Outcome.Unfinished() {
 		return nil
 	}
-	return c.Hit(call.Exit, nil)
+	return c.Hit(&call.Entry, nil)
 }
 
 func (*counter) Lost(stream.Loss) error { return nil }

@@ -89,7 +89,7 @@ func TestOddText(t *testing.T) {
 		{
 			"own exits, as add names them",
 			"@1.000000: f: (0x10)\n@1.000002: f_ret: (0x18) ret=1\n@1.000003: f: (0x10)\n@1.000004: f_tail: (0x20)\n",
-			"1.000000 app[7] f() = 1  2.00µs\n1.000003 app[7] f() = <tail call>  1.00µs\n",
+			"1.000000 app[7] f() = 1  2.00µs\n1.000003 app[7] f()  untimed (tail call)\n",
 		},
 		{
 			"a return alone keeps its names",

@@ -3,6 +3,7 @@ package stream
 
 import (
 	"errors"
+	"slices"
 
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/value"
@@ -20,10 +21,18 @@ type Table struct {
 	Sites   []Site   `json:"sites"`
 	// Filtered says that a filter was given, so an exit without an entry is no news.
 	Filtered bool `json:"filtered,omitempty"`
+	// FiltersResults says that the filter tests results, even if no site has one. See [Table.NeedsResult].
+	FiltersResults bool `json:"filters_results,omitempty"`
 	// Calls says that entries are followed to their exits.
 	Calls bool `json:"calls,omitempty"`
 	// Stacks says that a user_stack record follows each hit.
 	Stacks bool `json:"stacks,omitempty"`
+}
+
+// NeedsResult reports whether a filter tests results, so that a call without one does not pass.
+// Not every recording has FiltersResults, so the sites are asked too.
+func (t *Table) NeedsResult() bool {
+	return t.FiltersResults || slices.ContainsFunc(t.Sites, func(s Site) bool { return s.Leaves() && s.Filter != nil })
 }
 
 // Func is what results are grouped by.

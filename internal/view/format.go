@@ -119,10 +119,8 @@ func (f *format) appendInvocation(dst []byte, hit *stream.Hit) []byte {
 func (f *format) appendResults(dst []byte, exit *stream.Hit) []byte {
 	values := exit.Site.Values
 	switch {
-	case exit.Site.Tail && f.results[exit.Site.Func] > 0:
-		return append(dst, " = <tail call>"...)
 	case exit.Site.Tail:
-		return append(dst, " <tail call>"...)
+		return appendUnreturned(dst, calls.Untimed)
 	case len(values) == 0:
 		return dst
 	case len(values) == 1:
@@ -154,7 +152,11 @@ func (f *format) appendPoint(dst []byte, hit *stream.Hit) []byte {
 	return dst
 }
 
-func appendUnfinished(dst []byte, outcome calls.Outcome) []byte {
+// appendUnreturned says what became of a call whose return was not seen.
+func appendUnreturned(dst []byte, outcome calls.Outcome) []byte {
+	if outcome == calls.Untimed {
+		return append(dst, "  untimed (tail call)"...)
+	}
 	dst = append(dst, "  unfinished"...)
 	switch outcome {
 	case calls.Unwound:

@@ -115,12 +115,12 @@ func (g *graph) print(c *calls.Call) error {
 	if c.Outcome == calls.Returned {
 		return g.endCall(c, f.appendResults(g.startCall(c, c.Duration), c.Exit))
 	}
-	return g.endCall(c, appendUnfinished(g.startCall(c, -1), c.Outcome))
+	return g.endCall(c, appendUnreturned(g.startCall(c, -1), c.Outcome))
 }
 
 // Leave implements [calls.Nester].
 func (g *graph) Leave(c *calls.Call) error {
-	filtered := c.Exit != nil
+	filtered := c.FilteredOut
 	if g.format.json || c.Mark != opened && (filtered || c.Mark == left || g.options.Min > 0 || !g.shallow(c.Depth)) {
 		return nil
 	}

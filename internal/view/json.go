@@ -48,22 +48,28 @@ func appendCallerJSON(dst []byte, hit *stream.Hit) []byte {
 }
 
 func (f *format) appendPointJSON(dst []byte, hit *stream.Hit) []byte {
-	if hit.Site.Leaves() {
-		return f.appendEventJSON(dst, "return", hit, hit)
+	switch {
+	case hit.Site.Tail:
+		return f.appendEventJSON(dst, "jump", hit, nil, true)
+	case hit.Site.Leaves():
+		return f.appendEventJSON(dst, "return", hit, hit, false)
 	}
-	return f.appendEventJSON(dst, "hit", hit, nil)
+	return f.appendEventJSON(dst, "hit", hit, nil, false)
 }
 
 func (f *format) appendCallJSON(dst []byte, c *calls.Call) []byte {
-	if c.Outcome != calls.Returned {
-		dst = f.appendEventJSON(dst, "unfinished", &c.Entry, nil)
+	if c.Outcome == calls.Untimed {
+		return append(f.appendEventJSON(dst, "call", &c.Entry, nil, true), `,"duration_ns":null`...)
+	}
+	if c.Outcome.Unfinished() {
+		dst = f.appendEventJSON(dst, "unfinished", &c.Entry, nil, false)
 		return append(append(append(dst, `,"reason":"`...), c.Outcome.String()...), '"')
 	}
-	return appendNumber(f.appendEventJSON(dst, "call", &c.Entry, c.Exit), `,"duration_ns":`, c.Duration)
+	return appendNumber(f.appendEventJSON(dst, "call", &c.Entry, c.Exit, false), `,"duration_ns":`, c.Duration)
 }
 
-// appendEventJSON takes the arguments from first, unless that is the exit too. exit may be nil.
-func (f *format) appendEventJSON(dst []byte, kind string, first, exit *stream.Hit) []byte {
+// appendEventJSON takes the arguments from first, unless that is an exit. exit is nil unless the function returned.
+func (f *format) appendEventJSON(dst []byte, kind string, first, exit *stream.Hit, untimed bool) []byte {
 	site := f.site(first)
 	dst = f.appendTask(appendEventStart(dst, kind, first.Time, first.CPU), first)
 	if first.Goroutine != 0 {
@@ -71,7 +77,7 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *stream.Hi
 	}
 	dst = append(append(dst, site.name...), `,"args":{`...)
 	args := first.Site.Values
-	if first == exit {
+	if first.Site.Leaves() {
 		args = nil
 	}
 	first.Slots.Flawed = false
@@ -82,10 +88,13 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *stream.Hi
 	for i := 0; first.Slots.Flawed && i < len(args); i++ {
 		dst = args[i].AppendStatusJSON(dst, args[i].Name, &first.Slots)
 	}
-	if exit == nil {
+	switch {
+	case untimed:
+		dst = append(f.appendNoResultsJSON(dst, first.Site.Func), `,"tail_call":true,"untimed":true`...)
+	case exit == nil:
 		dst = append(dst, '}')
-	} else {
-		dst = f.appendResultsJSON(dst, exit)
+	default:
+		dst = appendResultsJSON(dst, exit)
 	}
 	if f.caller {
 		dst = appendCallerJSON(dst, first)
@@ -115,18 +124,21 @@ func appendStatus(dst []byte, name, status string) []byte {
 	return text.AppendJSON(append(text.AppendJSON(separate(dst), name), ':'), status)
 }
 
+// appendNoResultsJSON finishes arg_status, then adds a null for what the function would have returned.
+func (f *format) appendNoResultsJSON(dst []byte, fn int) []byte {
+	switch f.results[fn] {
+	case 0:
+		return append(dst, '}')
+	case 1:
+		return append(appendStatus(dst, "ret", "tail call"), `},"ret":null`...)
+	}
+	return append(appendStatus(dst, "rets", "tail call"), `},"rets":null`...)
+}
+
 // appendResultsJSON finishes arg_status, then adds ret or rets.
-func (f *format) appendResultsJSON(dst []byte, exit *stream.Hit) []byte {
+func appendResultsJSON(dst []byte, exit *stream.Hit) []byte {
 	values := exit.Site.Values
 	switch {
-	case exit.Site.Tail:
-		switch f.results[exit.Site.Func] {
-		case 0:
-			return append(dst, `},"tail_call":true`...)
-		case 1:
-			return append(appendStatus(dst, "ret", "tail call"), `},"ret":null,"tail_call":true`...)
-		}
-		return append(appendStatus(dst, "rets", "tail call"), `},"rets":null,"tail_call":true`...)
 	case len(values) == 0:
 		return append(dst, '}')
 	case len(values) == 1:

@@ -42,11 +42,11 @@ func (t *trace) Call(c *calls.Call) error {
 		if c.Outcome == calls.Returned {
 			line = text.AppendDuration(append(f.appendResults(line, c.Exit), "  "...), c.Duration)
 		} else {
-			line = appendUnfinished(line, c.Outcome)
+			line = appendUnreturned(line, c.Outcome)
 		}
 		t.line = f.endLine(line, &c.Entry)
 	}
-	if err := t.write(t.line); err != nil || c.Outcome != calls.Returned {
+	if err := t.write(t.line); err != nil || c.Outcome.Unfinished() {
 		return err
 	}
 	return t.took()

@@ -112,12 +112,12 @@ func TestTraceOfOddExits(t *testing.T) {
 	records := []*events.Record{at(0, 100, 0, 900, 1), at(1, 100, 1, 900, 7), at(2, 100, 3, 900, 8)}
 	got, _ := show(t, table, Options{Kind: Trace}, records...)
 	same(t, got, `
-10.000000 app[100] f(n=1) = <tail call>  1.00µs
+10.000000 app[100] f(n=1)  untimed (tail call)
 10.000002 app[100] g(...) = (8, <not in the record>)  (entry not seen)
 `)
 	got, _ = show(t, table, Options{Kind: Trace, JSON: true}, records...)
 	same(t, got, `
-{"type":"call","time_ns":10000000000,"cpu":0,"pid":100,"tid":100,"comm":"app","event":"e","path":"/bin/app","func":"f","args":{"n":1},"arg_status":{"ret":"tail call"},"ret":null,"tail_call":true,"duration_ns":1000}
+{"type":"call","time_ns":10000000000,"cpu":0,"pid":100,"tid":100,"comm":"app","event":"e","path":"/bin/app","func":"f","args":{"n":1},"arg_status":{"ret":"tail call"},"ret":null,"tail_call":true,"untimed":true,"duration_ns":null}
 {"type":"return","time_ns":10000002000,"cpu":0,"pid":100,"tid":100,"comm":"app","event":"e","path":"/bin/app","func":"g","args":{},"arg_status":{"rets[1]":"not in the record"},"rets":[8,null]}
 `)
 }
