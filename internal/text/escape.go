@@ -2,7 +2,6 @@
 package text
 
 import (
-	"strings"
 	"unicode"
 	"unicode/utf8"
 )
@@ -113,17 +112,6 @@ type JSONString string
 
 // MarshalJSON implements json.Marshaler.
 func (s JSONString) MarshalJSON() ([]byte, error) { return AppendJSON(nil, s), nil }
-
-// ShellQuote returns s as one word of a POSIX shell.
-func ShellQuote(s string) string {
-	plain := func(r rune) bool {
-		return r < utf8.RuneSelf && (unicode.IsLetter(r) || unicode.IsDigit(r) || strings.ContainsRune("_-./:,@%+", r))
-	}
-	if s != "" && !strings.ContainsFunc(s, func(r rune) bool { return !plain(r) }) {
-		return s
-	}
-	return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'"
-}
 
 func decodeRune[T Bytes](s T) (r rune, size int) {
 	var buf [utf8.UTFMax]byte
