@@ -2,12 +2,15 @@ package tracefs
 
 import (
 	"cmp"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/uprobe/uprobe/events"
 )
 
 const (
@@ -89,20 +92,37 @@ func (c Change) usesDescriptor() bool { return strings.HasPrefix(c.filePath, des
 // RemoveProbes returns the change that takes single probes out of their events, which must be disabled.
 // Each Path must be as it was in the definition.
 func (f *FS) RemoveProbes(probes ...Probe) Change {
-	var events []Event
+	var names []Event
 	for _, p := range probes {
-		events = append(events, p.Event)
+		names = append(names, p.Event)
 	}
-	c := f.Remove(events...)
+	c := f.Remove(names...)
+	// The kernel compares text, and prints offsets as wide as its own pointers.
+	digits := 2 * f.kernelWordSize()
 	for i, p := range probes {
-		// The kernel compares text, and prints offsets as wide as its pointers.
-		c.lines[i] += fmt.Sprintf(" %s:0x%0*x", p.Path, strconv.IntSize/4, p.Offset)
+		c.lines[i] += fmt.Sprintf(" %s:0x%0*x", p.Path, digits, p.Offset)
 		if p.RefCounter != 0 {
 			c.lines[i] += fmt.Sprintf("(%#x)", p.RefCounter)
 		}
 		c.invalid = cmp.Or(c.invalid, p.Validate())
 	}
 	return c
+}
+
+// kernelWordSize returns the bytes in one of the kernel's pointers, which may be wider than this program's.
+// Where tracefs cannot be read, it assumes that they are alike.
+func (f *FS) kernelWordSize() int {
+	const ownSize = strconv.IntSize / 8
+	header, err := os.Open(filepath.Join(f.dir, "events", "header_page"))
+	if err != nil {
+		return ownSize
+	}
+	defer header.Close()
+	layout, err := events.ParseLayout(header, binary.NativeEndian)
+	if err != nil {
+		return ownSize
+	}
+	return layout.WordSize
 }
 
 // SharesEvents reports whether the kernel takes immediates such as \42 and several probes in one event, which came together.
