@@ -2,7 +2,6 @@ package cmd
 
 import (
 	"fmt"
-	"path/filepath"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -102,11 +101,8 @@ func (f *addFlags) addRaw(c *cobra.Command, operands []string) error {
 	} else if group != "" {
 		f.scope.Group = group
 	}
-	path, err := filepath.Abs(probe.Path)
-	if err != nil {
-		return err
-	}
-	set, err := target.Resolve([]string{path, fmt.Sprintf("%#x", probe.Offset)}, f.sites.target)
+	// The path has a slash, so it is opened as typed, just as the kernel would open it.
+	set, err := target.Resolve([]string{probe.Path, fmt.Sprintf("%#x", probe.Offset)}, f.sites.target)
 	if err != nil {
 		return err
 	}
