@@ -1,4 +1,5 @@
-// Package cgroups names the cgroups of the version 2 hierarchy by their ids, and reads their CPU throttling.
+// Package cgroups names the cgroups of the version 2 hierarchy by their ids, and reads their CPU throttling
+// and the memory limits that we are under.
 package cgroups
 
 import (
@@ -48,12 +49,8 @@ func Open() (*Tree, error) {
 // CPUOnV1 reports whether CPU time is shared out by a version 1 hierarchy.
 func CPUOnV1() bool {
 	memberships, _ := os.ReadFile("/proc/self/cgroup")
-	for line := range strings.Lines(string(memberships)) {
-		if fields := strings.SplitN(line, ":", 3); len(fields) == 3 && slices.Contains(strings.Split(fields[1], ","), "cpu") {
-			return true
-		}
-	}
-	return false
+	_, onV1 := membership(string(memberships), "cpu")
+	return onV1
 }
 
 // Expire lets the next unknown id cause a scan. Until then, unknown ids cost nothing.

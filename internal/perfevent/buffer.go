@@ -16,6 +16,9 @@ const (
 	headerSize = 8
 	// largestRecord bounds a sample: 8 KiB of data, a call chain and a header.
 	largestRecord = 12 << 10
+	// AbsentCPUSize is the buffer of a CPU that has yet to be plugged in. It is small,
+	// as a virtual machine may allow for hundreds and seldom gets one.
+	AbsentCPUSize = 64 << 10
 )
 
 // A Buffer is the ring to which events on one CPU write.
@@ -44,17 +47,33 @@ type BufferOptions struct {
 	SystemWide bool
 }
 
-// MapAll maps a buffer for each CPU.
+// RoundSize returns the size of the buffer that holds so many bytes: a power of two, and at least a page.
+func RoundSize(bytes int64) int64 {
+	return max(1<<bits.Len64(uint64(bytes-1)), int64(os.Getpagesize()))
+}
+
+// MapAll maps a buffer for each CPU that a task could come to run on. An event
+// on a task needs no more than that; a system-wide one needs its CPU online.
 func MapAll(options BufferOptions) ([]*Buffer, error) {
-	cpus, err := PresentCPUs()
+	present, absent, err := PossibleCPUs()
 	if err != nil {
 		return nil, err
 	}
-	options.Size = max(1<<bits.Len(uint(options.Size-1)), os.Getpagesize())
+	small := options
+	small.Size = int(RoundSize(AbsentCPUSize))
+	spare, err := mapEach(absent, small)
+	if err != nil {
+		return nil, err
+	}
+	options.Size = int(RoundSize(int64(options.Size)))
 	for {
-		buffers, err := mapEach(cpus, options)
-		if options.Size /= 2; !errors.Is(err, errTooLarge) || options.Size < max(options.Least, os.Getpagesize()) {
-			return buffers, err
+		buffers, err := mapEach(present, options)
+		if err == nil {
+			return append(buffers, spare...), nil
+		}
+		options.Size /= 2
+		if !errors.Is(err, errTooLarge) || options.Size < max(options.Least, os.Getpagesize()) {
+			return nil, errors.Join(err, CloseAll(spare))
 		}
 	}
 }

@@ -14,6 +14,13 @@ import (
 	"golang.org/x/sys/unix"
 )
 
+// The flags with which an event passes to the tasks that its own task starts.
+const (
+	BitsInheritAll = unix.PerfBitInherit
+	// BitsInheritThreads adds inherit_thread, which leaves out new processes.
+	BitsInheritThreads = unix.PerfBitInherit | unix.CBitFieldMaskBit35
+)
+
 // Open opens an event whose times are CLOCK_MONOTONIC. It does not retry after
 // EINTR, which is how a uprobe event says that tracefs is using it.
 func Open(attr unix.PerfEventAttr, tid, cpu int) (int, error) {
@@ -65,10 +72,10 @@ func NumberedEntries(path string) ([]int, error) {
 	return numbers, err
 }
 
-// EachThread calls attach once for each thread of a process, including those
+// EachThread calls attach once for each thread that list gives, including those
 // that appear meanwhile, which may or may not have inherited what attach opens.
 // Threads that exit are passed over; if all do, the error is ESRCH.
-func EachThread(pid int, attach func(tid int) error) error {
+func EachThread(list func() []int, attach func(tid int) error) error {
 	// A process may never stop making threads. But a thread can only have been
 	// missed after this many rounds if it ends a chain of as many ancestors, each
 	// of which started the next in the moment before we reached it.
@@ -85,12 +92,8 @@ func EachThread(pid int, attach func(tid int) error) error {
 		if quiet > 0 {
 			time.Sleep(settle)
 		}
-		tids, err := Threads(pid)
-		if err != nil && !errors.Is(err, unix.ESRCH) {
-			return err
-		}
 		quiet++
-		for _, tid := range tids {
+		for _, tid := range list() {
 			if seen[tid] {
 				continue
 			}
@@ -103,7 +106,7 @@ func EachThread(pid int, attach func(tid int) error) error {
 		}
 	}
 	if attached == 0 {
-		return fmt.Errorf("process %d: %w", pid, unix.ESRCH)
+		return unix.ESRCH
 	}
 	return nil
 }

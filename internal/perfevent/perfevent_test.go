@@ -32,7 +32,11 @@ func TestMonotonicOffset(t *testing.T) {
 func TestEachThreadFindsNewThreads(t *testing.T) {
 	visits, later, done := map[int]int{}, 0, make(chan struct{})
 	defer close(done)
-	err := EachThread(os.Getpid(), func(tid int) error {
+	list := func() []int {
+		tids, _ := Threads(os.Getpid())
+		return tids
+	}
+	err := EachThread(list, func(tid int) error {
 		// Occupy threads until the runtime has to make one.
 		for known, _ := Threads(os.Getpid()); later == 0; {
 			started := make(chan int)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"math/bits"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -24,8 +25,15 @@ func kernelBits(flags uint64) uint64 {
 // OnlineCPUs lists the CPUs that are running.
 func OnlineCPUs() ([]int, error) { return readCPUs("online") }
 
-// PresentCPUs lists the CPUs that are running or could be switched on.
-func PresentCPUs() ([]int, error) { return readCPUs("present") }
+// PossibleCPUs lists every CPU that can ever run a task: those that are present,
+// whether or not they are online, and those that could yet be plugged in.
+func PossibleCPUs() (present, absent []int, err error) {
+	if present, err = readCPUs("present"); err != nil {
+		return nil, nil, err
+	}
+	possible, err := readCPUs("possible")
+	return present, slices.DeleteFunc(possible, func(cpu int) bool { return slices.Contains(present, cpu) }), err
+}
 
 func readCPUs(state string) ([]int, error) {
 	list, err := os.ReadFile("/sys/devices/system/cpu/" + state)

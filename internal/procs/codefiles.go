@@ -1,7 +1,6 @@
 package procs
 
 import (
-	"fmt"
 	"slices"
 )
 
@@ -13,9 +12,9 @@ func CodeFiles(pid int) ([]string, error) {
 		if !m.Executable || m.Inode == 0 {
 			continue
 		}
-		path := fmt.Sprintf("/proc/%d/root%s", pid, m.Path)
+		path := m.Dir + "/root" + m.Path
 		if m.Deleted {
-			path = fmt.Sprintf("/proc/%d/map_files/%x-%x", pid, m.Start, m.End)
+			path = m.Link()
 		}
 		if !slices.Contains(paths, path) {
 			paths = append(paths, path)

@@ -160,9 +160,8 @@ func (c *objectCache) locate(m *mapping, p *process, tid int) (fd int, id identi
 		if fd, err = unix.Open(path, unix.O_PATH|unix.O_CLOEXEC, 0); err != nil {
 			return false
 		}
-		// Overlayfs changes the device, and may use the inode's upper bits.
 		var stat unix.Stat_t
-		if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || uint32(stat.Ino) != uint32(m.inode) || !unchanged(&stat) {
+		if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || !sameInodeNumber(stat.Ino, m.inode) || !unchanged(&stat) {
 			_ = unix.Close(fd)
 			return false
 		}

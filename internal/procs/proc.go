@@ -2,7 +2,9 @@ package procs
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -33,12 +35,25 @@ func InInitialNamespace() bool {
 type Mapping struct {
 	Start, End, Offset uint64
 	Executable         bool
-	// Device and Inode are 0 for memory that no file backs. On overlayfs and
-	// btrfs, Device can differ from what stat reports.
+	// Device and Inode are 0 for memory that no file backs. On overlayfs and btrfs
+	// they can differ from what stat reports, so ask [File.Backs] which file it is.
 	Device, Inode uint64
 	// Path is a file's, a name such as "[vdso]", or empty.
 	Path    string
 	Deleted bool
+	// Dir is the folder in /proc that it was read from: the process's, or that of a thread which outlived the first.
+	Dir string
+}
+
+// Link returns a path that leads to the very file that is mapped. Following it takes privilege.
+func (m Mapping) Link() string { return fmt.Sprintf("%s/map_files/%x-%x", m.Dir, m.Start, m.End) }
+
+func (m Mapping) stat() (fs.FileInfo, error) {
+	info, err := os.Stat(m.Link())
+	if err != nil && !m.Deleted {
+		return os.Stat(m.Dir + "/root" + m.Path)
+	}
+	return info, err
 }
 
 // Maps lists what a process has mapped, even if its main thread has exited.
@@ -62,11 +77,13 @@ func readMaps(path string) ([]Mapping, error) {
 		return nil, err
 	}
 	var maps []Mapping
+	dir := filepath.Dir(path)
 	for line := range strings.Lines(string(content)) {
 		m, ok := parseMapping(strings.TrimSuffix(line, "\n"))
 		if !ok {
 			return nil, fmt.Errorf("%s has the unexpected line %q", path, line)
 		}
+		m.Dir = dir
 		maps = append(maps, m)
 	}
 	return maps, nil

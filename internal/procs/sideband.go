@@ -38,13 +38,10 @@ func openSideBand(options Options) (*sideBand, error) {
 	}
 	s := &sideBand{buffers: buffers}
 	attach := func(tid int) error { return s.attach(attr, tid) }
-	switch {
-	case options.Pid == 0:
+	if options.Pid == 0 {
 		err = attach(-1)
-	case options.OnExec:
-		err = attach(options.Pid)
-	default:
-		err = perfevent.EachThread(options.Pid, attach)
+	} else {
+		err = Scope{Pid: options.Pid, OnExec: options.OnExec}.EachThread(attach)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.close())

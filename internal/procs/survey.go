@@ -20,7 +20,7 @@ type survey struct {
 func startSurvey(clock perfevent.Clock) *survey {
 	s := &survey{}
 	s.running.Go(func() {
-		pids, _ := perfevent.NumberedEntries("/proc") // any left out are read when asked about
+		pids, _ := All() // any left out are read when asked about
 		for _, pid := range pids {
 			if s.stopped.Load() {
 				return

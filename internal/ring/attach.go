@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/internal/perfevent"
+	"github.com/uprobe/uprobe/internal/procs"
 )
 
 type task struct{ pid, tid uint32 }
@@ -32,12 +33,7 @@ type attachment struct {
 }
 
 func (a *attachment) attach() error {
-	var err error
-	if a.options.OnExec {
-		err = a.attachThread(a.options.Pid)
-	} else {
-		err = perfevent.EachThread(a.options.Pid, a.attachThread)
-	}
+	err := procs.Scope{Pid: a.options.Pid, OnExec: a.options.OnExec, NoChildren: true}.EachThread(a.attachThread)
 	switch {
 	case errors.Is(err, unix.ESRCH):
 		return fmt.Errorf("cannot attach to process %d: %w", a.options.Pid, unix.ESRCH)

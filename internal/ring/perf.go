@@ -28,8 +28,8 @@ type PerfOptions struct {
 	// OnExec says that Pid is a launcher whose main thread is about to exec:
 	// only what follows that is traced.
 	OnExec bool
-	// BufferKB is rounded up to a power of two. 0 means [DefaultBufferKB], or
-	// as much of it as may be locked in memory.
+	// BufferKB is rounded up to a power of two. 0 means the default, or as much
+	// of it as is available and may be locked in memory.
 	BufferKB int
 	// Stacks is the format of ftrace/user_stack, or nil for no stacks. Each
 	// event is then followed by such a record, whose last field may run on past
@@ -111,14 +111,15 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 }
 
 func mapBuffers(kilobytes int) ([]*perfevent.Buffer, error) {
-	const smallestKB, largestKB = 64, 1 << 20
+	const largestKB = 1 << 20
 	if kilobytes > largestKB {
 		return nil, fmt.Errorf("a buffer of %d KB a CPU is more than the limit of 1 GB", kilobytes)
 	}
-	size, least := max(kilobytes, smallestKB), max(kilobytes, smallestKB)
-	if kilobytes == 0 {
-		size = DefaultBufferKB()
+	size, err := Buffers{KB: kilobytes, Runs: 1, Perf: true}.Fit()
+	if err != nil {
+		return nil, err
 	}
+	size, least := max(size, smallestKB), max(kilobytes, smallestKB)
 	buffers, err := perfevent.MapAll(perfevent.BufferOptions{Size: size << 10, Least: least << 10, WakePercent: WakePercent})
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", ErrPerfUnavailable, err)

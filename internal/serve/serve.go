@@ -51,9 +51,10 @@ type Config struct {
 
 // Run attaches everything and answers scrapes until ctx ends. It returns once the probes are gone.
 func Run(ctx context.Context, listener net.Listener, cfg Config) (err error) {
-	if cfg.BufferKB == 0 && len(cfg.Binaries) > 0 {
-		const leastKB = 512
-		cfg.BufferKB = max(ring.DefaultBufferKB()/len(cfg.Binaries), leastKB)
+	if len(cfg.Binaries) > 0 {
+		if cfg.BufferKB, err = (ring.Buffers{KB: cfg.BufferKB, Runs: len(cfg.Binaries)}).Fit(); err != nil {
+			return err
+		}
 	}
 	registry, err := newRegistry(&cfg)
 	if err != nil {

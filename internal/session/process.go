@@ -64,22 +64,11 @@ func otherProcesses() []int {
 	return slices.DeleteFunc(pids, func(pid int) bool { return pid == os.Getpid() })
 }
 
-// processesRunning returns the processes whose program is the file.
-func processesRunning(file *os.File) []int {
-	var pids []int
-	for _, pid := range otherProcesses() {
-		if isFile(fmt.Sprintf("/proc/%d/exe", pid), file) {
-			pids = append(pids, pid)
-		}
-	}
-	return pids
-}
-
 func isFile(path string, file *os.File) bool {
 	named, err := os.Stat(path)
 	if err != nil {
 		return false
 	}
 	opened, err := file.Stat()
-	return err == nil && os.SameFile(named, opened)
+	return err == nil && procs.SameFile(named, opened)
 }

@@ -34,9 +34,20 @@ type routing struct {
 	usePerf bool
 	// bystanders says that other processes are known to hit the probes too.
 	bystanders bool
+	// fittingKB is the size of each CPU's buffer, once checked against the available memory.
+	fittingKB int
 }
 
-func (s *Session) chooseRoute() error {
+// chooseRoute also refuses buffers that do not fit, before anything is allocated.
+func (s *Session) chooseRoute() (err error) {
+	if err := s.choosePerfOrInstance(); err != nil {
+		return err
+	}
+	s.fittingKB, err = ring.Buffers{KB: s.BufferKB, Runs: 1, Perf: s.usePerf}.Fit()
+	return err
+}
+
+func (s *Session) choosePerfOrInstance() error {
 	if s.Pid == 0 && len(s.Command) == 0 {
 		return nil
 	}
@@ -88,10 +99,15 @@ func (s *Session) withoutPerf(why error) error {
 	return nil
 }
 
-// othersUseFiles takes it that they use any library.
+// othersUseFiles takes it that they use any library, and any file of a container's image.
 func (s *Session) othersUseFiles() bool {
 	for _, file := range s.layout.Files() {
-		if !place.IsProgram(file) || slices.ContainsFunc(processesRunning(file.OSFile()), func(pid int) bool { return pid != s.Pid }) {
+		identity := procs.Identify(file.OSFile())
+		if !place.IsProgram(file) || identity.OnOverlay() {
+			return true
+		}
+		runners, _ := identity.Runners()
+		if slices.ContainsFunc(runners, func(pid int) bool { return pid != s.Pid && pid != os.Getpid() }) {
 			return true
 		}
 	}
@@ -136,7 +152,9 @@ func (s *Session) armInstance() (err error) {
 			return err
 		}
 	}
-	if err := s.journal.Apply(s.buffer.Configure(s.Settings())...); err != nil {
+	settings := s.Settings()
+	settings.Kilobytes = s.fittingKB
+	if err := s.journal.Apply(s.buffer.Configure(settings)...); err != nil {
 		return err
 	}
 	switch {

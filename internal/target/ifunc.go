@@ -72,8 +72,8 @@ func (f *File) inPLT(address elfsym.Address) bool {
 func (f *File) bias() uint64 {
 	m := f.mapping
 	for _, p := range f.ELF().Progs {
-		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && p.Off < m.offset+(m.end-m.start) && m.offset < p.Off+p.Filesz {
-			return m.start - m.offset + p.Off - p.Vaddr
+		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && p.Off < m.Offset+(m.End-m.Start) && m.Offset < p.Off+p.Filesz {
+			return m.Start - m.Offset + p.Off - p.Vaddr
 		}
 	}
 	return 0

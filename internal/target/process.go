@@ -7,11 +7,13 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"strconv"
 	"strings"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/libname"
+	"github.com/uprobe/uprobe/internal/procs"
 	"github.com/uprobe/uprobe/internal/rootfs"
 )
 
@@ -27,21 +29,16 @@ type process struct {
 }
 
 type mapping struct {
-	process            *process
-	start, end, offset uint64
+	procs.Mapping
+	process *process
 	// path is the file's name for the process itself.
-	path    string
-	deleted bool
+	path string
 }
 
 func readProcess(pid int) (*process, error) {
-	p := &process{pid: pid, dir: "/proc/" + strconv.Itoa(pid)}
-	maps, err := os.ReadFile(p.dir + "/maps")
-	if err == nil && len(maps) == 0 {
-		maps = p.useLiveThread()
-	}
+	maps, err := procs.Maps(pid)
 	switch {
-	case errors.Is(err, fs.ErrNotExist):
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH):
 		return nil, fmt.Errorf("there is no process %d", pid)
 	case errors.Is(err, fs.ErrPermission):
 		return nil, fmt.Errorf("no permission to see what process %d has mapped; use sudo", pid)
@@ -50,50 +47,38 @@ func readProcess(pid int) (*process, error) {
 	case len(maps) == 0:
 		return nil, fmt.Errorf("process %d maps no files: it has exited, or is a kernel thread", pid)
 	}
+	p := &process{pid: pid, dir: maps[0].Dir}
 	// The kernel writes paths from our root where it can, as for a chroot, and else from the process's own.
 	prefix, _ := os.Readlink(p.dir + "/root")
 	ourMounts, _ := os.Readlink("/proc/self/ns/mnt")
 	if mounts, _ := os.Readlink(p.dir + "/ns/mnt"); mounts != ourMounts || prefix != "/" {
 		p.root = p.dir + "/root"
 	}
-	p.parseMaps(string(maps), strings.TrimSuffix(prefix, "/"))
+	p.keepCode(maps, strings.TrimSuffix(prefix, "/"))
 	return p, nil
 }
 
-// useLiveThread serves a process whose first thread has exited, which empties its own folder in /proc.
-func (p *process) useLiveThread() []byte {
-	threads, _ := os.ReadDir(p.dir + "/task")
-	for _, thread := range threads {
-		if maps, _ := os.ReadFile("/proc/" + thread.Name() + "/maps"); len(maps) > 0 {
-			p.dir = "/proc/" + thread.Name()
-			return maps
-		}
+func (p *process) keepCode(maps []procs.Mapping, rootPrefix string) {
+	// The path is part of this, as an overlay without xino can show one device and inode for different files.
+	type file struct {
+		device, inode uint64
+		path          string
 	}
-	return nil
-}
-
-func (p *process) parseMaps(maps, rootPrefix string) {
-	seen := map[string]bool{}
-	for line := range strings.Lines(maps) {
-		fields := strings.SplitN(strings.TrimSuffix(line, "\n"), " ", 6)
-		if len(fields) < 6 || !strings.Contains(fields[1], "x") {
+	seen := map[file]bool{}
+	for _, m := range maps {
+		if m.Path == "[vdso]" {
+			p.vdso = [2]uint64{m.Start, m.End}
+		}
+		id := file{m.Device, m.Inode, m.Path}
+		if !m.Executable || !strings.HasPrefix(m.Path, "/") || seen[id] {
 			continue
 		}
-		m := &mapping{process: p, path: strings.TrimLeft(fields[5], " ")}
-		if _, err := fmt.Sscanf(fields[0]+" "+fields[2], "%x-%x %x", &m.start, &m.end, &m.offset); err != nil {
-			continue
+		seen[id] = true
+		path := m.Path
+		if inside, ok := strings.CutPrefix(path, rootPrefix+"/"); ok {
+			path = "/" + inside
 		}
-		if m.path == "[vdso]" {
-			p.vdso = [2]uint64{m.start, m.end}
-		}
-		if inode := fields[3] + " " + fields[4]; strings.HasPrefix(m.path, "/") && !seen[inode] {
-			seen[inode] = true
-			m.path, m.deleted = strings.CutSuffix(strings.ReplaceAll(m.path, `\012`, "\n"), " (deleted)")
-			if inside, ok := strings.CutPrefix(m.path, rootPrefix+"/"); ok {
-				m.path = "/" + inside
-			}
-			p.mappings = append(p.mappings, m)
-		}
+		p.mappings = append(p.mappings, &mapping{Mapping: m, process: p, path: path})
 	}
 }
 
@@ -112,7 +97,7 @@ func (p *process) find(name string) (*mapping, error) {
 		if len(found) > 1 {
 			var choices []string
 			for _, m := range found {
-				choices = append(choices, fmt.Sprintf("%s (%s)", m.link(), m.path))
+				choices = append(choices, fmt.Sprintf("%s (%s)", m.Link(), m.path))
 			}
 			return nil, fmt.Errorf("process %d maps several files named %s; name one of %s", p.pid, name, listSome(choices))
 		}
@@ -137,7 +122,7 @@ func (p *process) readings(name string) []func(*mapping) bool {
 			return false
 		}
 		mapped, err := os.Stat(m.openable())
-		return err == nil && os.SameFile(named, mapped)
+		return err == nil && procs.SameFile(named, mapped)
 	}
 	if strings.ContainsAny(name, "/:") {
 		path := strings.TrimPrefix(name, p.dir+"/root")
@@ -163,21 +148,17 @@ func (p *process) readings(name string) []func(*mapping) bool {
 	}
 }
 
-func (m *mapping) link() string {
-	return fmt.Sprintf("%s/map_files/%x-%x", m.process.dir, m.start, m.end)
-}
-
 // openable returns a path to the mapped inode, or "". Following map_files takes privilege, which the other ways do not.
 func (m *mapping) openable() string {
-	if _, err := os.Stat(m.link()); err == nil {
-		return m.link()
+	if _, err := os.Stat(m.Link()); err == nil {
+		return m.Link()
 	}
 	program := m.process.dir + "/exe"
-	mapped, _ := os.Readlink(m.link())
+	mapped, _ := os.Readlink(m.Link())
 	if running, err := os.Readlink(program); err == nil && running == mapped {
 		return program
 	}
-	if m.deleted {
+	if m.Deleted {
 		return ""
 	}
 	return rootfs.Join(m.process.root, m.path)
