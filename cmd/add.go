@@ -107,7 +107,7 @@ func (f *addFlags) addRaw(c *cobra.Command, operands []string) error {
 		return err
 	}
 	defer set.Close()
-	draft, notes, err := manager.RawDraft(probe, set.Sites[0], f.sites.place)
+	draft, notes, err := manager.RawDraft(probe, set.Sites[0], f.sites.placeOptions(c))
 	if err != nil {
 		return err
 	}

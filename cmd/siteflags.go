@@ -73,11 +73,17 @@ func (f *siteFlags) resolve(c *cobra.Command, operands []string) (*target.Set, e
 	return set, nil
 }
 
-func (f *siteFlags) placeAll(c *cobra.Command, set *target.Set, explain bool) ([]place.Probe, error) {
+// placeOptions completes the options with what other flags imply.
+func (f *siteFlags) placeOptions(c *cobra.Command) place.Options {
 	options := f.place
-	options.Pid, options.Follow = f.target.Pid, options.Follow || options.Values.Ret != "" || options.Values.FiltersResults()
-	options.Command = f.target.Command
+	options.Pid, options.Command = f.target.Pid, f.target.Command
 	options.Portable, _ = c.Flags().GetBool("dry-run") // false for a verb without the flag
+	return options
+}
+
+func (f *siteFlags) placeAll(c *cobra.Command, set *target.Set, explain bool) ([]place.Probe, error) {
+	options := f.placeOptions(c)
+	options.Follow = options.Follow || options.Values.Ret != "" || options.Values.FiltersResults()
 	placement, err := place.Place(set.Sites, options)
 	if err != nil {
 		return nil, asUsage(err)

@@ -13,6 +13,8 @@ const (
 
 // dynamic is what the loader reads. It comes from the program headers, so it survives the loss of section headers.
 type dynamic struct {
+	tags           map[elf.DynTag]uint64
+	names          *region
 	needed         []string
 	soname         string
 	rpath, runpath string
@@ -43,6 +45,7 @@ func (f *File) loadDynamic() *dynamic {
 		}
 	}
 	names := f.regionAt(Address(tags[elf.DT_STRTAB]), tags[elf.DT_STRSZ])
+	d.tags, d.names = tags, names
 	text := func(tag elf.DynTag) string {
 		if at, ok := tags[tag]; ok {
 			return names.stringAt(int64(at))
@@ -128,6 +131,30 @@ func (f *File) versionNames(at Address, names *region) map[uint16]string {
 		offset += int64(next)
 	}
 	return versions
+}
+
+// DynamicValue returns the value of a tag in PT_DYNAMIC. Unlike [elf.File.DynValue], it needs no section headers.
+func (f *File) DynamicValue(tag elf.DynTag) (value uint64, ok bool) {
+	value, ok = f.dynamic().tags[tag]
+	return value, ok
+}
+
+// DynamicSymbol returns the name of a [Relocation]'s symbol, and its address if this file defines it.
+// The name is "" if there is no such symbol.
+func (f *File) DynamicSymbol(index uint32) (name string, address Address) {
+	table, ok := f.DynamicValue(elf.DT_SYMTAB)
+	if !ok {
+		return "", 0
+	}
+	record := make([]byte, f.symbolSize())
+	if _, err := f.ReadAt(record, Address(table)+Address(index)*Address(len(record))); err != nil {
+		return "", 0
+	}
+	name = f.dynamic().names.stringAt(int64(f.elf.ByteOrder.Uint32(record)))
+	if symbol := (symtab{file: f}).decode(record); symbol.role != roleImport {
+		address = symbol.address
+	}
+	return name, address
 }
 
 // Needed returns the names of the libraries that the file links directly.

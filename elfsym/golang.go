@@ -163,15 +163,15 @@ func (f *File) goTextStart(table, names Address) Address {
 		return text
 	}
 	var module Address
-	f.eachRelocation(elf.SHT_RELA, func(r relocation) {
-		if r.addend == table {
-			module = r.at
+	_ = f.EachRelocation(func(r Relocation) { // one that cannot be read is not found
+		if r.Addend == table {
+			module = r.At
 		}
 	})
 	if module != 0 {
-		f.eachRelocation(elf.SHT_RELA, func(r relocation) {
-			if r.at >= module && r.at <= module+textField*word {
-				relocated[r.at] = r.addend
+		_ = f.EachRelocation(func(r Relocation) {
+			if r.Addend != 0 && r.At >= module && r.At <= module+textField*word {
+				relocated[r.At] = r.Addend
 			}
 		})
 		if isModule(module) {

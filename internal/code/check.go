@@ -1,6 +1,8 @@
 package code
 
 import (
+	"debug/elf"
+	"errors"
 	"fmt"
 	"strings"
 
@@ -13,7 +15,10 @@ import (
 func (p *Program) Check(at elfsym.Address) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	address := uint64(at)
+	return p.check(uint64(at))
+}
+
+func (p *Program) check(address uint64) error {
 	if err := p.checkPlace(address); err != nil {
 		return err
 	}
@@ -54,11 +59,21 @@ func (p *Program) Check(at elfsym.Address) error {
 
 // checkPlace makes the checks that need no decoding.
 func (p *Program) checkPlace(address uint64) error {
-	if _, err := p.file.Segment(elfsym.Address(address)); err != nil {
+	segment, err := p.file.Segment(elfsym.Address(address))
+	if err != nil {
 		return err
+	}
+	if segment.Flags&elf.PF_W != 0 {
+		return errors.New("its code is in a writable segment, where the kernel puts no breakpoints")
 	}
 	if alignment := uint64(p.arch.Alignment); address%alignment != 0 {
 		return fmt.Errorf("@%#x is inside an instruction, as on %s each starts at a multiple of %d", address, p.arch.Name, alignment)
+	}
+	if p.decoder == nil {
+		const longestInstruction = 8 // on any machine without a decoder
+		if why := p.relocationRefusal(address, address+longestInstruction); why != "" {
+			return fmt.Errorf("%s cannot be probed, as %s", p.place(address), why)
+		}
 	}
 	return nil
 }
@@ -92,11 +107,15 @@ func (p *Program) refusal(b *part, i int, d insn.Detail) string {
 	if p.arch.FixedWidth && b.inExclusiveSequence(i) {
 		return "a trap between an exclusive load and its store makes the program retry for ever"
 	}
-	if p.isRelocated(b.insts[i]) {
-		return "the loader changes it, and the kernel would run it as it is in the file"
+	inst := b.insts[i]
+	if p.shadowStacks && (inst.Flow == insn.Call || inst.Flow == insn.IndirectCall) {
+		return "the program may have a shadow stack, which many kernels do not update for a probed call"
+	}
+	if why := p.relocationRefusal(inst.Address, inst.End()); why != "" {
+		return why
 	}
 	for _, section := range p.criticalSections() {
-		if address := b.insts[i].Address; section[0] <= address && address < section[1] {
+		if section[0] <= inst.Address && inst.Address < section[1] {
 			return "a trap in a restartable sequence makes the program retry for ever"
 		}
 	}

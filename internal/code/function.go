@@ -26,6 +26,8 @@ type function struct {
 	overlaps bool
 	// firstLanding is the lowest address above the start that anything in the function may jump to.
 	firstLanding uint64
+	// landings lists every address that anything in the function may jump to.
+	landings []uint64
 	// tables holds the addresses of the function's jump tables.
 	tables            []uint64
 	tableLeadsToStart bool
@@ -66,6 +68,7 @@ func (f *function) giveUp(err error) {
 }
 
 func (f *function) noteLanding(address uint64) {
+	f.landings = append(f.landings, address)
 	if address > f.main().start {
 		f.firstLanding = min(f.firstLanding, address)
 	}

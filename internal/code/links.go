@@ -1,9 +1,10 @@
 package code
 
 import (
-	"bytes"
 	"debug/elf"
+	"fmt"
 
+	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/code/insn"
 )
 
@@ -21,69 +22,58 @@ func (p *Program) word(b []byte) uint64 {
 	return p.arch.Order.Uint64(b)
 }
 
+// readLinks maps each relocated word to what the loader writes there, unless the word itself says that.
 func (p *Program) readLinks() map[uint64]link {
 	links := map[uint64]link{}
-	word := p.arch.WordSize
-	for _, s := range p.file.ELF().Sections {
-		if s.Flags&elf.SHF_ALLOC == 0 || s.Type != elf.SHT_RELA && s.Type != elf.SHT_REL {
-			continue
+	_ = p.file.EachRelocation(func(r elfsym.Relocation) { // callers treat what is missing as unknown
+		if r.Symbol != 0 || r.Addend != 0 {
+			links[uint64(r.At)] = link{symbol: r.Symbol, addend: uint64(r.Addend)}
 		}
-		size, symbolShift := 2*word, 32
-		if s.Type == elf.SHT_RELA {
-			size += word
-		}
-		if word == 4 {
-			symbolShift = 8
-		}
-		for data := p.image.bytes(s.Addr, s.Size); len(data) >= size; data = data[size:] {
-			l := link{symbol: uint32(p.word(data[word:]) >> symbolShift)}
-			if s.Type == elf.SHT_RELA {
-				l.addend = p.word(data[2*word:])
-			}
-			links[p.word(data)] = l
-		}
-	}
+	})
 	return links
 }
 
-func hasTextRelocations(headers *elf.File) bool {
-	tag, _ := headers.DynValue(elf.DT_TEXTREL)
-	flags, _ := headers.DynValue(elf.DT_FLAGS)
-	return len(tag) > 0 || len(flags) > 0 && flags[0]&uint64(elf.DF_TEXTREL) != 0
+// readRelocatedCode returns the set of the bytes of code that the loader changes.
+func (p *Program) readRelocatedCode() (map[uint64]bool, error) {
+	_, tagged := p.file.DynamicValue(elf.DT_TEXTREL)
+	flags, _ := p.file.DynamicValue(elf.DT_FLAGS)
+	if !tagged && elf.DynFlag(flags)&elf.DF_TEXTREL == 0 {
+		return nil, nil // the loader does not make this file's code writable
+	}
+	relocated := map[uint64]bool{}
+	err := p.file.EachRelocation(func(r elfsym.Relocation) {
+		for i := range uint64(r.Size) {
+			at := uint64(r.At) + i
+			if s := p.image.segment(at); s != nil && s.Flags&elf.PF_X != 0 {
+				relocated[at] = true
+			}
+		}
+	})
+	return relocated, err
 }
 
-// isRelocated reports whether the loader changes an instruction.
-func (p *Program) isRelocated(inst insn.Inst) bool {
-	for at := inst.Address; p.textRelocations && at < inst.End(); at++ {
-		if _, ok := p.links()[at]; ok {
-			return true
+// relocationRefusal says why the loader's work forbids a probe on the instruction from start to end, or is "".
+func (p *Program) relocationRefusal(start, end uint64) string {
+	relocated, err := p.relocatedCode()
+	if err != nil {
+		return fmt.Sprintf("the loader may change it (%v)", err)
+	}
+	for at := start; at < end; at++ {
+		if relocated[at] {
+			return "the loader changes it, and the kernel would run it as it is in the file"
 		}
 	}
-	return false
+	return ""
 }
 
 // dynamicSymbol returns a symbol's name, and its address if this file defines it.
 func (p *Program) dynamicSymbol(index uint32) (name string, address uint64) {
-	const maxName = 1024
-	headers := p.file.ELF()
-	table := headers.SectionByType(elf.SHT_DYNSYM)
-	if table == nil || int64(table.Link) >= int64(len(headers.Sections)) {
-		return "", 0
+	symbol, ok := p.dynamicSymbols[index]
+	if !ok {
+		symbol.Name, symbol.Address = p.file.DynamicSymbol(index)
+		p.dynamicSymbols[index] = symbol
 	}
-	size, valueAt, sectionAt := uint64(elf.Sym64Size), 8, 6
-	if p.arch.WordSize == 4 {
-		size, valueAt, sectionAt = elf.Sym32Size, 4, 14
-	}
-	entry := p.image.bytes(table.Addr+uint64(index)*size, size)
-	if uint64(len(entry)) < size {
-		return "", 0
-	}
-	text := p.image.bytes(headers.Sections[table.Link].Addr+uint64(p.arch.Order.Uint32(entry)), maxName)
-	text, _, _ = bytes.Cut(text, []byte{0})
-	if p.arch.Order.Uint16(entry[sectionAt:]) != uint16(elf.SHN_UNDEF) {
-		address = p.word(entry[valueAt:])
-	}
-	return string(text), address
+	return symbol.Name, uint64(symbol.Address)
 }
 
 // pointerAt returns the address that a word holds once the file is loaded, or 0 if that is in another file.

@@ -34,14 +34,16 @@ type Program struct {
 	decoder          insn.Decoder
 	sp, framePointer insn.Register
 	// got is what 32-bit x86 code adds its offsets to, or 0.
-	got             uint64
-	textRelocations bool
+	got uint64
 
 	mu    sync.Mutex
 	image image
+	// shadowStacks says that the code may run with a shadow stack.
+	shadowStacks bool
 
-	frames func() *ehframe.Table
-	links  func() map[uint64]link
+	frames        func() *ehframe.Table
+	links         func() map[uint64]link
+	relocatedCode func() (map[uint64]bool, error)
 	// symbols lists every function by address.
 	symbols          func() []elfsym.Symbol
 	criticalSections func() [][2]uint64
@@ -55,6 +57,7 @@ type Program struct {
 	outgoing map[uint64]*outgoing
 	// implementations holds the starts of functions that have no symbol but that an IFUNC names.
 	implementations map[uint64]bool
+	dynamicSymbols  map[uint32]elfsym.Symbol
 }
 
 // New prepares to answer questions about file, which must stay open.
@@ -66,7 +69,7 @@ func New(file *elfsym.File) (*Program, error) {
 	}
 	p := &Program{
 		file: file, arch: machine, image: image{file: file},
-		got: globalOffsetTable(headers), textRelocations: hasTextRelocations(headers),
+		got: globalOffsetTable(file), dynamicSymbols: map[uint32]elfsym.Symbol{},
 		regions: map[uint64]*region{}, functions: map[[2]uint64]*function{}, farJumps: map[uint64][]jump{},
 		outgoing: map[uint64]*outgoing{}, implementations: map[uint64]bool{},
 	}
@@ -74,6 +77,7 @@ func New(file *elfsym.File) (*Program, error) {
 	p.sp, p.framePointer = p.register(machine.SP), p.register(machine.FramePointer)
 	p.frames = sync.OnceValue(func() *ehframe.Table { return ehframe.New(headers, p.image.bytes) })
 	p.links = sync.OnceValue(p.readLinks)
+	p.relocatedCode = sync.OnceValues(p.readRelocatedCode)
 	p.criticalSections = sync.OnceValue(p.readCriticalSections)
 	p.symbols = sync.OnceValue(func() []elfsym.Symbol {
 		symbols, _ := file.Functions() // a corrupt table was reported when the name was looked up
@@ -82,12 +86,20 @@ func New(file *elfsym.File) (*Program, error) {
 	return p, nil
 }
 
-func globalOffsetTable(headers *elf.File) uint64 {
+// SetShadowStacks says whether the code may run with a shadow stack. If so, no probe goes on a call.
+func (p *Program) SetShadowStacks(possible bool) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.shadowStacks = possible
+}
+
+func globalOffsetTable(file *elfsym.File) uint64 {
+	headers := file.ELF()
 	if headers.Machine != elf.EM_386 {
 		return 0
 	}
-	if values, _ := headers.DynValue(elf.DT_PLTGOT); len(values) > 0 {
-		return values[0]
+	if address, ok := file.DynamicValue(elf.DT_PLTGOT); ok {
+		return address
 	}
 	if s := headers.Section(".got.plt"); s != nil {
 		return s.Addr

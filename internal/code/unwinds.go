@@ -24,10 +24,9 @@ var loaders = []string{"dlopen", "dlmopen"}
 // isCLibrary reports whether file is part of the shared C library. That defines all the functions
 // that matter here, and uses them only when asked to, so it is other files' imports that tell.
 func isCLibrary(file *elfsym.File) bool {
-	names, _ := file.ELF().DynString(elf.DT_SONAME)
-	return len(names) > 0 && slices.ContainsFunc(
+	return slices.ContainsFunc(
 		[]string{"libc.so", "libc.musl-", "ld-linux", "ld-musl-", "ld64.so", "libpthread.so", "libdl.so", "librt.so"},
-		func(prefix string) bool { return strings.HasPrefix(names[0], prefix) })
+		func(prefix string) bool { return strings.HasPrefix(file.Soname(), prefix) })
 }
 
 func isStatic(file *elfsym.File) bool { return len(file.Needed()) == 0 }

@@ -17,7 +17,7 @@ func RawDraft(probe tracefs.Probe, site target.Site, opts place.Options) (*Draft
 	filter := opts.Values.Filter // in the kernel's own syntax, as the arguments are
 	opts.Values = compile.Request{}
 	if site.Return = probe.Return; site.Return {
-		danger, err := place.KernelReturnDanger(&site)
+		danger, err := place.KernelReturnDanger(&site, opts)
 		if err != nil {
 			return nil, nil, err
 		}

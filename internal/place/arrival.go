@@ -2,7 +2,6 @@ package place
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"strings"
 
@@ -29,8 +28,7 @@ func (w siteWork) arrival(role stream.Role, forKernelReturn bool) (Probe, error)
 		}
 	}
 	if w.site.Kind != target.Entry {
-		probe.Point, err = w.fixedPoint()
-		return probe, err
+		return w.insideFunction(probe)
 	}
 	// Under a kernel return probe, the return address tells a tail call from a new call.
 	if (w.Caller || forKernelReturn) && w.arch.ReturnAddress.Base != "" {
@@ -48,22 +46,6 @@ func (w siteWork) arrival(role stream.Role, forKernelReturn bool) (Probe, error)
 		return probe, withUncheckedHint(err)
 	}
 	return probe, w.rebase(&probe, int64(probe.Address-w.site.Address))
-}
-
-func (w siteWork) fixedPoint() (code.Point, error) {
-	err := w.program.Check(w.site.Address)
-	if w.Unchecked && errors.Is(err, code.ErrUncheckable) {
-		w.note("Warning: offset %s is unchecked. If it is not the start of an instruction, every process that reaches it may crash.", w.site.Offset)
-		err = nil
-	}
-	return code.Point{Address: w.site.Address}, withUncheckedHint(err)
-}
-
-func withUncheckedHint(err error) error {
-	if errors.Is(err, code.ErrUncheckable) && !strings.Contains(err.Error(), "--unchecked") {
-		return fmt.Errorf("%w; if you are sure of the place, pass --unchecked", err)
-	}
-	return err
 }
 
 // fetches returns every expression that the probe reads, for changing in place.

@@ -8,7 +8,6 @@ import (
 	"github.com/uprobe/uprobe/internal/code"
 	"github.com/uprobe/uprobe/internal/compile"
 	"github.com/uprobe/uprobe/internal/stream"
-	"github.com/uprobe/uprobe/internal/target"
 )
 
 // Method is a way to see a function return.
@@ -62,15 +61,6 @@ func (w siteWork) call() ([]Probe, error) {
 		}
 	}
 	return probes, err
-}
-
-// KernelReturnDanger returns why a kernel return probe at the site could kill its program, or "".
-func KernelReturnDanger(site *target.Site) (string, error) {
-	program, err := site.File.Code()
-	if err != nil {
-		return "", err
-	}
-	return new(returnRule).danger(site, program), nil
 }
 
 func (w siteWork) exitRole() stream.Role {

@@ -61,13 +61,18 @@ type Placer struct {
 	Notes []string
 	noted map[string]bool
 	// lacking holds, for each value that was asked for, why a site lacked it, or nil once one had it.
-	lacking map[string]error
-	returns returnRule
+	lacking  map[string]error
+	audience *audience
+	returns  returnRule
 }
 
 // NewPlacer returns a Placer.
 func NewPlacer(opts Options) *Placer {
-	return &Placer{Options: opts, returns: returnRule{pid: opts.Pid}, noted: map[string]bool{}, lacking: map[string]error{}}
+	audience := newAudience(opts)
+	return &Placer{
+		Options: opts, audience: audience, returns: returnRule{audience: audience},
+		noted: map[string]bool{}, lacking: map[string]error{},
+	}
 }
 
 // Place fails if any site that was named exactly cannot be probed, or if none can.
@@ -156,6 +161,7 @@ func (p *Placer) Site(site *target.Site) ([]Probe, error) {
 	if err := w.checkThumb(arch.Host()); err != nil {
 		return nil, err
 	}
+	w.program.SetShadowStacks(p.audience.mayHaveShadowStacks(site.File))
 	var probes []Probe
 	switch {
 	case site.Kind == target.Entry && (site.Return || p.Follow):

@@ -16,7 +16,7 @@ import (
 
 // returnRule decides where a kernel return probe is safe.
 type returnRule struct {
-	pid      int
+	*audience
 	programs map[*target.File]programFacts
 }
 
@@ -30,6 +30,15 @@ type programFacts struct {
 	sandboxed bool
 }
 
+// KernelReturnDanger returns why a kernel return probe at the site could kill its program, or "".
+func KernelReturnDanger(site *target.Site, opts Options) (string, error) {
+	program, err := site.File.Code()
+	if err != nil {
+		return "", err
+	}
+	return NewPlacer(opts).returns.danger(site, program), nil
+}
+
 // danger returns why a kernel return probe on the function could kill a process, or "".
 func (r *returnRule) danger(site *target.Site, program *code.Program) string {
 	if site.File.IsGo(site.Address) {
@@ -37,6 +46,9 @@ func (r *returnRule) danger(site *target.Site, program *code.Program) string {
 	}
 	if why := program.ForbidsReturnProbe(site.Func); why != "" {
 		return why
+	}
+	if r.mayHaveShadowStacks(site.File) {
+		return "the program may have a shadow stack, which not every kernel updates for such a probe"
 	}
 	facts := r.facts(site.File)
 	if facts.sandboxed && site.File.ELF().Machine == elf.EM_X86_64 && seccomp.ThreatensReturnProbes() {
@@ -125,10 +137,10 @@ func IsProgram(file *elfsym.File) bool {
 	if headers.Type == elf.ET_EXEC {
 		return true
 	}
-	if names, _ := headers.DynString(elf.DT_SONAME); len(names) > 0 {
+	if file.Soname() != "" {
 		return false
 	}
-	flags, _ := headers.DynValue(elf.DT_FLAGS_1)
-	return len(flags) > 0 && flags[0]&uint64(elf.DF_1_PIE) != 0 ||
+	flags, _ := file.DynamicValue(elf.DT_FLAGS_1)
+	return elf.DynFlag1(flags)&elf.DF_1_PIE != 0 ||
 		slices.ContainsFunc(headers.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
 }

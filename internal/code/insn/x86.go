@@ -119,6 +119,9 @@ func (x *x86) Inspect(code []byte, at uint64) Detail {
 		return d
 	}
 	d.Refusal = e.refusal()
+	if d.Refusal == "" && x.becomesCall(&e) {
+		d.Refusal = "some kernels turn a probe on a 5-byte nop into a call, which overwrites the red zone and kills forked children"
+	}
 	d.Emulated = d.Refusal == "" && e.emulated()
 	if e.inMemory() {
 		d.Memory = x.memory(&e, at)

@@ -21,6 +21,30 @@ func (e *encoding) refusal() string {
 	return ""
 }
 
+// becomesCall follows can_optimize and insn_is_nop: any five bytes of 64-bit code that do nothing.
+func (x *x86) becomesCall(e *encoding) bool {
+	const callSize = 5
+	if !x.long || e.size != callSize || e.escape != 0 {
+		return false
+	}
+	if e.opcodeMap != mapOneByte {
+		return e.opcodeMap == map0F && e.opcode == 0x1f // nopl
+	}
+	wide := e.rex&rexW != 0
+	switch e.opcode {
+	case 0x90: // nop, with prefixes
+		return true
+	case 0xe9, 0xeb: // jmp to the next instruction
+		return e.immediate == 0
+	case 0x89: // mov of a register to itself
+		return wide && !e.inMemory() && e.reg() == e.rm()
+	case 0x8d: // lea of a register to itself
+		from := x.memory(e, 0)
+		return wide && from.Base == x.register(e.reg()) && from.Index == NoRegister && from.Offset == 0
+	}
+	return false
+}
+
 const (
 	refusedOpcode = "the kernel refuses this opcode"
 	refusedTrap   = "it raises a trap of its own, which the kernel cannot tell from a probe's"
