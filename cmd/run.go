@@ -23,6 +23,9 @@ import (
 // exitInterrupted is the status when a signal ends the run and the command lives on.
 const exitInterrupted = 130
 
+// errCutShort fails a run that a writer ended. The summary has already said why.
+var errCutShort error = statusError{status: exitFailure}
+
 // runFlags are those of the verbs that trace for one run.
 type runFlags struct {
 	kernelFlags
@@ -82,6 +85,9 @@ func (f *runFlags) run(c *cobra.Command, args []string, to consumer) error {
 	switch {
 	case len(command) == 0:
 		return err
+	case errors.Is(err, errCutShort):
+		_ = awaitCommand(ctx, c, launched) // its status would hide that tracing stopped first
+		return statusError{status: exitOwnFailure}
 	case err != nil && !isClosedPipe(err):
 		return statusError{exitOwnFailure, err}
 	case launched == nil: // a dry run
@@ -156,6 +162,9 @@ func (f *runFlags) trace(c *cobra.Command, operands []string, to consumer) (_ co
 		err = undoErr
 	} else {
 		err = errors.Join(err, undoErr)
+	}
+	if err == nil && s.CutShort() {
+		err = errCutShort
 	}
 	return ctx, s.Launched(), err
 }

@@ -25,6 +25,7 @@ type File struct {
 	options
 	os       *os.File
 	elf      *elf.File
+	info     fs.FileInfo
 	size     int64
 	segments []Segment
 
@@ -72,6 +73,10 @@ func Open(path string, opts ...Option) (*File, error) {
 	var err error
 	if f.os, f.size, err = openRegular(path); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", f.name, err)
+	}
+	if f.info, err = f.os.Stat(); err != nil {
+		_ = f.os.Close()
+		return nil, fmt.Errorf("cannot read %s: %w", f.name, withoutPath(err))
 	}
 	if err := f.load(); err != nil {
 		_ = f.os.Close()
@@ -227,6 +232,9 @@ func (f *File) Path() string { return f.name }
 
 // OSFile returns the open file, which stays the same inode whatever happens to its path.
 func (f *File) OSFile() *os.File { return f.os }
+
+// Info describes the file as it was before any of it was read.
+func (f *File) Info() fs.FileInfo { return f.info }
 
 // ELF returns the file's parsed headers.
 func (f *File) ELF() *elf.File { return f.elf }

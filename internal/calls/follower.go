@@ -79,6 +79,7 @@ func (f *Follower) Close(end stream.End) error {
 	if end.Start != 0 {
 		f.reach(end.Start)
 	}
+	f.span.Changed = end.Changed
 	if !f.enough {
 		if end.Time != 0 {
 			f.reach(end.Time)

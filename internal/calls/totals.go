@@ -71,6 +71,9 @@ func (t Totals) Warnings() (lines []string) {
 	add(t.Calls[Untimed], "call", "untimed: left by a jump to another function, whose return is not seen")
 	add(t.Resultless, "call", "left out by the filter for lack of a result: untimed or unfinished")
 	add(t.Approximate, "hit", "approximate: the compiler may have copied, merged or moved that code, so hits need not equal calls")
+	for _, file := range t.Changed {
+		lines = append(lines, file.Warning())
+	}
 	return lines
 }
 
@@ -90,6 +93,9 @@ func (t Totals) Headline(what string) string {
 	}
 	if n := t.Unfinished(); n > 0 {
 		what += fmt.Sprintf(", %d unfinished", n)
+	}
+	if t.CutShort() {
+		what += ", stopped early"
 	}
 	return what + ", " + t.losses()
 }

@@ -74,7 +74,7 @@ func TestLiveOverwrittenFileEndsTheRun(t *testing.T) {
 	run := testkit.Start(t, "count", program, "work")
 	run.WaitStderr("Tracing")
 	shell(t, `cat "$1" > "$2"`, framedProgram.Path(t), program).OK(t)
-	wantFailure(t, run.Wait(), 1, "was overwritten")
+	wantFailure(t, run.Wait(), 1, "was opened for writing", "stopped early")
 	if left := probesOn(t, program); len(left) > 0 {
 		t.Error("left behind:", left)
 	}

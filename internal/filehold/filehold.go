@@ -4,25 +4,53 @@
 package filehold
 
 import (
+	"context"
 	"errors"
 	"fmt"
+	"hash/crc32"
+	"io"
 	"io/fs"
+	"math"
 	"os"
+	"os/signal"
 	"slices"
+	"sync"
+	"time"
 
 	"golang.org/x/sys/unix"
+)
+
+const (
+	// lookInterval is how often Await looks at the files that have no lease to signal for them.
+	lookInterval = 200 * time.Millisecond
+
+	// A broken lease is judged once steadyLooks looks in a row, settlePause apart, have agreed.
+	steadyLooks = 20
+	settlePause = 10 * time.Millisecond
+
+	// MaxNeglect is how long a hold may go unwatched, as when its process is stopped, and still outlive a
+	// broken lease. After that, another process that shares the lease may have acted on it.
+	MaxNeglect = 4 * time.Second
 )
 
 // ErrBeingWritten says that a file is open for writing, so that its code may be about to change.
 var ErrBeingWritten = errors.New("it is open for writing")
 
 // Hold is a read lease on a file. It makes a writer wait, and has the kernel send us SIGIO.
+// It is for one goroutine at a time.
 type Hold struct {
 	file *os.File
 	// Info describes the file as it was when the hold began.
 	Info fs.FileInfo
 	// Unleased is why there is no lease, or nil. A write then shows only after it has begun.
 	Unleased error
+
+	// intactAt is when the lease was last seen unbroken.
+	intactAt time.Time
+	// Without a lease, checksum tells a write from a mere change of the time, and checked is the file at the last test.
+	checksum uint32
+	checked  fs.FileInfo
+	ended    sync.Once
 }
 
 // Take holds the file at path.
@@ -31,18 +59,44 @@ func Take(path string) (*Hold, error) {
 	if err != nil {
 		return nil, err
 	}
-	h := &Hold{file: file}
-	_, h.Unleased = unix.FcntlInt(file.Fd(), unix.F_SETLEASE, unix.F_RDLCK)
-	if errors.Is(h.Unleased, unix.EAGAIN) && !isRemote(file) {
-		err = fmt.Errorf("cannot probe %s: %w", path, ErrBeingWritten)
-	} else {
-		h.Info, err = file.Stat()
-	}
+	return take(file)
+}
+
+// TakeOpen holds a file that is open for reading, whatever has become of its path. The caller still closes it.
+func TakeOpen(file *os.File, path string) (*Hold, error) {
+	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
-		file.Close()
+		return nil, fmt.Errorf("cannot hold %s: %w", path, err)
+	}
+	return take(os.NewFile(uintptr(fd), path))
+}
+
+func take(file *os.File) (_ *Hold, err error) {
+	h := &Hold{file: file, intactAt: time.Now()}
+	defer func() {
+		if err != nil {
+			h.Release()
+		}
+	}()
+	h.Unleased = h.setLease(unix.F_RDLCK)
+	if errors.Is(h.Unleased, unix.EAGAIN) && !isRemote(file) {
+		return nil, fmt.Errorf("cannot probe %s: %w", file.Name(), ErrBeingWritten)
+	}
+	if h.Info, err = file.Stat(); err != nil {
 		return nil, err
 	}
+	if h.Unleased != nil {
+		h.checked = h.Info
+		if h.checksum, err = checksum(file); err != nil {
+			return nil, err
+		}
+	}
 	return h, nil
+}
+
+func (h *Hold) setLease(kind int) error {
+	_, err := unix.FcntlInt(h.file.Fd(), unix.F_SETLEASE, kind)
+	return err
 }
 
 // isRemote reports a filesystem that also answers EAGAIN when its server has granted no lease.
@@ -52,16 +106,107 @@ func isRemote(file *os.File) bool {
 	return unix.Fstatfs(int(file.Fd()), &stat) == nil && slices.Contains(remote, uint32(stat.Type))
 }
 
+func checksum(file *os.File) (uint32, error) {
+	sum := crc32.NewIEEE()
+	_, err := io.Copy(sum, io.NewSectionReader(file, 0, math.MaxInt64))
+	return sum.Sum32(), err
+}
+
+// File returns the descriptor that has the lease. A process that inherits it keeps writers waiting after we die.
+func (h *Hold) File() *os.File { return h.file }
+
+// Broken reports whether someone has tried to open for writing the file whose lease this descriptor had.
+func Broken(leased *os.File) bool {
+	lease, err := unix.FcntlInt(leased.Fd(), unix.F_GETLEASE, 0)
+	return err != nil || lease != unix.F_RDLCK
+}
+
 // Overwritten reports whether the contents have changed, or a writer is waiting to change them.
+// A new modification time alone, as from touch, is neither. Telling the two apart takes a fifth of a second.
 func (h *Hold) Overwritten() bool {
-	if h.Unleased == nil {
-		lease, err := unix.FcntlInt(h.file.Fd(), unix.F_GETLEASE, 0)
-		if err != nil || lease != unix.F_RDLCK {
-			return true
+	now, err := h.file.Stat()
+	switch {
+	case err != nil || now.Size() != h.Info.Size():
+		return true
+	case h.Unleased != nil:
+		return h.differs(now)
+	case Broken(h.file) && (time.Since(h.intactAt) > MaxNeglect || h.writerWaits() || !h.renew()):
+		return true
+	}
+	h.intactAt = time.Now()
+	return false
+}
+
+// differs reads the file again if its time has changed.
+func (h *Hold) differs(now fs.FileInfo) bool {
+	if SameContents(h.checked, now) {
+		return false
+	}
+	if sum, err := checksum(h.file); err != nil || sum != h.checksum {
+		return true
+	}
+	h.checked = now
+	return false
+}
+
+// writerWaits tells a writer that waits in open from one that would not wait and has gone, as touch does.
+//
+// The kernel counts either as a writer for as long as it is in open, and meanwhile refuses to set the lease again.
+// Setting it does not mend it, so writers are kept waiting throughout.
+func (h *Hold) writerWaits() bool {
+	present := true
+	for agreed := 0; agreed < steadyLooks; agreed++ {
+		time.Sleep(settlePause)
+		now := h.setLease(unix.F_RDLCK) != nil && !h.refusedForPeer(1)
+		if now != present {
+			present, agreed = now, 0
 		}
 	}
-	now, err := h.file.Stat()
-	return err != nil || !SameContents(h.Info, now)
+	return present
+}
+
+// refusedForPeer reports the kernel's other reason to refuse a lease: another holder has yet to renew a broken one,
+// which keeps writers out meanwhile. Own is how many of the broken leases are ours.
+func (h *Hold) refusedForPeer(own int) bool {
+	c := h.contention()
+	return c.broken > own && !c.writerWaits
+}
+
+// renew replaces a broken lease, which would expire. It returns false if a writer got in between the two.
+func (h *Hold) renew() bool {
+	before, err := h.file.Stat()
+	if err != nil || h.setLease(unix.F_UNLCK) != nil {
+		return false
+	}
+	deadline := time.Now().Add(MaxNeglect)
+	for h.setLease(unix.F_RDLCK) != nil && h.refusedForPeer(0) && time.Now().Before(deadline) {
+		time.Sleep(settlePause)
+	}
+	if h.setLease(unix.F_RDLCK) != nil {
+		return false
+	}
+	after, err := h.file.Stat()
+	return err == nil && SameContents(before, after)
+}
+
+// Await returns the first of the holds to be overwritten, or nil once ctx has ended.
+func Await(ctx context.Context, holds []*Hold) *Hold {
+	leaseBroken := make(chan os.Signal, 1)
+	signal.Notify(leaseBroken, unix.SIGIO)
+	defer signal.Stop(leaseBroken)
+	look := time.NewTicker(lookInterval)
+	defer look.Stop()
+	for {
+		if i := slices.IndexFunc(holds, (*Hold).Overwritten); i >= 0 {
+			return holds[i]
+		}
+		select {
+		case <-ctx.Done():
+			return nil
+		case <-leaseBroken:
+		case <-look.C:
+		}
+	}
 }
 
 // SameContents reports whether two descriptions are of one file, unchanged.
@@ -69,9 +214,14 @@ func SameContents(a, b fs.FileInfo) bool {
 	return a != nil && b != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
 }
 
-// Release lets a waiting writer go on.
+// Release lets a waiting writer go on. Any goroutine may call it, and more than once.
 func (h *Hold) Release() {
-	// Closing is not enough while a child that has not yet called exec shares the descriptor.
-	_, _ = unix.FcntlInt(h.file.Fd(), unix.F_SETLEASE, unix.F_UNLCK)
-	h.file.Close()
+	h.ended.Do(func() {
+		// Closing is not enough while another descriptor or process shares the lease.
+		_ = h.setLease(unix.F_UNLCK)
+		h.file.Close()
+	})
 }
+
+// HandOver lets go of the file, and leaves the lease to the processes that inherited [Hold.File].
+func (h *Hold) HandOver() { h.ended.Do(func() { h.file.Close() }) }

@@ -12,7 +12,7 @@ import (
 // mayBeMapped is false only if every process could be examined, and none runs code from the file.
 // Devices are not compared, as overlayfs and btrfs show other ones in /proc.
 func (v *version) mayBeMapped() bool {
-	stat, ok := v.hold.Info.Sys().(*syscall.Stat_t)
+	stat, ok := v.file.Sys().(*syscall.Stat_t)
 	pids, err := procs.All()
 	if !ok || err != nil {
 		return true

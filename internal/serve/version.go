@@ -3,7 +3,7 @@ package serve
 import (
 	"context"
 	"errors"
-	"fmt"
+	"io/fs"
 	"slices"
 
 	"github.com/uprobe/uprobe/internal/filehold"
@@ -13,34 +13,34 @@ import (
 
 // version is one file that a binary's name has led to, and the run that probes it.
 type version struct {
-	hold *filehold.Hold
+	// file describes it as it was read.
+	file fs.FileInfo
 	// missing counts the sites that were asked for and are not probed.
 	missing int
 	sink    *sink
 	cancel  context.CancelFunc
-	// done is closed once the probes are gone and the hold is released, and err is then set.
+	// done is closed once the probes are gone, and err and overwritten are then set.
 	done chan struct{}
 	err  error
+	// overwritten says that the run ended because a writer came for the file.
+	overwritten bool
 	// recordsSeen is the sink's count when the file was last looked for in processes.
 	recordsSeen uint64
 }
 
 // attach returns once calls are being counted. If strict, a site that cannot be probed is an error.
 func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *version, err error) {
-	held, err := filehold.Take(path)
+	// The session would refuse a file that is being written too, but only after all the work of reading it.
+	trial, err := filehold.Take(path)
 	if err != nil {
 		return nil, err
 	}
+	trial.Release()
 	set, missing, err := w.binary.Resolve(w.cfg.Target)
 	if err != nil {
-		held.Release()
 		return nil, err
 	}
-	v := &version{hold: held, missing: len(missing), done: make(chan struct{})}
-	release := func() {
-		set.Close()
-		held.Release()
-	}
+	v := &version{file: set.Sites[0].File.Info(), missing: len(missing), done: make(chan struct{})}
 	s, err := w.startSession(ctx, v, set, missing, strict)
 	if err == nil {
 		if v.sink, err = newSink(s.Table(), s.Names(), w.metrics); err != nil {
@@ -48,14 +48,15 @@ func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *vers
 		}
 	}
 	if err != nil {
-		release()
+		set.Close()
 		return nil, err
 	}
 	ctx, v.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(v.done)
-		defer release()
+		defer set.Close()
 		v.err = errors.Join(s.Run(ctx, v.sink), s.Close())
+		v.overwritten = s.CutShort()
 	}()
 	select {
 	case <-v.sink.started:
@@ -66,9 +67,6 @@ func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *vers
 }
 
 func (w *watcher) startSession(ctx context.Context, v *version, set *target.Set, missing []error, strict bool) (*session.Session, error) {
-	if read, err := set.Sites[0].File.OSFile().Stat(); err != nil || !filehold.SameContents(read, v.hold.Info) {
-		return nil, fmt.Errorf("%s changed while it was being read; try again", w.binary.Name)
-	}
 	placed, err := placeSites(set.Sites, w.cfg)
 	if err != nil {
 		return nil, err
@@ -86,9 +84,6 @@ func (w *watcher) startSession(ctx context.Context, v *version, set *target.Set,
 	}
 	for _, note := range slices.Concat(set.Notes, placed.Notes, placed.SkipNotes(skips)) {
 		w.cfg.Notify(note)
-	}
-	if v.hold.Unleased != nil {
-		w.notify("Warning: cannot take a lease on %s (%v). Replace it by renaming: if it is overwritten in place, a process that starts before that is noticed can crash.", w.binary.Name, v.hold.Unleased)
 	}
 	return session.Start(ctx, session.Config{
 		FS: w.cfg.FS, Probes: placed.Probes, BufferKB: w.cfg.BufferKB, Notify: w.cfg.Notify, Narration: w.cfg.Narration,

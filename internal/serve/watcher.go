@@ -6,10 +6,8 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/signal"
 	"runtime/debug"
 	"slices"
-	"syscall"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/filehold"
@@ -56,9 +54,6 @@ func (w *watcher) start(ctx context.Context) error {
 
 // run returns once ctx has ended and all probes are gone.
 func (w *watcher) run(ctx context.Context) error {
-	leaseBroken := make(chan os.Signal, 1)
-	signal.Notify(leaseBroken, syscall.SIGIO)
-	defer signal.Stop(leaseBroken)
 	look, sweep := time.NewTicker(lookInterval), time.NewTicker(sweepInterval)
 	defer look.Stop()
 	defer sweep.Stop()
@@ -66,16 +61,24 @@ func (w *watcher) run(ctx context.Context) error {
 		select {
 		case <-ctx.Done():
 			return w.stop()
-		case <-leaseBroken:
-			w.dropSpoiled(ctx)
+		case <-w.currentEnded():
+			w.dropEnded(ctx)
 		case <-look.C:
-			w.dropSpoiled(ctx)
+			w.dropEnded(ctx)
 			w.look(ctx)
 		case <-sweep.C:
 			w.old = slices.DeleteFunc(w.old, func(v *version) bool { return v.unused() && w.drop(v) })
 		}
 		w.publish()
 	}
+}
+
+// currentEnded returns nil, which is never ready, while nothing is attached.
+func (w *watcher) currentEnded() <-chan struct{} {
+	if w.current == nil {
+		return nil
+	}
+	return w.current.done
 }
 
 func (w *watcher) stop() (err error) {
@@ -105,20 +108,20 @@ func (w *watcher) drop(v *version) bool {
 	return true
 }
 
-// dropSpoiled stops the versions whose file is being overwritten, or whose run has failed.
-func (w *watcher) dropSpoiled(ctx context.Context) {
-	spoiled := func(v *version) bool { return ctx.Err() == nil && (v.ended() || v.hold.Overwritten()) }
-	if v := w.current; v != nil && spoiled(v) {
-		if v.ended() {
-			w.fail(v.hold.Info)
-		} else {
+// dropEnded forgets the versions whose run has ended by itself: a writer came for the file, or the run failed.
+func (w *watcher) dropEnded(ctx context.Context) {
+	ended := func(v *version) bool { return v.ended() && ctx.Err() == nil }
+	if v := w.current; v != nil && ended(v) {
+		if v.overwritten {
 			w.notify("%s is being overwritten, so its probes are removed.", w.binary.Name)
+		} else {
+			w.fail(v.file)
 		}
 		w.current, w.seen = nil, nil
 		w.publish()
 		w.drop(v)
 	}
-	w.old = slices.DeleteFunc(w.old, func(v *version) bool { return spoiled(v) && w.drop(v) })
+	w.old = slices.DeleteFunc(w.old, func(v *version) bool { return ended(v) && w.drop(v) })
 }
 
 // look follows the name to its file, and attaches to a new one once that has stayed the same between two looks.
@@ -130,7 +133,8 @@ func (w *watcher) look(ctx context.Context) {
 	}
 	settled := filehold.SameContents(w.seen, now)
 	if w.seen = now; w.current != nil {
-		if filehold.SameContents(w.current.hold.Info, now) {
+		// A version ends when its contents change, so its file is known by the inode alone.
+		if os.SameFile(w.current.file, now) {
 			return
 		}
 		w.old, w.current = append(w.old, w.current), nil
@@ -141,7 +145,7 @@ func (w *watcher) look(ctx context.Context) {
 		return
 	}
 	// After a rollback the file may be probed already, and probing it again would count twice.
-	if i := slices.IndexFunc(w.old, func(v *version) bool { return filehold.SameContents(v.hold.Info, now) }); i >= 0 {
+	if i := slices.IndexFunc(w.old, func(v *version) bool { return os.SameFile(v.file, now) }); i >= 0 {
 		w.current = w.old[i]
 		w.old = slices.Delete(w.old, i, i+1)
 		w.reattached()

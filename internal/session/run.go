@@ -10,7 +10,8 @@ import (
 )
 
 // Run starts recording and any command, and feeds the sink until ctx ends, the
-// traced process does, the duration is over or the sink has had enough. It closes the sink.
+// traced process does, the duration is over, a writer comes for a probed file or the sink has had enough.
+// It closes the sink.
 func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 	end := stream.End{Start: s.reader.Now()}
 	s.reader.WholeGaps = s.layout.Table.Calls
@@ -19,7 +20,7 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 			return err
 		}
 	}
-	overwrites, audit := watchForOverwrites(s.layout.Files()), s.startAudit()
+	audit := s.startAudit()
 	emit := audit.counting(sink.Record)
 	if err := sink.Idle(end.Start); err != nil {
 		return err
@@ -34,18 +35,25 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 	ctx, stop := s.untilOver(ctx)
 	defer stop()
 	// The probes come out at once, even while the sink is stuck on a full pipe.
-	disarmed := make(chan error, 1)
+	disarmed, finished := make(chan error, 1), make(chan struct{})
+	defer close(finished)
 	go func() {
-		<-ctx.Done()
+		s.awaitWriter(ctx)
+		stop()
 		audit.finish()
 		end.Time = s.reader.Now()
-		disarmed <- errors.Join(s.reader.Stop(), s.journal.UndoTo(s.armed))
+		end.Changed = s.changedFiles()
+		err := errors.Join(s.reader.Stop(), s.journal.UndoTo(s.armed))
+		disarmed <- err
+		if err == nil {
+			s.releaseFilesUnless(finished)
+		}
 	}()
 	err := s.reader.Run(ctx, emit, func() error {
 		if s.names.tracker != nil {
 			s.names.tracker.Update()
 		}
-		return errors.Join(sink.Idle(s.reader.Complete()), overwrites.check())
+		return sink.Idle(s.reader.Complete())
 	})
 	stop()
 	stopErr := <-disarmed
@@ -59,6 +67,7 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 	if errors.Is(err, stream.ErrEnough) {
 		err = nil
 	}
+	s.end = end
 	if closeErr := sink.Close(end); err == nil {
 		err = closeErr
 	}

@@ -31,11 +31,14 @@ type Session struct {
 	journal  steps.Journal
 	watchdog *lease.Watchdog
 	lease    *os.File
+	files    []*heldFile
 	// armed is the journal's position before the probes were enabled.
 	armed   int
 	command *launch.Command
 	reader  *ring.Reader
 	names   names
+	// end is set once the run has finished.
+	end stream.End
 	routing
 }
 
@@ -67,7 +70,10 @@ func (s *Session) setUp(ctx context.Context) (err error) {
 	if err := s.chooseRoute(); err != nil {
 		return err
 	}
-	if s.watchdog, err = lease.StartWatchdog(s.FS, s.buffer.Name); err != nil {
+	if err := s.holdFiles(); err != nil {
+		return err
+	}
+	if s.watchdog, err = lease.StartWatchdog(s.FS, s.buffer.Name, s.leasedFiles()...); err != nil {
 		return err
 	}
 	if len(s.Command) > 0 {
@@ -212,9 +218,12 @@ func (s *Session) Close() error {
 	}
 	switch {
 	case s.watchdog == nil:
+		s.releaseFiles()
 	case err == nil:
+		s.releaseFiles()
 		s.watchdog.Dismiss()
 	default:
+		s.handOverFiles()
 		s.watchdog.HandOver()
 		err = fmt.Errorf("%w\nIf the run's probes remain, `uprobe clean` removes them", err)
 	}

@@ -161,6 +161,8 @@ type End struct {
 	Time  uint64 `json:"time"`
 	// Unseen is the number of hits that the kernel counted but neither delivered nor reported lost.
 	Unseen uint64 `json:"unseen"`
+	// Changed lists the probed files that were replaced, deleted or overwritten.
+	Changed []ChangedFile `json:"changed,omitempty"`
 }
 
 // ErrEnough is what a [Sink] returns once it has as many events as were asked for. It must still be closed.
