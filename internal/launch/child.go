@@ -38,7 +38,7 @@ func wait(args []string) int {
 		if r.Marker != "" {
 			err = os.WriteFile(r.Marker, []byte(role), 0)
 		} else {
-			err = become(args[1], args[2:], r.User)
+			err = become(args[1], args[2:], r.User, &r.Signals)
 		}
 		failure := ""
 		if err != nil {
@@ -51,11 +51,14 @@ func wait(args []string) int {
 }
 
 // become returns only if it fails.
-func become(path string, argv []string, user *User) error {
+func become(path string, argv []string, user *User, signals *signalState) error {
 	if user != nil {
 		if err := user.assume(); err != nil {
 			return fmt.Errorf("cannot become the user %s: %w", user.Name, err)
 		}
+	}
+	if err := signals.restore(); err != nil {
+		return err
 	}
 	err := syscall.Exec(path, argv, os.Environ())
 	if errors.Is(err, syscall.ENOEXEC) && isScript(path) { // as a shell does for a script without #!

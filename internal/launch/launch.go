@@ -22,6 +22,8 @@ type request struct {
 	Marker string
 	// User is who to run the command as, or nil for no change.
 	User *User
+	// Signals is the state that the command would have started with, had it been run in our place.
+	Signals signalState
 }
 
 // Command is a process that waits to become the command.
@@ -83,7 +85,7 @@ func (c *Command) Mark(markerFile string) error { return c.ask(request{Marker: m
 // Release starts the command.
 func (c *Command) Release() error {
 	defer c.control.Close()
-	if err := c.ask(request{User: c.user}); !errors.Is(err, io.EOF) {
+	if err := c.ask(request{User: c.user, Signals: startingSignals}); !errors.Is(err, io.EOF) {
 		return err
 	}
 	return nil
@@ -110,11 +112,24 @@ func (c *Command) Abandon() {
 // Exited is closed when the process has ended.
 func (c *Command) Exited() <-chan struct{} { return c.exited }
 
+// Signal returns the signal that killed the process, or 0 if it is running or has exited.
+func (c *Command) Signal() syscall.Signal {
+	select {
+	case <-c.exited:
+	default:
+		return 0
+	}
+	if status, ok := c.process.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
+		return status.Signal()
+	}
+	return 0
+}
+
 // Status waits for the process and returns its status as a shell would.
 func (c *Command) Status() int {
 	<-c.exited
-	if status, ok := c.process.ProcessState.Sys().(syscall.WaitStatus); ok && status.Signaled() {
-		return 128 + int(status.Signal())
+	if signal := c.Signal(); signal != 0 {
+		return 128 + int(signal)
 	}
 	return c.process.ProcessState.ExitCode()
 }
