@@ -37,6 +37,8 @@ type chrome struct {
 	forgotAt      uint64
 	line, scratch []byte
 	written       bool
+	// needsResult says that only calls whose result passes the filter get a slice.
+	needsResult bool
 }
 
 // trackKey is a thread, or a goroutine of a process.
@@ -62,7 +64,7 @@ type slice struct {
 
 func newChrome(r *run) *chrome {
 	r.w.WriteString(`{"displayTimeUnit":"ns","traceEvents":[`)
-	return &chrome{run: r, tracks: map[trackKey]*track{}, nextTid: firstGoroutineTid}
+	return &chrome{run: r, tracks: map[trackKey]*track{}, nextTid: firstGoroutineTid, needsResult: r.table.NeedsResult()}
 }
 
 func (c *chrome) trackOf(hit *stream.Hit) *track {
@@ -171,6 +173,9 @@ func (c *chrome) Call(call *calls.Call) error {
 		c.resume(t, call)
 		return c.close(t, call, call.Exit.Time, "")
 	}
+	if call.Outcome == calls.Untimed {
+		return c.markUntimed(call)
+	}
 	if call.Mark != onTrack {
 		return nil // its slice already says that it was left
 	}
@@ -181,12 +186,30 @@ func (c *chrome) Call(call *calls.Call) error {
 	return c.close(c.trackOf(&call.Entry), call, at, call.Outcome.String())
 }
 
+// markUntimed writes an instant at the call's entry, as a slice would give it a length.
+func (c *chrome) markUntimed(call *calls.Call) error {
+	entry := &call.Entry
+	t := c.trackOf(entry)
+	if call.Mark == onTrack {
+		if _, err := c.pop(t, call); err != nil {
+			return err
+		}
+	}
+	line := c.appendArgs(c.beginInstant(c.label(entry)+untimedMark, t, entry.Time), entry)
+	return c.end(c.appendContext(line, entry))
+}
+
+// beginInstant returns the start of an event without a length, up to its arguments.
+func (c *chrome) beginInstant(name string, t *track, time uint64) []byte {
+	return append(appendMicros(c.begin("i", name, t), `,"s":"t","ts":`, time), `,"args":{`...)
+}
+
 func (c *chrome) Leave(call *calls.Call) error {
 	if call.Mark != onTrack {
 		return nil
 	}
 	t := c.trackOf(&call.Entry)
-	if !call.FilteredOut {
+	if !c.needsResult {
 		return c.close(t, call, 0, "left")
 	}
 	_, err := c.pop(t, call)
@@ -242,10 +265,13 @@ func (c *chrome) Hit(hit *stream.Hit, within *calls.Call) error {
 	t, name := c.visit(hit), c.label(hit)
 	c.resume(t, within)
 	t.reached = max(t.reached, hit.Time)
-	if hit.Site.Leaves() {
+	switch {
+	case hit.Site.Tail:
+		name += " (tail call)"
+	case hit.Site.Leaves():
 		name += " (return)"
 	}
-	line := append(appendMicros(c.begin("i", name, t), `,"s":"t","ts":`, hit.Time), `,"args":{`...)
+	line := c.beginInstant(name, t, hit.Time)
 	if hit.Site.Leaves() {
 		line = c.appendReturn(line, hit)
 	} else {
@@ -290,8 +316,6 @@ func (c *chrome) appendArgs(dst []byte, hit *stream.Hit) []byte {
 
 func (c *chrome) appendReturn(dst []byte, exit *stream.Hit) []byte {
 	switch values := results(exit); {
-	case exit.Site.Tail:
-		return append(appendKey(dst, "return"), `"<tail call>"`...)
 	case len(values) == 1:
 		return c.appendValue(appendKey(dst, "return"), &values[0], &exit.Slots)
 	case len(values) > 1:

@@ -199,15 +199,12 @@ func (s *sheet) setResults(exit *stream.Hit) {
 	for i := range values {
 		s.addNote("ret", values[i].Status(&exit.Slots))
 	}
-	switch {
-	case exit.Site.Tail:
-		s.addNote("", "tail call")
-	case len(values) == 1:
+	if len(values) == 1 {
 		s.setValue(colRet, &values[0], &exit.Slots)
-	default:
-		s.scratch = appendResults(s.scratch[:0], exit)
-		s.setText(colRet, s.scratch)
+		return
 	}
+	s.scratch = appendResults(s.scratch[:0], exit)
+	s.setText(colRet, s.scratch)
 }
 
 func (s *sheet) Hit(hit *stream.Hit, within *calls.Call) error {
@@ -215,24 +212,38 @@ func (s *sheet) Hit(hit *stream.Hit, within *calls.Call) error {
 	if within != nil {
 		depth = within.Depth + 1
 	}
-	if hit.Site.Leaves() {
+	switch {
+	case hit.Site.Tail:
+		s.addNote("", "tail call")
+		s.startEvent("jump", hit, depth)
+	case hit.Site.Leaves():
 		s.startEvent("return", hit, depth)
 		s.setResults(hit)
-	} else {
+	case s.approximate(hit):
+		s.startEvent("approximate", hit, depth)
+	default:
 		s.startEvent("hit", hit, depth)
 	}
 	return s.endRow()
 }
 
 func (s *sheet) Call(c *calls.Call) error {
-	if c.Outcome != calls.Returned {
+	if c.Outcome.Unfinished() {
 		s.addNote("", c.Outcome.String())
 		s.startEvent("unfinished", &c.Entry, c.Depth)
 		return s.endRow()
 	}
 	s.startEvent("call", &c.Entry, c.Depth)
+	if c.Outcome == calls.Untimed {
+		s.addNote(c.Outcome.String(), "tail call")
+		return s.endRow()
+	}
 	s.setInt(colDuration, int64(c.Duration))
-	s.setInt(colSelf, int64(c.Self))
+	if c.SelfAtMost {
+		s.addNote(columnNames[colSelf], "at most "+strconv.FormatInt(int64(c.Self), 10))
+	} else {
+		s.setInt(colSelf, int64(c.Self))
+	}
 	s.setResults(c.Exit)
 	return s.endRow()
 }

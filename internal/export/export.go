@@ -37,7 +37,7 @@ type Options struct {
 	Format Format
 	// Title names the run, usually by its file.
 	Title string
-	// Limit ends the run after this many hits or returned calls.
+	// Limit ends the run after this many hits or finished calls.
 	Limit uint64
 	// Started and ProbeCost are zero if unknown.
 	Started   time.Time
@@ -57,6 +57,8 @@ type run struct {
 }
 
 func (r *run) label(hit *stream.Hit) string { return r.labels[hit.Site.Func] }
+
+func (r *run) approximate(hit *stream.Hit) bool { return r.table.Funcs[hit.Site.Func].Approximate }
 
 func (r *run) write(b []byte) error {
 	_, err := r.w.Write(b)

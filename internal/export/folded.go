@@ -28,19 +28,31 @@ func (f foldedEncoder) finish(end closing) error {
 		}
 		line = append(line, foldedFrame(f.names[n.name])...)
 		ends[n.depth] = len(line)
-		weight := n.count + n.unfinished
+		weight := n.count + n.unfinished + n.approximate
 		if f.timed {
 			weight = uint64(n.self)
 		}
 		if weight > 0 {
-			line = append(strconv.AppendUint(append(line, ' '), weight, 10), '\n')
-			f.w.Write(line)
+			f.writeLine(line, "", weight)
+		}
+		switch {
+		case n.untimed == 0:
+		case f.timed:
+			f.writeLine(line, untimedMark, 0)
+		default:
+			f.writeLine(line, untimedMark, n.untimed)
 		}
 	})
 	if lost := end.Lost + end.Unseen + end.Unreadable; lost > 0 && !f.timed {
 		f.w.WriteString("[lost events] " + strconv.FormatUint(lost, 10) + "\n")
 	}
 	return nil
+}
+
+// writeLine leaves any error with the writer, which reports it when it is flushed.
+func (f foldedEncoder) writeLine(path []byte, mark string, weight uint64) {
+	f.w.Write(path)
+	f.w.WriteString(mark + " " + strconv.FormatUint(weight, 10) + "\n")
 }
 
 // foldedFrame escapes what readers would take for a separator, a comment, or a number before the weight.

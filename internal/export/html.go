@@ -42,9 +42,11 @@ type page struct {
 }
 
 type funcStats struct {
-	hits, calls, unfinished uint64
-	total, self             time.Duration
-	durations               view.Histogram
+	// calls counts those that were timed.
+	hits, calls, untimed, unfinished, approximate uint64
+	total, self                                   time.Duration
+	selfAtMost                                    bool
+	durations                                     view.Histogram
 	// slowest is in order, the slowest first.
 	slowest []slowCall
 }
@@ -73,7 +75,16 @@ func (p *page) statsOf(hit *stream.Hit) *funcStats {
 func (p *page) sinceStart(time uint64) uint64 { return time - min(time, p.follower.Start()) }
 
 func (p *page) Hit(hit *stream.Hit, within *calls.Call) error {
-	p.statsOf(hit).hits++
+	f := p.statsOf(hit)
+	switch {
+	case p.approximate(hit):
+		f.approximate++
+		return p.tree.Hit(hit, within) // and not in the timeline, whose counts are exact
+	case hit.Site.Tail:
+		f.untimed++
+	default:
+		f.hits++
+	}
 	p.timeline.at(p.sinceStart(hit.Time)).Events++
 	return p.tree.Hit(hit, within)
 }
@@ -86,13 +97,18 @@ func (p *page) Lost(loss stream.Loss) error {
 func (p *page) Call(c *calls.Call) error {
 	f := p.statsOf(&c.Entry)
 	p.timeline.at(p.sinceStart(c.Entry.Time)).Events++
-	if c.Outcome != calls.Returned {
+	switch {
+	case c.Outcome == calls.Untimed:
+		f.untimed++
+		return p.tree.Call(c)
+	case c.Outcome.Unfinished():
 		f.unfinished++
 		return p.tree.Call(c)
 	}
 	f.calls++
 	f.total += c.Own
 	f.self += c.Self
+	f.selfAtMost = f.selfAtMost || c.SelfAtMost
 	f.durations.Add(c.Duration)
 	if len(f.slowest) < p.keep || c.Duration > f.slowest[p.keep-1].Duration {
 		f.slowest = f.slowest[:min(len(f.slowest), p.keep-1)]
@@ -121,9 +137,7 @@ func (p *page) describe(c *calls.Call) slowCall {
 		line = appendArg(line, &entry.Site.Values[i], &entry.Slots)
 	}
 	slow.Args = take(line)
-	if slow.Result = take(appendResults(p.line, c.Exit)); c.Exit.Site.Tail {
-		slow.Result = "<tail call>"
-	}
+	slow.Result = take(appendResults(p.line, c.Exit))
 	if len(entry.Stack) > 1 {
 		slow.From = take(appendStack(p.line, entry.Stack[1:]))
 	} else {
@@ -177,9 +191,12 @@ type pageFunc struct {
 	Path        string           `json:"path"`
 	Hits        uint64           `json:"hits"`
 	Calls       uint64           `json:"calls"`
+	Untimed     uint64           `json:"untimed"`
 	Unfinished  uint64           `json:"unfinished"`
+	Approximate uint64           `json:"approximate"`
 	Total       time.Duration    `json:"total"`
 	Self        time.Duration    `json:"self"`
+	SelfAtMost  bool             `json:"selfAtMost"`
 	Spread      [5]time.Duration `json:"spread"`
 	FirstOctave int              `json:"firstOctave"`
 	Octaves     []uint64         `json:"octaves,omitempty"`
@@ -209,8 +226,9 @@ func (p *page) finish(end closing) error {
 	for fn, f := range p.funcs {
 		if f != nil {
 			shown := pageFunc{
-				Name: p.labels[fn], Path: text.Escape(p.table.Funcs[fn].Path), Hits: f.hits, Calls: f.calls, Unfinished: f.unfinished,
-				Total: f.total, Self: f.self, Spread: f.durations.Spread(), Slowest: f.slowest,
+				Name: p.labels[fn], Path: text.Escape(p.table.Funcs[fn].Path),
+				Hits: f.hits, Calls: f.calls, Untimed: f.untimed, Unfinished: f.unfinished, Approximate: f.approximate,
+				Total: f.total, Self: f.self, SelfAtMost: f.selfAtMost, Spread: f.durations.Spread(), Slowest: f.slowest,
 			}
 			shown.FirstOctave, shown.Octaves = f.durations.Octaves()
 			err = cmp.Or(err, writeJSON(p, shown, ",\n"))
@@ -222,7 +240,7 @@ func (p *page) finish(end closing) error {
 	}
 	p.w.WriteString("null],\n" + `"nodes":[`)
 	p.walk(func(n *node) {
-		fmt.Fprintf(p.w, "[%d,%d,%d,%d,%d],", n.depth, n.name, n.count, n.unfinished, n.self)
+		fmt.Fprintf(p.w, "[%d,%d,%d,%d,%d,%d,%d],", n.depth, n.name, n.count, n.unfinished, n.self, n.untimed, n.approximate)
 	})
 	p.w.WriteString("null]}" + tail)
 	return err

@@ -11,6 +11,8 @@ import (
 
 const (
 	ellipsis = "..."
+	// untimedMark follows the name of a call whose end was not seen.
+	untimedMark = " (untimed)"
 	// exactDigits is how many a float64 always holds, which is all that browsers and spreadsheets have.
 	exactDigits = 15
 )

@@ -26,10 +26,10 @@ type traceDat struct {
 	pages  *pageSpool
 	events eventSet
 	// bySite holds each site's event alone, and as the exit of a call.
-	bySite                  [][2]siteEvent
-	lost, unfinished, notes *datEvent
-	payload                 payload
-	comms                   map[int]string
+	bySite                           [][2]siteEvent
+	lost, untimed, unfinished, notes *datEvent
+	payload                          payload
+	comms                            map[int]string
 	// entries holds where the open calls' entries are, if a filter on results may take them back.
 	entries map[uint64]spooled
 	now     uint64
@@ -42,12 +42,13 @@ func newTraceDat(r *run) (*traceDat, error) {
 		run: r, bySite: make([][2]siteEvent, len(r.table.Sites)), comms: map[int]string{},
 		events: eventSet{byShape: map[string]*datEvent{}, names: nameSet{}},
 	}
-	if slices.ContainsFunc(r.table.Sites, func(s stream.Site) bool { return s.Role == stream.RoleExit && s.Filter != nil }) {
+	if r.table.NeedsResult() {
 		d.entries = map[uint64]spooled{}
 	}
 	// The first events cannot be too many, nor these too large.
 	d.lost, _ = d.events.get(reportOwner, "uprobe_lost", []datField{{"count", textField}})
 	d.unfinished, _ = d.events.get(reportOwner, "uprobe_unfinished", []datField{{"func", textField}, {"reason", textField}, {"entered_ns", unsignedField}})
+	d.untimed, _ = d.events.get(reportOwner, "uprobe_untimed", []datField{{"func", textField}, {"entered_ns", unsignedField}})
 	d.notes, _ = d.events.get(reportOwner, "uprobe_note", []datField{{"text", textField}})
 	var err error
 	d.pages, err = newPageSpool(r.SpoolDir)
@@ -218,9 +219,14 @@ func (d *traceDat) Call(c *calls.Call) (err error) {
 		return err
 	}
 	p := &d.payload
-	p.start(d.unfinished, c.Entry.Tid)
-	p.text(append(p.data, d.label(&c.Entry)...))
-	p.text(append(p.data, c.Outcome.String()...))
+	if c.Outcome == calls.Untimed {
+		p.start(d.untimed, c.Entry.Tid)
+		p.text(append(p.data, d.label(&c.Entry)...))
+	} else {
+		p.start(d.unfinished, c.Entry.Tid)
+		p.text(append(p.data, d.label(&c.Entry)...))
+		p.text(append(p.data, c.Outcome.String()...))
+	}
 	p.number(c.Entry.Time)
 	_, err = d.add(c.Entry.CPU, d.now, 0)
 	return err

@@ -20,6 +20,10 @@ const (
 
 	maxTreeDepth = 256
 	overflowName = "[other stacks]"
+	// approximateName is the root of the hits that are not known to equal calls, so that they widen no real frame.
+	approximateName = "[approximate]"
+	// unsplitName holds the time of a call that cannot be split between itself and the calls in it that have no duration.
+	unsplitName = "[self or untimed calls]"
 
 	root = 0
 )
@@ -50,10 +54,12 @@ type edge struct{ parent, name int32 }
 type node struct {
 	edge
 	depth int
-	// count is of hits and returned calls.
-	count, unfinished uint64
-	self              time.Duration
+	// count is of exact hits and returned calls.
+	count, untimed, unfinished, approximate uint64
+	self                                    time.Duration
 }
+
+func (n *node) events() uint64 { return n.count + n.untimed + n.unfinished + n.approximate }
 
 func newTree(r *run) *tree {
 	t := &tree{run: r, nodes: make([]node, 1), children: map[edge]int32{}, nameIDs: map[string]int32{}, open: map[uint64]int32{}}
@@ -110,6 +116,9 @@ func (t *tree) descendFrame(parent int32, frame stream.Frame) (int32, bool) {
 // place returns the node of a hit or entry.
 func (t *tree) place(hit *stream.Hit, within *calls.Call) int32 {
 	at, ok := int32(root), true
+	if t.approximate(hit) {
+		at, within = t.add(edge{root, t.intern(approximateName)}), nil
+	}
 	if within != nil {
 		at = t.open[within.ID]
 	}
@@ -158,7 +167,14 @@ func (t *tree) framesBetween(hit *stream.Hit, within *calls.Call, spare []stream
 
 func (t *tree) Hit(hit *stream.Hit, within *calls.Call) error {
 	at := t.place(hit, within)
-	t.nodes[at].count++
+	switch {
+	case t.approximate(hit):
+		t.nodes[at].approximate++
+	case hit.Site.Tail:
+		t.nodes[at].untimed++
+	default:
+		t.nodes[at].count++
+	}
 	t.hits++
 	return nil
 }
@@ -169,16 +185,30 @@ func (t *tree) Start(c *calls.Call) error {
 }
 
 func (t *tree) Call(c *calls.Call) error {
-	n := &t.nodes[t.open[c.ID]]
+	at := t.open[c.ID]
 	delete(t.open, c.ID)
-	if c.Outcome != calls.Returned {
-		n.unfinished++
-		return nil
+	switch {
+	case c.Outcome == calls.Untimed:
+		t.nodes[at].untimed++
+	case c.Outcome.Unfinished():
+		t.nodes[at].unfinished++
+	default:
+		t.nodes[at].count++
+		if c.SelfAtMost {
+			at = t.unsplitBelow(at)
+		}
+		t.nodes[at].self += c.Self
+		t.timed = t.timed || c.Self > 0
 	}
-	n.count++
-	n.self += c.Self
-	t.timed = t.timed || c.Self > 0
 	return nil
+}
+
+func (t *tree) unsplitBelow(parent int32) int32 {
+	name := t.intern(unsplitName)
+	if at, ok := t.descend(parent, name); ok {
+		return at
+	}
+	return t.add(edge{t.add(edge{root, t.intern(overflowName)}), name})
 }
 
 func (t *tree) Leave(c *calls.Call) error {

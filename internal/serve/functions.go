@@ -7,11 +7,13 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/uprobe/uprobe/internal/calls"
+	"github.com/uprobe/uprobe/internal/stream"
 )
 
 // callMetrics are the metrics of all binaries. They outlive the runs that feed them.
 type callMetrics struct {
 	calls, unfinished, lost, gaps      *prometheus.CounterVec
+	untimed, approximate               *prometheus.CounterVec
 	reattachments, failures, abandoned *prometheus.CounterVec
 	attached, missing, old             *prometheus.GaugeVec
 	duration                           *prometheus.HistogramVec
@@ -39,7 +41,9 @@ func newCallMetrics(registry *prometheus.Registry, limit int, notify func(string
 	m := &callMetrics{
 		limit: limit, notify: notify, named: map[[2]string]bool{},
 		calls:         counter("uprobe_calls_total", "Calls begun, or hits of a site that is not a function.", "function"),
-		unfinished:    counter("uprobe_unfinished_calls_total", "Calls that were counted and could not be timed.", "reason"),
+		untimed:       counter("uprobe_untimed_calls_total", "Calls whose end cannot be seen, which are in no histogram.", "function"),
+		approximate:   counter("uprobe_approximate_hits_total", "Hits of inlined copies and lines that are not known to equal calls.", "function"),
+		unfinished:    counter("uprobe_unfinished_calls_total", "Calls that were counted and not seen to leave.", "reason"),
 		lost:          counter("uprobe_lost_events_total", "Entries and exits that are known to be lost."),
 		gaps:          counter("uprobe_event_gaps_total", "Times that events were lost, even if the kernel could not say how many."),
 		reattachments: counter("uprobe_reattachments_total", "Times that the probes followed the name to a new or changed file."),
@@ -78,25 +82,56 @@ func (m *callMetrics) binary(name string) *binaryMetrics {
 		missing: m.missing.WithLabelValues(name), old: m.old.WithLabelValues(name),
 		unfinished: map[calls.Outcome]prometheus.Counter{},
 	}
-	for outcome := calls.Returned + 1; outcome <= calls.Running; outcome++ {
+	for outcome := calls.Untimed + 1; outcome <= calls.Running; outcome++ {
 		b.unfinished[outcome] = m.unfinished.WithLabelValues(name, outcome.String())
 	}
 	return b
 }
 
-// function is the series of one function. Its duration is nil unless it is timed.
-type function struct {
-	calls    prometheus.Counter
+// siteSeries are the series that one site feeds. Those that it has no use for are nil.
+type siteSeries struct {
+	// hits counts each hit as it happens.
+	hits     prometheus.Counter
+	untimed  prometheus.Counter
 	duration prometheus.Observer
 }
 
-func (b *binaryMetrics) function(name string, timed bool) *function {
-	name = b.all.admit(b.label, label(name))
-	f := &function{calls: b.all.calls.WithLabelValues(b.label, name)}
-	if timed {
-		f.duration = b.all.duration.WithLabelValues(b.label, name)
+// seriesBySite makes the series of a run, so that they read 0 before the first hit.
+func (b *binaryMetrics) seriesBySite(table *stream.Table) []siteSeries {
+	followed := map[int]bool{}
+	for i := range table.Sites {
+		if site := &table.Sites[i]; site.Role == stream.RoleEntry {
+			followed[site.Func] = true
+		}
 	}
-	return f
+	bySite := make([]siteSeries, len(table.Sites))
+	for i := range table.Sites {
+		site, series := &table.Sites[i], &bySite[i]
+		if site.Role == stream.RoleExit {
+			continue
+		}
+		fn := table.Funcs[site.Func]
+		name := fn.Name
+		if site.Role == stream.RoleReturn {
+			name += "%return"
+		}
+		labels := []string{b.label, b.all.admit(b.label, label(name))}
+		switch {
+		case fn.Approximate:
+			series.hits = b.all.approximate.WithLabelValues(labels...)
+		case site.Tail: // a return alone, which a jump is not
+			series.hits = b.all.untimed.WithLabelValues(labels...)
+		default:
+			series.hits = b.all.calls.WithLabelValues(labels...)
+		}
+		if followed[site.Func] && site.Role != stream.RoleReturn {
+			series.untimed = b.all.untimed.WithLabelValues(labels...)
+		}
+		if site.Role == stream.RoleEntry {
+			series.duration = b.all.duration.WithLabelValues(labels...)
+		}
+	}
+	return bySite
 }
 
 // admit returns the label under which a function is counted.

@@ -23,14 +23,7 @@ type sink struct {
 }
 
 func newSink(table *stream.Table, names stream.Names, metrics *binaryMetrics) (*sink, error) {
-	bySite := make([]*function, len(table.Sites))
-	for i, site := range table.Sites {
-		name := table.Funcs[site.Func].Name
-		if site.Role == stream.RoleReturn {
-			name += "%return"
-		}
-		bySite[i] = metrics.function(name, site.Role == stream.RoleEntry)
-	}
+	bySite := metrics.seriesBySite(table)
 	counting, err := calls.NewFollower(table, names, counter{bySite, metrics}, calls.Options{EntriesOnly: true})
 	if err != nil {
 		return nil, err
@@ -81,12 +74,12 @@ func (s *sink) countUnreadable() {
 
 // counter is the [calls.Consumer] of entries and losses.
 type counter struct {
-	bySite  []*function
+	bySite  []siteSeries
 	metrics *binaryMetrics
 }
 
 func (c counter) Hit(hit *stream.Hit, _ *calls.Call) error {
-	c.bySite[hit.SiteID].calls.Inc()
+	c.bySite[hit.SiteID].hits.Inc()
 	return nil
 }
 
@@ -100,18 +93,29 @@ func (c counter) Lost(loss stream.Loss) error {
 
 // timer is the [calls.Consumer] of calls that have ended.
 type timer struct {
-	bySite  []*function
+	bySite  []siteSeries
 	metrics *binaryMetrics
 }
 
 func (t timer) Call(call *calls.Call) error {
-	if call.Outcome == calls.Returned {
-		t.bySite[call.Entry.SiteID].duration.Observe(call.Duration.Seconds())
-	} else {
+	series := &t.bySite[call.Entry.SiteID]
+	switch {
+	case call.Outcome.Unfinished():
 		t.metrics.unfinished[call.Outcome].Inc()
+	case call.Outcome == calls.Untimed:
+		series.untimed.Inc()
+	default:
+		series.duration.Observe(call.Duration.Seconds())
 	}
 	return nil
 }
 
-func (timer) Hit(*stream.Hit, *calls.Call) error { return nil }
-func (timer) Lost(stream.Loss) error             { return nil }
+// Hit accounts for the inlined calls of a function whose other calls are timed.
+func (t timer) Hit(hit *stream.Hit, _ *calls.Call) error {
+	if untimed := t.bySite[hit.SiteID].untimed; untimed != nil {
+		untimed.Inc()
+	}
+	return nil
+}
+
+func (timer) Lost(stream.Loss) error { return nil }

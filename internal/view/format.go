@@ -139,6 +139,9 @@ func (f *format) appendResults(dst []byte, exit *stream.Hit) []byte {
 // appendPoint appends a hit that is not part of a call.
 func (f *format) appendPoint(dst []byte, hit *stream.Hit) []byte {
 	dst = f.appendInvocation(dst, hit)
+	if f.table.Funcs[hit.Site.Func].Approximate {
+		return append(dst, "  approximate"...)
+	}
 	if !hit.Site.Leaves() {
 		return dst
 	}

@@ -36,19 +36,31 @@ type graph struct {
 	totals []funcTotal
 	line   []byte
 	around []*calls.Call
+	// needsResult says that only calls whose result passes the filter are shown for their own sake.
+	needsResult bool
 }
 
 type funcTotal struct {
-	fn                int
-	count, unfinished uint64
-	total, self       time.Duration
+	fn int
+	// followed says that the function has an entry, so that its other hits are calls too: those of its inlined copies.
+	followed bool
+	// count is of the calls that were timed.
+	count, untimed, unfinished uint64
+	total, self                time.Duration
+	selfAtMost                 bool
 }
 
 func newGraph(v *View) *graph {
 	g := &graph{View: v, format: newFormat(v.table, v.options), totals: make([]funcTotal, len(v.table.Funcs))}
+	g.needsResult = v.table.NeedsResult()
 	g.tracks = tracks{w: v.w, format: g.format, byKey: map[uint64]*track{}}
 	for fn := range g.totals {
 		g.totals[fn].fn = fn
+	}
+	for i := range v.table.Sites {
+		if site := &v.table.Sites[i]; site.Role == stream.RoleEntry {
+			g.totals[site.Func].followed = true
+		}
 	}
 	return g
 }
@@ -56,9 +68,13 @@ func newGraph(v *View) *graph {
 func (g *graph) shallow(depth int) bool { return g.options.Depth == 0 || depth < g.options.Depth }
 
 func (g *graph) Hit(hit *stream.Hit, within *calls.Call) error {
-	depth := 0
+	if total := &g.totals[hit.Site.Func]; total.followed && hit.Site.Role == stream.RoleHit {
+		total.untimed++
+	}
+	var depth int
+	var parentID uint64
 	if within != nil {
-		depth = within.Depth + 1
+		depth, parentID = within.Depth+1, within.ID
 	}
 	if !g.shallow(depth) || g.options.Min > 0 {
 		return g.took()
@@ -66,7 +82,7 @@ func (g *graph) Hit(hit *stream.Hit, within *calls.Call) error {
 	f := g.format
 	var err error
 	if f.json {
-		g.line = append(appendPlaceJSON(f.appendPointJSON(g.line[:0], hit), within, depth), "}\n"...)
+		g.line = append(appendPlaceJSON(f.appendPointJSON(g.line[:0], hit), parentID, depth), "}\n"...)
 		err = g.write(g.line)
 	} else {
 		g.line = f.endLine(f.appendPoint(appendMargin(g.openAround(within), -1, depth), hit), hit)
@@ -80,17 +96,24 @@ func (g *graph) Hit(hit *stream.Hit, within *calls.Call) error {
 
 func (g *graph) Call(c *calls.Call) error {
 	total := &g.totals[c.Entry.Site.Func]
-	if c.Outcome != calls.Returned {
+	if c.Outcome.Unfinished() {
 		total.unfinished++
-		lasted := c.Outcome == calls.Running && time.Duration(g.follower.Now()-c.Entry.Time) >= g.options.Min
+		// A call that has outlived the one around it was left there, and is not known to have lasted.
+		outlived := c.ParentID != 0 && c.Parent() == nil
+		lasted := c.Outcome == calls.Running && !outlived && time.Duration(g.follower.Now()-c.Entry.Time) >= g.options.Min
 		if c.Mark == opened || c.Mark == unprinted && (g.options.Min == 0 || lasted) && !g.full() {
 			return g.print(c)
 		}
 		return nil
 	}
-	total.count++
-	total.total += c.Own
-	total.self += c.Self
+	if c.Outcome == calls.Untimed {
+		total.untimed++
+	} else {
+		total.count++
+		total.total += c.Own
+		total.self += c.Self
+		total.selfAtMost = total.selfAtMost || c.SelfAtMost
+	}
 	if c.Duration >= g.options.Min || c.Mark == opened {
 		if err := g.print(c); err != nil {
 			return err
@@ -105,9 +128,9 @@ func (g *graph) print(c *calls.Call) error {
 		return nil
 	}
 	if f.json {
-		line := appendPlaceJSON(appendNumber(f.appendCallJSON(g.line[:0], c), `,"id":`, c.ID), c.Parent(), c.Depth)
+		line := appendPlaceJSON(appendNumber(f.appendCallJSON(g.line[:0], c), `,"id":`, c.ID), c.ParentID, c.Depth)
 		if c.Outcome == calls.Returned {
-			line = appendNumber(line, `,"self_ns":`, c.Self)
+			line = appendSelfJSON(line, c.Self, c.SelfAtMost)
 		}
 		g.line = append(line, "}\n"...)
 		return g.write(g.line)
@@ -120,12 +143,15 @@ func (g *graph) print(c *calls.Call) error {
 
 // Leave implements [calls.Nester].
 func (g *graph) Leave(c *calls.Call) error {
-	filtered := c.FilteredOut
-	if g.format.json || c.Mark != opened && (filtered || c.Mark == left || g.options.Min > 0 || !g.shallow(c.Depth)) {
+	hidden := g.needsResult || g.options.Min > 0 || !g.shallow(c.Depth)
+	if g.format.json || c.Mark != opened && (hidden || c.Mark == left) {
 		return nil
 	}
 	note := "  (left without returning)"
-	if filtered {
+	switch {
+	case c.FilteredOut && c.Exit == nil:
+		note = "  (no result to filter)"
+	case c.FilteredOut:
 		note = "  (result filtered out)"
 	}
 	err := g.endCall(c, append(g.startCall(c, -1), note...))
@@ -187,11 +213,17 @@ func appendMargin(dst []byte, duration time.Duration, depth int) []byte {
 	return dst
 }
 
-func appendPlaceJSON(dst []byte, parent *calls.Call, depth int) []byte {
-	if dst = appendNumber(dst, `,"depth":`, depth); parent == nil {
-		return append(dst, `,"parent":null`...)
+func appendPlaceJSON(dst []byte, parentID uint64, depth int) []byte {
+	dst = appendNumber(dst, `,"depth":`, depth)
+	return appendKnown(append(dst, `,"parent":`...), int64(parentID), parentID != 0)
+}
+
+// appendSelfJSON gives an upper bound another key, so that nobody takes it for self time.
+func appendSelfJSON(dst []byte, self time.Duration, atMost bool) []byte {
+	if atMost {
+		return appendNumber(dst, `,"self_ns":null,"self_at_most_ns":`, self)
 	}
-	return appendNumber(dst, `,"parent":`, parent.ID)
+	return appendNumber(dst, `,"self_ns":`, self)
 }
 
 func (g *graph) Lost(loss stream.Loss) error {
@@ -208,7 +240,7 @@ func (g *graph) close(now uint64) error {
 	if err := g.tracks.flushAll(); err != nil {
 		return err
 	}
-	totals := slices.DeleteFunc(g.totals, func(t funcTotal) bool { return t.count+t.unfinished == 0 })
+	totals := slices.DeleteFunc(g.totals, func(t funcTotal) bool { return t.count+t.untimed+t.unfinished == 0 })
 	slices.SortStableFunc(totals, func(a, b funcTotal) int { return cmp.Compare(b.total, a.total) })
 	if g.format.json {
 		return g.writeTotalsJSON(totals, period{g.follower.Start(), now})
@@ -219,8 +251,13 @@ func (g *graph) close(now uint64) error {
 func (g *graph) writeTotalsJSON(totals []funcTotal, run period) error {
 	for _, t := range totals {
 		line := appendFuncJSON(append(g.line[:0], `{"type":"total"`...), g.table.Funcs[t.fn])
-		line = appendNumber(appendNumber(line, `,"count":`, t.count), `,"unfinished":`, t.unfinished)
-		line = appendNumber(appendNumber(line, `,"total_ns":`, t.total), `,"self_ns":`, t.self)
+		line = appendNumber(line, `,"count":`, t.count)
+		line = appendNumber(appendNumber(line, `,"untimed":`, t.untimed), `,"unfinished":`, t.unfinished)
+		if t.count == 0 {
+			line = append(line, `,"total_ns":null,"self_ns":null`...)
+		} else {
+			line = appendSelfJSON(appendNumber(line, `,"total_ns":`, t.total), t.self, t.selfAtMost)
+		}
 		if err := g.write(append(appendPeriod(line, run), "}\n"...)); err != nil {
 			return err
 		}
@@ -233,6 +270,10 @@ func (g *graph) writeTotals(totals []funcTotal) error {
 		return nil
 	}
 	columns := []table.Column{table.Right("COUNT"), table.Right("TOTAL"), table.Right("SELF")}
+	anyUntimed := slices.ContainsFunc(totals, func(t funcTotal) bool { return t.untimed > 0 })
+	if anyUntimed {
+		columns = append(columns, table.Right("UNTIMED"))
+	}
 	anyUnfinished := slices.ContainsFunc(totals, func(t funcTotal) bool { return t.unfinished > 0 })
 	if anyUnfinished {
 		columns = append(columns, table.Right("UNFINISHED"))
@@ -240,8 +281,14 @@ func (g *graph) writeTotals(totals []funcTotal) error {
 	label, rows := labeller(g.table.Funcs), make([][]string, len(totals))
 	for i, t := range totals {
 		rows[i] = []string{number(t.count), text.Duration(t.total), text.Duration(t.self)}
-		if t.count == 0 {
+		switch {
+		case t.count == 0:
 			rows[i][1], rows[i][2] = absentLabel, absentLabel
+		case t.selfAtMost:
+			rows[i][2] = "<=" + rows[i][2]
+		}
+		if anyUntimed {
+			rows[i] = append(rows[i], number(t.untimed))
 		}
 		if anyUnfinished {
 			rows[i] = append(rows[i], number(t.unfinished))

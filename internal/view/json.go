@@ -25,7 +25,11 @@ func appendNumber[N ~int | ~int64 | ~uint64](dst []byte, key string, n N) []byte
 
 func appendFuncJSON(dst []byte, fn stream.Func) []byte {
 	dst = text.AppendJSON(append(dst, `,"path":`...), fn.Path)
-	return text.AppendJSON(append(dst, `,"func":`...), fn.Name)
+	dst = text.AppendJSON(append(dst, `,"func":`...), fn.Name)
+	if fn.Approximate {
+		dst = append(dst, `,"approximate":true`...)
+	}
+	return dst
 }
 
 func appendEventStart(dst []byte, kind string, time uint64, cpu int) []byte {

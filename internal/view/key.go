@@ -22,6 +22,8 @@ const (
 	valuePrefix = "args."
 	// absentLabel stands for a key that a site does not have.
 	absentLabel = "-"
+	// noResult is the key of a call that is grouped by a result, and is untimed or unfinished.
+	noResult = "no result"
 )
 
 // ByValue returns the name of the value that an [Options.By] needs, or "" if it needs none.
@@ -40,6 +42,8 @@ type keyer struct {
 	index []int
 	// inResults says that only the exits of calls have it.
 	inResults bool
+	// isResult says that some function returns it.
+	isResult bool
 }
 
 func newKeyer(table *stream.Table, options Options) (*keyer, error) {
@@ -61,6 +65,7 @@ func newKeyer(table *stream.Table, options Options) (*keyer, error) {
 			}
 			if name == k.name && !site.Tail {
 				index, found = j, true
+				k.isResult = k.isResult || site.Leaves()
 				k.inResults = k.inResults && site.Role == stream.RoleExit
 			}
 			names = append(names, name)
@@ -106,8 +111,16 @@ func (k *keyer) appendKey(dst []byte, hit, exit *stream.Hit) []byte {
 		if holder := k.holder(hit, exit); holder != nil {
 			return holder.Site.Values[k.index[holder.SiteID]].AppendText(dst, &holder.Slots)
 		}
+		if k.lacksResult(hit, exit) {
+			return append(dst, "<"+noResult+">"...)
+		}
 	}
 	return append(dst, absentLabel...)
+}
+
+// lacksResult reports an event that would have had the value, if its return had been seen.
+func (k *keyer) lacksResult(hit, exit *stream.Hit) bool {
+	return k.isResult && (hit.Site.Tail || hit.Site.Role == stream.RoleEntry && exit == nil)
 }
 
 func (k *keyer) holder(hit, exit *stream.Hit) *stream.Hit {
@@ -147,7 +160,11 @@ func (k *keyer) appendJSON(dst []byte, hit, exit *stream.Hit) []byte {
 	if k.name != byResult {
 		dst = append(dst, '}')
 	}
-	if dst = append(dst, `,"arg_status":{`...); holder == nil {
+	dst = append(dst, `,"arg_status":{`...)
+	switch {
+	case holder == nil && k.lacksResult(hit, exit):
+		return append(appendStatus(dst, k.name, noResult), '}')
+	case holder == nil:
 		return append(appendStatus(dst, k.name, "not at this site"), '}')
 	}
 	return append(v.AppendStatusJSON(dst, k.name, &holder.Slots), '}')

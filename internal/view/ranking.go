@@ -2,7 +2,6 @@ package view
 
 import (
 	"bytes"
-	"slices"
 
 	"github.com/uprobe/uprobe/internal/calls"
 	"github.com/uprobe/uprobe/internal/stream"
@@ -19,7 +18,7 @@ type ranking struct {
 	label  func(fn int) string
 	timed  bool
 	// needsExits is false when a call can be counted at its entry.
-	needsExits, filtersResults bool
+	needsExits bool
 
 	// current is the running interval, or without intervals the whole run.
 	current *tally
@@ -40,8 +39,7 @@ func (p period) length() uint64 { return p.to - min(p.from, p.to) }
 
 func newRanking(v *View) (*ranking, error) {
 	r := &ranking{View: v, format: newFormat(v.table, v.options), label: labeller(v.table.Funcs), timed: v.options.Kind == Latency}
-	r.filtersResults = slices.ContainsFunc(v.table.Sites, func(s stream.Site) bool { return s.Role == stream.RoleExit && s.Filter != nil })
-	r.needsExits = r.timed || r.filtersResults
+	r.needsExits = r.timed || v.table.NeedsResult()
 	if v.options.By != "" {
 		var err error
 		if r.keyer, err = newKeyer(v.table, v.options); err != nil {
@@ -64,33 +62,46 @@ func newRanking(v *View) (*ranking, error) {
 }
 
 func (r *ranking) Hit(hit *stream.Hit, _ *calls.Call) error {
-	switch {
-	case hit.Site.Role == stream.RoleExit:
-		return nil
-	case r.timed:
-		r.untimed++
+	if hit.Site.Role == stream.RoleExit {
 		return nil
 	}
 	if err := r.advance(hit.Time); err != nil {
 		return err
 	}
-	row := r.current.rowOf(r.keyer, hit, nil)
-	if row.count++; row.other {
+	if r.addHit(r.current, hit).other {
 		r.unkeyed++
 	}
 	if r.whole != nil {
-		r.whole.rowOf(r.keyer, hit, nil).count++
+		r.addHit(r.whole, hit)
 	}
 	return r.took()
 }
 
+// rowOf returns the row of a hit, or of the two ends of a call.
+func (r *ranking) rowOf(t *tally, hit, exit *stream.Hit) *row {
+	row := t.rowOf(r.keyer, hit, exit)
+	if r.timed && row.timing == nil {
+		row.timing = new(timing)
+	}
+	return row
+}
+
+func (r *ranking) addHit(t *tally, hit *stream.Hit) *row {
+	row := r.rowOf(t, hit, nil)
+	if r.timed {
+		row.untimed++ // an inlined copy or a single point has no end to see
+	} else {
+		row.count++
+	}
+	return row
+}
+
 func (r *ranking) Call(c *calls.Call) error {
-	returned := c.Outcome == calls.Returned
-	if !returned && (r.full() || r.filtersResults && !r.timed) {
+	if c.Outcome.Unfinished() && r.full() {
 		return nil
 	}
 	now := r.follower.Now()
-	if returned {
+	if c.Outcome == calls.Returned {
 		now = c.Exit.Time
 	}
 	if err := r.advance(now); err != nil {
@@ -102,22 +113,22 @@ func (r *ranking) Call(c *calls.Call) error {
 	if r.whole != nil {
 		r.addCall(r.whole, c)
 	}
-	if !returned && r.timed {
+	if c.Outcome.Unfinished() && r.timed {
 		return nil
 	}
 	return r.took()
 }
 
 func (r *ranking) addCall(t *tally, c *calls.Call) *row {
-	row := t.rowOf(r.keyer, &c.Entry, c.Exit)
-	if !r.timed {
+	row := r.rowOf(t, &c.Entry, c.Exit)
+	switch {
+	case !r.timed:
 		row.count++
 		return row
-	}
-	if row.timing == nil {
-		row.timing = new(timing)
-	}
-	if c.Outcome != calls.Returned {
+	case c.Outcome == calls.Untimed:
+		row.untimed++
+		return row
+	case c.Outcome.Unfinished():
 		row.unfinished++
 		return row
 	}

@@ -17,8 +17,12 @@ func (r *ranking) writeJSON(t *tally, p period) error {
 		line = appendFuncJSON(line[:0], r.table.Funcs[row.fn])
 		line[0] = '{'
 		line = append(line, row.key...)
-		if row.returns {
+		switch row.kind {
+		case arrivals:
+		case returns:
 			line = append(line, `,"return":true`...)
+		case jumps:
+			line = append(line, `,"tail_call":true`...)
 		}
 		if row.other {
 			line = append(line, `,"other":true`...)
@@ -40,7 +44,8 @@ func (r *ranking) appendTimingJSON(dst []byte, row *row) []byte {
 	for i, d := range row.spread() {
 		dst = appendKnown(append(dst, keys[i]...), int64(d), row.count > 0)
 	}
-	dst = appendNumber(appendNumber(dst, `,"total_ns":`, row.total), `,"unfinished":`, row.unfinished)
+	dst = appendKnown(append(dst, `,"total_ns":`...), int64(row.total), row.count > 0)
+	dst = appendNumber(appendNumber(dst, `,"untimed":`, row.untimed), `,"unfinished":`, row.unfinished)
 	dst = appendKnown(append(dst, `,"probe_cost_ns":`...), int64(r.options.ProbeCost), r.options.ProbeCost > 0)
 	dst = append(dst, `,"histogram":[`...)
 	for _, bar := range row.bars() {

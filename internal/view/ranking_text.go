@@ -26,7 +26,8 @@ const (
 
 func number(n uint64) string { return strconv.FormatUint(n, 10) }
 
-// labeller names functions, with their file where the name alone would not tell them apart.
+// labeller names functions, with their file where the name alone would not tell them apart,
+// and marks those whose hits are approximate.
 func labeller(funcs []stream.Func) func(fn int) string {
 	paths, shared := map[string]string{}, map[string]bool{}
 	for _, fn := range funcs {
@@ -36,18 +37,19 @@ func labeller(funcs []stream.Func) func(fn int) string {
 		paths[fn.Name] = fn.Path
 	}
 	return func(fn int) string {
-		if shared[funcs[fn].Name] {
-			return path.Base(funcs[fn].Path) + ":" + funcs[fn].Name
+		label := funcs[fn].Name
+		if shared[label] {
+			label = path.Base(funcs[fn].Path) + ":" + label
 		}
-		return funcs[fn].Name
+		if funcs[fn].Approximate {
+			label += " (approximate)"
+		}
+		return label
 	}
 }
 
 func (r *ranking) rowName(row *row) string {
-	if row.returns {
-		return r.label(row.fn) + "%return"
-	}
-	return r.label(row.fn)
+	return r.label(row.fn) + [rowKinds]string{returns: "%return", jumps: " (tail call, return not seen)"}[row.kind]
 }
 
 func (row *row) keyText() string {
@@ -69,11 +71,7 @@ func (r *ranking) writeText(page *bytes.Buffer, t *tally, p period, headed bool,
 		return err
 	}
 	if len(rest) > 0 {
-		var count uint64
-		for _, row := range rest {
-			count += row.count
-		}
-		fmt.Fprintf(page, "and %s with %s\n", text.Count(len(rest), "more row"), text.Count(count, "event"))
+		fmt.Fprintf(page, "and %s with %s\n", text.Count(len(rest), "more row"), r.eventsIn(rest))
 	}
 	switch {
 	case t.unsizedGaps > 0:
@@ -81,21 +79,41 @@ func (r *ranking) writeText(page *bytes.Buffer, t *tally, p period, headed bool,
 	case t.lost > 0:
 		fmt.Fprintf(page, "LOST %s, so these counts are too low\n", text.Count(t.lost, "event"))
 	}
-	if r.timed && len(rows) > 0 {
+	if r.timed && slices.ContainsFunc(rows, func(row *row) bool { return row.count > 0 }) {
 		r.writeDetails(page, rows)
 	}
 	return nil
 }
 
+// eventsIn words what rows add up to.
+func (r *ranking) eventsIn(rows []*row) string {
+	var exact, approximate uint64
+	for _, row := range rows {
+		if r.table.Funcs[row.fn].Approximate {
+			approximate += row.count + row.untimed
+		} else {
+			exact += row.count + row.untimed
+		}
+	}
+	if approximate > 0 {
+		return text.Count(exact, "event") + " and " + text.Count(approximate, "approximate hit")
+	}
+	return text.Count(exact, "event")
+}
+
 // writeTable puts names last, as they can be of any length.
 func (r *ranking) writeTable(page *bytes.Buffer, rows []*row, p period) error {
 	columns := []table.Column{table.Right("COUNT")}
+	anyUntimed := slices.ContainsFunc(rows, func(row *row) bool { return row.untimed > 0 })
 	anyUnfinished := slices.ContainsFunc(rows, func(row *row) bool { return row.unfinished > 0 })
 	hasRate := !r.timed && r.options.Interval > 0 && p.length() > 0
 	if r.timed {
 		for _, title := range [...]string{"MIN", "P50", "P90", "P99", "MAX", "TOTAL"} {
 			columns = append(columns, table.Right(title))
 		}
+	}
+	if anyUntimed {
+		columns = append(columns, table.Right("UNTIMED"))
 	}
 	if anyUnfinished {
 		columns = append(columns, table.Right("UNFINISHED"))
@@ -119,6 +137,9 @@ func (r *ranking) writeTable(page *bytes.Buffer, rows []*row, p period) error {
 					line = append(line, text.Duration(d))
 				}
 			}
+		}
+		if anyUntimed {
+			line = append(line, number(row.untimed))
 		}
 		if anyUnfinished {
 			line = append(line, number(row.unfinished))
@@ -147,6 +168,9 @@ func (r *ranking) writeDetails(page *bytes.Buffer, rows []*row) {
 		if r.keyer != nil {
 			title += ", " + r.keyer.title() + " " + row.keyText()
 		}
+		if left := row.untimed + row.unfinished; left > 0 {
+			title += fmt.Sprintf(" (the %d of %d calls that were timed)", row.count, row.count+left)
+		}
 		fmt.Fprintf(page, "\n%s\n", text.Escape(title))
 		writeBars(page, row.bars())
 		page.WriteString("  slowest:\n")
@@ -158,7 +182,7 @@ func (r *ranking) writeDetails(page *bytes.Buffer, rows []*row) {
 	if len(detailed) < len(rows) {
 		fmt.Fprintf(page, "Histograms are for the first %d rows; --top N shows them for N.\n", len(detailed))
 	}
-	fmt.Fprintf(page, "Percentiles are within %s; the other figures are exact.\n", percentileError)
+	fmt.Fprintf(page, "Percentiles are within %s.\n", percentileError)
 	if cost, median := r.options.ProbeCost, rows[0].percentile(50); cost > 0 && median > 0 {
 		fmt.Fprintf(page, "The probes add about %s to each call: %s of the first row's median.\n", text.Duration(cost), share(cost, median))
 	}

@@ -8,7 +8,8 @@ import (
 
 // What exports take from the views, so that their names and figures agree.
 
-// Labeller names functions, with their file where the name alone would not tell them apart.
+// Labeller names functions, with their file where the name alone would not tell them apart,
+// and marks those whose hits are approximate.
 func Labeller(funcs []stream.Func) func(fn int) string { return labeller(funcs) }
 
 // Histogram keeps durations in constant space, as the latency view does.

@@ -19,15 +19,39 @@ const (
 	slowestKept = 5
 )
 
+// rowKind keeps apart the events of one function that do not add up.
+type rowKind uint8
+
+const (
+	// arrivals are calls and hits.
+	arrivals rowKind = iota
+	// returns are the hits of f%return.
+	returns
+	// jumps are the hits of f%return on a tail jump, where the function has yet to return.
+	jumps
+
+	rowKinds = iota
+)
+
+func kindOf(site *stream.Site) rowKind {
+	switch {
+	case site.Role != stream.RoleReturn:
+		return arrivals
+	case site.Tail:
+		return jumps
+	}
+	return returns
+}
+
 // row is a function, or with --by one key of it.
 type row struct {
-	fn int
-	// returns keeps the hits of f%return apart from those of f.
-	returns bool
-	key     string
-	other   bool
+	fn    int
+	kind  rowKind
+	key   string
+	other bool
 
-	count, unfinished uint64
+	// In the latency view, count is of the calls that were timed.
+	count, untimed, unfinished uint64
 	*timing
 }
 
@@ -45,7 +69,7 @@ type slowCall struct {
 // tally holds the rows of one interval, or of the whole run.
 type tally struct {
 	rows []*row
-	// plain is indexed by function and returns. With --by it holds the "other" rows.
+	// plain is indexed by function and kind. With --by it holds the "other" rows.
 	plain             []*row
 	keyed             map[string]*row
 	maxKeys, keyBytes int
@@ -54,7 +78,7 @@ type tally struct {
 }
 
 func newTally(funcs, maxKeys int) *tally {
-	return &tally{plain: make([]*row, 2*funcs), keyed: map[string]*row{}, maxKeys: maxKeys}
+	return &tally{plain: make([]*row, rowKinds*funcs), keyed: map[string]*row{}, maxKeys: maxKeys}
 }
 
 func (t *tally) empty() bool { return len(t.rows) == 0 && t.lost == 0 && t.unsizedGaps == 0 }
@@ -68,10 +92,8 @@ func (t *tally) reset() {
 // rowOf takes a nil keyer without --by.
 func (t *tally) rowOf(k *keyer, hit, exit *stream.Hit) *row {
 	const indexBytes = 4
-	index, returns := 2*hit.Site.Func, hit.Site.Role == stream.RoleReturn
-	if returns {
-		index++
-	}
+	kind := kindOf(hit.Site)
+	index := rowKinds*hit.Site.Func + int(kind)
 	if k != nil {
 		t.scratch = k.appendKey(binary.LittleEndian.AppendUint32(t.scratch[:0], uint32(index)), hit, exit)
 		if r := t.keyed[string(t.scratch)]; r != nil {
@@ -79,13 +101,13 @@ func (t *tally) rowOf(k *keyer, hit, exit *stream.Hit) *row {
 		}
 		if len(t.keyed) < t.maxKeys && t.keyBytes < maxKeyBytes {
 			key := string(t.scratch)
-			r := &row{fn: hit.Site.Func, returns: returns, key: key[indexBytes:]}
+			r := &row{fn: hit.Site.Func, kind: kind, key: key[indexBytes:]}
 			t.keyed[key], t.rows, t.keyBytes = r, append(t.rows, r), t.keyBytes+len(key)
 			return r
 		}
 	}
 	if t.plain[index] == nil {
-		t.plain[index] = &row{fn: hit.Site.Func, returns: returns, other: k != nil}
+		t.plain[index] = &row{fn: hit.Site.Func, kind: kind, other: k != nil}
 		t.rows = append(t.rows, t.plain[index])
 	}
 	return t.plain[index]
@@ -97,8 +119,8 @@ func (t *tally) ranked(funcs []stream.Func) []*row {
 		if a.timing != nil && a.total != b.total {
 			return cmp.Compare(b.total, a.total)
 		}
-		if a.count != b.count {
-			return cmp.Compare(b.count, a.count)
+		if order := cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(b.untimed, a.untimed)); order != 0 {
+			return order
 		}
 		// Shorter keys first puts numbers in order.
 		return cmp.Or(cmp.Compare(funcs[a.fn].Name, funcs[b.fn].Name), cmp.Compare(len(a.key), len(b.key)), cmp.Compare(a.key, b.key))

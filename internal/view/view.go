@@ -66,8 +66,8 @@ type View struct {
 	follower *calls.Follower
 	body     body
 	shown    uint64
-	// unkeyed counts what went to an "other" row, and untimed the hits that latency had no use for.
-	unkeyed, untimed uint64
+	// unkeyed counts what went to an "other" row.
+	unkeyed uint64
 }
 
 // New checks that the table holds what the options need.
@@ -159,13 +159,10 @@ type Summary = calls.Summary
 func (v *View) Summary() Summary {
 	s := Summary{Totals: v.follower.Totals(), Shown: v.shown}
 	noun := s.Noun(v.shown)
-	s.Lines = append([]string{s.Headline(text.Count(v.shown, noun))}, s.Warnings()...)
+	s.Lines = append([]string{s.Headline(s.Exact(v.shown))}, s.Warnings()...)
 	if v.unkeyed > 0 {
 		s.Lines = append(s.Lines, fmt.Sprintf("%s went to rows marked %s, as --by %s took too many values; narrow it with --filter",
 			text.Count(v.unkeyed, noun), otherLabel, v.options.By))
-	}
-	if v.untimed > 0 {
-		s.Lines = append(s.Lines, text.Count(v.untimed, "hit")+" could not be timed: an inlined copy or a single point has no entry and exit")
 	}
 	return s
 }

@@ -194,12 +194,12 @@ eval
   20.0µs  10.000015 app[101] eval(n=9) = 90
   10.0µs  10.000020 app[100] eval(n=3) = 30
 
-Percentiles are within 0.8%; the other figures are exact.
+Percentiles are within 0.8%.
 The probes add about 2.00µs to each call: 10% of the first row's median.
 `)
 	options.JSON = true
 	got, _ = show(t, Pairs("parse", "eval"), options, program()...)
-	if want := `"func":"eval","count":3,"min_ns":10000,"p50_ns":20096,"p90_ns":40000,"p99_ns":40000,"max_ns":40000,"total_ns":70000,"unfinished":1,"probe_cost_ns":2000`; !strings.Contains(got, want) {
+	if want := `"func":"eval","count":3,"min_ns":10000,"p50_ns":20096,"p90_ns":40000,"p99_ns":40000,"max_ns":40000,"total_ns":70000,"untimed":0,"unfinished":1,"probe_cost_ns":2000`; !strings.Contains(got, want) {
 		t.Error(got)
 	}
 }
@@ -231,9 +231,9 @@ func TestPercentilesAndSlowestMatchASortedList(t *testing.T) {
 
 func TestGraph(t *testing.T) {
 	const totals = `
-COUNT   TOTAL    SELF  UNFINISHED  FUNCTION
-    1  1.42ms  1.38ms           1  parse
-    3  60.0µs  60.0µs           1  eval
+COUNT   TOTAL      SELF  UNFINISHED  FUNCTION
+    1  1.42ms  <=1.38ms           1  parse
+    3  60.0µs    60.0µs           1  eval
 `
 	got, _ := show(t, Pairs("parse", "eval"), Options{Kind: Graph}, program()...)
 	same(t, got, `
@@ -253,7 +253,7 @@ app[101]
 	got, _ = show(t, Pairs("parse", "eval"), Options{Kind: Graph, Depth: 1}, program()...)
 	same(t, got, "app[101]\n  20.0µs  eval(n=9) = 90\napp[100]\n  1.42ms  parse(n=1) = -2\napp[101]\n          parse(n=5)  unfinished\n"+totals)
 	got, _ = show(t, Pairs("parse", "eval"), Options{Kind: Graph, JSON: true}, program()...)
-	for _, want := range []string{`"ret":20,"duration_ns":40000,"id":2,"depth":1,"parent":1,"self_ns":30000}`, `"func":"eval","count":3,"unfinished":1,"total_ns":60000,"self_ns":60000`} {
+	for _, want := range []string{`"ret":20,"duration_ns":40000,"id":2,"depth":1,"parent":1,"self_ns":30000}`, `"func":"eval","count":3,"untimed":0,"unfinished":1,"total_ns":60000,"self_ns":60000`} {
 		if !strings.Contains(got, want) {
 			t.Errorf("no %s in\n%s", want, got)
 		}

@@ -21,19 +21,23 @@ function duration(ns) {
   return value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0) + unit;
 }
 
-// Rows are [depth, name, count, unfinished, self time], each before its children.
+// Rows are [depth, name, count, unfinished, self time, untimed, approximate], each before its children.
 function buildTree(rows, names) {
-  const root = { name: "all", depth: 0, children: [], own: 0, unfinished: 0, self: 0, time: 0, count: 0 };
+  const root = { name: "all", depth: 0, children: [], own: 0, unfinished: 0, self: 0, time: 0, count: 0, approximate: 0 };
   const path = [root], all = [];
-  for (const [depth, name, own, unfinished, self] of rows) {
+  for (const [depth, name, own, unfinished, self, untimed, approximate] of rows) {
     const parent = path[depth - 1];
-    path[depth] = { name: names[name], depth, parent, children: [], own, unfinished, self, time: self, count: own + unfinished };
+    path[depth] = {
+      name: names[name], depth, parent, children: [], own, untimed, unfinished, approximate, self,
+      time: self, count: own + untimed + unfinished + approximate,
+    };
     parent.children.push(path[depth]);
     all.push(path[depth]);
   }
   for (const node of all.reverse()) {
     node.parent.time += node.time;
     node.parent.count += node.count;
+    node.parent.approximate += node.approximate;
   }
   return root;
 }
@@ -50,9 +54,12 @@ function showFlame(root, traced, timed) {
 
   function describe(node) {
     const share = percent(node[weight], root[weight]);
-    const parts = [weight === "time" ? `${duration(node.time)} (${share})` : `${counted(node.count, "event")} (${share})`];
+    const exact = node.count - node.approximate;
+    const counts = [(exact || !node.approximate) && counted(exact, "event"), node.approximate && counted(node.approximate, "approximate hit")];
+    const parts = [`${weight === "time" ? duration(node.time) : counts.filter(Boolean).join(" and ")} (${share})`];
     if (node.self) parts.push(`self ${duration(node.self)}`);
     if (node.own) parts.push(`${number(node.own)} here`);
+    if (node.untimed) parts.push(`${number(node.untimed)} untimed`);
     if (node.unfinished) parts.push(`${number(node.unfinished)} unfinished`);
     return `${node.name}: ${parts.join(", ")}`;
   }

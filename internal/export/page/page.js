@@ -1,4 +1,4 @@
-const events = (f) => f.hits + f.calls + f.unfinished;
+const events = (f) => f.hits + f.calls + f.untimed + f.unfinished;
 
 function pairs(list, entries) {
   for (const [term, value, alarming] of entries) {
@@ -16,13 +16,15 @@ function showHeader(run, funcs) {
   byId("title").textContent = run.title;
   byId("origin").textContent = origin.filter(Boolean).join(" · ");
 
-  const paired = sum("calls") + sum("unfinished") > 0;
+  const paired = sum("calls") + sum("untimed") + sum("unfinished") > 0;
   const lost = !run.unsizedGaps ? number(run.lost) : run.lost ? `over ${number(run.lost)}` : "unknown";
   pairs(byId("tiles"), [
-    paired && ["Calls", number(sum("calls"))],
+    paired && ["Calls", number(sum("calls") + sum("untimed"))],
     (!paired || sum("hits") > 0) && ["Hits", number(sum("hits"))],
+    sum("approximate") > 0 && ["Approximate hits", number(sum("approximate")), true],
     ["Run time", duration(run.elapsed)],
     ["Functions", number(funcs.length)],
+    sum("untimed") > 0 && ["Untimed", number(sum("untimed")), true],
     paired && ["Unfinished", number(sum("unfinished")), sum("unfinished") > 0],
     ["Lost events", lost, lost !== "0"],
   ].filter(Boolean));
@@ -78,12 +80,14 @@ function showFunctions(run, funcs) {
   const all = funcs.reduce((total, f) => total + events(f), 0);
   function card(f) {
     const facts = [
-      f.calls && `${counted(f.calls, "call")} · total ${duration(f.total)} · self ${duration(f.self)}`,
+      f.calls && `${counted(f.calls, f.untimed ? "timed call" : "call")} · total ${duration(f.total)}`,
+      f.calls && `self ${f.selfAtMost ? "at most " : ""}${duration(f.self)}`,
       f.hits && counted(f.hits, "hit"),
-      !f.calls && `${percent(events(f), all)} of all events`,
+      f.approximate && counted(f.approximate, "approximate hit"),
+      !f.calls && !f.approximate && `${percent(events(f), all)} of all events`,
     ].filter(Boolean).join(" · ");
-    const unfinished = f.unfinished ? element("span", "alarm", ` · ${number(f.unfinished)} unfinished`) : "";
-    const made = element("article", "card", element("div", "", element("h3", "", f.name), element("p", "quiet", facts, unfinished)));
+    const alarms = ["untimed", "unfinished"].filter((key) => f[key]).map((key) => element("span", "alarm", ` · ${number(f[key])} ${key}`));
+    const made = element("article", "card", element("div", "", element("h3", "", f.name), element("p", "quiet", facts, ...alarms)));
     made.firstChild.title = f.path;
     if (f.calls) {
       made.append(histogram(f, first, end), pairs(element("dl"), ["min", "p50", "p90", "p99", "max"].map((term, i) => [term, duration(f.spread[i])])));
@@ -101,7 +105,8 @@ function showFunctions(run, funcs) {
   }
   byId("more").onclick = showMore;
   showMore();
-  byId("functions-note").textContent = !timed.length ? "By number of events. Record with --return for durations, histograms and the slowest calls." :
+  const advice = funcs.some((f) => f.untimed + f.unfinished) ? "No call was timed." : "Record with --return for durations, histograms and the slowest calls.";
+  byId("functions-note").textContent = !timed.length ? `By number of events. ${advice}` :
     `By total time. Each bar counts calls up to twice as long as the one before. Percentiles are within 0.8%.${
       run.probeCost ? ` About ${duration(run.probeCost)} of every duration is the probes' own.` : ""}`;
 }
