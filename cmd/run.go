@@ -50,7 +50,8 @@ func (f *runFlags) bind(c *cobra.Command) {
 	f.sites.bindFinding(c)
 	f.sites.bindValues(c)
 	flags := c.Flags()
-	flags.IntVarP(&f.sites.target.Pid, "pid", "p", 0, "trace only process `PID`, its threads and new children")
+	flags.IntVarP(&f.sites.target.Pid, "pid", "p", 0, "trace only process `PID` and its descendants, present and future")
+	flags.BoolVar(&f.sites.target.NoChildren, "no-children", false, "with -p or a command, trace that process alone")
 	bindDuration(c, &f.session.Duration)
 	flags.StringVar(&f.user, "user", "", "run the command as `USER` (default: who called sudo)")
 	flags.Var(&f.buffer, "buffer", "size of each CPU's buffer, such as 512K or 64M")
@@ -107,6 +108,8 @@ func (f *runFlags) configure(c *cobra.Command, command []string) (err error) {
 		return usagef("--user needs a command after --")
 	case f.session.Route != session.RouteAuto && !scoped:
 		return usagef("--route needs -p or a command")
+	case f.sites.target.NoChildren && !scoped:
+		return usagef("--no-children needs -p or a command")
 	}
 	if len(command) > 0 {
 		if f.session.User, err = launch.ChooseUser(f.user); err != nil {
@@ -117,6 +120,7 @@ func (f *runFlags) configure(c *cobra.Command, command []string) (err error) {
 	values.Auto = values.Auto && !f.noArgs && !c.Flags().Changed("arg")
 	f.sites.place.Cheap, f.sites.target.Command = !f.exact, command
 	f.session.Pid, f.session.Command, f.session.BufferKB = f.sites.target.Pid, command, int(f.buffer)
+	f.session.NoChildren = f.sites.target.NoChildren
 	f.sites.target.Fallbacks = !f.dryRun
 	f.session.DebugDirs = f.sites.target.DebugDirs
 	f.session.Notify = func(line string) { notice(c, "%s", line) }
@@ -182,7 +186,7 @@ func (f *runFlags) measureProbeCost(ctx context.Context, c *cobra.Command, cfg *
 // closeRun prints the closing summary, and says why if nothing came.
 func closeRun(c *cobra.Command, s *session.Session, lines []string, totals calls.Totals) {
 	notices(c, lines)
-	if totals.Records == 0 && totals.Lost == 0 && totals.Unseen == 0 {
+	if totals.Records == 0 && totals.Complete() {
 		notice(c, "%s", s.ExplainSilence())
 	}
 }

@@ -99,6 +99,18 @@ func (f File) Runners() (runners []int, complete bool) {
 	return runners, complete
 }
 
+// RunByOthers reports whether a process that is not among pids is seen to have code of the file mapped.
+func (f File) RunByOthers(pids []int) bool {
+	all, _ := All() // without /proc, none is seen
+	return slices.ContainsFunc(all, func(pid int) bool {
+		if slices.Contains(pids, pid) {
+			return false
+		}
+		runs, _ := f.RunBy(pid)
+		return runs
+	})
+}
+
 // OnOverlay reports whether the file is seen through overlayfs, as those of a container's image are.
 func (f File) OnOverlay() bool {
 	var stat unix.Statfs_t

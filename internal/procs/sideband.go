@@ -14,34 +14,30 @@ import (
 // A sideBand is perf events that count nothing, but report tasks and mappings.
 type sideBand struct {
 	buffers []*perfevent.Buffer
+	attr    unix.PerfEventAttr
 	events  []int
 }
 
-func openSideBand(options Options) (*sideBand, error) {
-	attr := unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Sample_type: unix.PERF_SAMPLE_TIME,
-		Bits: unix.PerfBitTask | unix.PerfBitSampleIDAll | unix.PerfBitExcludeKernel,
-	}
+// openSideBand reports forks and exits, and whatever else bits asks for.
+func openSideBand(scope Scope, bits uint64, wakePercent int) (*sideBand, error) {
 	// A short program leaves 100 bytes of records, or 1 KB with its mappings.
 	const least = 64 << 10
 	size := least
-	if options.Maps {
-		attr.Bits |= unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitMmap2
+	if bits&unix.PerfBitMmap != 0 {
 		size = min(max(8<<20/runtime.NumCPU(), least), 512<<10)
 	}
-	if options.Pid != 0 {
-		attr.Bits |= unix.PerfBitInherit
-	}
-	buffers, err := perfevent.MapAll(perfevent.BufferOptions{Size: size, Least: least, WakePercent: 100, SystemWide: options.Pid == 0})
+	buffers, err := perfevent.MapAll(perfevent.BufferOptions{Size: size, Least: least, WakePercent: wakePercent, SystemWide: scope.Pid == 0})
 	if err != nil {
 		return nil, err
 	}
-	s := &sideBand{buffers: buffers}
-	attach := func(tid int) error { return s.attach(attr, tid) }
-	if options.Pid == 0 {
-		err = attach(-1)
+	s := &sideBand{buffers: buffers, attr: unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Sample_type: unix.PERF_SAMPLE_TIME,
+		Bits: bits | unix.PerfBitTask | unix.PerfBitSampleIDAll | unix.PerfBitExcludeKernel,
+	}}
+	if scope.Pid == 0 {
+		err = s.attach(-1)
 	} else {
-		err = Scope{Pid: options.Pid, OnExec: options.OnExec}.EachThread(attach)
+		err = scope.EachThread(s.attach)
 	}
 	if err != nil {
 		return nil, errors.Join(err, s.close())
@@ -49,9 +45,9 @@ func openSideBand(options Options) (*sideBand, error) {
 	return s, nil
 }
 
-func (s *sideBand) attach(attr unix.PerfEventAttr, tid int) error {
+func (s *sideBand) attach(tid int) error {
 	for _, buffer := range s.buffers {
-		fd, err := perfevent.Open(attr, tid, buffer.CPU)
+		fd, err := perfevent.Open(s.attr, tid, buffer.CPU)
 		if errors.Is(err, unix.ENODEV) {
 			continue // offline
 		}
@@ -64,6 +60,17 @@ func (s *sideBand) attach(attr unix.PerfEventAttr, tid int) error {
 		}
 	}
 	return nil
+}
+
+// hasTasks asks the kernel, which hangs an event up once its task and all that inherited it have exited.
+func (s *sideBand) hasTasks() bool {
+	for _, fd := range s.events {
+		event := []unix.PollFd{{Fd: int32(fd)}}
+		if _, err := unix.Poll(event, 0); err != nil || event[0].Revents&unix.POLLHUP == 0 {
+			return true
+		}
+	}
+	return false
 }
 
 // read appends the changes in the buffers, and reports whether some may have
@@ -126,5 +133,7 @@ func (s *sideBand) close() error {
 	for _, fd := range s.events {
 		errs = append(errs, unix.Close(fd))
 	}
-	return errors.Join(append(errs, perfevent.CloseAll(s.buffers))...)
+	errs = append(errs, perfevent.CloseAll(s.buffers))
+	s.events, s.buffers = nil, nil
+	return errors.Join(errs...)
 }

@@ -21,8 +21,8 @@ import (
 
 // Options say what to watch.
 type Options struct {
-	// Pid is a process, watched with the threads and children that it starts
-	// from now on. 0 means every process.
+	// Pid is a process, watched with its threads and descendants, present and
+	// future. 0 means every process.
 	Pid int
 	// OnExec says that Pid is a launcher whose main thread is about to exec.
 	OnExec bool
@@ -31,6 +31,8 @@ type Options struct {
 	// DebugDirs are more folders in which to look for debug files.
 	DebugDirs []string
 }
+
+func (o Options) scope() Scope { return Scope{Pid: o.Pid, OnExec: o.OnExec} }
 
 // A Tracker answers questions about tasks. It is not safe for concurrent use.
 type Tracker struct {
@@ -51,7 +53,15 @@ type Tracker struct {
 // Watch starts tracking. Call it before the probes are armed. It fails only if
 // the process does not exist; see [Tracker.Degraded].
 func Watch(options Options) (*Tracker, error) {
-	sideBand, err := openSideBand(options)
+	const neverWake = 100 // Update reads the buffers
+	var bits uint64
+	if options.Maps {
+		bits |= unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitMmap2
+	}
+	if options.Pid != 0 {
+		bits |= perfevent.BitsInheritAll
+	}
+	sideBand, err := openSideBand(options.scope(), bits, neverWake)
 	if errors.Is(err, unix.ESRCH) {
 		return nil, err
 	}
@@ -65,14 +75,16 @@ func newTracker(options Options, sideBand *sideBand, degraded error) *Tracker {
 	switch {
 	case options.Pid == 0 && options.Maps && sideBand != nil:
 		t.survey = startSurvey(t.clock)
-	case options.Pid != 0:
+	case options.OnExec:
 		t.tasks.ensure(options.Pid, options.Pid)
-		if !options.OnExec {
-			tids, _ := Threads(options.Pid) // if it has just exited, it has none
+	case options.Pid != 0:
+		for _, pid := range options.scope().Processes() {
+			t.tasks.ensure(pid, pid)
+			tids, _ := Threads(pid) // if it has just exited, it has none
 			for _, tid := range tids {
-				t.tasks.ensure(options.Pid, tid)
+				t.tasks.ensure(pid, tid)
 			}
-			t.snapshot(options.Pid)
+			t.snapshot(pid)
 		}
 	}
 	t.Update()

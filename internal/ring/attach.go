@@ -3,6 +3,7 @@ package ring
 import (
 	"errors"
 	"fmt"
+	"math"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -15,7 +16,7 @@ import (
 
 type task struct{ pid, tid uint32 }
 
-// An attachment is the perf events on one process: one for each tracefs event,
+// An attachment is the perf events on the traced processes: one for each tracefs event,
 // thread and CPU, since an inherited event can only write to a per-CPU buffer.
 type attachment struct {
 	options PerfOptions
@@ -27,16 +28,48 @@ type attachment struct {
 	start  uint64
 	stop   atomic.Uint64
 	detach func() error
+	// restarts holds the start for each thread that was attached again, and lastRestart the latest of them.
+	restarts    map[uint32]uint64
+	lastRestart uint64
 	// mu guards each ring's events and finalLosses against detach.
 	mu     sync.Mutex
 	recent [4096]task // indexed by the low bits of tid
 }
 
-func (a *attachment) attach() error {
-	err := procs.Scope{Pid: a.options.Pid, OnExec: a.options.OnExec, NoChildren: true}.EachThread(a.attachThread)
+func (a *attachment) attach(scope procs.Scope) error {
+	return a.explain(scope, scope.EachThread(func(tid int) error { return a.attachThread(scope, tid) }))
+}
+
+func (a *attachment) reattach(scope procs.Scope) error {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.stop.Load() != math.MaxUint64 {
+		return nil
+	}
+	var tids []int
+	err := scope.EachThread(func(tid int) error {
+		tids = append(tids, tid)
+		return a.attachThread(scope, tid)
+	})
+	a.lastRestart = a.clock.Now()
+	for _, tid := range tids {
+		a.restarts[uint32(tid)] = a.lastRestart
+	}
+	return a.explain(scope, err)
+}
+
+// covered reports whether a thread had its events on every CPU at a time.
+func (a *attachment) covered(tid uint32, time uint64) bool {
+	if time < a.lastRestart && time < a.restarts[tid] {
+		return false
+	}
+	return a.start <= time && time <= a.stop.Load()
+}
+
+func (a *attachment) explain(scope procs.Scope, err error) error {
 	switch {
 	case errors.Is(err, unix.ESRCH):
-		return fmt.Errorf("cannot attach to process %d: %w", a.options.Pid, unix.ESRCH)
+		return fmt.Errorf("cannot attach to process %d: %w", scope.Pid, unix.ESRCH)
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
 		return fmt.Errorf("%w: each of its threads needs %d file descriptors, and there are too few; raise `ulimit -n`",
 			ErrPerfUnavailable, len(a.rings)*len(a.options.EventIDs))
@@ -49,10 +82,11 @@ func (a *attachment) attach() error {
 	return err
 }
 
-func (a *attachment) attachThread(tid int) error {
+func (a *attachment) attachThread(scope procs.Scope, tid int) error {
 	for i, id := range a.options.EventIDs {
 		attr := sampleAttr(unix.PERF_TYPE_TRACEPOINT, uint64(id))
-		if a.options.OnExec {
+		attr.Bits |= scope.InheritBits()
+		if scope.OnExec {
 			attr.Bits |= unix.PerfBitDisabled | unix.PerfBitEnableOnExec
 		}
 		if a.stacks != nil {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/perfevent"
+	"github.com/uprobe/uprobe/internal/procs"
 )
 
 // ErrPerfUnavailable is matched by errors that are about perf here, not about
@@ -22,9 +23,11 @@ type PerfOptions struct {
 	EventIDs []int
 	// Filters holds a kernel filter, or "", for each event. It may be shorter.
 	Filters []string
-	// Pid is the process, in our PID namespace. All its threads are followed,
-	// and the threads and children that they start from now on.
+	// Pid is the process, in our PID namespace. All its threads and descendants
+	// are followed, present and future.
 	Pid int
+	// NoChildren leaves out the descendants.
+	NoChildren bool
 	// OnExec says that Pid is a launcher whose main thread is about to exec:
 	// only what follows that is traced.
 	OnExec bool
@@ -92,7 +95,7 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	if err != nil {
 		return nil, errors.Join(err, perfevent.CloseAll(buffers))
 	}
-	a := &attachment{options: options, stacks: stacks, clock: reader.clock}
+	a := &attachment{options: options, stacks: stacks, clock: reader.clock, restarts: map[uint32]uint64{}}
 	a.stop.Store(math.MaxUint64)
 	a.detach = sync.OnceValue(a.closeEvents)
 	reader.perf = a
@@ -101,7 +104,7 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 		a.rings = append(a.rings, ring)
 		reader.merge.add(ring)
 	}
-	if err := a.attach(); err != nil {
+	if err := a.attach(procs.Scope{Pid: options.Pid, NoChildren: options.NoChildren, OnExec: options.OnExec}); err != nil {
 		return nil, errors.Join(err, reader.Close())
 	}
 	if !options.OnExec {
@@ -137,6 +140,10 @@ func (r *Reader) Stop() error {
 	}
 	return r.perf.detach()
 }
+
+// Reattach arms the events of a perf reader in processes that the kernel has taken
+// them off. Call it from emit or idle. After [Reader.Stop] it does nothing.
+func (r *Reader) Reattach(scope procs.Scope) error { return r.perf.reattach(scope) }
 
 // Process returns the process of a thread that a perf reader has just delivered
 // a record from. It forgets others in time, and knows none for an instance.

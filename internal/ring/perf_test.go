@@ -18,6 +18,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/procs"
 	"github.com/uprobe/uprobe/internal/testkit"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -68,8 +69,8 @@ func TestLivePerfCountsOnceWhatTwoEventsReport(t *testing.T) {
 	r, both := newPerfRig(t)
 	p, c := r.start("forks", 10), r.tally()
 	reader := r.openPerf(PerfOptions{Pid: p.Pid, EventIDs: both, BufferKB: 1024})
-	check(t, reader.perf.attachThread(p.Pid))
-	check(t, reader.perf.attachThread(p.Pid))
+	check(t, reader.perf.attachThread(procs.Scope{}, p.Pid))
+	check(t, reader.perf.attachThread(procs.Scope{}, p.Pid))
 	p.follow(reader, reader.Stop, c.emit)
 	if c.wantExactly(220); c.exits != 220 {
 		t.Errorf("got %d exits", c.exits)

@@ -143,7 +143,7 @@ func (p *perfRing) decode(body []byte, r *events.Record) (bool, error) {
 	if fields.Short || len(raw) < commonSize {
 		return false, errBadSample
 	}
-	if p.repeats(from, binary.NativeEndian.Uint16(raw), writer) || time < p.start || time > p.stop.Load() {
+	if p.repeats(from, binary.NativeEndian.Uint16(raw), writer) || !p.covered(from.tid, time) {
 		return false, nil
 	}
 	p.recent[from.tid%uint32(len(p.recent))] = from

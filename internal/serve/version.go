@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/uprobe/uprobe/internal/filehold"
+	"github.com/uprobe/uprobe/internal/procs"
 	"github.com/uprobe/uprobe/internal/session"
 	"github.com/uprobe/uprobe/internal/target"
 )
@@ -14,7 +15,8 @@ import (
 // version is one file that a binary's name has led to, and the run that probes it.
 type version struct {
 	// file describes it as it was read.
-	file fs.FileInfo
+	file     fs.FileInfo
+	identity procs.File
 	// missing counts the sites that were asked for and are not probed.
 	missing int
 	sink    *sink
@@ -40,7 +42,8 @@ func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *vers
 	if err != nil {
 		return nil, err
 	}
-	v := &version{file: set.Sites[0].File.Info(), missing: len(missing), done: make(chan struct{})}
+	file := set.Sites[0].File
+	v := &version{file: file.Info(), identity: procs.Identify(file.OSFile()), missing: len(missing), done: make(chan struct{})}
 	s, err := w.startSession(ctx, v, set, missing, strict)
 	if err == nil {
 		if v.sink, err = newSink(s.Table(), s.Names(), w.metrics); err != nil {
@@ -111,4 +114,10 @@ func (v *version) unused() bool {
 	before := v.recordsSeen
 	v.recordsSeen = v.sink.records.Load()
 	return v.recordsSeen == before && !v.mayBeMapped()
+}
+
+// mayBeMapped is false only if every process could be examined, and none runs code from the file.
+func (v *version) mayBeMapped() bool {
+	runners, complete := v.identity.Runners()
+	return len(runners) > 0 || !complete
 }

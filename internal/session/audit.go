@@ -30,7 +30,7 @@ func (s *Session) startAudit() *audit {
 		if event.Return && s.layout.Table.Calls {
 			continue // such a call shows as unfinished
 		}
-		if event.Return || event.Filter != "" || s.bystanders && !s.usePerf {
+		if event.Return || event.Filter != "" || s.sharing != unshared && !s.usePerf {
 			s.Notify("The kernel drops a hit whose :string values near 4 KB, and this run cannot count such hits; :cstring has no such limit.")
 			return nil
 		}

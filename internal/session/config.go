@@ -17,11 +17,13 @@ type Config struct {
 	Probes []place.Probe
 	Pack   plan.Options
 
-	// Pid or Command, if one is set, is the process to trace, with its threads and children.
+	// Pid or Command, if one is set, is the process to trace, with its threads and descendants.
 	Pid     int
 	Command []string
-	User    *launch.User
-	Route   Route
+	// NoChildren leaves out the descendants.
+	NoChildren bool
+	User       *launch.User
+	Route      Route
 	// CommandOutput, if set, replaces the command's stdout.
 	CommandOutput *os.File
 	// Duration ends the run, unless it is 0.

@@ -34,3 +34,14 @@ func (n *names) Symbol(rawTid int, time, address uint64) string {
 	}
 	return n.tracker.Symbol(tid, time, address)
 }
+
+// rawTid returns the id that records carry for a process's main thread, or 0 if it is unknown.
+func (n *names) rawTid(pid int) int {
+	switch {
+	case n.localIDs:
+		return pid
+	case pid == n.commandPid:
+		return n.commandHostID
+	}
+	return 0
+}

@@ -31,15 +31,15 @@ func CheckProcess(pid int) error {
 	return nil
 }
 
-// awaitExit returns true when the process has ended, or false when ctx has.
-func awaitExit(ctx context.Context, pid int) bool {
+// awaitExit returns when the process has ended, or ctx has.
+func awaitExit(ctx context.Context, pid int) {
 	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
 		_ = unix.SetNonblock(fd, true) // without it, the poll below serves
 		handle := os.NewFile(uintptr(fd), "pidfd")
 		defer handle.Close()
 		defer context.AfterFunc(ctx, func() { handle.Close() })()
 		if conn, err := handle.SyscallConn(); err == nil && conn.Read(isReadable) == nil {
-			return true
+			return
 		}
 	}
 	poll := time.NewTicker(100 * time.Millisecond)
@@ -47,11 +47,10 @@ func awaitExit(ctx context.Context, pid int) bool {
 	for !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
 		select {
 		case <-ctx.Done():
-			return false
+			return
 		case <-poll.C:
 		}
 	}
-	return true
 }
 
 func isReadable(fd uintptr) bool {

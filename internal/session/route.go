@@ -9,7 +9,6 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
-	"github.com/uprobe/uprobe/internal/launch"
 	"github.com/uprobe/uprobe/internal/place"
 	"github.com/uprobe/uprobe/internal/plan"
 	"github.com/uprobe/uprobe/internal/procs"
@@ -20,7 +19,8 @@ import (
 type Route string
 
 const (
-	// RouteAuto is perf where that spares other processes or is the only way, and otherwise an instance.
+	// RouteAuto is perf where that spares other processes or is the only way, unless the traced
+	// processes are likely to escape from it. Otherwise it is an instance.
 	RouteAuto Route = "auto"
 	// RouteInstance filters by thread id. Every process that maps the file takes the trap.
 	RouteInstance Route = "instance"
@@ -28,12 +28,24 @@ const (
 	RoutePerf Route = "perf"
 )
 
+// sharing is how far the probed files are used outside the run's scope.
+type sharing uint8
+
+const (
+	unshared sharing = iota
+	// shareable files have no other user in sight, but are libraries or part of a container's image.
+	shareable
+	shared
+)
+
 // routing is how a run is limited to its processes.
 type routing struct {
 	// usePerf says that the probes are in the traced process alone.
 	usePerf bool
-	// bystanders says that other processes are known to hit the probes too.
-	bystanders bool
+	// sharing says whether other processes would hit the probes too.
+	sharing sharing
+	// family is nil if nothing needs it, or perf is not to be had.
+	family *procs.Family
 	// fittingKB is the size of each CPU's buffer, once checked against the available memory.
 	fittingKB int
 }
@@ -51,71 +63,87 @@ func (s *Session) choosePerfOrInstance() error {
 	if s.Pid == 0 && len(s.Command) == 0 {
 		return nil
 	}
-	s.bystanders = s.othersUseFiles()
+	s.sharing = s.judgeSharing()
 	if s.Route == RouteInstance {
 		return s.withoutPerf(errors.New("--route is instance"))
 	}
-	if path := s.setIDProgram(); path != "" && s.Route == RouteAuto {
-		return s.withoutPerf(fmt.Errorf("the kernel detaches perf from a set-id program such as %s", path))
-	}
-	if s.usePerf = s.Route == RoutePerf || s.bystanders || !procs.InInitialNamespace(); !s.usePerf {
+	// Inside a PID namespace most other processes are out of sight, and children that are left out are others too.
+	anyToSpare := s.sharing == shared || s.NoChildren || !procs.InInitialNamespace()
+	if s.Route == RouteAuto && s.sharing == unshared && !anyToSpare {
 		return nil
 	}
 	if err := ring.PerfUsable(); err != nil {
 		return s.withoutPerf(err)
 	}
+	if s.Route == RouteAuto && !s.needsPerf() {
+		if err := whyNotPerf(s.forecastEscapes(), anyToSpare); err != nil {
+			return s.withoutPerf(err)
+		}
+	}
+	s.usePerf = true
 	return nil
 }
 
-// setIDProgram returns the command or a probed file, if one of them is set-id.
-func (s *Session) setIDProgram() string {
-	var paths []string
-	if len(s.Command) > 0 {
-		path, _ := launch.Find(s.Command[0]) // a failure shows when it is started
-		paths = append(paths, path)
+// needsPerf reports a run that an instance cannot serve, as it would have to tell processes apart by the host's ids.
+func (s *Session) needsPerf() bool {
+	return (s.Pid != 0 || s.NoChildren) && !procs.InInitialNamespace()
+}
+
+// whyNotPerf weighs exact counts against sparing bystanders. It returns nil if perf is the better route.
+func whyNotPerf(f forecast, anyToSpare bool) error {
+	switch {
+	case f.escape != "":
+		return fmt.Errorf("perf would lose a process at an exec, as %s", f.escape)
+	case f.startsPrograms && !anyToSpare:
+		return errors.New("perf could lose a program that the traced one starts")
 	}
-	for _, file := range s.layout.Files() {
-		paths = append(paths, file.Path())
-	}
-	for _, path := range paths {
-		if info, err := os.Stat(path); err == nil && info.Mode()&(os.ModeSetuid|os.ModeSetgid) != 0 {
-			return path
-		}
-	}
-	return ""
+	return nil
 }
 
 // withoutPerf falls back to an instance, if that can serve.
 func (s *Session) withoutPerf(why error) error {
-	s.usePerf = false
+	if err := s.closeFamily(); err != nil { // it may hold the very descriptors that ran out
+		return err
+	}
+	s.usePerf, s.family = false, nil
 	switch {
 	case s.Route == RoutePerf:
 		return why
-	case s.Pid != 0 && !procs.InInitialNamespace():
+	case s.needsPerf() && s.Pid != 0:
 		return fmt.Errorf("-p cannot work inside this PID namespace: tracefs knows only the host's ids, and %w; run uprobe on the host, or start the program with -- COMMAND", why)
-	case s.bystanders:
+	case s.needsPerf():
+		return fmt.Errorf("--no-children cannot work inside this PID namespace: tracefs knows only the host's ids, and %w; run uprobe on the host", why)
+	case s.sharing == shared:
 		s.Notify(fmt.Sprintf("Warning: other processes that use the probed file are slowed too, though not recorded (%v).", why))
+	case s.sharing == shareable:
+		s.Notify(fmt.Sprintf("Any other process that comes to use the probed file will be slowed, though not recorded (%v).", why))
 	}
 	return nil
 }
 
-// othersUseFiles takes it that they use any library, and any file of a container's image.
-func (s *Session) othersUseFiles() bool {
+func (s *Session) judgeSharing() sharing {
+	ours := []int{os.Getpid()}
+	if s.Pid != 0 {
+		ours = append(ours, s.scope().Processes()...)
+	}
+	result := unshared
 	for _, file := range s.layout.Files() {
 		identity := procs.Identify(file.OSFile())
-		if !place.IsProgram(file) || identity.OnOverlay() {
-			return true
+		if identity.RunByOthers(ours) {
+			return shared
 		}
-		runners, _ := identity.Runners()
-		if slices.ContainsFunc(runners, func(pid int) bool { return pid != s.Pid && pid != os.Getpid() }) {
-			return true
+		if !place.IsProgram(file) || identity.OnOverlay() {
+			result = shareable
 		}
 	}
-	return false
+	return result
 }
 
 func (s *Session) armPerf() (err error) {
-	options := ring.PerfOptions{Pid: s.tracedPid(), OnExec: s.command != nil, BufferKB: s.BufferKB}
+	if err := s.watchFamilyForPerf(); err != nil {
+		return err
+	}
+	options := ring.PerfOptions{Pid: s.tracedPid(), NoChildren: s.NoChildren, OnExec: s.command != nil, BufferKB: s.BufferKB}
 	for i, text := range s.layout.Table.Formats {
 		format, err := events.ParseFormat(strings.NewReader(text))
 		if err != nil {
@@ -127,7 +155,7 @@ func (s *Session) armPerf() (err error) {
 		}
 		options.EventIDs, options.Filters = append(options.EventIDs, format.ID), append(options.Filters, s.layout.Events[i].Filter)
 	}
-	s.narrate(fmt.Sprintf("Open the events with perf_event_open for process %d alone, so that no other process takes the traps.", options.Pid))
+	s.narrate(fmt.Sprintf("Open the events with perf_event_open for %s alone, so that no other process takes the traps.", s.describeScope()))
 	if s.reader, err = ring.OpenPerf(options); err != nil || !s.Pack.Stacks {
 		return err
 	}
@@ -169,6 +197,7 @@ func (s *Session) armInstance() (err error) {
 	if err := s.journal.Apply(s.buffer.Enable(s.layout)...); err != nil {
 		return err
 	}
+	s.watchFamilyForInstance()
 	s.reader, err = ring.OpenTrace(s.buffer.Instance().Path(""))
 	return err
 }
@@ -199,34 +228,51 @@ func (s *Session) learnHostID() error {
 	return errors.New("cannot learn the command's id outside this PID namespace; run uprobe on the host")
 }
 
-// followThreads repeats until the kernel's list has every thread, as new ones start meanwhile.
+// followThreads repeats until the kernel's list has every thread of the scope. The kernel adds
+// those that listed ones start, but can drop one that starts while the list is being written.
 func (s *Session) followThreads() error {
 	const attempts = 100
 	for range attempts {
-		threads, err := procs.Threads(s.Pid)
-		if err != nil {
-			return fmt.Errorf("process %d ended before tracing began", s.Pid)
+		threads := s.scope().Threads()
+		if len(threads) == 0 {
+			return s.endedEarly()
 		}
-		listing, err := os.ReadFile(s.buffer.Instance().Path("set_event_pid"))
+		followed, err := s.followedThreads()
 		if err != nil {
 			return err
 		}
-		followed := map[string]bool{}
-		for tid := range strings.FieldsSeq(string(listing)) {
-			followed[tid] = true
-		}
-		missing := slices.DeleteFunc(threads, func(tid int) bool { return followed[strconv.Itoa(tid)] || !s.hasThread(tid) })
-		if len(missing) == 0 && len(followed) > 0 {
+		missing := slices.DeleteFunc(threads, func(tid int) bool { return followed[tid] || !procs.Running(tid) })
+		switch {
+		case len(missing) == 0 && len(followed) == 0: // an empty list would mean every process
+			return s.endedEarly()
+		case len(missing) == 0:
 			return nil
 		}
 		if err := s.journal.Apply(s.buffer.Follow(missing...)); err != nil {
 			return err
 		}
 	}
-	return fmt.Errorf("process %d starts threads faster than they can be listed; try again", s.Pid)
+	return fmt.Errorf("process %d starts threads or children faster than they can be listed; try again", s.Pid)
 }
 
-func (s *Session) hasThread(tid int) bool {
-	_, err := os.Stat(fmt.Sprintf("/proc/%d/task/%d", s.Pid, tid))
-	return err == nil
+func (s *Session) followedThreads() (map[int]bool, error) {
+	listing, err := os.ReadFile(s.buffer.Instance().Path("set_event_pid"))
+	followed := map[int]bool{}
+	for field := range strings.FieldsSeq(string(listing)) {
+		if tid, err := strconv.Atoi(field); err == nil {
+			followed[tid] = true
+		}
+	}
+	return followed, err
+}
+
+func (s *Session) endedEarly() error {
+	return fmt.Errorf("process %d ended before tracing began", s.tracedPid())
+}
+
+func (s *Session) describeScope() string {
+	if s.NoChildren {
+		return fmt.Sprintf("process %d", s.tracedPid())
+	}
+	return fmt.Sprintf("process %d and its descendants", s.tracedPid())
 }

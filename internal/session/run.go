@@ -21,7 +21,8 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 		}
 	}
 	audit := s.startAudit()
-	emit := audit.counting(sink.Record)
+	feed := &feed{session: s, sink: sink}
+	emit := audit.counting(feed.record)
 	if err := sink.Idle(end.Start); err != nil {
 		return err
 	}
@@ -53,12 +54,15 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 		if s.names.tracker != nil {
 			s.names.tracker.Update()
 		}
-		return sink.Idle(s.reader.Complete())
+		return feed.idle(s.reader.Complete())
 	})
 	stop()
 	stopErr := <-disarmed
 	if err == nil {
 		err = s.reader.Drain(emit)
+	}
+	if err == nil {
+		err = feed.catchUp(end.Time)
 	}
 	if err == nil {
 		end.Unseen = audit.unseen(s.reader.Lost())

@@ -31,6 +31,9 @@ func Script(cfg Config, limited bool) (string, error) {
 	if limited || cfg.Duration > 0 && len(cfg.Command) > 0 {
 		scope.Caveats = append(scope.Caveats, "The script ignores -n, and with a command also -d.")
 	}
+	if cfg.NoChildren {
+		scope.Caveats = append(scope.Caveats, "The script also prints the hits of new children, as tracefs cannot follow new threads without them.")
+	}
 	for _, caveat := range scope.Caveats {
 		cfg.Notify(caveat)
 	}
@@ -38,8 +41,9 @@ func Script(cfg Config, limited bool) (string, error) {
 		if !procs.InInitialNamespace() {
 			return "", fmt.Errorf("a script cannot follow process %d from inside this PID namespace, as tracefs knows only the host's ids; prepare it on the host", cfg.Pid)
 		}
-		if scope.Threads, err = procs.Threads(cfg.Pid); err != nil {
-			return "", err
+		scope.Threads = procs.Scope{Pid: cfg.Pid, NoChildren: cfg.NoChildren}.Threads()
+		if len(scope.Threads) == 0 {
+			return "", fmt.Errorf("there is no process %d", cfg.Pid)
 		}
 	}
 	return buffer.Script(layout, cfg.Settings(), scope)

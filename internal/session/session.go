@@ -178,6 +178,7 @@ func (s *Session) watchTasks() (err error) {
 	}
 	// Goroutines of different processes can have the same address.
 	pids := s.Pids || slices.ContainsFunc(s.Probes, func(p place.Probe) bool { return p.Goroutine })
+	pids = pids || s.NoChildren // an instance records the children too, which are then left out
 	if !s.Symbols && (!pids || s.usePerf || !s.names.localIDs) {
 		return nil
 	}
@@ -212,7 +213,7 @@ func (s *Session) Close() error {
 	if s.names.tracker != nil {
 		s.names.tracker.Close()
 	}
-	err := errors.Join(s.closeReader(), s.undo())
+	err := errors.Join(s.closeReader(), s.closeFamily(), s.undo())
 	if s.lease != nil {
 		s.lease.Close()
 	}

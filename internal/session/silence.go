@@ -37,9 +37,6 @@ func (s *Session) ExplainSilence() string {
 			break
 		}
 	}
-	if s.usePerf {
-		why += " Children that run a set-id program are followed only with --route instance."
-	}
 	return "No hits: " + why
 }
 

@@ -34,15 +34,16 @@ func (f *File) DebugInfo() (*debuginfo.Data, error) { return f.debugInfo() }
 
 // finder opens each file once, however it is named.
 type finder struct {
-	command   []string
-	debugDirs []string
-	process   *process
-	files     []*File
-	named     map[string]*File
+	command    []string
+	debugDirs  []string
+	process    *process
+	noChildren bool
+	files      []*File
+	named      map[string]*File
 }
 
 func newFinder(opts Options) (*finder, error) {
-	f := &finder{command: opts.Command, debugDirs: opts.DebugDirs, named: map[string]*File{}}
+	f := &finder{command: opts.Command, debugDirs: opts.DebugDirs, noChildren: opts.NoChildren, named: map[string]*File{}}
 	for _, dir := range opts.DebugDirs {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			return nil, fmt.Errorf("--debug-dir %s is not a folder; name the folder that holds the debug file", dir)
@@ -85,7 +86,7 @@ func (f *finder) open(name string) (*File, error) {
 func (f *finder) openNew(name string) (*elfsym.File, *mapping, error) {
 	debugDirs := elfsym.WithDebugDirs(f.debugDirs...)
 	if f.process != nil {
-		m, err := f.process.find(name)
+		m, err := f.process.findInFamily(name, f.noChildren)
 		if err != nil {
 			return nil, nil, err
 		}

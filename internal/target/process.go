@@ -82,6 +82,24 @@ func (p *process) keepCode(maps []procs.Mapping, rootPrefix string) {
 	}
 }
 
+// findInFamily turns to the nearest descendant for a file that the process lacks, as a supervisor does its workers'.
+func (p *process) findInFamily(name string, noChildren bool) (*mapping, error) {
+	own, ownErr := p.find(name)
+	if !errors.Is(ownErr, elfsym.ErrNotFound) {
+		return own, ownErr
+	}
+	for _, pid := range (procs.Scope{Pid: p.pid, NoChildren: noChildren}).Processes()[1:] {
+		descendant, err := readProcess(pid)
+		if err != nil {
+			continue // it has exited, or is not ours to read
+		}
+		if m, err := descendant.find(name); !errors.Is(err, elfsym.ErrNotFound) {
+			return m, err
+		}
+	}
+	return nil, ownErr
+}
+
 // find returns the mapping that name stands for, by the first way of reading it that fits any.
 func (p *process) find(name string) (*mapping, error) {
 	for _, fits := range p.readings(name) {

@@ -11,8 +11,10 @@ import (
 
 // Options say whose files are meant, and where else targets and names come from.
 type Options struct {
-	// Pid, if not 0, makes BINARY the file that this process has mapped.
+	// Pid, if not 0, makes BINARY the file that this process has mapped, or failing that one of its descendants.
 	Pid int
+	// NoChildren leaves out those descendants.
+	NoChildren bool
 	// Command, if not empty, makes a library the one that this program would load.
 	Command     []string
 	DebugDirs   []string
