@@ -130,6 +130,9 @@ func listUSDT(c *cobra.Command, flags *outputFlags, file *target.File, patterns 
 	if err != nil {
 		return err
 	}
+	if _, damage := file.USDT(); damage != nil {
+		notice(c, "Warning: %v.", damage)
+	}
 	if len(probes) == 0 {
 		notice(c, "%s has no USDT probes.", file.Path())
 	}

@@ -193,6 +193,9 @@ func TestUSDTMatchesReadelf(t *testing.T) {
 				_, args, _ := strings.Cut(note, "Arguments: ")
 				probe.Args, _, _ = strings.Cut(args, "\n")
 				probe.Address, probe.Offset, probe.Semaphore = elfsym.Address(site+c.moved), fileOffset(site+c.moved), fileOffset(semaphore+c.moved)
+				if name == "lld" { // it puts so small a program's RELRO and data on one page of the file
+					probe.ManualSemaphore = elfsym.Address(semaphore)
+				}
 				want = append(want, probe)
 			}
 			if got, err := f.USDT(); err != nil || len(got) < 3 || got[0].Semaphore == 0 || !slices.Equal(got, want) {

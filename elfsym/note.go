@@ -2,18 +2,23 @@ package elfsym
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io"
+	"os"
+	"slices"
 )
 
 const (
 	noteBuildID = 3 // NT_GNU_BUILD_ID, owner "GNU"
 	noteUSDT    = 3 // NT_STAPSDT, owner "stapsdt"
 	maxNotes    = 64 << 20
+
+	semaphoreSize = 2
 )
 
 var errBadNote = errors.New("a note is cut short")
@@ -82,31 +87,33 @@ type USDT struct {
 	Address        Address
 	Offset         Offset
 	// Semaphore is the file offset of the counter that tells the program that
-	// the probe is in use, or 0 if it has none.
+	// the probe is in use, or 0 if it has none in the file.
 	Semaphore Offset
+	// ManualSemaphore is the counter's address if the kernel must not be given Semaphore as a reference counter,
+	// and otherwise 0. A tracer must then change the counter in each process itself.
+	ManualSemaphore Address
 	// Args describes the arguments in the assembler's syntax, as in "-4@%edi 8@16(%rsp)".
 	Args string
 }
 
 // USDT returns the file's statically defined probes, in the order of their notes.
+// If some notes are bad, it returns the probes of the others as well as an error.
 func (f *File) USDT() ([]USDT, error) {
 	s := f.elf.Section(".note.stapsdt")
 	if s == nil || s.Type != elf.SHT_NOTE {
 		return nil, nil
 	}
-	notes, err := readNotes(s.Open(), f.elf.ByteOrder, 4, "stapsdt", noteUSDT)
-	if err != nil {
-		return nil, fmt.Errorf("cannot read the USDT probes of %s: %w", f.name, err)
-	}
+	notes, damage := readNotes(s.Open(), f.elf.ByteOrder, 4, "stapsdt", noteUSDT)
 	var probes []USDT
 	for _, note := range notes {
 		probe, linked, err := f.parseUSDT(note)
-		if err != nil {
-			return nil, fmt.Errorf("cannot read the USDT probes of %s: %w", f.name, err)
-		}
+		damage = cmp.Or(damage, err)
 		if linked {
 			probes = append(probes, probe)
 		}
+	}
+	if damage != nil {
+		return probes, fmt.Errorf("cannot read all USDT probes of %s: %w", f.name, damage)
 	}
 	return probes, nil
 }
@@ -140,13 +147,49 @@ func (f *File) parseUSDT(note []byte) (probe USDT, linked bool, err error) {
 	}
 	if semaphore != 0 {
 		at := Address(semaphore + moved)
-		segment, ok := f.loaded(at)
-		if !ok {
-			return USDT{}, false, fmt.Errorf("the semaphore of %s:%s, at %v, is not in the file", probe.Provider, probe.Name, at)
+		if !f.holdsSemaphore(at) {
+			return USDT{}, false, fmt.Errorf("the semaphore of %s:%s, at %v, is not in writable data", probe.Provider, probe.Name, at)
 		}
-		probe.Semaphore = segment.offset(at)
+		if segment, ok := f.loaded(at); ok {
+			probe.Semaphore = segment.offset(at)
+		}
+		if !f.kernelCanCount(probe) {
+			probe.ManualSemaphore = at
+		}
 	}
 	return probe, true, nil
+}
+
+// holdsSemaphore reports whether a process has writable memory for a semaphore at the address.
+func (f *File) holdsSemaphore(at Address) bool {
+	return slices.ContainsFunc(f.elf.Progs, func(p *elf.Prog) bool {
+		return p.Type == elf.PT_LOAD && p.Flags&elf.PF_W != 0 &&
+			uint64(at) >= p.Vaddr && within(uint64(at)-p.Vaddr, semaphoreSize, p.Memsz)
+	})
+}
+
+// kernelCanCount reports whether the kernel would raise and lower a probe's semaphore rightly in a process that
+// starts under the probe. If it fails to lower one, it also leaves the breakpoint in that process for good.
+//
+// The kernel goes by file offsets, and lld and mold put several segments on one page of the file. It raises the
+// semaphore in the first writable mapping of its page, which may be RELRO's. It does that once, but lowers it
+// once for each read-only mapping of the site's page.
+func (f *File) kernelCanCount(probe USDT) bool {
+	return probe.Semaphore != 0 && probe.Semaphore%semaphoreSize == 0 &&
+		f.mappingsOf(probe.Semaphore, elf.PF_W) == 1 && f.mappingsOf(probe.Offset, 0) == 1
+}
+
+// mappingsOf counts the segments, writable (PF_W) or not (0), that map the page which holds an offset.
+func (f *File) mappingsOf(at Offset, writable elf.ProgFlag) (count int) {
+	pageSize := uint64(os.Getpagesize())
+	page := uint64(at) / pageSize
+	for _, p := range f.elf.Progs {
+		mapped := p.Type == elf.PT_LOAD && p.Filesz > 0 && p.Off/pageSize <= page && page <= (p.Off+p.Filesz-1)/pageSize
+		if mapped && p.Flags&elf.PF_W == writable {
+			count++
+		}
+	}
+	return count
 }
 
 func (f *File) wordSize() int {

@@ -33,8 +33,8 @@ func InInitialNamespace() bool {
 
 // A Mapping is one line of /proc/PID/maps.
 type Mapping struct {
-	Start, End, Offset uint64
-	Executable         bool
+	Start, End, Offset   uint64
+	Executable, Writable bool
 	// Device and Inode are 0 for memory that no file backs. On overlayfs and btrfs
 	// they can differ from what stat reports, so ask [File.Backs] which file it is.
 	Device, Inode uint64
@@ -103,6 +103,7 @@ func parseMapping(line string) (m Mapping, ok bool) {
 	m.End = number(" ", 16)
 	permissions, line, _ := strings.Cut(line, " ")
 	m.Executable = strings.Contains(permissions, "x")
+	m.Writable = strings.Contains(permissions, "w")
 	m.Offset = number(" ", 16)
 	major := number(":", 16)
 	m.Device = unix.Mkdev(uint32(major), uint32(number(" ", 16)))

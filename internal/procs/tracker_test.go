@@ -14,7 +14,7 @@ func TestParseMapping(t *testing.T) {
 		`00401000-00402000 r-xp 00001000 fe:01 1234      /a b\012c (deleted)`: {
 			Start: 0x401000, End: 0x402000, Offset: 0x1000, Executable: true, Device: unix.Mkdev(0xfe, 1), Inode: 1234, Path: "/a b\nc", Deleted: true,
 		},
-		"7f00-7f80 rw-p 00000000 00:00 0 ": {Start: 0x7f00, End: 0x7f80},
+		"7f00-7f80 rw-p 00000000 00:00 0 ": {Start: 0x7f00, End: 0x7f80, Writable: true},
 	} {
 		if got, ok := parseMapping(line); !ok || got != want {
 			t.Errorf("%q: got %+v, %v", line, got, ok)

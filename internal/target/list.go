@@ -48,8 +48,11 @@ func (f *File) List(patterns []string) ([]elfsym.Symbol, error) {
 // A pattern is [usdt:]PROVIDER:NAME, or either part alone, and may be a glob.
 func (f *File) ListUSDT(patterns []string) ([]elfsym.USDT, error) {
 	probes, err := f.USDT()
-	if err != nil || len(patterns) == 0 {
-		return probes, err
+	if err != nil && len(probes) == 0 {
+		return nil, err
+	}
+	if len(patterns) == 0 {
+		return probes, nil
 	}
 	matches := func(pattern string, probe elfsym.USDT) bool {
 		if provider, name, both := strings.Cut(strings.TrimPrefix(pattern, "usdt:"), ":"); both {

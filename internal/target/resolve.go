@@ -41,7 +41,7 @@ func (r *resolver) site(file *File, text string) error {
 	case s.form == formOffset || s.form == formAddress:
 		sites, err = literal(file, s)
 	case s.form == formUSDT:
-		sites, err = usdt(file, s)
+		sites, err = r.usdt(file, s)
 	case namedErr != nil:
 		err = namedErr
 	case s.form == formLine:
@@ -187,12 +187,9 @@ func literalSite(s spec, fn elfsym.Symbol, address elfsym.Address) ([]Site, erro
 	return []Site{site}, nil
 }
 
-func usdt(file *File, s spec) ([]Site, error) {
-	probes, err := file.USDT()
-	if err != nil {
-		return nil, err
-	}
-	if len(probes) == 0 {
+func (r *resolver) usdt(file *File, s spec) ([]Site, error) {
+	probes, damage := file.USDT()
+	if len(probes) == 0 && damage == nil {
 		return nil, fmt.Errorf("%s has no USDT probes; they may be in a library that it loads", file.Path())
 	}
 	var sites []Site
@@ -206,6 +203,12 @@ func usdt(file *File, s spec) ([]Site, error) {
 				USDT: &probes[i], Optional: glob.Is(s.text),
 			})
 		}
+	}
+	if damage != nil && sites == nil {
+		return nil, damage
+	}
+	if damage != nil && glob.Is(s.text) {
+		r.notes.addf("%s may match more: %v", s.text, damage)
 	}
 	if sites == nil {
 		hint := suggest.Hint(suggest.Nearest(s.text, slices.Values(names)))
