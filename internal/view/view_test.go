@@ -136,7 +136,7 @@ func TestCount(t *testing.T) {
 		"":       "COUNT  FUNCTION\n    4  eval\n    2  parse\n",
 		"tid":    "COUNT  FUNCTION  TID\n    3  eval      100\n    1  eval      101\n    1  parse     100\n    1  parse     101\n",
 		"caller": "COUNT  FUNCTION  CALLER\n    4  eval      main\n    2  parse     main\n",
-		"ret":    "COUNT  FUNCTION  ret\n    1  eval      -\n    1  eval      20\n    1  eval      30\n    1  eval      90\n    1  parse     -\n    1  parse     -2\n",
+		"ret":    "COUNT  FUNCTION  ret\n    1  eval      20\n    1  eval      30\n    1  eval      90\n    1  eval      <no result>\n    1  parse     -2\n    1  parse     <no result>\n",
 	} {
 		got, _ := show(t, Pairs("parse", "eval"), Options{Kind: Count, By: by}, program()...)
 		same(t, got, want)
