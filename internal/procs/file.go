@@ -99,16 +99,14 @@ func (f File) Runners() (runners []int, complete bool) {
 	return runners, complete
 }
 
-// RunByOthers reports whether a process that is not among pids is seen to have code of the file mapped.
-func (f File) RunByOthers(pids []int) bool {
-	all, _ := All() // without /proc, none is seen
-	return slices.ContainsFunc(all, func(pid int) bool {
-		if slices.Contains(pids, pid) {
-			return false
-		}
-		runs, _ := f.RunBy(pid)
-		return runs
-	})
+// IsProgramOf reports whether the file is a process's program, which is far cheaper to ask than [File.RunBy].
+func (f File) IsProgramOf(pid int) bool {
+	theirs, err := os.Stat(procPath(pid, "exe"))
+	if err != nil {
+		return false
+	}
+	ours, err := f.open.Stat()
+	return err == nil && SameFile(ours, theirs)
 }
 
 // OnOverlay reports whether the file is seen through overlayfs, as those of a container's image are.

@@ -2,6 +2,7 @@ package session
 
 import (
 	"bytes"
+	"cmp"
 	"debug/elf"
 	"fmt"
 	"io/fs"
@@ -48,9 +49,10 @@ var (
 )
 
 const (
-	// maxWords and maxScriptBytes bound the reading of command lines and the scripts that they name.
-	maxWords       = 4096
-	maxScriptBytes = 64 << 10
+	// These bound the search for the names of programs.
+	maxConstantBytes = 4 << 20
+	maxWords         = 4096
+	maxScriptBytes   = 64 << 10
 	// interpreterExports is how many functions a program must export to be taken for an interpreter, such as
 	// bash or python. Those import all that a script might call, which says nothing of what this script does.
 	interpreterExports = 100
@@ -59,10 +61,13 @@ const (
 func (s *Session) forecastEscapes() forecast {
 	var all forecast
 	for _, starter := range s.starters() {
-		if len(s.Command) > 0 {
-			all.escape = undumpableProgram(starter.program)
+		if len(s.Command) > 0 { // its first exec is certain
+			all.escape = cmp.Or(undumpableProgram(starter.program), differingIDs(starter.ids))
 		}
-		if all.escape != "" || !slices.ContainsFunc(starter.code, mayStartPrograms) {
+		if all.escape != "" {
+			return all
+		}
+		if !slices.ContainsFunc(starter.code, mayStartPrograms) {
 			continue
 		}
 		all.startsPrograms = true
@@ -132,16 +137,17 @@ func (s *Session) commandAsStarter() starter {
 	return command
 }
 
-// signOfEscape looks at the ids, and at the programs named by the command line and by the scripts that it names.
+// signOfEscape looks at the ids, and at the programs named in the program, its command line and the scripts in that.
 func (st *starter) signOfEscape() string {
-	if st.ids.Differ() {
-		return "the effective user or group is not the real one"
+	if sign := differingIDs(st.ids); sign != "" {
+		return sign
 	}
 	if st.ids.MayChange() && changesEffectiveID(st.program) {
 		return filepath.Base(st.argv[0]) + " can change its effective user or group"
 	}
 	words := slices.Clone(st.argv) // whole, as a path may hold any character
 	words = append(words, wordPattern.FindAllString(strings.Join(st.argv, " "), maxWords)...)
+	words = append(words, pathsIn(st.program)...)
 	seen := map[string]bool{}
 	for i := 0; i < len(words) && len(seen) < maxWords; i++ {
 		word := words[i]
@@ -149,7 +155,8 @@ func (st *starter) signOfEscape() string {
 			continue
 		}
 		seen[word] = true
-		if st.ids.MayChange() && slices.Contains(effectiveIDWords, word[strings.LastIndex(word, ".")+1:]) {
+		unqualified := word[strings.LastIndex(word, ".")+1:] // as in os.seteuid
+		if st.ids.MayChange() && slices.Contains(effectiveIDWords, unqualified) {
 			return "the command or its script mentions " + word
 		}
 		for _, path := range st.filesNamed(word) {
@@ -163,6 +170,27 @@ func (st *starter) signOfEscape() string {
 		}
 	}
 	return ""
+}
+
+// pathsIn returns the paths that start a program's constant strings, such as those that it passes to exec or system.
+func pathsIn(program string) (paths []string) {
+	file, err := elfsym.Open(program)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	section := file.ELF().Section(".rodata")
+	if section == nil || section.Size > maxConstantBytes {
+		return nil
+	}
+	constants, _ := section.Data() // a damaged section names nothing
+	for constant := range strings.SplitSeq(string(constants), "\x00") {
+		word, _, _ := strings.Cut(constant, " ")
+		if strings.HasPrefix(word, "/") || strings.HasPrefix(word, "./") {
+			paths = append(paths, word)
+		}
+	}
+	return paths
 }
 
 // filesNamed returns the regular files that a word could stand for.
@@ -190,6 +218,13 @@ func scriptText(path string, firstOperand bool) string {
 	content, _ := os.ReadFile(path)
 	if bytes.HasPrefix(content, []byte("#!")) || firstOperand && !bytes.Contains(content, []byte{0}) {
 		return string(content)
+	}
+	return ""
+}
+
+func differingIDs(ids procs.IDs) string {
+	if ids.Differ() {
+		return "the effective user or group is not the real one"
 	}
 	return ""
 }
@@ -232,7 +267,7 @@ func isStandalone(file *elfsym.File) bool {
 	return file.Soname() == "" && len(file.Needed()) == 0 || file.ELF().Section(".go.buildinfo") != nil
 }
 
-// changesEffectiveID reports a program that has the code to part its effective ids from its real ones, and then to exec.
+// changesEffectiveID reports a program that has the code to part its effective ids from its real ones.
 func changesEffectiveID(path string) bool {
 	file, err := elfsym.Open(path)
 	if err != nil {

@@ -122,17 +122,25 @@ func (s *Session) withoutPerf(why error) error {
 }
 
 func (s *Session) judgeSharing() sharing {
-	ours := []int{os.Getpid()}
+	others := otherProcesses()
 	if s.Pid != 0 {
-		ours = append(ours, s.scope().Processes()...)
+		traced := s.scope().Processes()
+		others = slices.DeleteFunc(others, func(pid int) bool { return slices.Contains(traced, pid) })
 	}
 	result := unshared
 	for _, file := range s.layout.Files() {
-		identity := procs.Identify(file.OSFile())
-		if identity.RunByOthers(ours) {
+		identity, isProgram := procs.Identify(file.OSFile()), place.IsProgram(file)
+		uses := func(pid int) bool {
+			if isProgram {
+				return identity.IsProgramOf(pid)
+			}
+			runs, _ := identity.RunBy(pid) // one that cannot be examined is not known to
+			return runs
+		}
+		if slices.ContainsFunc(others, uses) {
 			return shared
 		}
-		if !place.IsProgram(file) || identity.OnOverlay() {
+		if !isProgram || identity.OnOverlay() {
 			result = shareable
 		}
 	}
