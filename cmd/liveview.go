@@ -2,8 +2,6 @@ package cmd
 
 import (
 	"context"
-	"slices"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -42,12 +40,13 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 		return err
 	}
 	by, wanted := v.view.By, &v.sites.place
-	switch name := view.ByValue(by); {
-	case name == "ret":
-		wanted.Follow, wanted.Values.Results = true, true
-	case name != "" && !slices.ContainsFunc(wanted.Values.Args, func(arg string) bool { return arg == name || strings.HasPrefix(arg, name+"=") }):
-		wanted.Values.Args = append(wanted.Values.Args, name)
-		v.view.By, _, _ = strings.Cut(by, "=")
+	if typed := view.ByValue(by); typed != "" {
+		name, onReturn, err := wanted.Values.AddKey(typed)
+		if err != nil {
+			return asUsage(err)
+		}
+		wanted.Follow = wanted.Follow || onReturn
+		v.view.By = "args." + name // the value may be called pid or comm
 	}
 	v.fetchCallers(v.view.Caller || by == view.ByCaller, v.view.Stack)
 	v.session.Pack.Comm = v.view.Kind != view.Count || by == view.ByComm || by == view.ByTid || by == view.ByPid

@@ -70,8 +70,12 @@ func siteVariables(c *cobra.Command, sites []target.Site) (rows []variableRow, e
 		if err != nil {
 			return nil, err
 		}
+		program, err := site.File.Code()
+		if err != nil {
+			return nil, err
+		}
 		variables, err := compile.Variables(compile.Where{
-			File: site.File.File, Debug: debug, Func: site.Func, Name: site.Name, Address: site.Address,
+			File: site.File.File, Debug: debug, Code: program, Func: site.Func, Name: site.Name, Address: site.Address,
 			AtEntry: site.Kind == target.Entry, Inline: site.Inline, USDT: site.USDT,
 		})
 		if err != nil {

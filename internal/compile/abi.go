@@ -2,7 +2,6 @@ package compile
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/uprobe/uprobe/internal/arch"
 	"github.com/uprobe/uprobe/internal/debuginfo"
@@ -138,11 +137,13 @@ func (c *compiler) convention() arch.Convention {
 	if !c.isGo {
 		return c.arch.C
 	}
-	// Assembly, and Go before 1.17, pass everything on the stack.
-	if c.Func.Suffix == ".abi0" || c.scope != nil && !strings.Contains(c.scope.Producer, "regabi") {
-		return arch.Convention{StackArgs: c.arch.Go.StackArgs}
+	if c.goConvention == nil {
+		c.goConvention = &c.arch.Go
+		if c.goUsesStack() {
+			c.goConvention = &arch.Convention{StackArgs: c.arch.Go.StackArgs}
+		}
 	}
-	return c.arch.Go
+	return *c.goConvention
 }
 
 // place returns where a call's arguments are at its entry, and its results at its exit.

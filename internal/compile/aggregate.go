@@ -27,6 +27,7 @@ func (s *shower) sequence(seq sequence, at position) value.Value {
 	if !s.positional(address) {
 		f, failed := s.pointer(address)
 		data, reason = &f, cmp.Or(reason, failed)
+		s.distrust(address)
 	}
 	if reason != "" || s.detail == numbersOnly {
 		return missing(cmp.Or(reason, noRoom))

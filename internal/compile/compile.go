@@ -10,6 +10,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/arch"
+	"github.com/uprobe/uprobe/internal/code"
 	"github.com/uprobe/uprobe/internal/debuginfo"
 	"github.com/uprobe/uprobe/internal/fetch"
 	"github.com/uprobe/uprobe/internal/value"
@@ -26,6 +27,8 @@ const (
 type Request struct {
 	Args []string
 	Ret  string
+	// OfResults are expressions on the results, which are shown in their place.
+	OfResults []string
 	// Auto asks for every parameter, and Results for the results.
 	Auto, Results bool
 	// Filter's conditions on ret apply to Results, and the others to Args.
@@ -37,8 +40,9 @@ type Request struct {
 // Where is one site.
 type Where struct {
 	File *elfsym.File
-	// Debug may be nil.
+	// Debug and Code may be nil.
 	Debug *debuginfo.Data
+	Code  *code.Program
 	Func  elfsym.Symbol
 	// Name is the function that was asked for: an IFUNC, where Func is an implementation.
 	Name    string
@@ -53,10 +57,14 @@ type Where struct {
 type Compiled struct {
 	Reads  []fetch.Read
 	Values []value.Value
+	// Memory tells which of the Reads faulted at a hit. It is nil if none can.
+	Memory *value.Memory
 	// Filter is exact. Kernel passes at least what Filter does. Either may be nil, and results have no Kernel.
 	Filter *value.Filter
 	Kernel *KernelFilter
 	Notes  []string
+	// ArgsUnknown says that every parameter was asked for, and nothing describes them.
+	ArgsUnknown bool
 	// chains names the values that a source expression reaches, perhaps through pointers.
 	chains []string
 }
@@ -77,10 +85,10 @@ func namef(format string, args ...any) error { return &NameError{fmt.Sprintf(for
 
 // parsed is a Request without mistakes.
 type parsed struct {
-	args          []namedExpr
-	rets          []*format
-	onArgs, onRet []*condition
-	stringSize    int
+	args, ofResults []namedExpr
+	rets            []*format
+	onArgs, onRet   []*condition
+	stringSize      int
 }
 
 func (r Request) parse() (p parsed, err error) {
@@ -97,6 +105,13 @@ func (r Request) parse() (p parsed, err error) {
 			return p, syntaxf("two values are called %s; name one with --arg NAME=EXPR", arg.name)
 		}
 		p.args = append(p.args, arg)
+	}
+	for _, typed := range r.OfResults {
+		e, err := parseArg(typed)
+		if err != nil {
+			return p, err
+		}
+		p.ofResults = append(p.ofResults, e)
 	}
 	if p.rets, err = parseRet(r.Ret); err != nil {
 		return p, err
@@ -129,6 +144,10 @@ type compiler struct {
 	parsed
 	reads
 	isGo bool
+	// showsResults says that the request is for results too.
+	showsResults bool
+	// goConvention is set once it has been worked out.
+	goConvention *arch.Convention
 	// atExit is set for results, beside which nothing else can be named.
 	atExit bool
 	// scope is nil if nothing is known of the site's variables, and then scopeErr may say why.
@@ -161,7 +180,10 @@ func newCompiler(w Where, r Request) (*compiler, error) {
 		return nil, err
 	}
 	w.AtEntry = w.AtEntry && w.Inline == nil && w.USDT == nil
-	return &compiler{Where: w, parsed: p, reads: reads{arch: machine, pc: int64(w.Address)}, isGo: w.File.IsGo(w.Address)}, nil
+	return &compiler{
+		Where: w, parsed: p, reads: reads{arch: machine, pc: int64(w.Address)},
+		isGo: w.File.IsGo(w.Address), showsResults: r.Results || r.Ret != "",
+	}, nil
 }
 
 // Args compiles the values that are read on reaching a site. With AtEntry, the reads
@@ -192,7 +214,12 @@ func Args(w Where, r Request) (*Compiled, error) {
 		}
 	}
 	c.named = append(aliases, c.named...)
-	return c.finish(shown, c.onArgs)
+	compiled, err := c.finish(shown, c.onArgs)
+	if err != nil {
+		return nil, err
+	}
+	compiled.ArgsUnknown = r.Auto && c.AtEntry && len(shown) == 0 && c.scope == nil && c.prototype() == nil
+	return compiled, nil
 }
 
 // Results compiles a function's results, named ret, or ret1, ret2 and so on if there are several.
@@ -212,7 +239,18 @@ func Results(w Where, r Request) (*Compiled, error) {
 	if !r.Results && r.Ret == "" {
 		return c.finish(nil, c.onRet)
 	}
-	return c.finish(c.named, c.onRet)
+	if len(c.ofResults) == 0 {
+		return c.finish(c.named, c.onRet)
+	}
+	var shown []namedObject
+	for _, e := range c.ofResults {
+		o, err := c.evaluate(e.expr)
+		if err != nil {
+			return nil, err
+		}
+		shown = append(shown, namedObject{name: e.name, object: o})
+	}
+	return c.finish(shown, c.onRet)
 }
 
 // finish spends the event's room in order of need: the filter, what was asked for, then ever more detail of the rest.

@@ -103,7 +103,7 @@ func TestResults(t *testing.T) {
 		fixture   *testkit.Fixture
 		ret, want string
 	}{
-		{bare, "", "ret=%ax:s64"}, {bare, "int", "ret=%ax:s32"}, {bare, "string", "ret=+0(%ax):string"}, {bare, "void", ""},
+		{bare, "", "ret=%ax:x64"}, {bare, "int", "ret=%ax:s32"}, {bare, "string", "ret=+0(%ax):string"}, {bare, "void", ""},
 		{server, "", "ret=%ax:s32"}, {server, "x8", "ret=%ax:x8"}, {narrow, "s64", "ret=%ax:u32 ret_high=%dx:s32"},
 	} {
 		if got := spelled(mustCompile(t, Results, entryOf(t, c.fixture.Path(t), "handle"), Request{Results: true, Ret: c.ret})); got != c.want {

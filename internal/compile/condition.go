@@ -49,17 +49,11 @@ func (c *condition) subjects() (names []string) {
 	for _, term := range c.terms {
 		names = append(names, term.subjects()...)
 	}
-	root := func(e *expr) string {
-		for e.operand != nil {
-			e = e.operand
-		}
-		return e.text
-	}
 	if c.left != nil {
-		names = append(names, root(c.left))
+		names = append(names, c.left.root())
 	}
-	if c.right != nil && c.right.op != opText && isResultName(root(c.right)) {
-		names = append(names, root(c.right))
+	if c.right != nil && c.right.op != opText && isResultName(c.right.root()) {
+		names = append(names, c.right.root())
 	}
 	return names
 }

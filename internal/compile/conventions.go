@@ -22,7 +22,21 @@ func hidesBits(t *debuginfo.Type, all []leaf) bool {
 			integersEnd = max(integersEnd, l.end())
 		}
 	}
-	return t.Size <= 16 && end > 0 && roundUp(end, max(t.Align, 1)) < t.Size && roundUp(integersEnd, 8) < t.Size
+	atEnd := end > 0 && roundUp(end, max(t.Align, 1)) < t.Size && roundUp(integersEnd, 8) < t.Size
+	return t.Size <= 16 && (atEnd || hasGapAmongFloats(all))
+}
+
+// hasGapAmongFloats reports such room before a member, in eight bytes that hold no integer.
+func hasGapAmongFloats(all []leaf) bool {
+	var end int64
+	for _, l := range all {
+		sharesInteger := slices.ContainsFunc(all, func(other leaf) bool { return !other.isFloat() && other.offset/8 == end/8 })
+		if l.offset > roundUp(end, max(l.Align, 1)) && !sharesInteger {
+			return true
+		}
+		end = max(end, l.end())
+	}
+	return false
 }
 
 // inRegisters returns nil, and takes nothing, for a value that goes in memory.

@@ -2,10 +2,12 @@ package compile
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/debuginfo"
 	"github.com/uprobe/uprobe/internal/suggest"
 )
@@ -76,7 +78,7 @@ func (c *compiler) load(o object, displacement int64) object {
 		target.at = debuginfo.InMemory(address.Plus(displacement))
 	}
 	if displacement >= firstPage && o.untyped {
-		target.through = o.through
+		target.through, target.absolute = o.through, true
 	}
 	target.untyped, target.inPlace, target.extent = true, true, 0
 	return target
@@ -116,7 +118,7 @@ func (c *compiler) kernelOperand(e *expr) (object, error) {
 		name = r
 	}
 	o := c.untyped(debuginfo.Held(debuginfo.Register(name)))
-	o.typed = true
+	o.typed, o.next = true, c.goRegisterAfter(name)
 	return o, nil
 }
 
@@ -140,7 +142,10 @@ func (c *compiler) variable(name string) (object, error) {
 		return c.numberedArgument(digits)
 	}
 	if isResultName(name) {
-		return object{}, syntaxf("%s is not known until the function returns; show it with --return or --ret TYPE", name)
+		if c.showsResults {
+			return object{}, syntaxf("--arg is read on entry, before there is a %s; leave it out, as results are read anyway, and give their type with --ret", name)
+		}
+		return object{}, syntaxf("--arg is read on entry, before there is a %s; replace it with --return or --ret TYPE", name)
 	}
 	if i := slices.IndexFunc(c.named, func(n namedObject) bool { return n.name == "this" }); i >= 0 {
 		if member, err := c.selectMember(c.named[i].object, &expr{text: name, operand: &expr{}}); err == nil {
@@ -215,12 +220,30 @@ func (c *compiler) noSuchVariable(name string) error {
 	case c.scopeErr != nil:
 		return namef("cannot find %s in %s: %v", name, site, c.scopeErr)
 	case c.scope == nil && names == nil:
-		return namef("cannot find %s, as %s has no debug information; build with -g, install its debug package, or use --arg %s=arg1:TYPE", name, site, name)
+		return namef("cannot find %s, as %s has no debug information; %suse --arg %s=arg1:TYPE", name, site, c.debugInfoAdvice(), name)
 	case hint == "":
 		hint = "; `uprobe vars` lists what it has"
 	}
 	return namef("%s has no variable %s%s", site, name, hint)
 }
+
+// debugInfoAdvice says how the site's language gets debug information, as the start of a list of remedies.
+func (c *compiler) debugInfoAdvice() string {
+	switch {
+	case c.isGoAssembly():
+		return "it is assembly, so "
+	case c.isGo:
+		return "build without -s and -w in -ldflags, or "
+	case IsRust(c.Func):
+		return "build with debuginfo=2 (debug = true for cargo), or "
+	}
+	return "build with -g, install its debug package, or "
+}
+
+var rustName = regexp.MustCompile(`^(_R|_ZN.*17h[0-9a-f]{16}E)`)
+
+// IsRust reports a function whose name rustc mangled.
+func IsRust(fn elfsym.Symbol) bool { return rustName.MatchString(fn.Linkage) }
 
 func (c *compiler) dereference(o object, source *expr) (object, error) {
 	if o.untyped {

@@ -51,6 +51,12 @@ func (c *compiler) condition(cond *condition) (value.Filter, error) {
 	if f.Left, err = c.numeric(left, cond.left); err != nil {
 		return f, err
 	}
+	if cond.mask == nil {
+		f.Untyped = left.isBareWord()
+		if err := checkBareTest(cond.op, left, cond.left, right); err != nil {
+			return f, err
+		}
+	}
 	if f.Right, err = c.comparand(right, left.typ, f.Left); err != nil || cond.mask == nil {
 		// As in C, -1 is also the unsigned number that has every bit set.
 		if err == nil && right.negative && !f.Left.At.Signed && f.Left.Kind != value.Float && f.Left.More == nil && mirrored[f.Op] == "" {

@@ -25,7 +25,7 @@ const maxArray = 32
 // "word" stands for the machine's number of bits.
 var formatAliases = [][2]string{
 	{"int", "s32"}, {"uint", "u32"}, {"unsigned", "u32"}, {"short", "s16"}, {"long", "sword"}, {"ulong", "uword"},
-	{"ssize_t", "sword"}, {"size_t", "uword"}, {"ptr", "xword"}, {"pointer", "xword"}, {"hex", "xword"},
+	{"ssize_t", "sword"}, {"off_t", "sword"}, {"size_t", "uword"}, {"ptr", "xword"}, {"pointer", "xword"}, {"hex", "xword"},
 	{"float", "f32"}, {"double", "f64"}, {"ustring", "string"}, {"gostring", "str"},
 }
 
@@ -154,8 +154,11 @@ func (c *compiler) passedType(f *format) *debuginfo.Type {
 func (c *compiler) convert(o object, f *format, source string) (object, error) {
 	t := c.elementType(f)
 	_, isSequence := asSequence(o)
+	p, _ := o.piece()
 	isString := f.name == "string" || f.name == "cstring" || f.name == "str"
 	switch {
+	case isString && o.untyped && p.Missing != "":
+		return nowhere(c.textType(), p.Missing), nil
 	case isSequence && isString && f.count == nil:
 		seq, _ := asSequence(o)
 		return c.counted(seq.data, seq.length), nil
@@ -170,13 +173,12 @@ func (c *compiler) convert(o object, f *format, source string) (object, error) {
 		return c.pointee(c.asPointer(o), &debuginfo.Type{Kind: debuginfo.Array, Name: t.Name + "[]", Elem: t, Count: count, Size: count * t.Size}), nil
 	case t.GoKind == reflect.String && o.next != nil:
 		return c.counted(o, *o.next), nil
-	case isString && (t.GoKind == 0 || f.name == "string" && o.untyped):
+	case isString && t.GoKind == 0, isString && o.unbounded:
 		text := c.asPointer(o)
-		// Go's strings have no NUL, and the kernel drops a hit if it finds none in a page.
-		text.typ, text.unbounded = c.textType(), f.name == "string" && !c.isGo || o.unbounded
+		text.typ, text.unbounded = c.textType(), f.name == "string" || o.unbounded
 		return text, nil
-	case t.GoKind == reflect.String && o.typ.Size != t.Size && !o.inPlace:
-		return o, namef("%s has no length beside it; use bytes[N]", source)
+	case t.GoKind == reflect.String && o.typ.Size != t.Size && !o.inPlace && !(o.untyped && p.InMemory):
+		return o, namef("%s has no length beside it; use cstring or bytes[N]", source)
 	case !o.untyped && isNumber(o.typ) && isNumber(t) && (o.bits > 0 || t.Size > o.typ.Size) && t.Kind != debuginfo.Float:
 		// The bytes beyond a narrower value are not part of it.
 		t.Size, t.Signed = o.typ.Size, t.Signed && o.typ.Signed

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"debug/buildinfo"
 	"reflect"
 	"slices"
 	"strconv"
@@ -56,4 +57,66 @@ func (c *compiler) goParameter(v *debuginfo.Variable, byRule debuginfo.Location)
 		return v.Location
 	}
 	return debuginfo.Nowhere(unknownConvention) // its pieces leave out padding
+}
+
+// goRegistersSince is the release of Go 1 that began to pass arguments in registers on each machine.
+var goRegistersSince = map[string]int{"amd64": 17, "arm64": 18, "ppc64le": 18, "riscv64": 19, "s390x": 26}
+
+// assemblyWithRegisters lists the only packages whose assembly may take its arguments in registers.
+var assemblyWithRegisters = []string{"runtime.", "runtime/", "reflect.", "syscall.", "internal/"}
+
+func (c *compiler) isGoAssembly() bool {
+	fn, _ := c.File.GoFunctionAt(c.Address)
+	return fn.Assembly
+}
+
+// goUsesStack reports a Go function that takes all its arguments on the stack, and leaves its results there.
+func (c *compiler) goUsesStack() bool {
+	switch {
+	case len(c.arch.Go.Args) == 0 || c.Func.Suffix == ".abi0":
+		return true
+	case c.isGoAssembly():
+		privileged := slices.ContainsFunc(assemblyWithRegisters, func(prefix string) bool { return strings.HasPrefix(c.Func.Name, prefix) })
+		return !privileged || c.Code == nil || !c.Code.TakesRegister(c.Func, c.arch.Go.Args[0])
+	case c.scope != nil:
+		return !strings.Contains(c.scope.Producer, "regabi")
+	}
+	if info, err := buildinfo.Read(c.File.OSFile()); err == nil && minorVersion(info.GoVersion, "go1.") > 0 {
+		return minorVersion(info.GoVersion, "go1.") < goRegistersSince[c.arch.Name]
+	}
+	_, hasRecentTable := c.File.GoFunctionAt(c.Address)
+	return !hasRecentTable
+}
+
+// goRegisterAfter returns the word that Go passes after the one in a register, such as a string's length, or nil.
+func (c *compiler) goRegisterAfter(register string) *object {
+	if !c.isGo {
+		return nil
+	}
+	registers := c.convention().Args
+	if i := slices.Index(registers, register); i >= 0 && i+1 < len(registers) {
+		return new(c.untyped(debuginfo.Held(debuginfo.Register(registers[i+1]))))
+	}
+	return nil
+}
+
+// afterUnknownArguments moves results, which were placed as if the function had no parameters, to the end of
+// the room that the runtime's table gives it. That holds only where everything is on the stack.
+func (c *compiler) afterUnknownArguments(types []*debuginfo.Type, locations []debuginfo.Location) {
+	const unknownSize = "on the stack, after arguments of unknown size"
+	word, convention, skipped := int64(c.arch.WordSize), c.convention(), int64(-1)
+	fn, ok := c.File.GoFunctionAt(c.Address)
+	if last := len(types) - 1; ok && last >= 0 && len(convention.Args) == 0 && locations[last] != nil {
+		size := locations[last][0].At.Add + types[last].Size - convention.StackArgs
+		skipped = roundUp(int64(fn.ArgsSize), word) - roundUp(size, word)
+	}
+	for i, at := range locations {
+		switch {
+		case len(at) == 0 || !at[0].InMemory:
+		case skipped < 0:
+			locations[i] = debuginfo.Nowhere(unknownSize)
+		default:
+			locations[i] = debuginfo.InMemory(at[0].At.Plus(skipped))
+		}
+	}
 }

@@ -27,10 +27,23 @@ func (c *compiler) prototype() *prototype {
 	for line := range strings.Lines(libcPrototypes) {
 		names, rest, _ := strings.Cut(line, " ")
 		if strings.Contains(names, c.Name) && slices.Contains(strings.Split(names, ","), c.Name) && c.inLibc() {
+			if c.inMusl() { // its file offsets have 64 bits on every machine
+				rest = strings.ReplaceAll(rest, "off_t", "s64")
+			}
 			return parsePrototype(rest)
 		}
 	}
 	return nil
+}
+
+// inMusl goes by what only musl's libc does: it is the dynamic linker too, whose second stage it exports.
+// Some builds have no soname.
+func (c *compiler) inMusl() bool {
+	if needed, _ := c.File.ELF().ImportedLibraries(); len(needed) > 0 || c.File.ELF().Type != elf.ET_DYN {
+		return false
+	}
+	found, _ := c.File.Lookup("__dls2b")
+	return len(found) > 0
 }
 
 func (c *compiler) inLibc() bool {
@@ -42,7 +55,7 @@ func (c *compiler) inLibc() bool {
 			}
 		}
 	}
-	return false
+	return len(names) == 0 && c.inMusl()
 }
 
 // parsePrototype ignores mistakes, as a test shows that the table has none.

@@ -25,6 +25,8 @@ type object struct {
 
 	// untyped marks a bare word, which takes any type that it is given.
 	untyped bool
+	// rawResult marks such a word that is a result, and mayBeByte one of which the code may set only the low byte.
+	rawResult, mayBeByte bool
 	// inPlace marks the kernel's +8(%di), where a string or array is the memory itself and not what that points to.
 	inPlace bool
 	// next is the word after an argument, for a string that is passed with its length.
@@ -34,6 +36,8 @@ type object struct {
 	length    *object
 	// typed marks a register that the user named, which is read even if the probe's position changes it.
 	typed bool
+	// absolute marks memory at an address that the user typed.
+	absolute bool
 }
 
 // bound is an index that must be less than a length.
@@ -48,7 +52,10 @@ func nowhere(t *debuginfo.Type, reason string) object {
 
 // part returns what lies offset bytes into o.
 func (o object) part(t *debuginfo.Type, offset int64) object {
-	return object{typ: t, at: o.at, offset: o.offset + offset, extent: o.extent, through: o.through, within: slices.Clip(o.within)}
+	return object{
+		typ: t, at: o.at, offset: o.offset + offset, extent: o.extent,
+		through: o.through, within: slices.Clip(o.within), absolute: o.absolute,
+	}
 }
 
 func (o object) member(m debuginfo.Member) object {
@@ -82,6 +89,7 @@ func (c *compiler) pointee(o object, t *debuginfo.Type) object {
 	target := object{typ: t, at: debuginfo.InMemory(address), extent: t.Size, through: o.through, within: o.within}
 	if !c.positional(address) {
 		target.through = append(slices.Clip(o.through), address)
+		c.distrust(address)
 	}
 	return target
 }

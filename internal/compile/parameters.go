@@ -10,7 +10,8 @@ import (
 )
 
 func (c *compiler) loadScope() {
-	if c.Debug != nil {
+	// Go's DWARF has an entry for an assembly function, but with no parameters or results.
+	if c.Debug != nil && !c.isGoAssembly() {
 		c.scope, c.scopeErr = c.Debug.Scope(c.Address, c.Inline)
 	}
 	if c.scope != nil && c.isGo && c.scope.AtEntry {
@@ -203,11 +204,11 @@ func (c *compiler) numberedArgument(digits string) (object, error) {
 	case f.lost:
 		return object{}, namef("the calling convention of %s is not known; name a register instead of arg%d", c.arch.Name, n)
 	case c.Inline != nil:
-		return c.inlinedArgument(n), nil
+		return c.describedArgument(n, "not passed to an inlined copy"), nil
 	case !c.AtEntry && c.Address != c.Func.Address && c.Func.Name != "":
-		c.note("Past a function's entry, arg%d is whatever its register or stack slot holds by then.", n)
-	case strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".constprop"):
-		c.note("The compiler may have changed the arguments of %s%s, so arg%d need not be the source's.", c.Func.Name, c.Func.Suffix, n)
+		return c.describedArgument(n, "not known past the function's entry"), nil
+	case c.isChangedCopy():
+		return c.describedArgument(n, "not known in this copy of the function"), nil
 	}
 	for range n - 1 {
 		f.nextWord()
@@ -220,8 +221,13 @@ func (c *compiler) numberedArgument(digits string) (object, error) {
 	return o, nil
 }
 
-// inlinedArgument finds the word that a call would have passed as argN, though an inlined copy has no convention.
-func (c *compiler) inlinedArgument(n int) object {
+// isChangedCopy reports a copy of a function to which gcc may pass other arguments than the source does.
+func (c *compiler) isChangedCopy() bool {
+	return slices.ContainsFunc([]string{".isra", ".constprop", ".part"}, func(mark string) bool { return strings.Contains(c.Func.Suffix, mark) })
+}
+
+// describedArgument finds argN among the parameters, where the calling convention does not say where it is.
+func (c *compiler) describedArgument(n int, reasonIfAbsent string) object {
 	var words []object
 	for _, p := range c.named {
 		all, ok := leaves(p.typ)
@@ -235,7 +241,7 @@ func (c *compiler) inlinedArgument(n int) object {
 		}
 	}
 	if n > len(words) {
-		return c.untyped(debuginfo.Nowhere("not passed to an inlined copy"))
+		return c.untyped(debuginfo.Nowhere(reasonIfAbsent))
 	}
 	if n < len(words) {
 		words[n-1].next = &words[n]

@@ -130,8 +130,10 @@ func (p *parser) name() string {
 	return name
 }
 
-func parseArg(typed string) (namedExpr, error) {
-	p := newParser("--arg", typed)
+func parseArg(typed string) (namedExpr, error) { return parseNamed("--arg", typed) }
+
+func parseNamed(flag, typed string) (namedExpr, error) {
+	p := newParser(flag, typed)
 	name := p.word()
 	if name == "" || !p.accept("=") {
 		name, p.at = "", 0

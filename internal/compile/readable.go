@@ -81,7 +81,9 @@ func (s *speller) value(v *value.Value, name string) {
 	case value.Hex, value.Float, value.Interface:
 		s.number(v.At, "x", name)
 	default:
-		if s.number(v.At, "", name); len(v.More) > 0 {
+		if v.Raw {
+			s.number(v.At, "x", name)
+		} else if s.number(v.At, "", name); len(v.More) > 0 {
 			s.number(v.More[0], "", name+"_high")
 		}
 	}

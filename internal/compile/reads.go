@@ -38,6 +38,9 @@ type reads struct {
 	blocks, bytes, text int
 	// refused is set when a read does not fit.
 	refused bool
+	// distrusted are the pointers that may lead nowhere, and texts the indexes of the reads that hold text.
+	distrusted []fetch.Expr
+	texts      []int
 }
 
 func sameExpr(a, b fetch.Expr) bool { return a.Base == b.Base && slices.Equal(a.Loads, b.Loads) }
@@ -51,6 +54,12 @@ func (r *reads) add(read fetch.Read) (index int, reason string) {
 			return i, ""
 		}
 	}
+	return r.append(read)
+}
+
+// append adds a read of its own.
+func (r *reads) append(read fetch.Read) (index int, reason string) {
+	kept := r.witnessRoom()
 	text, size, blocks := len(read.From.String()), max(read.Size, 8), r.blocks
 	if read.Kind == fetch.Block {
 		blocks++
@@ -59,7 +68,8 @@ func (r *reads) add(read fetch.Read) (index int, reason string) {
 	case text > maxFetchText || len(read.From.Loads) > maxLoads:
 		r.refused = true
 		return 0, tooDeep
-	case len(r.list) == maxReads || blocks > maxBlocks || r.bytes+size > maxFixedBytes || r.text+text+slotText > maxDefinition:
+	case len(r.list)+kept >= maxReads, blocks > maxBlocks,
+		r.bytes+size+kept*wordBytes > maxFixedBytes, r.text+text+slotText+kept*witnessText > maxDefinition:
 		r.refused = true
 		return 0, noRoom
 	}

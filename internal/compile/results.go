@@ -35,11 +35,12 @@ func (c *compiler) results() (named []namedObject, err error) {
 		c.loadScope()
 	}
 	var params, types []*debuginfo.Type
+	c.atExit = true
 	if c.scope != nil {
 		params, types = typesOf(c.scope.Params), typesOf(c.scope.Results)
 	} else if formats == nil {
 		c.noteScopeError()
-		formats = []*format{{name: "sword"}}
+		return []namedObject{{name: "ret", object: c.untypedResult(), automatic: true}}, nil
 	}
 	if formats != nil {
 		formats = slices.DeleteFunc(slices.Clone(formats), func(f *format) bool { return f.name == "void" })
@@ -51,8 +52,10 @@ func (c *compiler) results() (named []namedObject, err error) {
 	if len(types) > 1 && !c.isGo {
 		return nil, namef("%s is not a Go function, so --ret takes one type", c.Name)
 	}
-	c.atExit = true
 	_, locations := c.place(params, types)
+	if c.isGo && c.scope == nil {
+		c.afterUnknownArguments(types, locations)
+	}
 	for i, t := range types {
 		n := namedObject{name: "ret", object: object{typ: t, at: locations[i]}, automatic: c.rets == nil}
 		if len(types) > 1 {
@@ -66,7 +69,7 @@ func (c *compiler) results() (named []namedObject, err error) {
 			if n.object, err = c.convert(n.object, formats[i], n.name); err != nil {
 				return nil, err
 			}
-			n.untyped = c.rets == nil && c.prototype() == nil
+			n.untyped = false
 		}
 		named = append(named, n)
 	}
@@ -77,16 +80,21 @@ func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
 	switch {
 	case at == nil || fromDWARF && c.scope.OddConvention:
 		return unknownConvention
-	case c.isGo && c.scope == nil && len(at) > 0 && at[0].InMemory:
-		return "on the stack, after arguments of unknown size"
 	case fromDWARF && (strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".part")):
 		return "possibly optimised out of this copy of the function"
 	case fromDWARF && c.llvmMayChangeResult() && len(at) > 0 && at[0].InMemory:
 		return addressGone
-	case fromDWARF && c.llvmMayChangeResult():
-		c.note("The result of a file-local function is meaningless if its callers ignore any of it or know it already, as clang and rustc then change it without a trace.")
+	case fromDWARF && c.llvmMayChangeResult() && !c.codeSets(at):
+		return "possibly optimised out"
 	}
 	return ""
+}
+
+// codeSets reports whether the function's code shows that it sets every register of a result.
+// One is not enough: when LLVM drops a part, the others move up.
+func (c *compiler) codeSets(at debuginfo.Location) bool {
+	set := c.resultInCode().Set
+	return !slices.ContainsFunc(at, func(p debuginfo.Piece) bool { return p.Missing == "" && !slices.Contains(set, p.At.Base) })
 }
 
 // llvmMayChangeResult reports a function of which the optimiser saw every call. It stops

@@ -54,6 +54,9 @@ func (c *compiler) show(n namedObject, level detail) value.Value {
 	}
 	s.parts = maxParts * s.scale
 	v := s.value(n.object, position{followed: n.receiver})
+	if n.rawResult && v.Kind == value.Hex {
+		v.Kind, v.Raw, v.At.Signed = value.Int, true, true
+	}
 	v.Name = n.name
 	return v
 }
@@ -83,6 +86,7 @@ func (s *shower) value(o object, at position) value.Value {
 	v := s.unchecked(o, at)
 	if v.Kind != value.Missing {
 		v.Through, v.Within = append(through, v.Through...), within
+		v.Absolute = o.absolute
 	}
 	return v
 }
@@ -237,6 +241,9 @@ func (s *shower) text(address debuginfo.Operand, size int) value.Value {
 	fields, reason := s.span(address, size)
 	if reason != "" {
 		return missing(reason)
+	}
+	for _, f := range fields {
+		s.texts = append(s.texts, f.Read)
 	}
 	return value.Value{Kind: value.String, At: fields[0], More: fields[1:], Origin: s.origin(address, fields[0])}
 }

@@ -50,7 +50,7 @@ func Variables(w Where) ([]Variable, error) {
 			list("result", n)
 		}
 	} else if c.scope == nil && c.USDT == nil {
-		return nil, namef("%s has no debug information for %s; build with -g, install its debug package, or use --arg NAME=arg1:TYPE", c.File.Path(), c.Name)
+		return nil, namef("%s has no debug information for %s; %suse --arg NAME=arg1:TYPE", c.File.Path(), c.Name, c.debugInfoAdvice())
 	}
 	return all, nil
 }

@@ -21,6 +21,9 @@ const maxNesting = 200
 
 // Data is the DWARF of one program or library. Its methods may be called concurrently.
 type Data struct {
+	// async is what asyncFunctions returns, once it has looked.
+	async map[string]bool
+
 	program *elfsym.File
 	arch    *arch.Arch
 

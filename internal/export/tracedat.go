@@ -58,7 +58,7 @@ func newTraceDat(r *run) (*traceDat, error) {
 // kindOf makes a number, which trace-cmd can filter on, only of a value that is always read.
 func kindOf(v *value.Value) fieldKind {
 	switch {
-	case len(v.Through)+len(v.Within)+len(v.More) > 0:
+	case !v.IsPlain():
 	case v.Kind == value.Hex:
 		return hexField
 	case v.Kind == value.Int && v.At.Signed:

@@ -52,6 +52,8 @@ const (
 	Block
 	// String is the kernel's own NUL-terminated string.
 	String
+	// Mark is a word that the probe's primer also puts in every other word. It has no From.
+	Mark
 )
 
 // MaxBlock is the size of the kernel's largest array, x64[64].

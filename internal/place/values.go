@@ -5,11 +5,31 @@ import (
 	"fmt"
 
 	"github.com/uprobe/uprobe/internal/compile"
+	"github.com/uprobe/uprobe/internal/stream"
 	"github.com/uprobe/uprobe/internal/target"
 )
 
 // isMistake reports whether an error lies in what was typed, so that no other site would fare better.
 func isMistake(err error) bool { return errors.As(err, new(*compile.SyntaxError)) }
+
+// futureMark follows the name of a Rust async function whose calls are timed, as they do none of its work.
+const futureMark = " (creating its future)"
+
+// FuncName returns the name under which the probe's hits or calls are shown.
+func (p *Probe) FuncName() string {
+	timed := p.Role == stream.RoleEntry || p.Role == stream.RoleExit
+	if !timed || !compile.IsRust(p.Site.Func) {
+		return p.Site.Name
+	}
+	debug, _ := p.Site.File.DebugInfo() // without it, an async function looks like any other
+	if debug == nil {
+		return p.Site.Name
+	}
+	if future, _ := debug.ReturnsFuture(p.Site.Address); future {
+		return p.Site.Name + futureMark
+	}
+	return p.Site.Name
+}
 
 // args compiles what is read on arrival. A value that only other sites have is left out here.
 func (w siteWork) args() (*compile.Compiled, error) {
@@ -66,7 +86,7 @@ func (w siteWork) compile(with func(compile.Where, compile.Request) (*compile.Co
 		w.note("The debug information of %s is not used: %v.", w.site.File.Path(), err)
 	}
 	compiled, err := with(compile.Where{
-		File: w.site.File.File, Debug: debug, Func: w.site.Func, Name: w.site.Name, Address: w.site.Address,
+		File: w.site.File.File, Debug: debug, Code: w.program, Func: w.site.Func, Name: w.site.Name, Address: w.site.Address,
 		AtEntry: w.site.Kind == target.Entry, Inline: w.site.Inline, USDT: w.site.USDT,
 	}, request)
 	if err != nil {

@@ -35,6 +35,8 @@ type Filter struct {
 	// Right is a number to compare with. Without it, Left is a string to compare with Text.
 	Right *Value `json:"right,omitempty"`
 	Text  []byte `json:"text,omitempty"`
+	// Untyped says that Left is a word whose width and sign are unknown. A test that hangs on them is undecided.
+	Untyped bool `json:"untyped,omitempty"`
 }
 
 // truth is ordered so that min is "and" and max is "or".
@@ -108,6 +110,9 @@ func (f *Filter) evaluate(s *Slots) truth {
 	if f.Op == AnyBit {
 		return truthOf(l.low&r.low != 0)
 	}
+	if f.Untyped && f.hangsOnType(l.low, r.low, left.At.Width()) {
+		return unknown
+	}
 	if left.Kind != Float && right.Kind != Float {
 		sign := int(truthOf(right.widen(&r)) - truthOf(left.widen(&l)))
 		return f.Op.holds(cmp.Or(sign, cmp.Compare(l.high, r.high), cmp.Compare(l.low, r.low)))
@@ -117,6 +122,14 @@ func (f *Filter) evaluate(s *Slots) truth {
 		return truthOf(f.Op == NotEqual)
 	}
 	return f.Op.holds(cmp.Compare(a, b))
+}
+
+// hangsOnType reports a word that would compare otherwise as a signed number, or as one of 32 bits.
+func (f *Filter) hangsOnType(word, other uint64, width int) bool {
+	if f.Op == Equal || f.Op == NotEqual {
+		return word != other && uint64(uint32(word)) == other
+	}
+	return word>>(width-1) == 1 || word>>31 == 1
 }
 
 // target reads v, or what it leads to.

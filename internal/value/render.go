@@ -26,6 +26,10 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 		return append(dst, '>')
 	}
 	switch v.Kind {
+	case Int:
+		if v.Raw {
+			return append(appendHex(append(dst, "raw("...), r.low<<(64-v.At.Width())>>(64-v.At.Width())), ')')
+		}
 	case Hex:
 		return appendHex(dst, r.low)
 	case Char:
@@ -102,7 +106,7 @@ func appendTextList(dst []byte, r *reading, s *Slots) []byte {
 // AppendJSON appends the value, without its name, as JSON. What was not read is null.
 func (v *Value) AppendJSON(dst []byte, s *Slots) []byte {
 	r := v.read(s)
-	s.Flawed = s.Flawed || r.problem != "" || r.cut
+	s.Flawed = s.Flawed || r.problem != "" || r.cut || v.Raw
 	if r.problem != "" {
 		return append(dst, "null"...)
 	}

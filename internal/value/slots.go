@@ -12,6 +12,8 @@ type Slots struct {
 	// At[i] is the position of read i in Data.
 	At    []int
 	Order binary.ByteOrder
+	// Memory tells which reads faulted. Without it, all are believed.
+	Memory *Memory
 	// Flawed is set when [Value.AppendJSON] meets something that has a Status. Clearing it first saves asking every value.
 	Flawed bool
 	// joined holds a string that arrived in several reads.
@@ -89,9 +91,11 @@ func (f *Field) extract(raw uint64) uint64 {
 func (s *Slots) unusable(pointer *Field) string {
 	const firstPage, kernelHalf = 4096, 0xffff << 48
 	whole, ok := s.raw(pointer)
-	switch address := pointer.extract(whole); {
+	switch address, fault := pointer.extract(whole), s.fault(pointer); {
 	case !ok:
 		return ShortRecord
+	case fault != "":
+		return fault
 	case address == 0:
 		return NullPointer
 	case address < firstPage || address >= kernelHalf:
@@ -122,6 +126,9 @@ func (v *Value) read(s *Slots) (r reading) {
 		}
 	}
 	for i := range v.Within {
+		if r.problem = s.fault(&v.Within[i].Length); r.problem != "" {
+			return r
+		}
 		if length, _ := s.number(&v.Within[i].Length); v.Within[i].Index >= length {
 			return reading{problem: OutOfRange}
 		}
@@ -146,6 +153,15 @@ func (v *Value) read(s *Slots) (r reading) {
 	if !ok {
 		return reading{problem: ShortRecord}
 	}
+	if s.Memory != nil {
+		problem := s.fault(&v.At)
+		if problem == "" && len(v.More) > 0 {
+			problem = s.fault(&v.More[0])
+		}
+		if problem != "" {
+			return reading{problem: problem}
+		}
+	}
 	if v.Origin != nil {
 		if word, _ := s.bytes(&Field{Read: v.At.Read, Offset: v.At.Offset &^ 7, Size: 8}); v.mayHaveFaulted(s, v.At.Offset&^7, word) {
 			return reading{problem: PageEnd}
@@ -160,6 +176,9 @@ func (v *Value) read(s *Slots) (r reading) {
 		}
 	case Pointer:
 		r.problem, r.members = s.unusable(&v.At), v.Members
+		if r.problem == "" && s.dangles(&v.At) {
+			r.problem = Fault
+		}
 	case Interface:
 		if r.low != 0 {
 			r.problem, r.members = s.unusable(&v.At), v.Members
@@ -176,9 +195,8 @@ func (v *Value) read(s *Slots) (r reading) {
 
 // mayHaveFaulted reports whether word, which lies offset bytes past Origin, crosses into another page and holds what a fault leaves.
 func (v *Value) mayHaveFaulted(s *Slots, offset int, word []byte) bool {
-	const page = 4096
 	origin, _ := s.number(v.Origin)
-	return (origin+uint64(offset))%page > page-8 && len(word) > 1 && len(bytes.TrimLeft(word[1:], "\x00")) == 0
+	return (origin+uint64(offset))%pageSize > pageSize-8 && len(word) > 1 && len(bytes.TrimLeft(word[1:], "\x00")) == 0
 }
 
 // label returns the index of n in Labels, or their count.
@@ -196,9 +214,11 @@ func (v *Value) length(s *Slots) (n uint64, problem string) {
 		return uint64(max(v.Count, 0)), ""
 	}
 	n, ok := s.number(v.Length)
-	switch {
+	switch fault := s.fault(v.Length); {
 	case !ok:
 		return 0, ShortRecord
+	case fault != "":
+		return 0, fault
 	case n > math.MaxInt64:
 		return 0, InvalidLength
 	case n > 0 && v.Data != nil:
@@ -230,6 +250,10 @@ func (v *Value) readString(s *Slots) reading {
 		if 0 <= start && start < last && v.mayHaveFaulted(s, v.At.Offset+start, b[start:min(start+8, len(b))]) {
 			return reading{problem: PageEnd}
 		}
+	}
+	if s.Memory != nil && r.problem == "" {
+		terminated := v.Length == nil && !r.cut && len(r.text) < len(b)
+		return v.withoutFaults(s, r, terminated)
 	}
 	return r
 }

@@ -6,7 +6,7 @@ import (
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-// Status says why the value, or the first such member inside it, was not read or was cut short.
+// Status says why the value, or the first such member inside it, was not read, was cut short or is raw.
 // It is "" for a whole value.
 func (v *Value) Status(s *Slots) string {
 	r := v.read(s)
@@ -20,6 +20,9 @@ func (v *Value) Status(s *Slots) string {
 	}
 	if r.cut {
 		return Truncated
+	}
+	if v.Raw {
+		return RawRegister
 	}
 	return ""
 }

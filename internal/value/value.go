@@ -54,6 +54,8 @@ const (
 	PageEnd        = "at the end of a page, where the kernel may have read only part of it"
 	Truncated      = "truncated"
 	Fault          = "unreadable memory"
+	ZeroOrFault    = "zero or unreadable"
+	RawRegister    = "raw register of unknown type"
 	ShortRecord    = "not in the record"
 )
 
@@ -99,6 +101,10 @@ type Value struct {
 	// Origin is the address at which At's read starts. It is set for arm64, whose kernel
 	// keeps only the first byte of a word that runs into an unmapped page.
 	Origin *Field `json:"origin,omitempty"`
+	// Raw marks an Int that is a whole register, of which any part or none may be the result.
+	Raw bool `json:"raw,omitempty"`
+	// Absolute marks a value at an address that was typed, which may be unreadable although it has no Through.
+	Absolute bool `json:"absolute,omitempty"`
 	// Count is the declared number of bytes, elements or members, of which fewer may have been read.
 	Count   int     `json:"count,omitempty"`
 	Members []Value `json:"members,omitempty"`

@@ -1,0 +1,39 @@
+package compile
+
+import "slices"
+
+// AddKey makes sure that the expression of --by is read, and returns the name that its value has.
+// With onReturn it concerns a result, so calls must be followed.
+func (r *Request) AddKey(typed string) (name string, onReturn bool, err error) {
+	key, err := parseNamed("--by", typed)
+	if err != nil {
+		return "", false, err
+	}
+	isName := key.name == typed
+	if isName && slices.ContainsFunc(r.Args, func(arg string) bool { return nameOf(arg) == typed }) {
+		return typed, false, nil
+	}
+	switch onReturn = isResultName(key.expr.root()); {
+	case onReturn && isName && key.expr.op == opName:
+		r.Results = true
+	case onReturn:
+		r.Results, r.OfResults = true, append(r.OfResults, typed)
+	case !slices.Contains(r.Args, typed):
+		r.Args = append(r.Args, typed)
+	}
+	return key.name, onReturn, nil
+}
+
+// nameOf leaves a mistake to [Request.Check].
+func nameOf(arg string) string {
+	parsed, _ := parseArg(arg)
+	return parsed.name
+}
+
+// root returns the name or operand that an expression starts from.
+func (e *expr) root() string {
+	for e.operand != nil {
+		e = e.operand
+	}
+	return e.text
+}
