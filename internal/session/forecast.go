@@ -264,7 +264,7 @@ func mayStartPrograms(path string) bool {
 
 // isStandalone reports a program whose imports do not show its system calls: a static one, or one in Go.
 func isStandalone(file *elfsym.File) bool {
-	return file.Soname() == "" && len(file.Needed()) == 0 || file.ELF().Section(".go.buildinfo") != nil
+	return place.IsProgram(file) && len(file.Needed()) == 0 || file.ELF().Section(".go.buildinfo") != nil
 }
 
 // changesEffectiveID reports a program that has the code to part its effective ids from its real ones.

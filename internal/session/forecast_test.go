@@ -13,7 +13,8 @@ import (
 )
 
 var starters = testkit.Script("quiet", `
-	$CC "$1" -o "$OUT"
+	$CC "$1" -shared -fPIC -nostdlib -o "$DIR/libbare.so"
+	$CC "$1" -L"$DIR" -Wl,--no-as-needed,-rpath,'$ORIGIN' -lbare -o "$OUT"
 	$CC "$1" -DSTARTS='argv[1]' -o "$DIR/starter"
 	$CC "$1" -DSTARTS='"./setuid --now"' -o "$DIR/fixed"
 	$CC "$1" -DSTARTS='argv[1]' -DSETEUID -o "$DIR/dropper"`, "testdata/starter.c")
