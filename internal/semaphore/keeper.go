@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/procs"
 	"github.com/uprobe/uprobe/internal/self"
 )
@@ -35,20 +36,23 @@ type keeper struct {
 	order
 	// busy is held from taking a thread's stop until resuming it. Exiting in between would lose its signal.
 	busy sync.Mutex
-	// loading has the threads whose process has yet to load a library. They stop at each system call.
+	// loading has the threads whose process may yet load a library. They stop at each system call.
 	loading map[int]bool
+	// linking remembers the answers of linksLibraries.
+	linking map[programID]bool
 }
 
 // keep is the keeper's process. It runs on the main thread, from which all ptrace requests must then come.
 func keep([]string) int {
 	signal.Ignore(os.Interrupt, unix.SIGTERM, unix.SIGHUP, unix.SIGPIPE) // it ends with the run
-	k := &keeper{loading: map[int]bool{}}
+	k := &keeper{loading: map[int]bool{}, linking: map[programID]bool{}}
 	if json.NewDecoder(os.Stdin).Decode(&k.order) != nil {
 		return 1
 	}
 	const firstExtraFile = 3
 	for i, image := range k.Images {
-		image.file = procs.Identify(os.NewFile(uintptr(firstExtraFile+i), "probed file"))
+		image.open = os.NewFile(uintptr(firstExtraFile+i), "probed file")
+		image.file = procs.Identify(image.open)
 	}
 	failure := ""
 	if err := k.Scope.EachThread(k.seize); err != nil {
@@ -122,7 +126,7 @@ func (k *keeper) answer(tid int, status unix.WaitStatus) {
 	case event == unix.PTRACE_EVENT_EXEC:
 		k.raise(tid)
 	case event == unix.PTRACE_EVENT_STOP: // a new thread or process, which has its parent's semaphores
-		if slices.ContainsFunc(k.Images, func(i *image) bool { return i.Library }) {
+		if k.hasLibrary() {
 			k.raise(tid)
 		}
 	case received == systemCallStop:
@@ -141,7 +145,36 @@ func (k *keeper) answer(tid int, status unix.WaitStatus) {
 }
 
 func (k *keeper) raise(tid int) {
-	k.loading[tid], _ = setAll(k.Images, tid, true) // what worked at the start fails only if it has been killed
+	lacksLibrary, _ := setAll(k.Images, tid, true) // what worked at the start fails only if it has been killed
+	// A library that came by dlopen can go and come again. A process that was running already is spared that watch.
+	k.loading[tid] = lacksLibrary || k.Scope.OnExec && k.hasLibrary() && !k.linksLibraries(tid)
+}
+
+func (k *keeper) hasLibrary() bool {
+	return slices.ContainsFunc(k.Images, func(i *image) bool { return i.Library })
+}
+
+type programID struct{ device, inode uint64 }
+
+// linksLibraries reports whether a thread's program links all the libraries, which it can then never unload.
+func (k *keeper) linksLibraries(tid int) bool {
+	path := fmt.Sprintf("/proc/%d/exe", tid)
+	var stat unix.Stat_t
+	if unix.Stat(path, &stat) != nil {
+		return false
+	}
+	id := programID{stat.Dev, stat.Ino}
+	links, known := k.linking[id]
+	if known {
+		return links
+	}
+	if program, err := elfsym.Open(path); err == nil {
+		linked, _ := program.Libraries() // one that is not found counts as not linked
+		links = !slices.ContainsFunc(k.Images, func(i *image) bool { return i.Library && !slices.ContainsFunc(linked, i.isAt) })
+		program.Close()
+	}
+	k.linking[id] = links
+	return links
 }
 
 // lowerAll looks twice, as a process may fork just before its semaphores are lowered.

@@ -45,6 +45,7 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 		end.Time = s.reader.Now()
 		end.Changed = s.changedFiles()
 		err := errors.Join(s.reader.Stop(), s.journal.UndoTo(s.armed))
+		s.lowerSemaphores()
 		disarmed <- err
 		if err == nil {
 			s.releaseFilesUnless(finished)
@@ -72,6 +73,7 @@ func (s *Session) Run(ctx context.Context, sink stream.Sink) error {
 		err = nil
 	}
 	s.end = end
+	s.explainTrap()
 	if closeErr := sink.Close(end); err == nil {
 		err = closeErr
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/uprobe/uprobe/internal/plan"
 	"github.com/uprobe/uprobe/internal/procs"
 	"github.com/uprobe/uprobe/internal/ring"
+	"github.com/uprobe/uprobe/internal/semaphore"
 	"github.com/uprobe/uprobe/internal/steps"
 	"github.com/uprobe/uprobe/internal/stream"
 	"github.com/uprobe/uprobe/internal/text"
@@ -32,6 +33,10 @@ type Session struct {
 	watchdog *lease.Watchdog
 	lease    *os.File
 	files    []*heldFile
+	// keeper is nil unless there are semaphores that the kernel cannot count.
+	keeper *semaphore.Keeper
+	// debugger says which was on the traced processes at the start, if any.
+	debugger string
 	// armed is the journal's position before the probes were enabled.
 	armed   int
 	command *launch.Command
@@ -86,6 +91,10 @@ func (s *Session) setUp(ctx context.Context) (err error) {
 		return err
 	}
 	if err := s.armSkippingRefused(ctx); err != nil {
+		return err
+	}
+	s.warnOfDebugger()
+	if err := s.raiseSemaphores(); err != nil {
 		return err
 	}
 	return s.watchTasks()
@@ -207,6 +216,7 @@ func (s *Session) Launched() *launch.Command { return s.command }
 
 // Close undoes the run. A command that was started keeps running.
 func (s *Session) Close() error {
+	s.lowerSemaphores()
 	if s.command != nil {
 		s.command.Abandon()
 	}
