@@ -17,6 +17,19 @@ type Inline struct {
 	Address elfsym.Address
 	entry   reference
 	view    uint64
+	// host is the function that holds the copy.
+	host reference
+	// shared says that another copy of the function is entered at Address too.
+	shared bool
+	// early says that Address comes before the start that the compiler stated.
+	early bool
+}
+
+// Before returns the copy as entered at an instruction that leads to it.
+func (i *Inline) Before(at elfsym.Address) *Inline {
+	moved := *i
+	moved.Address, moved.view, moved.early = at, lastView, true
+	return &moved
 }
 
 // Inlines returns the copies of every function that has a name that match accepts, by address. It decodes all units.
@@ -153,7 +166,10 @@ func (s *inlineSearch) add(e entry, name string, enclosing []entry) {
 	}
 	for _, at := range s.data.entrances(e) {
 		if s.data.isCode(at.address) {
-			s.found = append(s.found, Inline{Name: name, Caller: caller.spellings()[0], Address: elfsym.Address(at.address), entry: e.reference(), view: at.view})
+			s.found = append(s.found, Inline{
+				Name: name, Caller: caller.spellings()[0], Address: elfsym.Address(at.address),
+				entry: e.reference(), view: at.view, host: caller.reference(),
+			})
 		}
 	}
 }
@@ -173,5 +189,13 @@ func (s *inlineSearch) result() []Inline {
 	slices.SortStableFunc(s.found, func(a, b Inline) int {
 		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Name, b.Name))
 	})
-	return slices.CompactFunc(s.found, func(a, b Inline) bool { return a.Address == b.Address && a.Name == b.Name })
+	var distinct []Inline
+	for _, inline := range s.found {
+		if last := len(distinct) - 1; last >= 0 && distinct[last].Address == inline.Address && distinct[last].Name == inline.Name {
+			distinct[last].shared = true
+		} else {
+			distinct = append(distinct, inline)
+		}
+	}
+	return distinct
 }

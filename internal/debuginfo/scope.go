@@ -83,6 +83,12 @@ func (d *Data) scopeIn(function entry, pc uint64, inline *Inline) *Scope {
 	for i, block := range slices.Backward(blocks) {
 		r.addBlock(block, i == call, i >= call)
 	}
+	for i := range s.Params {
+		// A location without a range holds only inside the copy.
+		if param := &s.Params[i]; inline != nil && inline.early && param.Fixed {
+			param.Location = Nowhere(Uninitialised)
+		}
+	}
 	if t := d.typeOf(blocks[call], 0); t.Kind != Void {
 		s.Results = []Variable{{Type: t}}
 	}

@@ -11,7 +11,8 @@ import (
 // insideFunction places the probe of a site that is not a function's entry. A line, an inlined copy or a USDT probe
 // whose own instruction is unsafe moves to an equivalent one. An offset that was typed never moves.
 func (w siteWork) insideFunction(probe Probe) (Probe, error) {
-	if !w.site.Literal {
+	probe.Guard = w.site.Guard
+	if !w.site.Literal && probe.Guard == nil {
 		point, err := w.program.CheckOrMove(w.site.Address, w.needs(&probe, false))
 		if err == nil {
 			probe.Point = point

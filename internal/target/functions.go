@@ -45,7 +45,7 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 		case len(found) == 0:
 			r.notes.under("Only inlined copies exist, which give entries but no returns", s.text)
 		default:
-			r.notes.under("Inlined copies give entries but no returns, and are only as exact as the compiler's debug information", s.text)
+			r.notes.under("Inlined copies give entries but no returns", s.text)
 		}
 	}
 	thunks := thunkCopies(file, found, copies)

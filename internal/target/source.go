@@ -29,11 +29,12 @@ func (r *resolver) inlinedCopies(file *File, s spec, found []elfsym.Symbol) ([]S
 		err = data.Split()
 	}
 	var sites []Site
+	judge := judge{file: file, data: data}
 	for i, inline := range copies {
-		sites = append(sites, Site{
+		sites = append(sites, judge.inlined(Site{
 			Kind: Inlined, Name: copyName(inline.Name, found), Func: functionAt(file, inline.Address), Address: inline.Address,
 			Optional: true, Inline: &copies[i],
-		})
+		})...)
 	}
 	return sites, err
 }
@@ -88,8 +89,11 @@ func (r *resolver) line(file *File, s spec) ([]Site, error) {
 		return nil, err
 	}
 	var sites []Site
+	judge := judge{file: file, data: data}
 	for _, address := range addresses {
-		sites = append(sites, Site{Kind: Line, Name: s.text, Func: functionAt(file, address), Address: address})
+		site := Site{Kind: Line, Name: s.text, Func: functionAt(file, address), Address: address}
+		site.Approximate = !judge.lineIsExact(&site, int(s.number))
+		sites = append(sites, site)
 	}
 	if sites == nil {
 		return nil, fmt.Errorf("%s has no code for %s", file.Path(), s.text)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/code"
 	"github.com/uprobe/uprobe/internal/debuginfo"
 )
 
@@ -59,10 +60,12 @@ type Site struct {
 	IFunc bool
 	// Fallback marks an implementation that its siblings pass some calls to.
 	Fallback bool
-	// Approximate marks an inlined copy that is not known to be reached exactly once a call.
+	// Approximate marks an inlined copy or a line that is not known to be reached exactly once a call.
 	Approximate bool
-	USDT        *elfsym.USDT
-	Inline      *debuginfo.Inline
+	// Guard is set where an inlined copy is entered by a branch, and holds when that goes into the copy.
+	Guard  *code.Guard
+	USDT   *elfsym.USDT
+	Inline *debuginfo.Inline
 }
 
 // Set is the sites of one command, and the files that they keep open.

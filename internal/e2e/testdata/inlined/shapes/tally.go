@@ -1,0 +1,5 @@
+//go:build tally
+
+package main
+
+const tally = true
