@@ -23,7 +23,8 @@ func TestLiveServeCountsExactly(t *testing.T) {
 	page := s.scrape()
 	for selector, want := range map[string]float64{
 		"uprobe_calls_total function=work binary=" + program:        100,
-		"uprobe_calls_total function=folded":                        100,
+		"uprobe_approximate_hits_total function=folded":             100,
+		"uprobe_calls_total function=folded":                        -1,
 		"uprobe_calls_total function=jumper":                        100,
 		"uprobe_calls_total function=retired%return":                100,
 		`uprobe_calls_total function=odd\\xff\\xfe`:                 100,
