@@ -143,7 +143,8 @@ type compiler struct {
 	Where
 	parsed
 	reads
-	isGo bool
+	// goAssembly is set once the scope has been loaded.
+	isGo, goAssembly bool
 	// showsResults says that the request is for results too.
 	showsResults bool
 	// goConvention is set once it has been worked out.

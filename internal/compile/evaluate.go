@@ -230,7 +230,7 @@ func (c *compiler) noSuchVariable(name string) error {
 // debugInfoAdvice says how the site's language gets debug information, as the start of a list of remedies.
 func (c *compiler) debugInfoAdvice() string {
 	switch {
-	case c.isGoAssembly():
+	case c.goAssembly:
 		return "it is assembly, so "
 	case c.isGo:
 		return "build without -s and -w in -ldflags, or "

@@ -65,9 +65,15 @@ var goRegistersSince = map[string]int{"amd64": 17, "arm64": 18, "ppc64le": 18, "
 // assemblyWithRegisters lists the only packages whose assembly may take its arguments in registers.
 var assemblyWithRegisters = []string{"runtime.", "runtime/", "reflect.", "syscall.", "internal/"}
 
-func (c *compiler) isGoAssembly() bool {
-	fn, _ := c.File.GoFunctionAt(c.Address)
-	return fn.Assembly
+// isAssembly goes by the runtime's table. Go before 1.18 does not mark assembly there, but gives
+// it away by DWARF that lists nothing for a function that has arguments. scope may be nil.
+func (c *compiler) isAssembly(scope *debuginfo.Scope) bool {
+	const marksAssembly = 18
+	fn, isGo := c.File.GoFunctionAt(c.Address)
+	if !isGo || fn.Assembly || scope == nil || minorVersion(scope.Producer, "go1.") >= marksAssembly {
+		return fn.Assembly
+	}
+	return fn.ArgsSize != 0 && len(scope.Params)+len(scope.Results)+len(scope.Locals) == 0
 }
 
 // goUsesStack reports a Go function that takes all its arguments on the stack, and leaves its results there.
@@ -75,7 +81,7 @@ func (c *compiler) goUsesStack() bool {
 	switch {
 	case len(c.arch.Go.Args) == 0 || c.Func.Suffix == ".abi0":
 		return true
-	case c.isGoAssembly():
+	case c.goAssembly:
 		privileged := slices.ContainsFunc(assemblyWithRegisters, func(prefix string) bool { return strings.HasPrefix(c.Func.Name, prefix) })
 		return !privileged || c.Code == nil || !c.Code.TakesRegister(c.Func, c.arch.Go.Args[0])
 	case c.scope != nil:

@@ -10,9 +10,12 @@ import (
 )
 
 func (c *compiler) loadScope() {
-	// Go's DWARF has an entry for an assembly function, but with no parameters or results.
-	if c.Debug != nil && !c.isGoAssembly() {
+	if c.Debug != nil {
 		c.scope, c.scopeErr = c.Debug.Scope(c.Address, c.Inline)
+	}
+	c.goAssembly = c.isAssembly(c.scope)
+	if c.goAssembly { // Go's DWARF has an entry for it, but with no parameters or results
+		c.scope = nil
 	}
 	if c.scope != nil && c.isGo && c.scope.AtEntry {
 		c.addDictionary()

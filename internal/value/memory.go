@@ -123,8 +123,8 @@ func (s *Slots) pageProblem(pointer int, address uint64) string {
 			}
 			continue
 		}
-		switch witness, _ := s.raw(&Field{Read: read, Size: wordSize}); {
-		case !primed:
+		switch witness, present := s.raw(&Field{Read: read, Size: wordSize}); {
+		case !primed || !present:
 		case witness != mark:
 			return ""
 		case end-first == int64(source.Size): // one that spans two pages does not say which is at fault

@@ -40,6 +40,9 @@ func TestZerosAreToldFromFaults(t *testing.T) {
 		if got := string(c.value.AppendText(nil, c.slots)); got != c.text {
 			t.Errorf("%s: shown as %s, want %s", name, got, c.text)
 		}
+		if testing.AllocsPerRun(1, func() { c.value.Status(c.slots) }) > 0 {
+			t.Errorf("%s: reading allocates", name)
+		}
 		if got := c.value.Status(c.slots); got != c.status {
 			t.Errorf("%s: the status is %q, want %q", name, got, c.status)
 		}
