@@ -78,7 +78,7 @@ type label struct {
 // objdumpLabels returns the places that objdump -dF names.
 func objdumpLabels(t testing.TB, path string) map[elfsym.Address]label {
 	t.Helper()
-	testkit.NeedTool(t, "objdump")
+	testkit.NeedDisassembler(t, path)
 	labels := map[elfsym.Address]label{}
 	for _, m := range objdumpLabel.FindAllStringSubmatch(run(t, "sh", "-c", `objdump -dFz --no-show-raw-insn "$0" | grep '^0'`, path), -1) {
 		labels[elfsym.Address(hex(t, m[1]))] = label{m[2], elfsym.Offset(hex(t, m[3]))}

@@ -116,10 +116,13 @@ func (f *Fixture) build() outcome {
 		_, err := os.Stat(out)
 		return err
 	})
-	if err != nil {
-		return outcome{Failure: err.Error()}
+	if err == nil {
+		return outcome{Path: out}
 	}
-	return outcome{Path: out}
+	if lacked := f.lacking(err); lacked != "" {
+		return outcome{MissingTool: lacked}
+	}
+	return outcome{Failure: err.Error()}
 }
 
 func (f *Fixture) shell(script string, env ...string) *exec.Cmd {

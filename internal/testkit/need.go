@@ -88,6 +88,21 @@ func NeedTool(t testing.TB, name string) string {
 	return path
 }
 
+// NeedFeature skips the test unless a trial run of a program succeeds, as a program may be too old or built
+// without something. In CI that is a failure.
+func NeedFeature(t testing.TB, feature, program string, args ...string) {
+	t.Helper()
+	if exec.Command(NeedTool(t, program), args...).Run() != nil {
+		missing(t, feature)
+	}
+}
+
+// NeedDisassembler skips the test unless objdump knows the file's architecture.
+func NeedDisassembler(t testing.TB, path string) {
+	t.Helper()
+	NeedFeature(t, "an objdump for other architectures (binutils-multiarch)", "objdump", "-d", "--stop-address=1", path)
+}
+
 // NeedFile skips the test if a file does not exist. In CI that is a failure.
 func NeedFile(t testing.TB, path string) {
 	t.Helper()
