@@ -112,6 +112,7 @@ func TestLivePerfNamesProcessAndThread(t *testing.T) {
 func TestLivePerfInsidePIDNamespace(t *testing.T) {
 	testkit.NeedTracing(t)
 	needPerf(t)
+	callsProgram.Path(t) // without it, the inner tests would skip
 	self, err := os.Executable()
 	check(t, err)
 	cmd := exec.Command("/bin/sh", "-c", `mount --make-rprivate / && mount -t proc proc /proc && exec "$@"`, "sh",

@@ -27,6 +27,7 @@ func needRoot(t *testing.T) {
 	if os.Geteuid() != 0 {
 		t.Skip("needs root")
 	}
+	testkit.NeedFeature(t, "the right to mount, which a container may lack", "unshare", "-m", "true")
 }
 
 func TestProcessNamesItsFiles(t *testing.T) {

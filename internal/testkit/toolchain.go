@@ -56,8 +56,12 @@ func (f *Fixture) trials() []trial {
 	const emptyProgram = `echo 'int main(void) { return 0; }' | `
 	words := slices.Concat(strings.Fields(strings.ReplaceAll(f.recipe, ";", " ")), f.args)
 	headers := f.systemHeaders()
+	compilers := compilerCall.FindAllString(f.recipe, -1)
+	if strings.Contains(f.recipe, "CGO_ENABLED=1") {
+		compilers = append(compilers, "$CC")
+	}
 	var trials []trial
-	for _, compiler := range compilerCall.FindAllString(f.recipe, -1) {
+	for _, compiler := range compilers {
 		fromStdin := compiler + ` -o "$OUT" -xc - `
 		if compiler == "$CXX" || strings.HasSuffix(compiler, "g++") {
 			fromStdin = compiler + ` -o "$OUT" -xc++ - `
