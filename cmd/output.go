@@ -4,12 +4,13 @@ import (
 	"bufio"
 	"encoding/json"
 	"errors"
-	"fmt"
 	"io"
 	"os"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
+
+	"github.com/uprobe/uprobe/internal/outfile"
 )
 
 const outputBufferSize = 256 << 10
@@ -32,12 +33,23 @@ type output struct {
 	// terminal is nil unless the data goes to one.
 	terminal *os.File
 	// file is nil for stdout.
-	file *os.File
+	file *outfile.File
 }
 
-// write opens the output, lets render fill it, and flushes and closes it.
+// write opens and empties the output, lets render fill it, and flushes and closes it.
 func (f *outputFlags) write(c *cobra.Command, render func(*output) error) error {
-	out, err := f.open(c)
+	return f.writeOrKeep(c, func(out *output) error {
+		if err := emptyFile(out.file); err != nil {
+			return err
+		}
+		return render(out)
+	})
+}
+
+// writeOrKeep is [outputFlags.write] for work that can still be refused once it has its output.
+// If render fails before it has written anything, an old file keeps its content.
+func (f *outputFlags) writeOrKeep(c *cobra.Command, render func(*output) error) error {
+	out, err := f.reserve(c)
 	if err != nil {
 		return err
 	}
@@ -45,50 +57,35 @@ func (f *outputFlags) write(c *cobra.Command, render func(*output) error) error 
 		_ = out.Close() // usually the same write error again
 		return err
 	}
-	return out.Close()
+	return errors.Join(emptyFile(out.file), out.Close())
 }
 
-func (f *outputFlags) open(c *cobra.Command) (*output, error) {
-	out, err := f.reserve(c)
-	if err != nil {
-		return nil, err
-	}
-	if err := emptyFile(out.file); err != nil {
-		return nil, errors.Join(err, out.Close())
-	}
-	return out, nil
-}
-
-// emptyFile empties a file that was reserved. It does nothing for nil, a pipe or a device.
-func emptyFile(file *os.File) error {
+// emptyFile gives up the old content of a file that was reserved. It does nothing for stdout, which is nil.
+func emptyFile(file *outfile.File) error {
 	if file == nil {
 		return nil
 	}
-	if info, err := file.Stat(); err != nil || !info.Mode().IsRegular() {
-		return err
-	}
-	return file.Truncate(0)
+	return file.Begin()
 }
 
 // reserve opens the output and leaves an old file's content, so that a run which fails to start loses nothing.
 func (f *outputFlags) reserve(c *cobra.Command) (*output, error) {
 	out := &output{json: f.json}
-	dst := c.OutOrStdout()
-	if f.path != "" && f.path != "-" {
-		if err := protectInputs(c, f.path); err != nil {
-			return nil, err
+	if f.path == "" || f.path == "-" {
+		out.Writer = bufio.NewWriterSize(c.OutOrStdout(), outputBufferSize)
+		if stdout, ok := c.OutOrStdout().(*os.File); ok && term.IsTerminal(int(stdout.Fd())) {
+			out.terminal = stdout
 		}
-		// Traced values can be secrets.
-		file, err := os.OpenFile(f.path, os.O_WRONLY|os.O_CREATE, 0o600)
-		if err != nil {
-			return nil, fmt.Errorf("cannot write the output: %w", err)
-		}
-		dst, out.file = file, file
+		return out, nil
 	}
-	if file, ok := dst.(*os.File); ok && term.IsTerminal(int(file.Fd())) {
-		out.terminal = file
+	if err := protectInputs(c, f.path); err != nil {
+		return nil, err
 	}
-	out.Writer = bufio.NewWriterSize(dst, outputBufferSize)
+	file, err := outfile.Open(f.path, outfile.Options{})
+	if err != nil {
+		return nil, err
+	}
+	out.Writer, out.file, out.terminal = bufio.NewWriterSize(file, outputBufferSize), file, file.Terminal()
 	return out, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"time"
@@ -11,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/uprobe/uprobe/internal/outfile"
 	"github.com/uprobe/uprobe/internal/recording"
 	"github.com/uprobe/uprobe/internal/session"
 	"github.com/uprobe/uprobe/internal/text"
@@ -25,9 +27,8 @@ type recorder struct {
 	path      string
 	overwrite bool
 
-	file *os.File
-	// created says that the file is new, and begun that it has a header.
-	created, begun bool
+	// file is nil for stdout.
+	file *outfile.File
 }
 
 func newRecordCommand() *cobra.Command {
@@ -68,40 +69,25 @@ func (r *recorder) start(c *cobra.Command, args []string) error {
 
 func (r *recorder) open(c *cobra.Command, cfg *session.Config) (err error) {
 	if r.path == "-" {
-		r.file, cfg.CommandOutput = os.Stdout, os.Stderr // its output would corrupt the recording
+		cfg.CommandOutput = os.Stderr // its output would corrupt the recording
 		return nil
 	}
 	if err := protectInputs(c, r.path); err != nil {
 		return err
 	}
-	const private = 0o600 // traced values can be secrets
-	r.file, err = os.OpenFile(r.path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, private)
-	if r.created = err == nil; errors.Is(err, fs.ErrExist) {
-		if info, statErr := os.Stat(r.path); !r.overwrite && (statErr != nil || info.Mode().IsRegular()) {
-			return fmt.Errorf("%s exists; pass --overwrite to replace it", r.path)
-		}
-		r.file, err = os.OpenFile(r.path, os.O_WRONLY, 0)
+	r.file, err = outfile.Open(r.path, outfile.Options{Exclusive: !r.overwrite})
+	if errors.Is(err, fs.ErrExist) {
+		return fmt.Errorf("%s exists; pass --overwrite to replace it", r.path)
 	}
-	if err != nil {
-		return fmt.Errorf("cannot write the recording: %w", err)
-	}
-	return nil
-}
-
-// begin empties an old file only now, so that a run that fails to start loses nothing.
-func (r *recorder) begin() error {
-	r.begun = true
-	if info, err := r.file.Stat(); err != nil || !info.Mode().IsRegular() || r.created || r.path == "-" {
-		return err
-	}
-	return errors.Join(r.file.Chmod(0o600), emptyFile(r.file))
+	return err
 }
 
 func (r *recorder) consume(ctx context.Context, c *cobra.Command, s *session.Session) error {
-	if err := r.begin(); err != nil {
-		return err
+	var destination io.Writer = os.Stdout
+	if r.file != nil {
+		destination = r.file
 	}
-	writer, err := recording.NewWriter(r.file, s.Table(), s.Names(), recording.Options{Started: time.Now(), ProbeCost: r.probeCost, Limit: r.view.Limit})
+	writer, err := recording.NewWriter(destination, s.Table(), s.Names(), recording.Options{Started: time.Now(), ProbeCost: r.probeCost, Limit: r.view.Limit})
 	if err != nil {
 		return err
 	}
@@ -117,11 +103,8 @@ func (r *recorder) consume(ctx context.Context, c *cobra.Command, s *session.Ses
 }
 
 func (r *recorder) close() error {
-	if r.path == "-" {
+	if r.file == nil {
 		return nil
-	}
-	if r.created && !r.begun {
-		defer os.Remove(r.path)
 	}
 	return r.file.Close()
 }

@@ -13,6 +13,7 @@ import (
 	"golang.org/x/term"
 
 	"github.com/uprobe/uprobe/internal/export"
+	"github.com/uprobe/uprobe/internal/outfile"
 	"github.com/uprobe/uprobe/internal/recording"
 	"github.com/uprobe/uprobe/internal/replay"
 )
@@ -73,12 +74,12 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	dst, commit := c.OutOrStdout(), func() error { return nil }
 	switch {
 	case !f.toStdout():
-		file, err := export.Create(f.output.path)
+		file, err := outfile.Open(f.output.path, outfile.Options{Whole: true})
 		if err != nil {
 			return err
 		}
-		defer file.Discard()
-		if err := f.export.checkTerminal(file.IsTerminal()); err != nil {
+		defer file.Close()
+		if err := f.export.checkTerminal(file.Terminal() != nil); err != nil {
 			return err
 		}
 		dst, commit, options.SpoolDir = file, file.Commit, file.Dir()
