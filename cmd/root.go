@@ -29,6 +29,7 @@ func register(verb func() *cobra.Command) { verbs = append(verbs, verb) }
 func Main(args []string) int {
 	root := newRoot()
 	root.SetArgs(args)
+	root.PersistentPreRunE = func(c *cobra.Command, _ []string) error { return checkFlags(c, args) }
 	if len(args) > 0 && strings.HasPrefix(args[0], cobra.ShellCompRequestCmd) {
 		prepareCompletion(root, args)
 	}
