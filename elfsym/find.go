@@ -35,7 +35,7 @@ func Find(name string) (string, error) {
 			return path, nil
 		}
 	}
-	l := newLoader("", hostKind())
+	l := newLoader("", hostKind(), "")
 	if path, findErr := l.findByStem(name, l.environmentDirs("")); path != "" || findErr != nil {
 		return path, findErr
 	}
@@ -65,7 +65,7 @@ func (e *missingFileError) Error() string {
 // LibraryNames returns the short names, such as libc, of the libraries in the loader's cache.
 func LibraryNames() []string {
 	var names []string
-	for _, entry := range newLoader("", hostKind()).cache() {
+	for _, entry := range newLoader("", hostKind(), "").cache() {
 		stem, _, _ := strings.Cut(entry.name, ".so")
 		names = append(names, stem)
 	}

@@ -9,6 +9,8 @@ import (
 	"strings"
 )
 
+const cachePath = "/etc/ld.so.cache"
+
 // hwcapsDir holds builds of a library for newer processors, which glibc prefers where they can run.
 const hwcapsDir = "glibc-hwcaps"
 

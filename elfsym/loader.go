@@ -19,20 +19,65 @@ const maxLibraries = 4096
 // loader finds libraries in the order of ld.so(8), without running anything.
 // Its paths are as seen from inside root.
 type loader struct {
-	root       string
-	kind       machineKind
+	root string
+	kind machineKind
+	// musl is the path of musl's loader, which is also its C library, or "" if this is glibc's.
+	musl       string
 	cache      func() []cacheEntry
 	systemDirs func() []string
 	levels     func() []string
 }
 
-func newLoader(root string, kind machineKind) *loader {
+// newLoader imitates a program's interpreter, or for "" the one that most programs under root have.
+func newLoader(root string, kind machineKind, interpreter string) *loader {
 	l := &loader{root: root, kind: kind}
-	l.cache = sync.OnceValue(func() []cacheEntry { return parseCache(l.readFile("/etc/ld.so.cache"), kind.order()) })
-	l.systemDirs = sync.OnceValue(l.findSystemDirs)
+	if interpreter == "" {
+		interpreter = l.usualInterpreter()
+	}
+	if libname.IsMusl(filepath.Base(interpreter)) {
+		l.musl = interpreter
+		l.cache = func() []cacheEntry { return nil }
+		l.systemDirs = sync.OnceValue(l.muslDirs)
+		l.levels = func() []string { return nil }
+		return l
+	}
+	l.cache = sync.OnceValue(func() []cacheEntry { return parseCache(l.readFile(cachePath), kind.order()) })
+	l.systemDirs = sync.OnceValue(l.glibcDirs)
 	l.levels = sync.OnceValue(func() []string { return processorLevels(kind.machine) })
 	return l
 }
+
+// usualInterpreter returns musl's loader on a system that is built on musl, and otherwise glibc's or "".
+// Either kind of system can have the other library installed too, so the shell decides.
+func (l *loader) usualInterpreter() string {
+	if shell, err := Open(rootfs.Join(l.root, "/bin/sh")); err == nil {
+		defer shell.Close()
+		if interpreter := shell.interpreter(); interpreter != "" {
+			return interpreter
+		}
+	}
+	if _, err := os.Stat(rootfs.Join(l.root, cachePath)); err == nil {
+		return ""
+	}
+	for _, name := range folderNames(rootfs.Join(l.root, "/lib")) {
+		if strings.HasPrefix(name, "ld-musl-") && l.fits("/lib/"+name) {
+			return "/lib/" + name
+		}
+	}
+	return ""
+}
+
+// interpreter returns the path of the loader that a program asks for, or "".
+func (f *File) interpreter() string {
+	p := f.prog(elf.PT_INTERP)
+	if p == nil {
+		return ""
+	}
+	text, _ := io.ReadAll(io.LimitReader(p.Open(), 4096))
+	return cString(text)
+}
+
+func (f *File) loader() *loader { return newLoader(f.root, kindOf(f.elf), f.interpreter()) }
 
 func (l *loader) readFile(path string) []byte {
 	file, _, err := openRegular(rootfs.Join(l.root, path))
@@ -44,16 +89,21 @@ func (l *loader) readFile(path string) []byte {
 	return data
 }
 
-func (l *loader) findSystemDirs() []string {
-	var dirs []string
-	for _, name := range folderNames(rootfs.Join(l.root, "/etc")) {
-		if strings.HasPrefix(name, "ld-musl-") && strings.HasSuffix(name, ".path") {
-			dirs = append(dirs, splitPaths(string(l.readFile("/etc/"+name)))...)
-		}
+// muslDirs reads /etc/ld-musl-ARCH.path, which replaces the default list.
+func (l *loader) muslDirs() []string {
+	stem, _, _ := strings.Cut(filepath.Base(l.musl), ".so")
+	if list := l.readFile("/etc/" + stem + ".path"); list != nil {
+		return splitPaths(string(list))
 	}
+	return []string{"/lib", "/usr/local/lib", "/usr/lib"}
+}
+
+func (l *loader) glibcDirs() []string {
+	var dirs []string
 	for _, parent := range []string{"/lib", "/usr/lib"} {
 		for _, name := range folderNames(rootfs.Join(l.root, parent)) {
-			if strings.Contains(name, "-linux-") && !strings.Contains(name, ".so") {
+			isMultiarch := strings.Contains(name, "-linux-") && !strings.Contains(name, ".so")
+			if isMultiarch && !strings.Contains(name, "-linux-musl") {
 				dirs = append(dirs, filepath.Join(parent, name))
 			}
 		}
@@ -111,6 +161,9 @@ func (l *loader) find(name string, dirs []string) string {
 		}
 		return ""
 	}
+	if l.musl != "" && libname.PartOfMusl(name) && l.fits(l.musl) {
+		return l.musl
+	}
 	if path := l.findIn(dirs, name); path != "" {
 		return path
 	}
@@ -138,7 +191,7 @@ func (l *loader) find(name string, dirs []string) string {
 
 // findByStem is find for a name that may lack its ending. It refuses to choose between versions.
 func (l *loader) findByStem(name string, dirs []string) (string, error) {
-	if strings.Contains(name, ".so") {
+	if strings.Contains(name, ".so") || l.musl != "" && libname.PartOfMusl(name) {
 		if path := l.find(name, dirs); path != "" {
 			return path, nil
 		}
@@ -162,7 +215,8 @@ func (l *loader) findByStem(name string, dirs []string) (string, error) {
 	} {
 		var paths, seen []string
 		for _, fileName := range list() {
-			if !libname.Fits(name, fileName) {
+			// To glibc, a musl that is installed beside it is not libc.
+			if !libname.Fits(name, fileName) || libname.IsMusl(fileName) && libname.PartOfMusl(name) {
 				continue
 			}
 			path := l.find(fileName, dirs)
@@ -189,28 +243,32 @@ type loadedFile struct {
 }
 
 func (l *loader) searchDirs(from loadedFile, programDir string) []string {
+	if l.musl != "" {
+		return slices.Concat(l.environmentDirs(programDir), from.rpath)
+	}
 	if from.dynamic.runpath == "" {
 		return slices.Concat(from.rpath, l.environmentDirs(programDir))
 	}
 	return slices.Concat(l.environmentDirs(programDir), expandDirs(from.dynamic.runpath, filepath.Dir(from.path)))
 }
 
-func newLoadedFile(name, path string, d *dynamic, inherited []string) loadedFile {
+func (l *loader) newLoadedFile(name, path string, d *dynamic, inherited []string) loadedFile {
 	file := loadedFile{name, path, d, inherited}
-	if d.runpath == "" {
+	switch {
+	case d.runpath == "":
 		file.rpath = slices.Concat(expandDirs(d.rpath, filepath.Dir(path)), inherited)
+	case l.musl != "": // which treats the two alike
+		file.rpath = slices.Concat(expandDirs(d.runpath, filepath.Dir(path)), inherited)
 	}
 	return file
 }
 
 // load returns the program and then its libraries, breadth first, and the names that were not found.
 func (l *loader) load(program *File) (files []loadedFile, missing []string) {
-	files = []loadedFile{newLoadedFile("", program.name, program.dynamic(), nil)}
-	var interpreter string
+	files = []loadedFile{l.newLoadedFile("", program.name, program.dynamic(), nil)}
+	interpreter := program.interpreter()
 	var preloaded []string
-	if p := program.prog(elf.PT_INTERP); p != nil {
-		text, _ := io.ReadAll(io.LimitReader(p.Open(), 4096))
-		interpreter = cString(text)
+	if interpreter != "" {
 		if l.root == "" {
 			preloaded = splitPaths(os.Getenv("LD_PRELOAD"))
 		}
@@ -234,7 +292,7 @@ func (l *loader) load(program *File) (files []loadedFile, missing []string) {
 		defer library.Close()
 		known[library.Soname()] = true
 		if !slices.ContainsFunc(files, func(f loadedFile) bool { return f.path == path }) {
-			files = append(files, newLoadedFile(filepath.Base(name), path, library.dynamic(), from.rpath))
+			files = append(files, l.newLoadedFile(filepath.Base(name), path, library.dynamic(), from.rpath))
 		}
 	}
 	for _, name := range preloaded {
@@ -257,7 +315,7 @@ func (l *loader) load(program *File) (files []loadedFile, missing []string) {
 // LD_LIBRARY_PATH and LD_PRELOAD. If some are missing, it returns the others and
 // an error. With [WithRoot], the paths lead through that root.
 func (f *File) Libraries() ([]string, error) {
-	files, missing := newLoader(f.root, kindOf(f.elf)).load(f)
+	files, missing := f.loader().load(f)
 	var paths []string
 	for _, file := range files[1:] {
 		paths = append(paths, rootfs.Join(f.root, file.path))
@@ -272,7 +330,7 @@ func (f *File) Libraries() ([]string, error) {
 // name, such as libc or libc.so.6: one of its [File.Libraries], or else what
 // it would find with dlopen. The error wraps [ErrNotFound] if there is none.
 func (f *File) FindLibrary(name string) (string, error) {
-	l := newLoader(f.root, kindOf(f.elf))
+	l := f.loader()
 	files, _ := l.load(f)
 	for _, file := range files[1:] {
 		if libname.Fits(name, file.name) || libname.Fits(name, file.dynamic.soname) {

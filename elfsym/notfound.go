@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/glob"
+	"github.com/uprobe/uprobe/internal/libname"
 	"github.com/uprobe/uprobe/internal/suggest"
 )
 
@@ -36,6 +37,12 @@ func (f *File) notFound(pattern string) error {
 	if _, ok := f.Variable(name); ok {
 		return notFoundf("%s is a variable in %s, and only code can be probed", name, f.name)
 	}
+	if libc := f.movedTo(name); libc != "" {
+		return notFoundf("%s has no %s, as glibc has moved that library's functions into libc; probe it in %s", f.name, name, libc)
+	}
+	if inlined := f.inlinedGoFunction(name); inlined != "" {
+		return notFoundf("Go inlined %s wherever %s calls it, so it has no code of its own; %s", inlined, f.name, f.inlinedGoAdvice())
+	}
 	if f.imports(name) {
 		if library := f.definingLibrary(name); library != "" {
 			return notFoundf("%s only imports %s, which %s defines; probe it in that file", f.name, name, library)
@@ -53,7 +60,64 @@ func (f *File) notFound(pattern string) error {
 	if advice := f.strippedAdvice(); advice != "" {
 		message += "\n" + advice
 	}
+	if f.goTable() != nil && !glob.Is(pattern) {
+		message += "\nGo leaves no trace of a function that is never called, or that shrank to nothing when it was inlined."
+	}
 	return notFoundError(message)
+}
+
+// queryFor reads pattern as a name or, if it has wildcards, as a glob.
+func queryFor(pattern string) query {
+	if glob.Is(pattern) {
+		if q, err := globQuery(pattern); err == nil {
+			return q
+		}
+	}
+	return exactQuery(pattern)
+}
+
+// movedTo returns the path of libc, if the file is one of glibc's emptied libraries and libc has the function.
+func (f *File) movedTo(pattern string) string {
+	if !libname.MovedIntoLibc(f.Soname()) {
+		return ""
+	}
+	path, err := f.FindLibrary("libc")
+	if err != nil {
+		return ""
+	}
+	libc, err := Open(path)
+	if err != nil {
+		return ""
+	}
+	defer libc.Close()
+	if found, _ := libc.run(queryFor(pattern)); len(found) == 0 {
+		return ""
+	}
+	return path
+}
+
+// inlinedGoFunction returns a matching name that Go's table keeps only for the inlined frames of tracebacks, or "".
+// It is for a pattern that matches no function.
+func (f *File) inlinedGoFunction(pattern string) string {
+	table := f.goTable()
+	if table == nil {
+		return ""
+	}
+	names, _ := table.names.all() // unreadable is not found
+	q := queryFor(pattern)
+	for name := range strings.SplitSeq(string(names), "\x00") {
+		if name != "" && q.matches(Symbol{Linkage: name}) {
+			return name
+		}
+	}
+	return ""
+}
+
+func (f *File) inlinedGoAdvice() string {
+	if f.Debug() != nil {
+		return "trace it by its full name to see the inlined copies, or build with -gcflags=all=-l"
+	}
+	return "probe a caller, build with DWARF (no -ldflags=-s or -w) to see the inlined copies, or build with -gcflags=all=-l"
 }
 
 func (f *File) linksHint() string {

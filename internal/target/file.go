@@ -13,6 +13,7 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/code"
 	"github.com/uprobe/uprobe/internal/debuginfo"
+	"github.com/uprobe/uprobe/internal/libname"
 )
 
 // File is one inode, with the analyses that are made of it on first use.
@@ -87,6 +88,9 @@ func (f *finder) openNew(name string) (*elfsym.File, *mapping, error) {
 	debugDirs := elfsym.WithDebugDirs(f.debugDirs...)
 	if f.process != nil {
 		m, err := f.process.findInFamily(name, f.noChildren)
+		if errors.Is(err, elfsym.ErrNotFound) && libname.MovedIntoLibc(name) {
+			err = fmt.Errorf("%w\nSince glibc 2.34, as in musl, the functions of %s are in libc; probe them there", err, name)
+		}
 		if err != nil {
 			return nil, nil, err
 		}
