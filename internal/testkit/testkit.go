@@ -59,6 +59,11 @@ func setUpTracing() error {
 	if !InGuest() && os.Getenv(testenv.Unshared) == "" {
 		return fmt.Errorf("needs a private mount namespace: %w", restartUnshared())
 	}
+	if !InGuest() {
+		if err := shadowLibraries(); err != nil {
+			return fmt.Errorf("needs private copies of the system's libraries: %w", err)
+		}
+	}
 	var fs unix.Statfs_t
 	if err := unix.Statfs(Tracefs, &fs); err != nil || fs.Type != unix.TRACEFS_MAGIC {
 		if err := unix.Mount("tracefs", Tracefs, "tracefs", 0, ""); err != nil {
