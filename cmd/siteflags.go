@@ -77,6 +77,7 @@ func (f *siteFlags) resolve(c *cobra.Command, operands []string) (*target.Set, e
 func (f *siteFlags) placeOptions(c *cobra.Command) place.Options {
 	options := f.place
 	options.Pid, options.Command = f.target.Pid, f.target.Command
+	options.Decoded = f.target.Fallbacks
 	options.Portable, _ = c.Flags().GetBool("dry-run") // false for a verb without the flag
 	return options
 }
@@ -84,6 +85,7 @@ func (f *siteFlags) placeOptions(c *cobra.Command) place.Options {
 func (f *siteFlags) placeAll(c *cobra.Command, set *target.Set, explain bool) ([]place.Probe, error) {
 	options := f.placeOptions(c)
 	options.Follow = options.Follow || options.Values.Ret != "" || options.Values.FiltersResults()
+	options.Linker = set.Linker(f.target)
 	placement, err := place.Place(set.Sites, options)
 	if err != nil {
 		return nil, asUsage(err)

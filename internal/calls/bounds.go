@@ -30,10 +30,7 @@ func (p *pairer) newCall(entry *stream.Hit) *Call {
 	var c *Call
 	if last := len(p.free) - 1; last >= 0 {
 		c, p.free = p.free[last], p.free[:last]
-		c.Depth, c.Mark, c.ancestors, c.kernelDepth = 0, 0, 0, 0
-		c.Duration, c.Self, c.Own = 0, 0, 0
-		c.ParentID, c.SelfAtMost, c.FilteredOut = 0, false, false
-		c.inChildren, c.inSame, c.passedChildren, c.passedSame = 0, 0, 0, 0
+		*c = Call{Entry: c.Entry} // the entry keeps its buffers
 	} else {
 		c = new(Call)
 	}
@@ -83,8 +80,10 @@ func (p *pairer) openCalls() []openCall {
 			all = append(all, openCall{c, t, false, t.lastSeen, c.ID})
 		}
 	}
-	for key, c := range p.parked {
-		all = append(all, openCall{c, key.thread, true, c.Entry.Time, c.ID})
+	for key, chain := range p.parked {
+		for _, c := range chain {
+			all = append(all, openCall{c, key.thread, true, c.Entry.Time, c.ID})
+		}
 	}
 	return all
 }
@@ -104,7 +103,7 @@ func (p *pairer) endAll(outcome Outcome) error {
 	err := p.endEach(p.openCalls(), outcome)
 	// Walking a map costs as much as it has ever held, and gaps come in runs.
 	if p.open == 0 && p.mostOpen > minSweep {
-		p.threads, p.goroutines, p.parked = map[threadKey]*thread{}, map[uint64]*thread{}, map[parkedKey]*Call{}
+		p.threads, p.goroutines, p.parked = map[threadKey]*thread{}, map[uint64]*thread{}, map[parkedKey][]*Call{}
 		p.recent, p.sweepAt, p.mostOpen = nil, minSweep, 0
 	}
 	return err

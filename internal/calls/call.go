@@ -70,6 +70,12 @@ type Call struct {
 	inChildren, inSame, passedChildren, passedSame time.Duration
 	// kernelDepth counts the thread's pending kernel return probes, this call's included.
 	kernelDepth int
+	// kernelReturn says that a kernel return probe will end the call.
+	kernelReturn bool
+	// chained says that the call began as the tail call of the one before it on the stack.
+	chained bool
+	// landing is where the call's last tail jump went. It is not Followed until there has been one.
+	landing stream.Landing
 }
 
 // link points to a call that may since have ended and had its memory reused.

@@ -16,10 +16,10 @@ const (
 )
 
 // jumpedFrom reports whether an entry at the position of an open call is that call's tail call, rather than a
-// new call after it was unwound. A function whose own exits are probed has ended by the time of its jump.
+// new call after it was unwound. The open call has a kernel return probe, so its jumps are not probed.
 func (p *pairer) jumpedFrom(open *Call, entry *stream.Hit) bool {
 	switch {
-	case !p.kernelReturn[open.Entry.Site.Func] || p.tooDeep(open):
+	case p.tooDeep(open):
 		return false
 	case entry.Caller.Address != 0:
 		return entry.Caller.StartsPage() && entry.Caller.Address != open.Entry.Caller.Address
@@ -28,7 +28,7 @@ func (p *pairer) jumpedFrom(open *Call, entry *stream.Hit) bool {
 }
 
 func (p *pairer) tooDeep(c *Call) bool {
-	return c.kernelDepth > KernelReturnLimit && p.kernelReturn[c.Entry.Site.Func]
+	return c.kernelDepth > KernelReturnLimit && c.kernelReturn
 }
 
 // restoreStack puts the open calls' callers back where a stack shows the trampoline.
@@ -42,7 +42,7 @@ func (p *pairer) restoreStack(t *thread, hit *stream.Hit) {
 		if !isTrampoline(hit.Stack[i]) {
 			continue
 		}
-		for next >= 0 && (!p.kernelReturn[t.stack[next].Entry.Site.Func] || p.tooDeep(t.stack[next])) {
+		for next >= 0 && (!t.stack[next].kernelReturn || p.tooDeep(t.stack[next])) {
 			next--
 		}
 		if next < 0 || t.stack[next].Entry.Caller.Address == 0 {
@@ -59,4 +59,20 @@ func (p *pairer) restoreStack(t *thread, hit *stream.Hit) {
 // isTrampoline reports a frame that starts a page and is in no function.
 func isTrampoline(frame stream.Frame) bool {
 	return frame.MayBeTrampoline() || frame.StartsPage() && strings.Contains(frame.Name, "+0x")
+}
+
+// kernelReturns marks, by site, the entries of calls that a kernel return probe ends.
+func kernelReturns(table *stream.Table) []bool {
+	probed := map[int]bool{}
+	for i := range table.Sites {
+		if site := &table.Sites[i]; site.Role == stream.RoleExit && site.KernelReturn {
+			probed[site.Func] = true
+		}
+	}
+	marks := make([]bool, len(table.Sites))
+	for i := range table.Sites {
+		site := &table.Sites[i]
+		marks[i] = site.Role == stream.RoleEntry && site.Result == 0 && probed[site.Func]
+	}
+	return marks
 }

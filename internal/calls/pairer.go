@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"slices"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/stream"
@@ -15,7 +16,7 @@ type pairer struct {
 	pairs    bool
 	// needsResult says that a filter tests results, so that nothing passes without one.
 	needsResult bool
-	// kernelReturn says by function whether its exit is a kernel return probe.
+	// kernelReturn says by entry site whether a kernel return probe ends its calls.
 	kernelReturn []bool
 
 	threads map[threadKey]*thread
@@ -23,8 +24,8 @@ type pairer struct {
 	goroutines map[uint64]*thread
 	// recent saves a map lookup while one thread runs.
 	recent *thread
-	// parked holds calls that their thread has left, and may come back to.
-	parked map[parkedKey]*Call
+	// parked holds calls that their thread has left, and may come back to. A chain of tail calls is innermost first.
+	parked map[parkedKey][]*Call
 
 	free, scratch                      []*Call
 	lastID, lastTrack                  uint64
@@ -32,42 +33,34 @@ type pairer struct {
 	stats                              Totals
 }
 
-type parkedKey struct {
-	thread   *thread
-	position uint64
-}
-
 func newPairer(table *stream.Table, consumer Consumer, pairs bool) *pairer {
 	p := &pairer{
-		table: table, consumer: consumer, pairs: pairs, kernelReturn: make([]bool, len(table.Funcs)),
-		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey]*Call{}, sweepAt: minSweep,
+		table: table, consumer: consumer, pairs: pairs, kernelReturn: kernelReturns(table),
+		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey][]*Call{}, sweepAt: minSweep,
 	}
 	p.needsResult = table.NeedsResult()
 	p.nester, _ = consumer.(Nester)
 	p.starter, _ = consumer.(Starter)
-	for i := range table.Sites {
-		site := &table.Sites[i]
-		if site.Role == stream.RoleExit && site.KernelReturn && site.Func >= 0 && site.Func < len(table.Funcs) {
-			p.kernelReturn[site.Func] = true
-		}
-	}
 	return p
 }
 
 // Hit implements [stream.Handler].
 func (p *pairer) Hit(hit *stream.Hit) error {
-	if p.needsResult && hit.Site.Tail && hit.Site.Role == stream.RoleReturn {
-		p.stats.Resultless++
+	role := hit.Site.Role
+	switch {
+	case role == stream.RoleStart:
+		return p.enter(p.threadOf(hit), hit)
+	case role == stream.RoleJump:
+		return p.jump(p.threadOf(hit), hit)
+	case role == stream.RoleRet:
+		return p.ret(p.threadOf(hit), hit)
+	case !p.pairs && role == stream.RoleExit:
 		return nil
-	}
-	if !p.pairs {
-		if hit.Rejected || hit.Site.Role == stream.RoleExit {
-			return nil
-		}
+	case !p.pairs:
 		return p.point(hit, nil)
 	}
 	t := p.threadOf(hit)
-	switch hit.Site.Role {
+	switch role {
 	case stream.RoleEntry:
 		return p.enter(t, hit)
 	case stream.RoleExit:
@@ -79,7 +72,13 @@ func (p *pairer) Hit(hit *stream.Hit) error {
 
 // point passes on a hit that is no part of a followed call.
 func (p *pairer) point(hit *stream.Hit, within *Call) error {
-	if p.table.Funcs[hit.Site.Func].Approximate {
+	switch {
+	case hit.Rejected:
+		return nil
+	case hit.Site.Tail && p.needsResult:
+		p.stats.Resultless++
+		return nil
+	case p.table.Funcs[hit.Site.Func].Approximate:
 		p.stats.Approximate++
 	}
 	return p.consumer.Hit(hit, within)
@@ -104,8 +103,10 @@ func (p *pairer) enter(t *thread, hit *stream.Hit) error {
 	fn := hit.Site.Func
 	if top := t.top(); top != nil {
 		c.kernelDepth = top.kernelDepth
+		c.chained = top.Entry.Position == hit.Position
 	}
-	if p.kernelReturn[fn] {
+	c.kernelReturn = p.kernelReturn[hit.SiteID]
+	if c.kernelReturn {
 		c.kernelDepth++
 	}
 	if parent := t.innermost(); parent != nil {
@@ -140,9 +141,12 @@ func (p *pairer) clearPosition(t *thread, hit *stream.Hit) error {
 		switch {
 		case top.Entry.Position < hit.Position && hit.Goroutine == 0 && !p.tooDeep(top):
 			err = p.park(t, t.pop())
-		case top.Entry.Position == hit.Position && p.jumpedFrom(top, hit):
-			// Only the trampoline is on the stack, and it returns to the first function's caller.
-			hit.Caller = top.Entry.Caller
+		case top.Entry.Position == hit.Position && p.continues(top, hit):
+			top.landing.Body, top.landing.AtEntry = hit.Body, false
+			// The stack may hold only a trampoline, which returns to the first function's caller.
+			if top.Entry.Caller.Address != 0 {
+				hit.Caller = top.Entry.Caller
+			}
 			return nil
 		default:
 			err = p.end(t.pop(), Unwound)
@@ -151,23 +155,38 @@ func (p *pairer) clearPosition(t *thread, hit *stream.Hit) error {
 			return err
 		}
 	}
-	if c := p.parkedAt(t, hit.Position); c != nil {
-		p.unpark(t, c)
-		return p.end(c, Unwound)
-	}
-	return nil
+	return p.endParked(t, hit.Position)
 }
 
+// exit ends the call of a function that leaves by its own exit.
 func (p *pairer) exit(t *thread, hit *stream.Hit) error {
-	c, err := p.unwindTo(t, hit)
+	found, err := p.surface(t, hit, func(c *Call) bool { return c.Entry.Site.Func == hit.Site.Func && c.Entry.Site.Result == 0 })
 	switch {
 	case err != nil:
 		return err
-	case c == nil && (p.table.Filtered || p.needsResult):
+	case !found:
+		return p.unentered(t, hit)
+	}
+	return p.finish(t, t.pop(), hit)
+}
+
+// unentered takes a function's exit whose entry was not seen.
+func (p *pairer) unentered(t *thread, hit *stream.Hit) error {
+	switch {
+	case hit.Site.Role == stream.RoleReturn:
+		return p.point(hit, t.innermost())
+	case !p.pairs, p.table.Filtered, p.needsResult:
 		return nil
-	case c == nil:
-		p.stats.Unentered++
-		return p.consumer.Hit(hit, t.innermost())
+	}
+	p.stats.Unentered++
+	return p.consumer.Hit(hit, t.innermost())
+}
+
+// finish passes on a call that is off the stack, with the hit at which it left.
+func (p *pairer) finish(t *thread, c *Call, hit *stream.Hit) (err error) {
+	switch {
+	case c.Entry.Site.Role == stream.RoleStart:
+		err = p.point(hit, t.innermost())
 	case c.Entry.Rejected:
 	case hit.Site.Tail:
 		return p.end(c, Untimed)
@@ -189,76 +208,30 @@ func (p *pairer) exit(t *thread, hit *stream.Hit) error {
 	return err
 }
 
-// unwindTo takes the call that an exit ends off the stack, with all inside it. It returns nil if there is none.
-func (p *pairer) unwindTo(t *thread, exit *stream.Hit) (*Call, error) {
-	index := t.find(exit)
+// surface finds the call whose frame a hit leaves, among those that fit, and makes it the top of the thread's stack.
+func (p *pairer) surface(t *thread, exit *stream.Hit, fits func(*Call) bool) (found bool, err error) {
+	index := t.find(exit, fits)
 	if index < 0 {
-		c := p.parkedAt(t, exit.Position)
-		if c == nil || c.Entry.Site.Func != exit.Site.Func {
-			return nil, nil
+		chain := p.parkedAt(t, exit.Position)
+		if !slices.ContainsFunc(chain, fits) {
+			return false, nil
 		}
-		if err := p.resume(t, c); err != nil {
-			return nil, err
+		if err := p.resume(t, chain[0]); err != nil {
+			return false, err
 		}
-		return t.pop(), nil
+		index = t.find(exit, fits)
 	}
-	for len(t.stack) > index+1 {
+	position := t.stack[index].Entry.Position
+	for err == nil && len(t.stack) > index+1 {
 		inner := t.pop()
-		var err error
 		// Goroutines have one stack, and the kernel drops its own return probes here.
-		if exit.Goroutine != 0 || p.kernelReturn[inner.Entry.Site.Func] || inner.Entry.Position == exit.Position {
+		if exit.Goroutine != 0 || inner.kernelReturn || inner.Entry.Position == position {
 			err = p.end(inner, Unwound)
 		} else {
 			err = p.park(t, inner)
 		}
-		if err != nil {
-			return nil, err
-		}
 	}
-	return t.pop(), nil
-}
-
-// resume makes a parked call, and the parked calls around it, the top of the thread's stack again.
-func (p *pairer) resume(t *thread, c *Call) error {
-	chain, outer := p.scratch[:0], c
-	for ; outer != nil && p.parkedAt(t, outer.Entry.Position) == outer; outer = outer.Parent() {
-		p.unpark(t, outer)
-		chain = append(chain, outer)
-	}
-	p.scratch = chain
-	for top := t.top(); top != nil && top != outer && top.Entry.Position <= chain[len(chain)-1].Entry.Position; top = t.top() {
-		if err := p.park(t, t.pop()); err != nil {
-			return err
-		}
-	}
-	for i := len(chain) - 1; i >= 0; i-- {
-		t.stack = append(t.stack, chain[i])
-	}
-	return nil
-}
-
-func (p *pairer) park(t *thread, c *Call) error {
-	if older := p.parkedAt(t, c.Entry.Position); older != nil {
-		p.unpark(t, older)
-		if err := p.end(older, Unwound); err != nil {
-			return err
-		}
-	}
-	p.parked[parkedKey{t, c.Entry.Position}] = c
-	t.parked++
-	return p.leave(c)
-}
-
-func (p *pairer) parkedAt(t *thread, position uint64) *Call {
-	if t.parked == 0 {
-		return nil
-	}
-	return p.parked[parkedKey{t, position}]
-}
-
-func (p *pairer) unpark(t *thread, c *Call) {
-	delete(p.parked, parkedKey{t, c.Entry.Position})
-	t.parked--
+	return true, err
 }
 
 func (p *pairer) leave(c *Call) error {
@@ -291,6 +264,10 @@ func (p *pairer) end(c *Call, outcome Outcome) (err error) {
 	default:
 		if outcome == Unwound && p.tooDeep(c) {
 			outcome = TooDeep
+		}
+		// The loader was still to choose where its jump went, so it may have returned from code without probes.
+		if outcome == Unwound && c.landing.Followed && c.landing.Body == 0 {
+			outcome = Untimed
 		}
 		c.Outcome = outcome
 		c.passUpUntimed()

@@ -1,6 +1,10 @@
 package calls
 
-import "github.com/uprobe/uprobe/internal/stream"
+import (
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/stream"
+)
 
 // threadKey is a thread, or a goroutine of a process.
 type threadKey struct {
@@ -78,25 +82,29 @@ func (t *thread) innermost() *Call {
 	return c
 }
 
-// find returns the index in the stack of the call that an exit ends, or -1.
-// Without stack pointers, as in saved text, all positions are 0 and that is the function's innermost call.
-func (t *thread) find(exit *stream.Hit) int {
-	var slack uint64
-	if exit.Site.KernelReturn && exit.Site.WordSize == 4 {
-		slack = maxCalleePop
-	}
+// find returns the index in the stack of the call whose frame a hit leaves, among those that fit, or -1.
+// Without stack pointers, as in saved text, all positions are 0 and that is the innermost call that fits.
+func (t *thread) find(exit *stream.Hit, fits func(*Call) bool) int {
 	found := -1
-	for i := len(t.stack) - 1; i >= 0; i-- {
-		entry := &t.stack[i].Entry
+	for i, c := range slices.Backward(t.stack) {
 		switch {
-		case entry.Position > exit.Position:
+		case c.Entry.Position > exit.Position:
 			return found
-		case entry.Site.Func != exit.Site.Func:
-		case entry.Position == exit.Position:
+		case !fits(c):
+		case c.Entry.Position == exit.Position:
 			return i
-		case exit.Position-entry.Position <= slack && found < 0:
+		case found < 0 && poppedArguments(&c.Entry, exit):
 			found = i
 		}
 	}
 	return found
+}
+
+// poppedArguments reports whether an exit above an entry's position is that of the same call, which has
+// removed its own arguments from the stack.
+func poppedArguments(entry, exit *stream.Hit) bool {
+	if exit.Site.KernelReturn {
+		return exit.Site.WordSize == 4 && exit.Position-entry.Position <= maxCalleePop
+	}
+	return entry.ReturnAddress != 0 && entry.ReturnAddress == exit.ReturnAddress
 }

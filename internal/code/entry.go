@@ -32,7 +32,8 @@ type Needs struct {
 	Cheap bool
 }
 
-const loopCaveat = "its first instruction is the head of a loop, so each round counts as a call"
+// LoopCaveat is the Caveat of an entry that the function jumps back to.
+const LoopCaveat = "its first instruction is the head of a loop, so each round counts as a call"
 
 // Entry returns a point that is reached once for each call of fn, unless its Caveat says otherwise.
 // It moves from the first instruction if that is unsafe, and past Go's stack check; for speed, only if needs allow.
@@ -59,7 +60,7 @@ func (p *Program) Entry(fn elfsym.Symbol, needs Needs) (Point, error) {
 		}
 	}
 	if err == nil && p.loopsToStart(f) {
-		point.Caveat = loopCaveat
+		point.Caveat = LoopCaveat
 	}
 	return point, err
 }
@@ -84,7 +85,7 @@ func (p *Program) loopsToStart(f *function) bool {
 		return true
 	}
 	for b, i := range f.instructions() {
-		if inst := b.insts[i]; inst.Target == f.main().start && inst.Flow != insn.Call && !p.retriesStackCheck(f, b, i) {
+		if p.isBackEdge(f, b, i) {
 			return true
 		}
 	}

@@ -14,8 +14,14 @@ type Exit struct {
 	Point
 	// Tail means that it leaves for another function, so there is no result yet.
 	Tail bool
+	// To is where a tail jump goes.
+	To Destination
+	// Loop marks a jump back to the function's own first instruction.
+	Loop bool
 	// Guard is set if it leaves only sometimes.
 	Guard *Guard
+	// Shared says that other code may jump into the function's middle, and so leave here without passing its entry.
+	Shared bool
 }
 
 // Guard tells from one word whether an instruction is about to leave its function.
@@ -29,7 +35,8 @@ type Guard struct {
 }
 
 // Exits returns every way out of fn, those in its cold parts included, or an error if one cannot be found or probed.
-// A function that never returns has none. A loop back to the first instruction ends one call and starts another.
+// A function that never returns has none. A jump back to the first instruction is among them, marked Loop,
+// as a probe on the entry fires again after it.
 func (p *Program) Exits(fn elfsym.Symbol) ([]Exit, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
@@ -61,7 +68,11 @@ func (p *Program) Exits(fn elfsym.Symbol) ([]Exit, error) {
 		}
 	}
 	if len(exits) > 0 && !f.isGo && mayBeAssembly(fn) {
-		if _, shared := p.foreignLanding(f, f.main().decodedEnd()-1); shared {
+		_, shared := p.foreignLanding(f, f.main().decodedEnd()-1)
+		for i := range exits {
+			exits[i].Shared = shared
+		}
+		if shared {
 			exits[0].Caveat = "other code may jump into its middle, and then leaves by its exits too"
 		}
 	}
@@ -87,7 +98,7 @@ func (p *Program) exitAt(f *function, b *part, i int, fallsOff bool) (*Exit, err
 
 func (p *Program) directExit(f *function, b *part, i int, fallsOff bool) (*Exit, error) {
 	inst := b.insts[i]
-	loops := inst.Flow != insn.Next && inst.Target == f.main().start && !p.retriesStackCheck(f, b, i)
+	loops := p.isBackEdge(f, b, i)
 	jumpsOut := inst.Flow != insn.Next && f.partAt(inst.Target) == nil
 	if !jumpsOut && !loops && !fallsOff {
 		return nil, nil
@@ -104,13 +115,23 @@ func (p *Program) directExit(f *function, b *part, i int, fallsOff bool) (*Exit,
 	} else if jumpsOut && !p.isTailCall(b, i) {
 		return nil, uncheckablef("%s may be a tail call or lead to a part of the function that has no name", p.quote(inst.Address))
 	}
-	if inst.Flow != insn.Branch || fallsOff && (jumpsOut || loops) {
+	switch {
+	case fallsOff && jumpsOut: // it leaves either way, for one of two places
+		return exit, nil
+	case fallsOff:
+		exit.To = p.directDestination(p.pastPadding(b.end))
+	case loops:
+		exit.Loop = true
+	default:
+		exit.To = p.directDestination(inst.Target)
+	}
+	if inst.Flow != insn.Branch {
 		return exit, nil
 	}
 	if exit.Guard = p.conditionGuard(b, i, !fallsOff); exit.Guard != nil {
 		return exit, nil
 	}
-	if loops {
+	if exit.Loop {
 		return nil, nil // the call still ends at its real exits
 	}
 	return nil, fmt.Errorf("%s leaves on a condition that a probe cannot read", p.quote(inst.Address))
@@ -162,10 +183,10 @@ func (p *Program) indirectExit(f *function, b *part, i int) (*Exit, error) {
 			guard.Inside = append(guard.Inside, [2]uint64{part.start, part.end})
 		}
 		guard.Inside[0][0]++ // a jump to the start is another call
-		return &Exit{Tail: true, Guard: guard}, nil
+		return &Exit{Tail: true, To: p.indirectDestination(d), Guard: guard}, nil
 	}
 	if !mayStay || d.Memory.Index == insn.NoRegister && d.Memory.Base == insn.NoRegister {
-		return &Exit{Tail: true}, nil
+		return &Exit{Tail: true, To: p.indirectDestination(d)}, nil
 	}
 	if table, ok := b.tableOf(i, d.Memory); ok {
 		if slices.Contains(f.tables, table) {
@@ -193,7 +214,7 @@ func (p *Program) jumpTarget(d insn.Detail) (fetch.Expr, bool) {
 	return fetch.Expr{Base: name}.Load(d.Memory.Offset), ok
 }
 
-// placeExit puts exit on the i-th instruction of b or, if that is a return which cannot be probed, on the one before.
+// placeExit puts exit on the i-th instruction of b or, if that cannot be probed, on the one before.
 func (p *Program) placeExit(f *function, b *part, i int, exit *Exit) error {
 	d := b.inspect(i)
 	why := p.refusal(b, i, d)
@@ -201,7 +222,9 @@ func (p *Program) placeExit(f *function, b *part, i int, exit *Exit) error {
 		exit.Address, exit.Emulated = elfsym.Address(b.insts[i].Address), d.Emulated
 		return nil
 	}
-	if b.insts[i].Flow == insn.Return && i > 0 && p.standsForReturn(f, b, i-1) {
+	// The one before can stand for a return, or for a jump whose condition and target no probe has to read.
+	unconditional := exit.Guard == nil && (!exit.Tail || exit.To.Pointer == nil) && exit.StackShift == 0
+	if unconditional && i > 0 && p.standsForExit(f, b, i-1, !exit.Tail && !exit.Loop) {
 		exit.Address, exit.StackShift = elfsym.Address(b.insts[i-1].Address), -b.inspect(i-1).Grows
 		exit.Why = fmt.Sprintf("`%s` cannot be probed, as %s", p.text(b.insts[i].Address), why)
 		return nil
@@ -209,14 +232,14 @@ func (p *Program) placeExit(f *function, b *part, i int, exit *Exit) error {
 	return fmt.Errorf("its exit %s cannot be probed, as %s", p.quote(b.insts[i].Address), why)
 }
 
-// standsForReturn reports whether the i-th instruction is the only way to the return after it, and leaves the results alone.
-func (p *Program) standsForReturn(f *function, b *part, i int) bool {
+// standsForExit reports whether the i-th instruction is the only way to the exit after it, and leaves any results alone.
+func (p *Program) standsForExit(f *function, b *part, i int, hasResults bool) bool {
 	d := b.inspect(i)
 	if !b.live[i] || b.insts[i].Flow != insn.Next || !d.Known || d.Stores || p.refusal(b, i, d) != "" {
 		return false
 	}
 	for _, name := range slices.Concat(p.arch.C.Results, p.arch.Go.Results) {
-		if d.Writes.Has(p.register(name)) {
+		if hasResults && d.Writes.Has(p.register(name)) {
 			return false
 		}
 	}

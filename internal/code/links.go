@@ -5,7 +5,6 @@ import (
 	"fmt"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/code/insn"
 )
 
 // link is what the loader writes to a word.
@@ -106,19 +105,5 @@ func (p *Program) boundAt(slot uint64) (name string, address uint64) {
 
 // stubTarget names the symbol that a stub in the procedure linkage table leads to.
 func (p *Program) stubTarget(stub uint64) (name string, address uint64) {
-	const stubSize = 24
-	code := p.image.bytes(stub, stubSize)
-	insts := p.decoder.Sweep(nil, code, stub)
-	for i, inst := range insts {
-		if inst.Flow == insn.Next {
-			continue
-		}
-		for _, ref := range p.decoder.References(nil, code, insts[:i+1]) {
-			if name, address := p.boundAt(ref.Address); name != "" {
-				return name, address
-			}
-		}
-		break
-	}
-	return "", 0
+	return p.boundAt(p.stubSlot(stub))
 }

@@ -29,6 +29,7 @@ type traceRow struct {
 	Duration                              int64 `json:"duration_ns"`
 	Args                                  map[string]json.RawMessage
 	Ret                                   json.RawMessage
+	Untimed                               bool `json:"tail_call"`
 	Stack                                 []string
 }
 

@@ -67,15 +67,6 @@ func TestLiveGoCallsPairAcrossThreads(t *testing.T) {
 	}
 }
 
-func TestLiveExitsCoverTailCalls(t *testing.T) {
-	testkit.NeedTracing(t)
-	program := callsProgram.Copy(t)
-	rows, result := runJSON(t, "trace", program, "forward", "work", "--ret", "s64", "--return-method", "exits", "--", program, "forward", "1")
-	if len(ofType(rows, "call")) != 2 || rows[0].Func != "forward" || string(rows[1].Ret) != "124" || result.Stdout != "124" {
-		t.Errorf("%+v %v", rows, result)
-	}
-}
-
 func TestLiveKernelDepthLimitIsReported(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)

@@ -15,12 +15,29 @@ import (
 // hit places a site that is not followed to its return.
 func (w siteWork) hit() ([]Probe, error) {
 	probe, err := w.arrival(stream.RoleHit, false)
-	return []Probe{probe}, err
+	if err != nil || w.site.Kind != target.Entry {
+		return []Probe{probe}, err
+	}
+	probes, err := w.withBackEdges(probe)
+	if err != nil {
+		probe.Approximate = true
+		return []Probe{probe}, nil
+	}
+	return probes, nil
+}
+
+// callEntry places the probes that see a call begin.
+func (w siteWork) callEntry(role stream.Role, forKernelReturn bool) ([]Probe, error) {
+	entry, err := w.arrival(role, forKernelReturn)
+	if err != nil {
+		return nil, err
+	}
+	return w.withBackEdges(entry)
 }
 
 // arrival places the probe that fires when the site is reached. With forKernelReturn, an r: probe can go there too.
 func (w siteWork) arrival(role stream.Role, forKernelReturn bool) (Probe, error) {
-	probe := Probe{Role: role, Values: &compile.Compiled{}, Goroutine: role == stream.RoleEntry && w.program.HasGoroutine(w.site.Func)}
+	probe := Probe{Role: role, Values: &compile.Compiled{}, Goroutine: role != stream.RoleHit && w.program.HasGoroutine(w.site.Func)}
 	var err error
 	if !w.site.Return {
 		if probe.Values, err = w.args(); err != nil {
@@ -31,12 +48,17 @@ func (w siteWork) arrival(role stream.Role, forKernelReturn bool) (Probe, error)
 		return w.insideFunction(probe)
 	}
 	// Under a kernel return probe, the return address tells a tail call from a new call.
-	if (w.Caller || forKernelReturn) && w.arch.ReturnAddress.Base != "" {
-		caller := w.arch.ReturnAddress
-		probe.Caller = &caller
+	if w.Caller || forKernelReturn {
+		probe.Caller = w.returnAddress()
+	}
+	if role != stream.RoleHit && w.Decoded {
+		probe.ReturnAddress = w.returnAddress()
 	}
 	if w.site.Literal {
 		probe.Point, err = w.fixedPoint()
+		if w.loopsToStart() {
+			probe.Caveat = code.LoopCaveat
+		}
 		return probe, err
 	}
 	if probe.Point, err = w.program.Entry(w.site.Func, w.needs(&probe, forKernelReturn)); err != nil {
@@ -46,6 +68,23 @@ func (w siteWork) arrival(role stream.Role, forKernelReturn bool) (Probe, error)
 		return probe, withUncheckedHint(err)
 	}
 	return probe, w.rebase(&probe, int64(probe.Address-w.site.Address))
+}
+
+// returnAddress returns a new fetch of the return address as it lies at the function's entry, or nil if none can read it.
+func (w siteWork) returnAddress() *fetch.Expr {
+	if w.arch.ReturnAddress.Base == "" {
+		return nil
+	}
+	from := w.arch.ReturnAddress
+	return &from
+}
+
+// returnAddressAt is [siteWork.returnAddress] for an exit. A link register holds it only once the frame is gone.
+func (w siteWork) returnAddressAt(exit code.Exit) *fetch.Expr {
+	if w.arch.ReturnPop == 0 && (exit.StackShift != 0 || exit.Why != "") {
+		return nil
+	}
+	return w.returnAddress()
 }
 
 // fetches returns every expression that the probe reads, for changing in place.
@@ -61,6 +100,9 @@ func (p *Probe) fetches() []*fetch.Expr {
 	}
 	if p.Caller != nil {
 		all = append(all, p.Caller)
+	}
+	if p.ReturnAddress != nil {
+		all = append(all, p.ReturnAddress)
 	}
 	return all
 }
@@ -78,7 +120,7 @@ func (w siteWork) needs(probe *Probe, forKernelReturn bool) code.Needs {
 	for _, e := range fetches {
 		direct := len(e.Loads) == 0
 		// Nothing overwrites the return address.
-		needs.Memory = needs.Memory || !direct && e != probe.Caller && e != &w.arch.ReturnAddress
+		needs.Memory = needs.Memory || !direct && e != probe.Caller && e != probe.ReturnAddress && e != &w.arch.ReturnAddress
 		switch {
 		case e.Base == w.arch.SP:
 			needs.EntrySP = needs.EntrySP || direct

@@ -28,16 +28,15 @@ func (w siteWork) call() ([]Probe, error) {
 	switch {
 	case w.Method == Kernel && w.site.File.IsGo(w.site.Address):
 		return nil, errors.New("a kernel return probe crashes Go programs, whose runtime walks and moves stacks; use SITE%return, which probes the exits")
+	case w.loopsToStart():
+		return w.exitsCall("its first instruction heads a loop, and a kernel return probe would fire once for each round")
 	case w.Method == Kernel:
-		if danger != "" {
-			w.note("Warning: a kernel return probe can kill this program: %s.", danger)
-		}
-		return w.kernelCall("as asked")
+		return w.forcedKernelCall(danger)
 	case w.Method == Exits:
 		return w.exitsCall("as asked")
 	case danger != "":
 		probes, err := w.exitsCall("a kernel return probe is unsafe: " + danger)
-		if err != nil && !isMistake(err) {
+		if errors.As(err, new(exitsError)) {
 			err = fmt.Errorf("%w, and a kernel return probe is unsafe because %s; trace the entry alone, or accept the risk with --return-method kernel", err, danger)
 		}
 		return probes, err
@@ -47,7 +46,7 @@ func (w siteWork) call() ([]Probe, error) {
 			return probes, nil
 		}
 	}
-	// The caller is put back from the call's entry, which these runs may not see. A tail call's exit would lose its result.
+	// The caller is put back from the call's entry, which these runs may not see. A tail jump may lose the result.
 	if w.Stack && (w.site.Return || w.Values.Filter != "") {
 		probes, err := w.exitsCall("a kernel return probe would hide its caller in stacks")
 		if err == nil && !slices.ContainsFunc(probes, func(p Probe) bool { return p.Tail }) {
@@ -63,6 +62,27 @@ func (w siteWork) call() ([]Probe, error) {
 	return probes, err
 }
 
+// forcedKernelCall obeys --return-method kernel, whatever the danger. A pattern's matches were not chosen
+// one by one, so those that such a probe is certain to break, like _start and setjmp, still get exits.
+func (w siteWork) forcedKernelCall(danger string) ([]Probe, error) {
+	switch {
+	case danger == "":
+	case !w.site.Optional:
+		w.note("Warning: a kernel return probe can kill this program: %s.", danger)
+	default:
+		if misfit := w.program.ForbidsReturnProbe(w.site.Func); misfit != "" {
+			return w.exitsCall("a kernel return probe would break it: " + misfit)
+		}
+		w.note("Warning: kernel return probes can kill this program; without --return-method, --explain says why for each function.")
+	}
+	return w.kernelCall("as asked")
+}
+
+// exitsError says that a function's own exits cannot serve, which is the one failure that a kernel return probe avoids.
+type exitsError struct{ error }
+
+func (e exitsError) Unwrap() error { return e.error }
+
 func (w siteWork) exitRole() stream.Role {
 	if w.site.Return {
 		return stream.RoleReturn
@@ -71,10 +91,11 @@ func (w siteWork) exitRole() stream.Role {
 }
 
 func (w siteWork) kernelCall(why string) ([]Probe, error) {
-	entry, err := w.arrival(stream.RoleEntry, true)
+	entries, err := w.callEntry(stream.RoleEntry, true)
 	if err != nil {
 		return nil, err
 	}
+	entry := entries[0]
 	exit := Probe{Role: w.exitRole(), Point: entry.Point, KernelReturn: true, Method: "kernel return probe; " + why}
 	exit.StackShift = -w.arch.ReturnPop
 	if exit.Values, err = w.results(); err != nil {
@@ -93,21 +114,23 @@ func (w siteWork) kernelCall(why string) ([]Probe, error) {
 func (w siteWork) exitsCall(why string) ([]Probe, error) {
 	exits, err := w.program.Exits(w.site.Func)
 	if err != nil {
-		return nil, err
+		return nil, exitsError{err}
+	}
+	if w.Decoded { // the decoder knows the rounds of a loop to be one call
+		exits = slices.DeleteFunc(exits, func(e code.Exit) bool { return e.Loop })
 	}
 	if len(exits) == 0 && w.site.Return {
 		return nil, errors.New("it never returns")
 	}
 	var probes []Probe
 	if !w.site.Return {
-		entry, err := w.arrival(stream.RoleEntry, false)
-		if err == nil && slices.ContainsFunc(exits, func(e code.Exit) bool { return w.site.Address <= e.Address && e.Address < entry.Address }) {
-			err = errors.New("it can leave before the first place that is safe to probe")
-		}
-		if err != nil {
+		if probes, err = w.callEntry(stream.RoleEntry, false); err != nil {
 			return nil, err
 		}
-		probes = append(probes, entry)
+		beforeEntry := func(e code.Exit) bool { return w.site.Address <= e.Address && e.Address < probes[0].Address }
+		if slices.ContainsFunc(exits, beforeEntry) {
+			return nil, exitsError{errors.New("it can leave before the first place that is safe to probe")}
+		}
 	}
 	switch {
 	case len(exits) > 0:
@@ -137,9 +160,14 @@ func (w siteWork) exit(exit code.Exit) (probe Probe, err error) {
 			return probe, err
 		}
 	}
-	if w.Caller && w.site.Return && w.arch.ReturnAddress.Base != "" {
-		caller := w.arch.ReturnAddress
-		probe.Caller = &caller
+	if w.Caller && w.site.Return {
+		probe.Caller = w.returnAddress()
+	}
+	if w.Decoded {
+		probe.Caveat, probe.sharedExit = "", exit.Shared
+	}
+	if w.Decoded && !w.site.Return {
+		probe.ReturnAddress = w.returnAddressAt(exit)
 	}
 	return probe, w.rebase(&probe, int64(exit.Address-w.site.Address))
 }

@@ -11,9 +11,17 @@ import (
 func (p *Probe) Explain() string {
 	what := Describe(p.Site)
 	switch {
-	case p.Tail:
+	case p.Borrows && p.Tail:
+		return "a call of " + what + " whose end cannot be seen"
+	case p.Borrows:
+		return fmt.Sprintf("the result of %s, read at whichever return ends its call; %s", what, p.Method)
+	case p.Role == stream.RoleStart:
+		what = "start of " + what
+	case p.Role == stream.RoleLoop:
+		what = "jump back to the start of " + what
+	case p.Tail || p.Role == stream.RoleJump:
 		what = "tail call from " + what
-	case p.Role == stream.RoleExit || p.Role == stream.RoleReturn:
+	case p.Role == stream.RoleExit || p.Role == stream.RoleReturn || p.Role == stream.RoleRet:
 		what = "return from " + what
 	}
 	line := fmt.Sprintf("%s at offset %s", what, p.Offset)

@@ -39,6 +39,11 @@ type Options struct {
 	Command []string
 	// Portable says that the probes are for a script, which may run on another machine. No fact of this one may decide anything.
 	Portable bool
+	// Decoded says that the hits go through a stream.Decoder, which can make one call of several probes' hits.
+	// Where the kernel's own text is the output, each probe has to mean something alone.
+	Decoded bool
+	// Linker, if set, lets tail calls be followed into other files.
+	Linker *target.Linker
 }
 
 // Skip is a site that a pattern matched and that cannot be probed.
@@ -108,6 +113,7 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 	}
 	switch {
 	case len(p.Probes) > 0:
+		p.Probes = placer.FollowTailCalls(p.Probes)
 		p.Notes = placer.Notes
 		return p, nil
 	case len(p.Skipped) > 0:
@@ -148,20 +154,29 @@ type siteWork struct {
 	program *code.Program
 }
 
-// Site returns the probes for a site, or why it cannot have any.
-func (p *Placer) Site(site *target.Site) ([]Probe, error) {
+// work prepares to place a site, or says why nothing in its code may be probed.
+func (p *Placer) work(site *target.Site) (siteWork, error) {
 	w := siteWork{Placer: p, site: site}
 	var err error
 	if w.arch, err = arch.For(site.File.ELF()); err != nil {
-		return nil, err
+		return w, err
 	}
 	if w.program, err = site.File.Code(); err != nil {
-		return nil, err
+		return w, err
 	}
 	if err := w.checkThumb(arch.Host()); err != nil {
-		return nil, err
+		return w, err
 	}
 	w.program.SetShadowStacks(p.audience.mayHaveShadowStacks(site.File))
+	return w, nil
+}
+
+// Site returns the probes for a site, or why it cannot have any. See also [Placer.FollowTailCalls].
+func (p *Placer) Site(site *target.Site) ([]Probe, error) {
+	w, err := p.work(site)
+	if err != nil {
+		return nil, err
+	}
 	var probes []Probe
 	switch {
 	case site.Kind == target.Entry && (site.Return || p.Follow):
@@ -177,13 +192,22 @@ func (p *Placer) Site(site *target.Site) ([]Probe, error) {
 	if err != nil {
 		return nil, err
 	}
-	for i := 0; err == nil && i < len(probes); i++ {
-		probes[i].Site, probes[i].Arch = site, w.arch
-		probes[i].FiltersResults = p.Values.FiltersResults()
-		if caveat := probes[i].Caveat; caveat != "" {
-			p.note("%s: %s.", Describe(site), strings.TrimSuffix(caveat, "."))
+	return probes, w.locate(probes)
+}
+
+// locate completes the site's probes with what they all have in common, and with their offsets in the file.
+func (w siteWork) locate(probes []Probe) error {
+	for i := range probes {
+		probe := &probes[i]
+		probe.Site, probe.Arch = w.site, w.arch
+		probe.FiltersResults = w.Values.FiltersResults()
+		if probe.Caveat != "" {
+			w.note("%s: %s.", Describe(w.site), strings.TrimSuffix(probe.Caveat, "."))
 		}
-		probes[i].Offset, err = site.File.Offset(probes[i].Address)
+		var err error
+		if probe.Offset, err = w.site.File.Offset(probe.Address); err != nil {
+			return err
+		}
 	}
-	return probes, err
+	return nil
 }

@@ -7,7 +7,6 @@ package plan
 
 import (
 	"cmp"
-	"encoding/binary"
 	"fmt"
 	"slices"
 
@@ -61,6 +60,8 @@ type Layout struct {
 func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 	layout := &Layout{Group: group, Table: siteTable(probes), probes: probes}
 	layout.Table.Stacks = opts.Stacks
+	// The end of a call is all that is shown of one whose start is not.
+	opts.BareExits = opts.BareExits && !slices.ContainsFunc(probes, func(p place.Probe) bool { return p.Role == stream.RoleStart })
 	spots := findSpots(probes)
 	for _, s := range spots {
 		s.assignSlots(layout.Table.Sites, opts)
@@ -82,6 +83,12 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 			}
 		}
 	}
+	for i := range layout.Table.Sites {
+		// The event's name is shown, so a result goes by that of its call's start.
+		if site := &layout.Table.Sites[i]; site.Result != 0 && site.Role != stream.RoleRet {
+			layout.Table.Sites[site.Result].Event = site.Event
+		}
+	}
 	return layout, nil
 }
 
@@ -89,33 +96,6 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 func checkDefinition(d Definition) error {
 	d.Path = "/"
 	return cmp.Or(d.Validate(), CheckStrings(d.Probe))
-}
-
-// siteTable has a site for each probe, at the same index.
-func siteTable(probes []place.Probe) stream.Table {
-	table := stream.Table{BigEndian: probes[0].Arch.Order == binary.BigEndian}
-	funcs := map[stream.Func]int{}
-	for i := range probes {
-		p := &probes[i]
-		fn := stream.Func{Name: p.Site.Name, Path: p.Site.File.Path(), Approximate: p.Site.Approximate}
-		if _, known := funcs[fn]; !known {
-			funcs[fn] = len(table.Funcs)
-			table.Funcs = append(table.Funcs, fn)
-		}
-		site := stream.Site{
-			Func: funcs[fn], Role: p.Role, Tail: p.Tail, KernelReturn: p.KernelReturn, Fallback: p.Site.Fallback,
-			Address: uint64(p.Address), Offset: uint64(p.Offset), WordSize: p.Arch.WordSize,
-			StackShift: p.StackShift, Values: p.Values.Values, Filter: p.Values.Filter,
-		}
-		if g := p.Guard; g != nil {
-			site.Guard = &stream.Guard{Bits: g.Bits, Truth: g.Truth, Inside: g.Inside}
-		}
-		table.Sites = append(table.Sites, site)
-		table.Calls = table.Calls || p.Role == stream.RoleEntry
-		table.FiltersResults = table.FiltersResults || p.FiltersResults
-		table.Filtered = table.Filtered || p.Values.Filter != nil || p.Values.Kernel != nil
-	}
-	return table
 }
 
 // findSpots joins the probes on one instruction, which the kernel would fire in no promised order.
@@ -129,6 +109,9 @@ func findSpots(probes []place.Probe) []*spot {
 	at := map[key]*spot{}
 	for id := range probes {
 		p := &probes[id]
+		if p.Borrows {
+			continue
+		}
 		k := key{p.Site.File, p.Offset, p.KernelReturn}
 		if at[k] == nil {
 			at[k] = &spot{}
@@ -136,7 +119,10 @@ func findSpots(probes []place.Probe) []*spot {
 		}
 		at[k].ids = append(at[k].ids, id)
 	}
-	order := []stream.Role{stream.RoleEntry, stream.RoleHit, stream.RoleExit, stream.RoleReturn}
+	order := []stream.Role{
+		stream.RoleEntry, stream.RoleStart, stream.RoleHit, stream.RoleExit, stream.RoleReturn,
+		stream.RoleLoop, stream.RoleJump, stream.RoleRet,
+	}
 	for _, s := range spots {
 		slices.SortStableFunc(s.ids, func(a, b int) int {
 			if min(a, b) == 0 { // site 0 cannot follow another: a Then of 0 means none

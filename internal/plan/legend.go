@@ -1,6 +1,7 @@
 package plan
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -26,12 +27,18 @@ func slotMeanings(site *stream.Site) string {
 	var meanings, names []string
 	for _, m := range [...]struct{ field, meaning string }{
 		{site.SP, "stack pointer"}, {site.Goroutine, "goroutine"}, {site.StackTop, "top of its stack"},
-		{site.Caller, "return address"}, {site.GuardField, "whether the jump leaves"},
+		{cmp.Or(site.Caller, site.ReturnAddress), "return address"}, {site.GuardField, "whether the jump leaves"},
 		{strings.Join(site.Frames, " "), "return addresses up the stack"},
 	} {
 		if m.field != "" {
 			meanings = append(meanings, m.field+" = "+m.meaning)
 		}
+	}
+	if site.Jump != nil && site.Jump.Field != "" && site.Jump.Field != site.GuardField {
+		meanings = append(meanings, site.Jump.Field+" = where the jump goes")
+	}
+	if site.Role == stream.RoleRet {
+		names = append(names, "results")
 	}
 	for i := range site.Values {
 		names = append(names, site.Values[i].Name)

@@ -40,7 +40,7 @@ func (s *spot) assignSlots(sites []stream.Site, opts Options) {
 		if i+1 < len(s.ids) {
 			site.Then = s.ids[i+1]
 		}
-		if p.Role == stream.RoleEntry || p.Role == stream.RoleExit {
+		if p.HeadsLoop || p.Role != stream.RoleHit && p.Role != stream.RoleReturn {
 			site.SP = s.word(fetch.Expr{Base: p.Arch.SP})
 		}
 		if p.Goroutine {
@@ -50,15 +50,24 @@ func (s *spot) assignSlots(sites []stream.Site, opts Options) {
 		if p.Guard != nil {
 			site.GuardField = s.word(p.Guard.From)
 		}
+		if p.Jump != nil && p.Jump.Target != nil {
+			site.Jump.Field = s.word(*p.Jump.Target)
+		}
+		switch {
+		case p.ReturnAddress != nil:
+			site.ReturnAddress = s.word(*p.ReturnAddress)
+		case p.KernelReturn && p.Role == stream.RoleRet:
+			site.ReturnAddress = "__probe_ret_ip"
+		}
 		switch {
 		case p.Caller != nil:
 			site.Caller = s.word(*p.Caller)
-		case p.KernelReturn && p.Role == stream.RoleReturn:
+		case p.KernelReturn && p.Role != stream.RoleExit:
 			site.Caller = "__probe_ret_ip"
 		case p.Site.Kind == target.Inlined && p.Address > p.Site.Func.Address:
 			site.Caller = "__probe_ip" // the function that it was inlined into
 		}
-		if opts.Comm && (!opts.BareExits || p.Role != stream.RoleExit) {
+		if opts.Comm && (!opts.BareExits || !endsCall(p.Role)) {
 			site.Comm, s.comm = commField, true
 		}
 		for _, read := range p.Values.Reads {
@@ -74,6 +83,10 @@ func (s *spot) assignSlots(sites []stream.Site, opts Options) {
 	if len(s.members) == 1 { // one member's filter must not hide another
 		s.filter = s.members[0].Values.Kernel
 	}
+}
+
+func endsCall(role stream.Role) bool {
+	return role == stream.RoleExit || role == stream.RoleJump || role == stream.RoleRet
 }
 
 // frames fetches the return addresses along the chain of frame pointers, in the slots that values leave.

@@ -72,7 +72,7 @@ func imitate(program *sample.Program, like []place.Probe) (function string, prob
 	if err != nil {
 		return "", nil, err
 	}
-	probes, err = place.NewPlacer(place.Options{Follow: true, Method: place.Exits}).Site(site)
+	probes, err = place.NewPlacer(place.Options{Follow: true, Method: place.Exits, Decoded: true}).Site(site)
 	if err == nil && 2*kernelReturns > entries {
 		// The rule against these in Go does not apply: nothing walks this stack.
 		exit := &probes[1]

@@ -107,7 +107,7 @@ func (b *binaryMetrics) seriesBySite(table *stream.Table) []siteSeries {
 	bySite := make([]siteSeries, len(table.Sites))
 	for i := range table.Sites {
 		site, series := &table.Sites[i], &bySite[i]
-		if site.Role == stream.RoleExit {
+		if site.Role == stream.RoleExit || !site.Reported() {
 			continue
 		}
 		fn := table.Funcs[site.Func]

@@ -22,7 +22,7 @@ type placement struct {
 
 // placeSites times what can be timed safely, and counts the rest. No value is ever asked for.
 func placeSites(sites []target.Site, cfg *Config) (*placement, error) {
-	options := place.Options{Method: cfg.Method, Unchecked: cfg.Unchecked, Cheap: true}
+	options := place.Options{Method: cfg.Method, Unchecked: cfg.Unchecked, Cheap: true, Decoded: true}
 	counter := place.NewPlacer(options)
 	options.Follow = true
 	timer := place.NewPlacer(options)
@@ -59,6 +59,7 @@ func placeSites(sites []target.Site, cfg *Config) (*placement, error) {
 	if more := len(untimed) - shownNotes; more > 0 {
 		untimed = append(untimed[:shownNotes], fmt.Sprintf("Counting %d more without timing them.", more))
 	}
+	p.Probes = timer.FollowTailCalls(p.Probes)
 	p.Notes = slices.Concat(timer.Notes, counter.Notes, untimed)
 	switch {
 	case len(p.Probes) > 0:

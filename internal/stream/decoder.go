@@ -9,8 +9,8 @@ import (
 
 // Stats counts what a [Decoder] has seen.
 type Stats struct {
-	// Records counts probe records, and Hits what they stood for once guards were applied.
-	Records, Hits uint64
+	// Records counts the hits of traced sites. It leaves out the probes that only help to follow calls.
+	Records uint64
 	// Filtered counts the hits that failed a filter here; the kernel's filter leaves no trace.
 	// Undecided are those among them whose values were not read far enough to tell.
 	Filtered, Undecided uint64
@@ -36,6 +36,12 @@ type Decoder struct {
 	stats   Stats
 	// fallbacks is nil unless a site is one.
 	fallbacks *fallbacks
+	// bodies are the functions whose exits are probed for the sake of tail jumps.
+	bodies map[body]bool
+	// probe is the site that the handler is being told of, and resultLayouts caches where results lie in such records.
+	probe         int
+	resultLayouts map[resultPlace][]int
+	rounds        rounds
 	// returnProbes says that a site has a kernel return probe.
 	returnProbes bool
 	// repaired holds a record that had to be changed.
@@ -51,7 +57,8 @@ func NewDecoder(table *Table, names Names, handler Handler) (*Decoder, error) {
 		return nil, err
 	}
 	d := &Decoder{table: table, layout: layout, names: names, handler: handler, fallbacks: newFallbacks(table)}
-	d.hit.Slots.Order = layout.order
+	d.bodies, d.resultLayouts, d.rounds = followedBodies(table.Sites), map[resultPlace][]int{}, rounds{}
+	d.hit.Slots.Order, d.hit.decoder = layout.order, d
 	d.returnProbes = slices.ContainsFunc(table.Sites, func(s Site) bool { return s.KernelReturn })
 	return d, nil
 }
@@ -74,6 +81,7 @@ func (d *Decoder) lost(record *events.Record) error {
 	if err := d.Flush(); err != nil {
 		return err
 	}
+	clear(d.rounds) // their landings may be among the lost
 	if record.Lost > 0 {
 		d.stats.Lost += uint64(record.Lost)
 	} else {
@@ -103,7 +111,6 @@ func (d *Decoder) decode(record *events.Record, stack []uint64) error {
 		d.stats.Unreadable++
 		return nil
 	}
-	d.stats.Records++
 	hit := &d.hit
 	hit.Time, hit.CPU, hit.Slots.Data = record.Time, record.CPU, d.withoutOverrun(record.Data, d.layout.sites[id].event)
 	hit.RawTid = d.layout.thread(record.Data)
@@ -121,30 +128,30 @@ func (d *Decoder) decode(record *events.Record, stack []uint64) error {
 func (d *Decoder) hitSite(id int, stack []uint64) error {
 	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
 	site, at := &d.table.Sites[id], &l.sites[id]
-	if site.Guard != nil && !site.Guard.leaves(l.read(data, at.guard)&at.addressMask, l.read(data, at.event.ip)-site.Address) {
+	loadBias := l.read(data, at.event.probed) - site.Address
+	if site.Guard != nil && !site.Guard.leaves(l.read(data, at.guard)&at.addressMask, loadBias) {
 		return nil
 	}
-	if d.fallbacks != nil && d.fallbacks.repeats(site, hit.RawTid, l.read(data, at.event.ip)-site.Address) {
-		return nil
-	}
-	d.stats.Hits++
 	hit.Site, hit.SiteID, hit.Slots.At = site, id, at.reads
-	matches, decided := site.Filter.Match(&hit.Slots)
-	if hit.Rejected = !matches; hit.Rejected {
-		if d.stats.Filtered++; !decided {
-			d.stats.Undecided++
-		}
-		if site.Role == RoleHit || site.Role == RoleReturn {
-			return nil
-		}
+	d.readFrame(at)
+	switch {
+	case site.Role == RoleLoop:
+		d.rounds.expect(hit)
+		return nil
+	case site.HeadsLoop && d.rounds.arrived(hit):
+		return nil
+	case d.fallbacks != nil && d.fallbacks.repeats(site, hit.RawTid, loadBias):
+		return nil
 	}
-	hit.Position, hit.Goroutine, hit.Caller, hit.Stack = 0, 0, Frame{}, hit.Stack[:0]
-	if at.sp.size > 0 {
-		hit.Position = (l.read(data, at.sp) + uint64(site.StackShift) - l.read(data, at.stackTop)) & at.addressMask
+	d.probe, hit.Body = id, site.Body+loadBias
+	hit.Rejected = site.Role == RoleStart
+	if site.Reported() {
+		d.applyFilter(hit)
 	}
-	if at.goroutine.size > 0 {
-		hit.Goroutine = l.read(data, at.goroutine) & at.addressMask
+	if hit.Rejected && (site.Role == RoleHit || site.Role == RoleReturn) {
+		return nil
 	}
+	hit.Caller, hit.Stack = Frame{}, hit.Stack[:0]
 	hit.commStart, hit.commEnd = 0, 0
 	if at.comm.size > 0 {
 		hit.commStart, hit.commEnd, _ = value.KernelStringBounds(data, l.read(data, at.comm))
@@ -164,6 +171,35 @@ func (d *Decoder) hitSite(id int, stack []uint64) error {
 		d.nameStack(stack)
 	}
 	return d.handler.Hit(hit)
+}
+
+// readFrame reads what tells the hit's stack frame from others.
+func (d *Decoder) readFrame(at *siteLayout) {
+	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
+	hit.Position, hit.Goroutine, hit.ReturnAddress = 0, 0, 0
+	if at.sp.size > 0 {
+		hit.Position = (l.read(data, at.sp) + uint64(hit.Site.StackShift) - l.read(data, at.stackTop)) & at.addressMask
+	}
+	if at.goroutine.size > 0 {
+		hit.Goroutine = l.read(data, at.goroutine) & at.addressMask
+	}
+	if at.returnAddress.size > 0 {
+		hit.ReturnAddress = l.read(data, at.returnAddress) & at.addressMask
+	}
+}
+
+// applyFilter counts a hit, and marks it if it fails its site's filter.
+func (d *Decoder) applyFilter(hit *Hit) {
+	d.stats.Records++
+	matches, decided := hit.Site.Filter.Match(&hit.Slots)
+	hit.Rejected = !matches
+	if matches {
+		return
+	}
+	d.stats.Filtered++
+	if !decided {
+		d.stats.Undecided++
+	}
 }
 
 // returnFrame names the call before a return address, as the address itself may be past its function's end.

@@ -85,7 +85,7 @@ func TestThenWithoutASiteField(t *testing.T) {
 	table.Formats[0] = strings.Replace(table.Formats[0], " site;", " other;", 1)
 	table.Sites[0].Then = 1
 	hits, stats := decode(t, table, Probe{Site: 9}.Record())
-	if len(hits) != 2 || hits[0].SiteID != 0 || hits[1].SiteID != 1 || stats.Records != 1 {
+	if len(hits) != 2 || hits[0].SiteID != 0 || hits[1].SiteID != 1 || stats.Records != 2 {
 		t.Errorf("got %d hits, %+v", len(hits), stats)
 	}
 }
@@ -97,7 +97,7 @@ func TestCountsWhatItDrops(t *testing.T) {
 	short.Data = short.Data[:30]
 	hits, stats := decode(t, table, Probe{Time: 1, N: 5}.Record(), Probe{Time: 2, N: 6}.Record(), Probe{Site: 1}.Record(), short,
 		&events.Record{Lost: 7}, &events.Record{Lost: -1}, &events.Record{})
-	want := stream.Stats{Records: 2, Hits: 2, Filtered: 1, Lost: 7, UnsizedGaps: 1, Unreadable: 3}
+	want := stream.Stats{Records: 2, Filtered: 1, Lost: 7, UnsizedGaps: 1, Unreadable: 3}
 	if !slices.Equal(times(hits), []uint64{2}) || stats != want {
 		t.Errorf("got %v, %+v", times(hits), stats)
 	}
@@ -199,7 +199,7 @@ func TestDecodingAllocatesNothing(t *testing.T) {
 	}
 	d.Symbols = true
 	hit, stack := Probe{Caller: 0x2010}.Record(), Stack(0, 0, 0x1000, 0x3010)
-	if n := testing.AllocsPerRun(100, func() { _, _ = d.Record(hit), d.Record(stack) }); n != 0 || d.Stats().Hits != 101 {
+	if n := testing.AllocsPerRun(100, func() { _, _ = d.Record(hit), d.Record(stack) }); n != 0 || d.Stats().Records != 101 {
 		t.Errorf("%v allocations, %+v", n, d.Stats())
 	}
 }

@@ -21,6 +21,10 @@ type Hit struct {
 	// Position is the stack pointer at the function's entry, in Go relative to the stack's top.
 	// It is lower in a callee than in its caller.
 	Position uint64
+	// Body is where the function that holds the probe starts in the process, if the site has a Body.
+	Body uint64
+	// ReturnAddress is where the function will return to, or 0 if that was not fetched.
+	ReturnAddress uint64
 	// Caller has Address 0 if it was not fetched.
 	Caller Frame
 	// Stack starts with the function itself.
@@ -31,6 +35,7 @@ type Hit struct {
 	Rejected bool
 
 	commStart, commEnd int
+	decoder            *Decoder
 }
 
 // Comm returns the thread's name, which is empty if it was not fetched.

@@ -1,6 +1,7 @@
 package stream
 
 import (
+	"cmp"
 	"encoding/binary"
 	"errors"
 	"fmt"
@@ -39,6 +40,8 @@ type eventLayout struct {
 	// size is the length of the fixed part.
 	size               int
 	site, ip, returnIP field
+	// probed holds the probe's address in the process. It is ip, except in a kernel return probe.
+	probed field
 	// strings is nil unless the event has a [SentinelField].
 	strings []field
 	// only is the site of an event without a site field, or -1.
@@ -48,6 +51,7 @@ type eventLayout struct {
 type siteLayout struct {
 	event                                        *eventLayout
 	sp, goroutine, stackTop, caller, comm, guard field
+	returnAddress, jumpTarget                    field
 	frames                                       []field
 	reads                                        []int
 	addressMask                                  uint64
@@ -117,12 +121,19 @@ func newLayout(t *Table) (*layout, error) {
 	}
 	for i := range t.Sites {
 		site := &t.Sites[i]
+		if err := checkReferences(t, site); err != nil {
+			return nil, fmt.Errorf("site %d: %w", i, err)
+		}
+		if site.Borrows {
+			if err := checkValues(site, len(site.SharedReads)); err != nil {
+				return nil, fmt.Errorf("site %d (%s): %w", i, t.Funcs[site.Func].Name, err)
+			}
+			continue
+		}
 		event := byName[site.Event]
 		switch {
 		case event == nil || event == l.stack:
 			return nil, fmt.Errorf("site %d: there is no format for the event %q", i, site.Event)
-		case site.Func < 0 || site.Func >= len(t.Funcs):
-			return nil, fmt.Errorf("site %d: there is no function %d", i, site.Func)
 		case event.site.size > 0 || follows[i]:
 		case event.only >= 0:
 			return nil, fmt.Errorf("sites %d and %d share the event %q, which has no site field", event.only, i, site.Event)
@@ -157,6 +168,7 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 		event.site = site
 	}
 	event.ip, event.returnIP = event.fields["__probe_ip"], event.fields["__probe_ret_ip"]
+	event.probed = cmp.Or(event.ip, event.fields["__probe_func"])
 	event.strings = stringsBeforeSentinel(format)
 	if id >= len(l.events) {
 		l.events = append(l.events, make([]*eventLayout, id+1-len(l.events))...)
@@ -170,7 +182,7 @@ func followers(sites []Site) ([]bool, error) {
 	follows := make([]bool, len(sites))
 	for i := range sites {
 		for next, steps := sites[i].Then, 1; next != 0; next, steps = sites[next].Then, steps+1 {
-			if next < 0 || next >= len(sites) || sites[next].Event != sites[i].Event || steps == maxThen {
+			if next < 0 || next >= len(sites) || sites[next].Event != sites[i].Event || sites[next].Borrows || steps == maxThen {
 				return nil, fmt.Errorf("site %d: the sites that follow it must be of its event, and fewer than %d", i, maxThen)
 			}
 			follows[next] = true
@@ -185,7 +197,7 @@ func resolveSite(site *Site, event *eventLayout, calls bool) (siteLayout, error)
 		resolved.addressMask = math.MaxUint32
 	}
 	switch site.Role {
-	case RoleHit, RoleReturn:
+	case RoleHit, RoleReturn, RoleStart, RoleJump, RoleRet, RoleLoop:
 	case RoleEntry, RoleExit:
 		if !calls {
 			return resolved, fmt.Errorf("it is an %s, but calls are not followed", site.Role)
@@ -193,12 +205,17 @@ func resolveSite(site *Site, event *eventLayout, calls bool) (siteLayout, error)
 	default:
 		return resolved, fmt.Errorf("the role %q is unknown", site.Role)
 	}
+	var jumpField string
+	if site.Jump != nil {
+		jumpField = site.Jump.Field
+	}
 	for _, word := range []struct {
 		name string
 		into *field
 	}{
 		{site.SP, &resolved.sp}, {site.Goroutine, &resolved.goroutine}, {site.StackTop, &resolved.stackTop},
 		{site.Caller, &resolved.caller}, {site.Comm, &resolved.comm}, {site.GuardField, &resolved.guard},
+		{site.ReturnAddress, &resolved.returnAddress}, {jumpField, &resolved.jumpTarget},
 	} {
 		if word.name == "" {
 			continue
@@ -223,13 +240,38 @@ func resolveSite(site *Site, event *eventLayout, calls bool) (siteLayout, error)
 		}
 		resolved.reads = append(resolved.reads, f.offset)
 	}
+	return resolved, checkValues(site, len(site.Fields))
+}
+
+// checkValues makes sure that the site's values and filter use only the reads that there are.
+func checkValues(site *Site, reads int) error {
 	for i := range site.Values {
-		if err := site.Values[i].Validate(len(site.Fields)); err != nil {
-			return resolved, err
+		if err := site.Values[i].Validate(reads); err != nil {
+			return err
 		}
 	}
 	if site.Filter != nil {
-		return resolved, site.Filter.Validate(len(site.Fields))
+		return site.Filter.Validate(reads)
 	}
-	return resolved, nil
+	return nil
+}
+
+// checkReferences makes sure that what a site says of functions and other sites holds.
+func checkReferences(t *Table, site *Site) error {
+	isResult := func(id int) bool { return id > 0 && id < len(t.Sites) && t.Sites[id].Borrows }
+	switch {
+	case site.Func < 0 || site.Func >= len(t.Funcs):
+		return fmt.Errorf("there is no function %d", site.Func)
+	case site.Borrows && site.Role != RoleReturn && (site.Role != RoleExit || !t.Calls):
+		return errors.New("it has no probe, and is no call's end")
+	case site.Result != 0 && !isResult(site.Result):
+		return fmt.Errorf("site %d is no result site", site.Result)
+	case site.Role == RoleStart && !(isResult(site.Result) && isResult(site.NoResult)):
+		return errors.New("it starts a call that has no result sites")
+	case site.Role == RoleJump && site.Jump == nil:
+		return errors.New("it is a jump with no destination")
+	case !site.Borrows && len(site.SharedReads) > len(site.Fields):
+		return errors.New("it shares more reads than it makes")
+	}
+	return nil
 }

@@ -55,6 +55,17 @@ const (
 	RoleEntry Role = "entry"
 	// RoleExit ends the call that a RoleEntry site of the same Func started.
 	RoleExit Role = "exit"
+
+	// The other roles are never reported. They follow a call through tail jumps, and tell it from the rounds of a loop.
+
+	// RoleStart starts a call of which only the return is wanted.
+	RoleStart Role = "start"
+	// RoleJump is a tail jump. It passes on whichever calls are open at its stack position.
+	RoleJump Role = "jump"
+	// RoleRet is a return. It ends whichever calls are open at its stack position, each by its own Result site.
+	RoleRet Role = "ret"
+	// RoleLoop is a jump back to a function's first instruction, whose next hit is then no call.
+	RoleLoop Role = "loop"
 )
 
 // Site is one meaning of one probe. Its index is the record's [SiteField]; an event without that field holds one probe.
@@ -81,6 +92,23 @@ type Site struct {
 	// WordSize is 4 in a 32-bit program, where only the low half of a fetched address counts.
 	WordSize int `json:"word_size,omitempty"`
 
+	// File numbers the probed file, and Body is the address at which the function that holds the probe starts.
+	File int    `json:"file,omitempty"`
+	Body uint64 `json:"body,omitempty"`
+	// Result, unless 0, is the site that describes the end of the calls that start here, wherever they return.
+	// At a [RoleRet] site it is that of the function itself, if only its own calls can get there unseen.
+	Result int `json:"result,omitempty"`
+	// NoResult is the site that reports a call from a [RoleStart] site whose end cannot be seen.
+	NoResult int `json:"no_result,omitempty"`
+	// Borrows marks such a site. It has no probe, and reads its values from the record of a [RoleRet] site.
+	Borrows bool `json:"borrows,omitempty"`
+	// SharedReads numbers each read of a site that borrows or of a [RoleRet] site. Equal numbers are the same read.
+	SharedReads []int `json:"shared_reads,omitempty"`
+	Jump        *Jump `json:"jump,omitempty"`
+	// HeadsLoop marks an entry that [RoleLoop] sites jump back to, and Head is that entry at each of them.
+	HeadsLoop bool `json:"heads_loop,omitempty"`
+	Head      int  `json:"head,omitempty"`
+
 	// These name fields of the record, and are "" when not fetched.
 	SP        string `json:"sp,omitempty"`
 	Goroutine string `json:"goroutine,omitempty"`
@@ -90,6 +118,8 @@ type Site struct {
 	Caller     string `json:"caller,omitempty"`
 	Comm       string `json:"comm,omitempty"`
 	GuardField string `json:"guard_field,omitempty"`
+	// ReturnAddress holds the same as Caller, for telling a call from a later one at its stack position.
+	ReturnAddress string `json:"return_address,omitempty"`
 	// Frames hold the return addresses along the chain of frame pointers, for when the kernel records no stack.
 	Frames []string `json:"frames,omitempty"`
 
@@ -105,6 +135,9 @@ type Site struct {
 
 // Leaves reports whether the site is at the end of a function.
 func (s *Site) Leaves() bool { return s.Role == RoleReturn || s.Role == RoleExit }
+
+// Reported reports whether the site stands for something that the user asked to see. The Func of any other means nothing.
+func (s *Site) Reported() bool { return s.Role == RoleHit || s.Role == RoleEntry || s.Leaves() }
 
 // Guard decides from the guard field whether an instruction that only sometimes leaves its function does so now.
 type Guard struct {

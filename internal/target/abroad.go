@@ -1,0 +1,132 @@
+package target
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"os/exec"
+	"slices"
+
+	"github.com/uprobe/uprobe/elfsym"
+)
+
+// Place is an address in a file.
+type Place struct {
+	File    *File
+	Address elfsym.Address
+}
+
+// SiteHolding returns the entry of the function in which a jump to the address goes on.
+// The user did not ask for it, so it is optional.
+func (f *File) SiteHolding(address elfsym.Address) (*Site, bool) {
+	program, err := f.Code()
+	if err != nil {
+		return nil, false
+	}
+	fn, ok := program.Holder(address)
+	if !ok {
+		return nil, false
+	}
+	offset, err := f.Offset(fn.Address)
+	name := cmp.Or(fn.Name, fmt.Sprintf("@%v", fn.Address))
+	return &Site{File: f, Kind: Entry, Name: name, Func: fn, Address: fn.Address, Offset: offset, Optional: true}, err == nil
+}
+
+// Linker predicts to which functions of other files the loader binds a name.
+// It knows those files only if there is a process or a command.
+type Linker struct {
+	set  *Set
+	opts Options
+	// neighbours are the files that share a process with each file, and exports what each of those offers.
+	neighbours map[*File][]*File
+	exports    map[*File]map[string][]elfsym.Symbol
+}
+
+// Linker returns a Linker for the options that the set was resolved with. The files that it opens close with the set.
+func (s *Set) Linker(opts Options) *Linker {
+	return &Linker{set: s, opts: opts, neighbours: map[*File][]*File{}, exports: map[*File]map[string][]elfsym.Symbol{}}
+}
+
+// Definitions returns every function of another file that a reference from this one may be bound to.
+// Which of several the loader prefers does not matter, as the probes on the others never fire.
+func (l *Linker) Definitions(from *File, linkage string) (places []Place) {
+	if _, known := l.neighbours[from]; !known {
+		l.neighbours[from] = l.openNeighbours(from)
+	}
+	for _, other := range l.neighbours[from] {
+		if l.exports[other] == nil {
+			l.exports[other] = readExports(other.File)
+		}
+		for _, fn := range l.exports[other][linkage] {
+			program, err := other.Code()
+			if err != nil {
+				break
+			}
+			for _, address := range program.Definition(fn) {
+				places = append(places, Place{other, address})
+			}
+		}
+	}
+	return places
+}
+
+// openNeighbours returns the other files of the traced process, or those that the command and the file link.
+// One that cannot be read is left out, which leaves the calls that go there untimed.
+func (l *Linker) openNeighbours(file *File) (neighbours []*File) {
+	finder, err := newFinder(l.opts)
+	if err != nil {
+		return nil
+	}
+	var paths []string
+	switch {
+	case finder.process != nil:
+		for _, m := range finder.process.mappings {
+			paths = append(paths, m.path)
+		}
+	case len(l.opts.Command) > 0:
+		paths = append(linkedBy(l.opts.Command[0]), linkedBy(file.Path())...)
+	}
+	finder.files = l.set.files // so that a file that is open already stays one File
+	for _, path := range paths {
+		other, err := finder.open(path)
+		if err == nil && other != file && other.ELF().Machine == file.ELF().Machine && !slices.Contains(neighbours, other) {
+			neighbours = append(neighbours, other)
+		}
+	}
+	l.set.files = finder.files
+	return neighbours
+}
+
+// linkedBy returns the paths of a program or library and of all that it links, as far as they can be found.
+func linkedBy(name string) []string {
+	path, err := exec.LookPath(name)
+	if err != nil {
+		path = name // a library need not be executable
+	}
+	file, err := elfsym.Open(path)
+	if err != nil {
+		return nil
+	}
+	defer file.Close()
+	libraries, _ := file.Libraries()
+	return append(libraries, file.Path())
+}
+
+// readExports lists by name the functions that a file offers to others, in all their versions.
+func readExports(file *elfsym.File) map[string][]elfsym.Symbol {
+	exports := map[string][]elfsym.Symbol{}
+	symbols, _ := file.ELF().DynamicSymbols()
+	for _, s := range symbols {
+		if kind, ok := exportedKind(s); ok {
+			exports[s.Name] = append(exports[s.Name], elfsym.Symbol{Address: elfsym.Address(s.Value), Size: s.Size, Kind: kind})
+		}
+	}
+	return exports
+}
+
+func exportedKind(s elf.Symbol) (elfsym.Kind, bool) {
+	if elf.ST_TYPE(s.Info) == elf.STT_GNU_IFUNC {
+		return elfsym.IFunc, s.Section != elf.SHN_UNDEF
+	}
+	return elfsym.Func, s.Section != elf.SHN_UNDEF && elf.ST_TYPE(s.Info) == elf.STT_FUNC
+}
