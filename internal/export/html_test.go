@@ -53,6 +53,11 @@ func TestPageInABrowser(t *testing.T) {
 	wantEqual(t, b.frames(), "0 all 100|1 main 100|2 g 100|3 f 100")
 	wantText(t, b.textOf("functions"), "Record with --return", "f 1 hit")
 
+	b.open(marked().file(t, HTML))
+	wantText(t, b.textOf("tiles"), "Calls 2 Approximate hits 1", "Untimed 1")
+	wantText(t, b.textOf("cards"), "outer 1 call · total 1.00ms · self at most 1.00ms", "1 untimed", "copied (approximate) 1 approximate hit")
+	wantEqual(t, b.frames(), "0 all 100|1 outer 100|2 [self or untimed calls] 100")
+
 	b.open((&script{table: streamtest.Pairs("f")}).file(t, HTML))
 	wantText(t, b.eval("document.body.innerText"), "No events")
 

@@ -249,6 +249,8 @@ func (g *graph) close(now uint64) error {
 }
 
 func (g *graph) writeTotalsJSON(totals []funcTotal, run period) error {
+	ended := g.follower.Totals()
+	lost := ended.Lost + ended.Unseen + ended.Unreadable
 	for _, t := range totals {
 		line := appendFuncJSON(append(g.line[:0], `{"type":"total"`...), g.table.Funcs[t.fn])
 		line = appendNumber(line, `,"count":`, t.count)
@@ -258,7 +260,8 @@ func (g *graph) writeTotalsJSON(totals []funcTotal, run period) error {
 		} else {
 			line = appendSelfJSON(appendNumber(line, `,"total_ns":`, t.total), t.self, t.selfAtMost)
 		}
-		if err := g.write(append(appendPeriod(line, run), "}\n"...)); err != nil {
+		line = appendKnown(append(appendPeriod(line, run), `,"lost":`...), int64(lost), ended.UnsizedGaps == 0)
+		if err := g.write(append(line, "}\n"...)); err != nil {
 			return err
 		}
 	}

@@ -204,7 +204,8 @@ func (r *ranking) close(now uint64) error {
 	} else if err := r.advance(now); err != nil {
 		return err
 	}
-	r.current.lost += r.follower.Totals().Unseen
+	totals := r.follower.Totals()
+	r.current.lost += totals.Unseen + totals.Unreadable
 	switch {
 	case r.current.empty():
 		return nil

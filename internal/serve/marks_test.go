@@ -1,0 +1,40 @@
+package serve
+
+import (
+	"strings"
+	"testing"
+
+	"github.com/prometheus/client_golang/prometheus"
+
+	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/stream/streamtest"
+)
+
+func TestUntimedCallsAndApproximateHitsHaveTheirOwnSeries(t *testing.T) {
+	table := streamtest.Pairs("f", "f", "g")
+	table.Sites[1].Tail = true
+	table.Sites[2].Role, table.Funcs[1].Approximate = stream.RoleHit, true
+	table.Sites[4] = table.Sites[5]
+	table.Sites[4].Role, table.Sites[5].Role, table.Sites[5].Tail = stream.RoleReturn, stream.RoleReturn, true
+	registry := prometheus.NewPedanticRegistry()
+	s, err := newSink(table, streamtest.Names{}, newCallMetrics(registry, 10, nil).binary("app"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	for i, site := range []int{0, 1, 2, 2, 4, 5, 5, 5} {
+		if err := s.Record(streamtest.Probe{Time: uint64(1000 + i), Tid: 100, Site: site, SP: 900}.Record()); err != nil {
+			t.Fatal(err)
+		}
+	}
+	page := wantLines(t, &handler{metrics: registry, scrapes: make(chan struct{}, maxScrapes)},
+		`uprobe_calls_total{binary="app",function="f"} 1`,
+		`uprobe_untimed_calls_total{binary="app",function="f"} 1`,
+		`uprobe_call_duration_seconds_count{binary="app",function="f"} 0`,
+		`uprobe_call_duration_seconds_sum{binary="app",function="f"} 0`,
+		`uprobe_approximate_hits_total{binary="app",function="f"} 2`,
+		`uprobe_calls_total{binary="app",function="g%return"} 1`,
+		`uprobe_untimed_calls_total{binary="app",function="g%return"} 3`)
+	if strings.Contains(page, `reason="untimed"`) {
+		t.Error("an untimed call counts as unfinished")
+	}
+}
