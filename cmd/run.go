@@ -122,6 +122,7 @@ func (f *runFlags) configure(c *cobra.Command, command []string) (err error) {
 	f.session.Pid, f.session.Command, f.session.BufferKB = f.sites.target.Pid, command, int(f.buffer)
 	f.session.NoChildren = f.sites.target.NoChildren
 	f.sites.target.Fallbacks = !f.dryRun
+	f.sites.place.RaisesSemaphores = scoped && !f.dryRun
 	f.session.DebugDirs = f.sites.target.DebugDirs
 	f.session.Notify = func(line string) { notice(c, "%s", line) }
 	f.session.Narration, f.session.Progress = f.narration(c), progressOn(c.ErrOrStderr())

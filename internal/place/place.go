@@ -3,6 +3,7 @@
 package place
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"strings"
@@ -39,6 +40,8 @@ type Options struct {
 	Command []string
 	// Portable says that the probes are for a script, which may run on another machine. No fact of this one may decide anything.
 	Portable bool
+	// RaisesSemaphores says that a live run on a process or command will raise the USDT semaphores that the kernel cannot.
+	RaisesSemaphores bool
 	// Decoded says that the hits go through a stream.Decoder, which can make one call of several probes' hits.
 	// Where the kernel's own text is the output, each probe has to mean something alone.
 	Decoded bool
@@ -68,6 +71,7 @@ type Placer struct {
 	// lacking holds, for each value that was asked for, why a site lacked it, or nil once one had it.
 	lacking  map[string]error
 	audience *audience
+	copied   map[*target.File]copies
 	returns  returnRule
 }
 
@@ -76,7 +80,7 @@ func NewPlacer(opts Options) *Placer {
 	audience := newAudience(opts)
 	return &Placer{
 		Options: opts, audience: audience, returns: returnRule{audience: audience},
-		noted: map[string]bool{}, lacking: map[string]error{},
+		noted: map[string]bool{}, lacking: map[string]error{}, copied: map[*target.File]copies{},
 	}
 }
 
@@ -165,6 +169,9 @@ func (p *Placer) work(site *target.Site) (siteWork, error) {
 		return w, err
 	}
 	if err := w.checkThumb(arch.Host()); err != nil {
+		return w, err
+	}
+	if err := cmp.Or(p.checkCopied(site), p.checkSemaphore(site)); err != nil {
 		return w, err
 	}
 	w.program.SetShadowStacks(p.audience.mayHaveShadowStacks(site.File))

@@ -63,9 +63,9 @@ type Jump struct {
 	Unbound elfsym.Address
 }
 
-// Semaphore returns the file offset of the probe's USDT semaphore, or 0.
+// Semaphore returns the file offset of the probe's USDT semaphore, or 0 if it has none that the kernel is to count.
 func (p *Probe) Semaphore() uint64 {
-	if p.Site.USDT == nil {
+	if p.Site.USDT == nil || p.Site.USDT.ManualSemaphore != 0 {
 		return 0
 	}
 	return uint64(p.Site.USDT.Semaphore)
