@@ -27,6 +27,8 @@ const (
 	Gap
 	// Forgotten means that too many calls were open at once. See [MaxOpen].
 	Forgotten
+	// Execed means that the process began a new program while the call was open.
+	Execed
 	// Running means that no exit had been seen when tracing ended.
 	Running
 
@@ -35,7 +37,7 @@ const (
 
 // String returns the word for the outcome in JSON.
 func (o Outcome) String() string {
-	return [outcomes]string{"returned", "untimed", "unwound", "too_deep", "events_lost", "forgotten", "no_return"}[o]
+	return [outcomes]string{"returned", "untimed", "unwound", "too_deep", "events_lost", "forgotten", "exec", "no_return"}[o]
 }
 
 // Unfinished reports an outcome in which the call was not seen to leave its function at all.

@@ -45,6 +45,15 @@ func (f *Follower) Record(record *events.Record) error {
 	return f.note(f.decoder.Record(record))
 }
 
+// Process implements [stream.Sink].
+func (f *Follower) Process(event stream.ProcessEvent) error {
+	if f.enough {
+		return stream.ErrEnough
+	}
+	f.reach(event.Time)
+	return f.note(f.decoder.Process(event))
+}
+
 // Idle implements [stream.Sink].
 func (f *Follower) Idle(now uint64) error {
 	if f.enough {

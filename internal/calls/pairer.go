@@ -22,6 +22,7 @@ type pairer struct {
 	threads map[threadKey]*thread
 	// goroutines holds the latest to appear at each address, in any process.
 	goroutines map[uint64]*thread
+	processes  processFilter
 	// recent saves a map lookup while one thread runs.
 	recent *thread
 	// parked holds calls that their thread has left, and may come back to. A chain of tail calls is innermost first.
@@ -85,7 +86,11 @@ func (p *pairer) point(hit *stream.Hit, within *Call) error {
 }
 
 // Lost ends every open call, as any thread may have run on the CPU that lost events.
+// An escape concerns only a process that has just execed, and so has no open call.
 func (p *pairer) Lost(loss stream.Loss) error {
+	if loss.Cause == stream.Escape {
+		return p.consumer.Lost(loss)
+	}
 	if err := p.endAll(Gap); err != nil {
 		return err
 	}

@@ -32,6 +32,7 @@ func (p *pairer) threadOf(hit *stream.Hit) *thread {
 			t = p.unlistedThread(key)
 		}
 		p.recent = t
+		p.processes.add(hit.Pid)
 	}
 	t.lastSeen, hit.Track = hit.Time, t.track
 	return t

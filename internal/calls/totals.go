@@ -57,7 +57,9 @@ func (t Totals) Warnings() (lines []string) {
 		}
 	}
 	add(t.Lost, "event", "did not fit the kernel's buffer; trace with a larger --buffer or a narrower --filter")
-	add(t.UnsizedGaps, "gap", "of unknown size; trace with a larger --buffer or a narrower --filter")
+	add(t.Escapes, "exec", "took a process out of tracing for a while, as the kernel detaches perf from a privileged or unreadable program; trace with --route instance")
+	add(t.Untracked, "gap", "in what perf told of the traced processes, so hits may be missing; trace with --route instance, and without --no-children")
+	add(t.UnsizedGaps-t.Escapes-t.Untracked, "gap", "of unknown size; trace with a larger --buffer or a narrower --filter")
 	add(t.Unseen, "hit", "counted by the kernel never arrived; a :string near 4096 bytes drops its whole event")
 	add(t.Unreadable, "record", "fitted no probe and could not be read")
 	add(t.Stackless, "hit", "came without a stack: a gap or the end of the data cut it off, or the kernel records none")
@@ -66,6 +68,7 @@ func (t Totals) Warnings() (lines []string) {
 	add(t.Calls[Unwound], "call", "unfinished: the stack went on without a return, as after a longjmp, exception or panic")
 	add(t.Calls[Gap], "call", "unfinished: open when events were lost")
 	add(t.Calls[Forgotten], "call", fmt.Sprintf("unfinished: forgotten, as more than %d calls or %d MB of their values were open at once", MaxOpen, MaxOpenBytes>>20))
+	add(t.Calls[Execed], "call", "unfinished: the process began a new program")
 	add(t.Calls[Running], "call", "unfinished: no return by the end (still running, or left by exit, longjmp or an exception)")
 	add(t.Unentered, "return", "had no entry: the call began before tracing, a fork or a loss")
 	add(t.Calls[Untimed], "call", "untimed: left by a jump to another function, whose return is not seen")

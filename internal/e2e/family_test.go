@@ -212,6 +212,7 @@ func TestLiveUnforeseenEscape(t *testing.T) {
 		run.input.Close()
 		result := run.Wait().OK(t)
 		wantText(t, result.Stderr, "an unknown number lost")
+		wantText(t, result.Stdout, `"reason":"escaped"`)
 		_, afterLoss, _ := strings.Cut(result.Stdout, `"type":"lost"`)
 		if hits := strings.Count(afterLoss, `"type":"hit"`); hits < 10 {
 			t.Errorf("%d hits followed the loss, want the last 10: %v", hits, result)
@@ -221,7 +222,7 @@ func TestLiveUnforeseenEscape(t *testing.T) {
 		testkit.Uprobe(t, append([]string{"record", "--route=perf", "-o", "run.rec"}, command...)...).OK(t)
 		report := testkit.Uprobe(t, "report", "run.rec", "--view=count", "--json").OK(t)
 		wantText(t, report.Stdout, `"lost":null`)
-		wantText(t, report.Stderr, "an unknown number lost")
+		wantText(t, report.Stderr, "an unknown number lost", "--route instance")
 	})
 }
 

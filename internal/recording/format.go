@@ -22,6 +22,7 @@ const (
 	checksumAt    = 8
 	kindHead      = "HEAD"
 	kindData      = "DATA"
+	kindProcess   = "PROC"
 	kindTail      = "TAIL"
 
 	maxHeadBytes  = 64 << 20

@@ -134,6 +134,8 @@ func (r *Reader) Replay(sink stream.Sink) (stream.End, error) {
 		case err != nil:
 		case kind == kindData:
 			err = r.replayChunk(entries{rest: payload}, sink)
+		case kind == kindProcess:
+			err = r.replayProcess(payload, sink)
 		case kind == kindTail:
 			return r.finish(payload)
 		default: // a later uprobe may add kinds that a reader can do without
@@ -142,6 +144,14 @@ func (r *Reader) Replay(sink stream.Sink) (stream.End, error) {
 			return stream.End{}, err
 		}
 	}
+}
+
+func (r *Reader) replayProcess(payload []byte, sink stream.Sink) error {
+	var event stream.ProcessEvent
+	if err := json.Unmarshal(payload, &event); err != nil {
+		return r.corrupt("its news of a process is malformed")
+	}
+	return sink.Process(event)
 }
 
 func (r *Reader) finish(tail []byte) (stream.End, error) {

@@ -174,9 +174,10 @@ func chunks(file []byte) (starts []int) {
 
 type counting struct{ records int }
 
-func (c *counting) Record(*events.Record) error { c.records++; return nil }
-func (*counting) Idle(uint64) error             { return nil }
-func (*counting) Close(stream.End) error        { return nil }
+func (c *counting) Record(*events.Record) error     { c.records++; return nil }
+func (*counting) Process(stream.ProcessEvent) error { return nil }
+func (*counting) Idle(uint64) error                 { return nil }
+func (*counting) Close(stream.End) error            { return nil }
 
 func count(file []byte) (int, error) {
 	r, err := NewReader(bytes.NewReader(file))

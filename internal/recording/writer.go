@@ -1,6 +1,7 @@
 package recording
 
 import (
+	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
@@ -120,6 +121,21 @@ func (w *Writer) Record(record *events.Record) error {
 		return w.err
 	}
 	return enough
+}
+
+// Process implements [stream.Sink].
+func (w *Writer) Process(event stream.ProcessEvent) error {
+	if w.counter.full() {
+		return stream.ErrEnough
+	}
+	enough := w.follower.Process(event)
+	payload, err := json.Marshal(event)
+	if err != nil {
+		return err
+	}
+	w.flush()
+	w.writeChunk(kindProcess, append(w.chunk, payload...))
+	return cmp.Or(w.err, enough)
 }
 
 // Idle implements [stream.Sink]. It writes what has come so far.

@@ -148,6 +148,11 @@ func (w *watchedSink) Record(record *events.Record) error {
 	return w.err
 }
 
+func (w *watchedSink) Process(event stream.ProcessEvent) error {
+	w.err = w.Sink.Process(event)
+	return w.err
+}
+
 func (w *watchedSink) Idle(now uint64) error {
 	w.err = w.Sink.Idle(now)
 	return w.err

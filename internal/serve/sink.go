@@ -49,6 +49,13 @@ func (s *sink) Record(record *events.Record) error {
 	return nil
 }
 
+func (s *sink) Process(event stream.ProcessEvent) (err error) {
+	for _, f := range s.followers {
+		err = errors.Join(err, f.Process(event))
+	}
+	return err
+}
+
 func (s *sink) Idle(now uint64) (err error) {
 	s.start.Do(func() { close(s.started) })
 	for _, f := range s.followers {

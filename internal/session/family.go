@@ -88,7 +88,7 @@ func (f *feed) recordIfOwn(record *events.Record) error {
 		return f.sink.Record(record)
 	case pid == 0 && tid != f.doubted:
 		f.doubted = tid
-		return f.gap(record.Time)
+		return f.sink.Process(stream.ProcessEvent{Kind: stream.Untracked, Time: record.Time})
 	}
 	return nil
 }
@@ -123,7 +123,10 @@ func (f *feed) catchUp(time uint64) error {
 
 func (f *feed) pass(event procs.Event) error {
 	s := f.session
+	news := stream.ProcessEvent{Time: event.Time, Pid: event.Pid, RawTid: s.names.rawTid(event.Pid)}
 	switch {
+	case event.Kind == procs.Execed && s.layout.Table.Calls:
+		news.Kind = stream.Exec
 	case event.Kind == procs.Escaped:
 		scope, readmitted := s.family.Readmit(event.Pid)
 		if !s.usePerf { // an instance has not lost it
@@ -132,15 +135,13 @@ func (f *feed) pass(event procs.Event) error {
 		if readmitted {
 			s.reattach(scope)
 		}
-		return f.gap(event.Time)
+		news.Kind = stream.Escape
 	case event.Kind == procs.Overflowed && s.usePerf:
-		return f.gap(event.Time)
+		news.Kind = stream.Untracked
+	default:
+		return nil
 	}
-	return nil
-}
-
-func (f *feed) gap(time uint64) error {
-	return f.sink.Record(&events.Record{Time: time, CPU: -1, Lost: events.LostUnknown})
+	return f.sink.Process(news)
 }
 
 func (s *Session) reattach(scope procs.Scope) {

@@ -16,6 +16,8 @@ type Stats struct {
 	Filtered, Undecided uint64
 	// Lost adds up the gaps of known size, and UnsizedGaps counts the others.
 	Lost, UnsizedGaps uint64
+	// Escapes and Untracked count the unsized gaps that a [ProcessEvent] of that kind made, and no full buffer.
+	Escapes, Untracked uint64
 	// Unreadable counts records that are cut short or fit no site.
 	Unreadable uint64
 	// Stackless counts the hits whose stack was asked for and never came.

@@ -23,7 +23,8 @@ func (c *collector) Hit(hit *stream.Hit) error {
 	return nil
 }
 
-func (*collector) Lost(stream.Loss) error { return nil }
+func (*collector) Exec(stream.ProcessEvent) error { return nil }
+func (*collector) Lost(stream.Loss) error         { return nil }
 
 var names = Names{1: "f", 2: "middle", 3: "main"}
 
@@ -187,8 +188,9 @@ func TestTableSurvivesJSON(t *testing.T) {
 
 type discard struct{}
 
-func (discard) Hit(*stream.Hit) error  { return nil }
-func (discard) Lost(stream.Loss) error { return nil }
+func (discard) Hit(*stream.Hit) error          { return nil }
+func (discard) Exec(stream.ProcessEvent) error { return nil }
+func (discard) Lost(stream.Loss) error         { return nil }
 
 func TestDecodingAllocatesNothing(t *testing.T) {
 	table := Points("f")

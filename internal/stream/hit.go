@@ -82,10 +82,15 @@ type Loss struct {
 	CPU  int
 	// Count is -1 if unknown.
 	Count int64
+	// Cause is "" for a full buffer. Otherwise CPU is -1, and Time is when the loss began or was noticed.
+	Cause ProcessEventKind
+	// Pid is the process that escaped, if that is the cause.
+	Pid int
 }
 
 // Handler takes what a [Decoder] finds. A hit is valid only during the call.
 type Handler interface {
 	Hit(*Hit) error
 	Lost(Loss) error
+	Exec(ProcessEvent) error
 }

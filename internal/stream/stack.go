@@ -22,6 +22,8 @@ type waitingRecord struct {
 	thread int
 	stack  []uint64
 	ready  bool
+	// process, if set, waits here in place of a record.
+	process *ProcessEvent
 }
 
 func (q *stackQueue) at(i int) *waitingRecord { return &q.ring[(q.head+i)%maxWaiting] }
@@ -111,6 +113,9 @@ func (d *Decoder) releaseFirst() error {
 	q.head, q.count = (q.head+1)%maxWaiting, q.count-1
 	if q.count == 0 {
 		q.head = 0 // keeps to the few buffers that are in cache
+	}
+	if first.process != nil {
+		return d.passProcess(*first.process)
 	}
 	return d.decode(&first.Record, first.stack)
 }

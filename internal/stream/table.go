@@ -182,6 +182,8 @@ type Names interface {
 // Sink takes a run's records in time order.
 type Sink interface {
 	Record(*events.Record) error
+	// Process takes news of a process, in order with the records.
+	Process(ProcessEvent) error
 	// Idle says that the stream is complete up to now, and is the moment to flush.
 	// The first call should come as tracing starts: intervals count from it.
 	Idle(now uint64) error

@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"fmt"
 	"strconv"
 
 	"github.com/uprobe/uprobe/internal/calls"
@@ -168,6 +169,8 @@ func appendUnreturned(dst []byte, outcome calls.Outcome) []byte {
 		return append(dst, " (too deep for return probes)"...)
 	case calls.Gap:
 		return append(dst, " (events lost)"...)
+	case calls.Execed:
+		return append(dst, " (exec)"...)
 	case calls.Forgotten:
 		return append(dst, " (too many open calls)"...)
 	default:
@@ -198,6 +201,12 @@ func (f *format) endLine(dst []byte, hit *stream.Hit) []byte {
 func (f *format) appendLoss(dst []byte, loss stream.Loss) []byte {
 	if f.json {
 		dst = appendEventStart(dst, "lost", loss.Time, loss.CPU)
+		if loss.Cause != "" {
+			dst = text.AppendJSON(append(dst, `,"reason":`...), string(loss.Cause))
+		}
+		if loss.Pid > 0 {
+			dst = appendNumber(dst, `,"pid":`, loss.Pid)
+		}
 		return append(appendKnown(append(dst, `,"count":`...), loss.Count, loss.Count >= 0), "}\n"...)
 	}
 	dst = append(appendTime(dst, loss.Time), " LOST "...)
@@ -205,6 +214,9 @@ func (f *format) appendLoss(dst []byte, loss stream.Loss) []byte {
 		dst = append(dst, "an unknown number of events"...)
 	} else {
 		dst = append(dst, text.Count(loss.Count, "event")...)
+	}
+	if loss.Cause == stream.Escape {
+		dst = fmt.Appendf(dst, " as process %d escaped tracing", loss.Pid)
 	}
 	if loss.CPU >= 0 {
 		dst = strconv.AppendInt(append(dst, " on CPU "...), int64(loss.CPU), 10)

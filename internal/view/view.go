@@ -115,6 +115,9 @@ func (v *View) checkNeeds() error {
 // Record implements [stream.Sink].
 func (v *View) Record(record *events.Record) error { return v.follower.Record(record) }
 
+// Process implements [stream.Sink].
+func (v *View) Process(event stream.ProcessEvent) error { return v.follower.Process(event) }
+
 // Idle implements [stream.Sink]. It flushes the writer.
 func (v *View) Idle(now uint64) error {
 	if err := v.follower.Idle(now); err != nil {
