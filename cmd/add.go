@@ -2,11 +2,13 @@ package cmd
 
 import (
 	"fmt"
+	"io"
 	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/internal/manager"
+	"github.com/uprobe/uprobe/internal/plan"
 	"github.com/uprobe/uprobe/internal/steps"
 	"github.com/uprobe/uprobe/internal/target"
 	"github.com/uprobe/uprobe/tracefs"
@@ -18,6 +20,7 @@ type addFlags struct {
 	manageFlags
 	sites     siteFlags
 	name, raw string
+	noGuard   bool
 }
 
 func newAddCommand() *cobra.Command {
@@ -28,7 +31,10 @@ func newAddCommand() *cobra.Command {
 		GroupID: groupManage,
 		Long: `Define and enable probes that last until they are removed. Their hits go to the
 top-level buffer, or to --instance, where "uprobe tail" and "cat trace" show them.
-Adding a probe that exists only enables it.`,
+Adding a probe that exists only enables it.
+
+Probes would corrupt a file that is overwritten in place, as by cp. So a small
+process, the guard, stays behind until they are removed, and disables them first.`,
 		Example: `  uprobe add /bin/bash main
   uprobe add bash readline%return --ret string
   uprobe add libc getenv --arg name --filter 'name ~ "LC_*"'
@@ -43,6 +49,7 @@ Adding a probe that exists only enables it.`,
 	c.Flags().IntVarP(&f.sites.target.Pid, "pid", "p", 0, "probe the file that process `PID` has mapped; every process that maps it is recorded")
 	c.Flags().StringVar(&f.name, "name", "", "call the event `NAME`")
 	c.Flags().StringVar(&f.raw, "raw", "", "add a literal `DEFINITION`, with the usual safety checks")
+	c.Flags().BoolVar(&f.noGuard, "no-guard", false, "leave no process to disable the probes when their file is overwritten")
 	return c
 }
 
@@ -116,12 +123,18 @@ func (f *addFlags) addRaw(c *cobra.Command, operands []string) error {
 }
 
 func (f *addFlags) add(c *cobra.Command, drafts []*manager.Draft) error {
+	for _, draft := range drafts {
+		draft.Unguarded = f.noGuard
+	}
+	if f.dryRun {
+		return f.printScript(c, drafts)
+	}
 	var outcome *manager.Outcome
 	err := f.perform(c, func(state *manager.State) (_ *manager.Outcome, err error) {
 		outcome, err = state.Add(drafts, f.scope)
 		return outcome, err
 	})
-	if err != nil || f.dryRun {
+	if err != nil {
 		return err
 	}
 	name := outcome.Added[0].Name
@@ -133,4 +146,30 @@ func (f *addFlags) add(c *cobra.Command, drafts []*manager.Draft) error {
 	}
 	notice(c, "Next: `uprobe tail%s` shows hits, `uprobe list` counts them, `uprobe rm %s` removes the probe.", manager.InstanceFlag(f.scope.Instance), name)
 	return nil
+}
+
+func (f *addFlags) printScript(c *cobra.Command, drafts []*manager.Draft) error {
+	here, err := f.openLocal(c)
+	if err != nil {
+		return err
+	}
+	there, err := f.open(c)
+	if err != nil {
+		return err
+	}
+	var conditions []steps.Condition
+	if pid := f.sites.target.Pid; pid != 0 { // the process chose the file, and any IFUNC's implementation
+		sameProcess, err := plan.IsProcess(pid)
+		if err != nil {
+			return err
+		}
+		conditions = append(conditions, sameProcess)
+	}
+	script, notes, err := readOrAssume(here).AddScript(there, drafts, f.scope, conditions...)
+	if err != nil {
+		return err
+	}
+	notices(c, notes)
+	_, err = io.WriteString(c.OutOrStdout(), script)
+	return err
 }

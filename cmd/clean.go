@@ -7,8 +7,10 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/internal/lease"
+	"github.com/uprobe/uprobe/internal/manager"
 	"github.com/uprobe/uprobe/internal/steps"
 	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/tracefs"
 )
 
 func init() { register(newCleanCommand) }
@@ -20,7 +22,8 @@ func newCleanCommand() *cobra.Command {
 		Short:   "Remove what dead runs left",
 		GroupID: groupOther,
 		Long: `Remove the probes and instances of runs that were killed along with their
-watchdog. Live runs, probes made by "uprobe add" and other tools' are left alone.`,
+watchdog, and the companion events and instances that outlived the probes of
+"uprobe add". Live runs, added probes and other tools' are left alone.`,
 		Args:    usageArgs(cobra.NoArgs),
 		Example: "  uprobe clean\n  uprobe clean --dry-run",
 		RunE:    func(c *cobra.Command, _ []string) error { return clean(c, &f) },
@@ -31,7 +34,7 @@ watchdog. Live runs, probes made by "uprobe add" and other tools' are left alone
 }
 
 func clean(c *cobra.Command, f *kernelFlags) error {
-	tfs, err := f.open(c)
+	tfs, err := f.openLocal(c)
 	if err != nil {
 		return err
 	}
@@ -43,10 +46,11 @@ func clean(c *cobra.Command, f *kernelFlags) error {
 	if f.dryRun {
 		fmt.Fprint(out, steps.ScriptHeader(tfs))
 	}
-	if len(dead) == 0 {
+	swept, err := sweep(c, f, tfs)
+	failures := []error{err}
+	if len(dead) == 0 && !swept && err == nil {
 		notice(c, "There is nothing to clean.")
 	}
-	var failures []error
 	for _, remains := range dead {
 		if f.dryRun {
 			fmt.Fprint(out, steps.Script(remains.Steps))
@@ -58,4 +62,32 @@ func clean(c *cobra.Command, f *kernelFlags) error {
 		remains.Close()
 	}
 	return errors.Join(failures...)
+}
+
+// sweep removes what added probes have left, and reports whether there was any.
+func sweep(c *cobra.Command, f *kernelFlags, tfs *tracefs.FS) (found bool, err error) {
+	var outcome *manager.Outcome
+	err = lease.Exclusively(tfs, func() error {
+		state, err := manager.Read(tfs)
+		if err != nil {
+			return err
+		}
+		outcome = state.Sweep(manager.Scope{})
+		if f.dryRun {
+			return nil
+		}
+		journal := steps.Journal{Narration: f.narration(c)}
+		return journal.Apply(outcome.Steps...)
+	})
+	if err != nil {
+		return false, err
+	}
+	if f.dryRun {
+		fmt.Fprint(c.OutOrStdout(), steps.Script(outcome.Steps))
+	} else {
+		for _, line := range outcome.Done {
+			fmt.Fprintln(c.OutOrStdout(), text.Escape(line))
+		}
+	}
+	return len(outcome.Steps) > 0, nil
 }

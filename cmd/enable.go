@@ -3,6 +3,7 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/uprobe/uprobe/internal/guard"
 	"github.com/uprobe/uprobe/internal/manager"
 )
 
@@ -21,15 +22,24 @@ func newEnableCommand(verb, short string, on bool) *cobra.Command {
 		GroupID: groupManage,
 		Example: "  uprobe " + verb + " bash_main\n  uprobe " + verb + " --all",
 		RunE: func(c *cobra.Command, names []string) error {
-			return f.perform(c, func(state *manager.State) (*manager.Outcome, error) {
-				events, err := f.choose(state, names)
-				if err != nil {
-					return nil, err
-				}
-				return state.SetEnabled(events, f.scope, on)
-			})
+			return guard.Retry(func() error { return f.setEnabled(c, names, on) })
 		},
 	}
 	f.bind(c)
 	return c
+}
+
+func (f *chosenProbes) setEnabled(c *cobra.Command, names []string, on bool) error {
+	return f.perform(c, func(state *manager.State) (*manager.Outcome, error) {
+		events, err := f.choose(state, names)
+		if err != nil {
+			return nil, err
+		}
+		if !on && !f.dryRun {
+			if err := guard.CheckSettled(state.FS, events); err != nil {
+				return nil, err
+			}
+		}
+		return state.SetEnabled(events, f.scope, on)
+	})
 }

@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -55,11 +56,21 @@ func (f *kernelFlags) open(c *cobra.Command) (*tracefs.FS, error) {
 	return tfs, definitions.Close()
 }
 
-func (f *kernelFlags) find(c *cobra.Command) (tfs *tracefs.FS, err error) {
-	if f.dir != "" {
-		if f.dryRun {
-			return tracefs.At(f.dir), nil
+// openLocal is open for a verb whose dry run looks at this machine's probes.
+func (f *kernelFlags) openLocal(c *cobra.Command) (*tracefs.FS, error) {
+	if f.dryRun && f.dir == "" {
+		if tfs, err := tracefs.Find(); err == nil {
+			return tfs, nil
 		}
+	}
+	return f.open(c)
+}
+
+func (f *kernelFlags) find(c *cobra.Command) (tfs *tracefs.FS, err error) {
+	if f.dryRun { // where it is mounted here says nothing of the script's machine
+		return tracefs.At(cmp.Or(f.dir, tracefs.DefaultDir)), nil
+	}
+	if f.dir != "" {
 		if tfs, err = tracefs.Open(f.dir); errors.Is(err, fs.ErrPermission) {
 			err = permissionError(f.dir)
 		}
@@ -69,8 +80,6 @@ func (f *kernelFlags) find(c *cobra.Command) (tfs *tracefs.FS, err error) {
 	switch {
 	case err == nil:
 		return tfs, nil
-	case f.dryRun:
-		return tracefs.At(tracefs.DefaultDir), nil
 	case errors.Is(err, fs.ErrPermission):
 		return nil, permissionError("tracefs")
 	case !errors.Is(err, tracefs.ErrNotMounted):

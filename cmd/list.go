@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/uprobe/uprobe/internal/guard"
 	"github.com/uprobe/uprobe/internal/manager"
 	"github.com/uprobe/uprobe/internal/table"
 	"github.com/uprobe/uprobe/internal/text"
@@ -14,17 +15,20 @@ import (
 func init() { register(newListCommand) }
 
 type listRow struct {
-	Group    string          `json:"group"`
-	Name     string          `json:"name"`
-	Path     text.JSONString `json:"path"`
-	Func     text.JSONString `json:"func"`
-	Offset   text.Hex        `json:"offset"`
-	Enabled  bool            `json:"enabled"`
-	Hits     uint64          `json:"hits"`
-	Return   bool            `json:"return"`
-	Ours     bool            `json:"ours"`
-	Instance text.JSONString `json:"instance,omitempty"`
-	Stale    string          `json:"stale,omitempty"`
+	Group    string            `json:"group"`
+	Name     string            `json:"name"`
+	Path     text.JSONString   `json:"path"`
+	Func     text.JSONString   `json:"func"`
+	Offset   text.Hex          `json:"offset"`
+	Enabled  bool              `json:"enabled"`
+	Hits     uint64            `json:"hits"`
+	Return   bool              `json:"return"`
+	Ours     bool              `json:"ours"`
+	Instance text.JSONString   `json:"instance,omitempty"`
+	Stale    manager.Staleness `json:"stale,omitempty"`
+	// Approximate says that Hits is not known to be the number of calls.
+	Approximate bool        `json:"approximate,omitempty"`
+	Guard       *guard.Info `json:"guard,omitempty"`
 }
 
 func newListCommand() *cobra.Command {
@@ -39,7 +43,8 @@ func newListCommand() *cobra.Command {
 		Short:   "List probes and their hits",
 		GroupID: groupManage,
 		Long: `List probes, a row for each probed instruction. The kernel counts hits in every
-process, before any filter, and also while tracing is off.`,
+process, before any filter, and also while tracing is off. GUARD is the process that
+disables the probe before its file is overwritten.`,
 		Args:    usageArgs(cobra.NoArgs),
 		Example: "  uprobe list\n  uprobe list --all --json",
 		RunE: func(c *cobra.Command, _ []string) error {
@@ -47,10 +52,15 @@ process, before any filter, and also while tracing is off.`,
 			if err != nil {
 				return err
 			}
+			guards, err := guard.OpenBoard(state.FS)
+			if err != nil {
+				return err
+			}
+			defer guards.Close()
 			events := state.List(f.scope, all)
 			defer notices(c, state.Advice(events, f.scope))
 			manager.NameFunctions(events)
-			return out.write(c, func(o *output) error { return writeList(o, listRows(events, f.scope)) })
+			return out.write(c, func(o *output) error { return writeList(o, listRows(events, f.scope, guards)) })
 		},
 	}
 	f.bindDir(c)
@@ -60,7 +70,7 @@ process, before any filter, and also while tracing is off.`,
 	return c
 }
 
-func listRows(events []*manager.Event, scope manager.Scope) []listRow {
+func listRows(events []*manager.Event, scope manager.Scope, guards *guard.Board) []listRow {
 	var rows []listRow
 	for _, e := range events {
 		enabled := len(e.EnabledIn) > 0
@@ -68,11 +78,15 @@ func listRows(events []*manager.Event, scope manager.Scope) []listRow {
 			enabled = slices.Contains(e.EnabledIn, scope.Instance)
 		}
 		for _, site := range e.Sites {
-			rows = append(rows, listRow{
+			row := listRow{
 				Group: e.Group, Name: e.Name, Path: text.JSONString(site.Path), Func: text.JSONString(site.Func),
 				Offset: text.Hex(site.Probe.Offset), Enabled: enabled, Hits: site.Hits, Return: site.Return,
-				Ours: e.Ours, Instance: text.JSONString(e.Home), Stale: site.Stale(),
-			})
+				Ours: e.Ours, Instance: text.JSONString(e.Home), Stale: site.Stale(), Approximate: site.Approximate,
+			}
+			if e.Ours {
+				row.Guard = guards.Find(site.FileKey())
+			}
+			rows = append(rows, row)
 		}
 	}
 	return rows
@@ -89,17 +103,36 @@ func writeList(o *output, rows []listRow) error {
 			name = row.Group + "/" + name
 		}
 		if row.Stale != "" {
-			path += " (" + row.Stale + ")"
+			path += " (" + string(row.Stale) + ")"
 		}
 		if row.Return {
 			function += "%return"
 		}
+		if row.Approximate {
+			function += " (approximate)"
+		}
 		if row.Enabled {
 			enabled = "yes"
 		}
-		cells = append(cells, []string{name, path, function, row.Offset.String(), enabled, strconv.FormatUint(row.Hits, 10)})
+		hits := strconv.FormatUint(row.Hits, 10)
+		cells = append(cells, []string{name, path, function, row.Offset.String(), enabled, hits, describeGuard(row.Guard)})
 	}
 	return table.Write(o, []table.Column{
-		table.Left("NAME"), table.Left("FILE"), table.Left("FUNCTION"), table.Right("OFFSET"), table.Left("ENABLED"), table.Right("HITS"),
+		table.Left("NAME"), table.Left("FILE"), table.Left("FUNCTION"), table.Right("OFFSET"),
+		table.Left("ENABLED"), table.Right("HITS"), table.Left("GUARD"),
 	}, cells)
+}
+
+func describeGuard(g *guard.Info) string {
+	if g == nil {
+		return "none"
+	}
+	cell := "pid " + strconv.Itoa(g.Pid)
+	if g.Pid == 0 {
+		cell = "in another PID namespace"
+	}
+	if !g.Lease {
+		cell += " (no lease)"
+	}
+	return cell
 }

@@ -1,13 +1,14 @@
 package cmd
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/spf13/cobra"
 
+	"github.com/uprobe/uprobe/internal/guard"
 	"github.com/uprobe/uprobe/internal/lease"
 	"github.com/uprobe/uprobe/internal/manager"
 	"github.com/uprobe/uprobe/internal/steps"
@@ -48,7 +49,7 @@ type operation func(*manager.State) (*manager.Outcome, error)
 
 // perform carries an operation out wholly or not at all, or prints it as a script.
 func (f *manageFlags) perform(c *cobra.Command, op operation) error {
-	tfs, err := f.open(c)
+	tfs, err := f.openLocal(c)
 	if err != nil {
 		return err
 	}
@@ -64,13 +65,19 @@ func (f *manageFlags) perform(c *cobra.Command, op operation) error {
 		if outcome, err = op(state); err != nil {
 			return err
 		}
-		ctx, stop := untilInterrupted(c)
-		defer stop()
-		return f.apply(ctx, c, outcome)
+		defer outcome.Close()
+		protection, err := guard.Protect(tfs, outcome.Files)
+		if err != nil {
+			return err
+		}
+		outcome.Notes = append(outcome.Notes, protection.Notes...)
+		err = f.apply(c, outcome)
+		return errors.Join(err, protection.Release())
 	})
 	if outcome == nil {
 		return err
 	}
+	guard.Dismiss(tfs, outcome)
 	if err != nil {
 		outcome.Done, outcome.Notes = nil, nil
 	}
@@ -81,7 +88,9 @@ func (f *manageFlags) perform(c *cobra.Command, op operation) error {
 	return err
 }
 
-func (f *manageFlags) apply(ctx context.Context, c *cobra.Command, outcome *manager.Outcome) error {
+func (f *manageFlags) apply(c *cobra.Command, outcome *manager.Outcome) error {
+	ctx, stop := untilInterrupted(c)
+	defer stop()
 	journal := steps.Journal{Narration: f.narration(c)}
 	if err := journal.ApplyAll(ctx, outcome.Steps...); err != nil {
 		return err
@@ -94,20 +103,27 @@ func (f *manageFlags) apply(ctx context.Context, c *cobra.Command, outcome *mana
 	return nil
 }
 
-func printOperation(c *cobra.Command, tfs *tracefs.FS, op operation) error {
+// readOrAssume is for a dry run, which needs no root.
+func readOrAssume(tfs *tracefs.FS) *manager.State {
 	state, err := manager.Read(tfs)
 	if err != nil {
-		state = manager.Assume(tfs)
+		return manager.Assume(tfs)
 	}
-	outcome, err := op(state)
+	return state
+}
+
+func printOperation(c *cobra.Command, tfs *tracefs.FS, op operation) error {
+	outcome, err := op(readOrAssume(tfs))
 	if err != nil {
 		return err
 	}
-	if err := errors.Join(steps.Check(outcome.Steps), steps.Check(outcome.Tidy)); err != nil {
+	defer outcome.Close()
+	all := slices.Concat(outcome.Steps, outcome.Tidy)
+	if err := steps.Check(all); err != nil {
 		return err
 	}
 	notices(c, outcome.Notes)
-	_, err = io.WriteString(c.OutOrStdout(), steps.ScriptHeader(tfs)+steps.Script(outcome.Steps)+steps.Script(outcome.Tidy))
+	_, err = io.WriteString(c.OutOrStdout(), steps.ScriptHeader(tfs, outcome.Conditions...)+steps.Script(all))
 	return err
 }
 

@@ -42,6 +42,10 @@ type Change struct {
 // Err returns the reason, if one is known already, for which [Change.Apply] will fail.
 func (c Change) Err() error { return c.invalid }
 
+// File returns the file that was given to [FS.DefineOn], and the path by which [Change.String] names it.
+// For any other change the file is nil.
+func (c Change) File() (file *os.File, path string) { return c.file, c.scriptPath }
+
 // String returns POSIX shell commands that make the change, one a line.
 func (c Change) String() string {
 	path := text.ShellQuote(filepath.Join(c.root, c.path))

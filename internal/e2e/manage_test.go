@@ -48,7 +48,8 @@ func (w workspace) hits() []traceRow {
 func (w workspace) state() (state string) {
 	for line := range strings.Lines(readTracefs(w.t, "uprobe_events")) {
 		if strings.Contains(line, ":"+w.name+"/") || strings.Contains(line, ":"+w.name+"_meta/") {
-			state += regexp.MustCompile(`/proc/self/fd/\d+`).ReplaceAllString(line, "FD")
+			// A script's companions lack what is true only of this machine's file.
+			state += regexp.MustCompile(`/proc/self/fd/\d+|about_\w+| m0=.*`).ReplaceAllString(line, "...")
 		}
 	}
 	instance := filepath.Join(testkit.Tracefs, "instances", w.name)
@@ -151,8 +152,8 @@ func TestLiveInstancesKeepTheirOwnProbes(t *testing.T) {
 	w, program, other := newWorkspace(t), callsProgram.Copy(t), testkit.PrivateName()
 	w.do("add", program, "work").OK(t)
 	before := w.state()
-	w.do("add", program, "work", "--instance", other).OK(t)
-	w.do("rm", "--all", "--instance", other).OK(t)
+	testkit.Uprobe(t, "add", program, "work", "--group", w.name, "--instance", other).OK(t)
+	testkit.Uprobe(t, "rm", "--all", "--group", w.name, "--instance", other).OK(t)
 	if _, err := os.Stat(filepath.Join(testkit.Tracefs, "instances", other)); err == nil || w.state() != before {
 		t.Error(err, w.state())
 	}

@@ -268,7 +268,7 @@ func TestLiveDryRunScriptTraces(t *testing.T) {
 		t.Error(failing)
 	}
 	wantFailure(t, shell(t, `exec unshare -pf --mount-proc sh -c "$1"`, script), 1, "only the process ids of the host")
-	wantText(t, testkit.Uprobe(t, "trace", program, "work", "--dry-run", "--user", "65534", "-n", "1", "--", program).OK(t).Stdout, "setpriv '--reuid=65534'", "ignores -n")
+	wantText(t, testkit.Uprobe(t, "trace", program, "work", "--dry-run", "--user", "65534", "-n", "1", "--", program).OK(t).Stdout, "user=65534", "ignores -n")
 }
 
 var firstAfterStartFiles = testkit.Script("first", `echo 'volatile int k; int first(int n) { k += n; return n; } int main(void) { return first(0); }' | $CC -O0 -x c - -o "$OUT"`).Only("amd64")

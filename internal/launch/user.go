@@ -13,11 +13,13 @@ type User struct {
 	Name, Home string
 	UID, GID   int
 	Groups     []int
+	// Typed is the name or id that was asked for. It is empty for the user who called sudo.
+	Typed string
 }
 
 // ChooseUser returns the user of that name or id; without one, the user who called sudo; and otherwise nil.
 func ChooseUser(name string) (*User, error) {
-	gid := ""
+	typed, gid := name, ""
 	if name == "" {
 		name, gid = os.Getenv("SUDO_UID"), os.Getenv("SUDO_GID")
 		if name == "" || name == "0" || os.Geteuid() != 0 {
@@ -38,7 +40,7 @@ func ChooseUser(name string) (*User, error) {
 	if gid == "" {
 		gid = account.Gid
 	}
-	chosen := &User{Name: account.Username, Home: account.HomeDir}
+	chosen := &User{Name: account.Username, Home: account.HomeDir, Typed: typed}
 	if chosen.UID, err = strconv.Atoi(account.Uid); err != nil {
 		return nil, fmt.Errorf("the user id %q is not a number", account.Uid)
 	}

@@ -59,8 +59,15 @@ func TakeGroup(tfs *tracefs.FS, name string) (*os.File, error) {
 func groupDir(tfs *tracefs.FS, name string) string { return tfs.Instance("").Path("events/" + name) }
 
 // Exclusively runs do while no other copy of this program is creating an instance, looking for dead runs, or managing probes.
-func Exclusively(tfs *tracefs.FS, do func() error) error {
-	held, err := lock(tfs.Instance("").Path("instances"), 0)
+func Exclusively(tfs *tracefs.FS, do func() error) error { return exclusively(tfs, 0, do) }
+
+// TryExclusively is [Exclusively], but fails rather than wait.
+func TryExclusively(tfs *tracefs.FS, do func() error) error {
+	return exclusively(tfs, unix.LOCK_NB, do)
+}
+
+func exclusively(tfs *tracefs.FS, lockFlags int, do func() error) error {
+	held, err := lock(tfs.Instance("").Path("instances"), lockFlags)
 	if errors.Is(err, fs.ErrPermission) {
 		return fmt.Errorf("%w; run as root", err)
 	}

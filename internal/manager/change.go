@@ -2,6 +2,7 @@ package manager
 
 import (
 	"fmt"
+	"os"
 	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
@@ -17,12 +18,22 @@ type Outcome struct {
 	Tidy []steps.Step
 	// Added are the events that were added, or found to be there.
 	Added []tracefs.Event
+	// Removed are the events that the steps remove.
+	Removed []*Event
+	// Files are those in which probes are enabled afterwards, and that want a guard.
+	Files []File
+	// Conditions are what a script must test before it takes the steps.
+	Conditions []steps.Condition
 	// Done says what was done, once it has been.
 	Done []string
 	// Lasting gathers, as the steps run, what stays done even if a later one fails.
 	Lasting []string
 	// Notes are warnings and advice.
 	Notes []string
+
+	// assumes is what the steps take for granted of the kernel's events and instances.
+	assumes []steps.Condition
+	opened  []*os.File
 }
 
 func (o *Outcome) donef(format string, args ...any) {
@@ -61,6 +72,14 @@ func (s *State) SetEnabled(events []*Event, sc Scope, on bool) (*Outcome, error)
 		}
 		if err := e.checkIntact(); on && err != nil {
 			return nil, err
+		}
+		if on {
+			o.requireContents(e)
+		}
+		if on && !e.unguarded {
+			if err := o.exposeFilesOf(e); err != nil {
+				return nil, err
+			}
 		}
 		was := slices.Contains(e.EnabledIn, instance)
 		switch {
@@ -117,68 +136,4 @@ func whileMapped(e *Event) func(func() error) error {
 		}
 		return plan.WhileMapped(found...)(do)
 	}
-}
-
-// Remove removes events, with their companions and any instance that was created for them alone.
-func (s *State) Remove(events []*Event, sc Scope) *Outcome {
-	o := &Outcome{}
-	for _, e := range events {
-		for _, instance := range e.EnabledIn {
-			o.Steps = append(o.Steps, s.disable(e.Event, instance))
-		}
-		for _, instance := range append([]string{e.Home}, e.EnabledIn...) {
-			o.note(s.WarnOfOthers(instance, "removing an event clears that whole buffer", events...))
-		}
-		o.Steps = append(o.Steps, steps.Step{Why: "Remove " + e.String() + ".", Do: s.FS.Remove(e.Event), Guard: func(do func() error) error {
-			err := do()
-			if err == nil {
-				o.Lasting = append(o.Lasting, "Removed "+e.String()+".")
-			}
-			return err
-		}})
-		o.Steps = append(o.Steps, s.removeCompanions(e)...)
-	}
-	if len(events) == 0 {
-		o.note("There are no probes to remove.")
-	}
-	if s.Blind {
-		o.note("Without reading tracefs, the events' companions are not known; `uprobe rm --all` removes any that remain.")
-	}
-	gone := slices.Clone(events)
-	for _, orphan := range s.orphans {
-		if sc.covers(orphan) {
-			gone, o.Tidy = append(gone, orphan), append(o.Tidy, s.removeCompanions(orphan)...)
-		}
-	}
-	for _, instance := range s.abandonedInstances(gone) {
-		o.Tidy = append(o.Tidy, steps.Step{Why: "Remove the instance, which was created for these probes.", Do: s.FS.Instance(instance).Remove()})
-	}
-	return o
-}
-
-func (s *State) removeCompanions(e *Event) []steps.Step {
-	var list []steps.Step
-	for _, companion := range e.companions {
-		for instance, enabled := range s.enabled {
-			if slices.Contains(enabled, companion) { // by `echo 1 > events/enable`
-				list = append(list, s.disable(companion, instance))
-			}
-		}
-		list = append(list, steps.Step{Why: "Remove the companion event of " + e.String() + ".", Do: s.FS.Remove(companion)})
-	}
-	return list
-}
-
-// abandonedInstances returns the instances that `add` created and that nothing will use once these events are gone.
-func (s *State) abandonedInstances(gone []*Event) []string {
-	var names []string
-	for _, e := range gone {
-		inUse := len(s.Others(e.Home)) > 0 || slices.ContainsFunc(s.List(Scope{Instance: e.Home}, false), func(other *Event) bool {
-			return !slices.Contains(gone, other)
-		})
-		if e.ownsHome && !inUse && s.HasInstance(e.Home) && !slices.Contains(names, e.Home) {
-			names = append(names, e.Home)
-		}
-	}
-	return names
 }

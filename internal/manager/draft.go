@@ -31,12 +31,36 @@ type Draft struct {
 	Name  string
 	Named bool
 	File  *elfsym.File
-	// Probes lack their Event. Each has its function in Funcs.
-	Probes []tracefs.Probe
-	Funcs  []string
+	Sites []DraftSite
 	// Leaves marks p: probes on a function's exits.
 	Leaves bool
 	Filter string
+	// Unguarded says that the user wants no guard for its file.
+	Unguarded bool
+}
+
+// DraftSite is one probe of a draft.
+type DraftSite struct {
+	// Probe lacks its Event.
+	tracefs.Probe
+	Func string
+	// Approximate says that its hits are not known to equal calls.
+	Approximate bool
+}
+
+func draftSite(probe tracefs.Probe, placed *place.Probe) DraftSite {
+	approximate := placed.Site.Approximate || placed.Approximate || placed.Caveat != ""
+	return DraftSite{Probe: probe, Func: placed.Site.Name, Approximate: approximate}
+}
+
+// probes returns the draft's definitions in an event.
+func (d *Draft) probes(name tracefs.Event) []tracefs.Probe {
+	probes := make([]tracefs.Probe, len(d.Sites))
+	for i, site := range d.Sites {
+		probes[i] = site.Probe
+		probes[i].Event = name
+	}
+	return probes
 }
 
 // Drafts sorts placed probes into events with readable arguments. With a name, they share as few as they can.
@@ -70,7 +94,7 @@ func Drafts(placed []place.Probe, name string) (drafts []*Draft, notes []string,
 			byKey[k] = &Draft{Name: k.name, Named: named, File: k.file, Leaves: leaves(p) && !p.KernelReturn, Filter: filter}
 			drafts = append(drafts, byKey[k])
 		}
-		byKey[k].Probes, byKey[k].Funcs = append(byKey[k].Probes, probe), append(byKey[k].Funcs, p.Site.Name)
+		byKey[k].Sites = append(byKey[k].Sites, draftSite(probe, p))
 	}
 	if name != "" && !slices.ContainsFunc(drafts, func(d *Draft) bool { return d.Name == name }) {
 		drafts[0].Name = name // returns alone need no suffix

@@ -27,7 +27,11 @@ type label struct {
 	ownsInstance bool
 	// leaves marks a p: probe on an instruction that leaves the function.
 	leaves bool
-	filter string
+	// approximate marks a probe whose hits are not known to equal calls.
+	approximate bool
+	// unguarded says that the user wanted no guard.
+	unguarded bool
+	filter    string
 }
 
 const (
@@ -41,8 +45,11 @@ const (
 
 func (l label) encode() ([]byte, error) {
 	data := labelMagic + strings.Join([]string{
-		"e=" + l.event.String(), "p=" + l.path, "d=" + l.identity.inode, "v=" + l.identity.version, "i=" + l.instance, "w=" + l.filter,
-		"o=" + flag(l.ownsInstance), "x=" + flag(l.leaves), "f=",
+		"e=" + l.event.String(), "p=" + l.path,
+		"d=" + l.identity.inode, "v=" + l.identity.version, "c=" + l.identity.changeTime, "h=" + l.identity.digest,
+		"i=" + l.instance, "w=" + l.filter,
+		"o=" + flag(l.ownsInstance), "x=" + flag(l.leaves), "a=" + flag(l.approximate), "u=" + flag(l.unguarded),
+		"f=",
 	}, "\x00")
 	room := maxChunks*chunkBytes - len(data)
 	if room < min(len(l.name), tracefs.MaxName) {
@@ -58,8 +65,8 @@ func flag(set bool) string {
 	return ""
 }
 
-// companions returns a companion probe for each probe and its label.
-func companions(probes []tracefs.Probe, labels []label) ([]tracefs.Probe, error) {
+// companions returns a companion probe, in the given event, for each probe and its label.
+func companions(event tracefs.Event, probes []tracefs.Probe, labels []label) ([]tracefs.Probe, error) {
 	encoded, chunks := make([][]byte, len(labels)), 0
 	for i, l := range labels {
 		var err error
@@ -68,7 +75,6 @@ func companions(probes []tracefs.Probe, labels []label) ([]tracefs.Probe, error)
 		}
 		chunks = max(chunks, (len(encoded[i])+chunkBytes-1)/chunkBytes)
 	}
-	event := companionEvent(probes[0], labels[0])
 	result := make([]tracefs.Probe, len(probes))
 	for i, p := range probes {
 		// Probes of one event need the same number of arguments.
@@ -84,8 +90,9 @@ func companions(probes []tracefs.Probe, labels []label) ([]tracefs.Probe, error)
 }
 
 // companionEvent is in a group of its own, so that enabling the probe's group leaves it off.
-func companionEvent(first tracefs.Probe, l label) tracefs.Event {
-	sum := sha256.Sum256(fmt.Appendf(nil, "%s %s %d", l.event, l.identity, first.Offset))
+// Each attempt gives another name.
+func companionEvent(first tracefs.Probe, l label, attempt int) tracefs.Event {
+	sum := sha256.Sum256(fmt.Append(nil, first, l, attempt))
 	group := l.event.Group
 	return tracefs.Event{
 		Group: group[:min(len(group), tracefs.MaxName-len(companionSuffix))] + companionSuffix,
@@ -111,7 +118,9 @@ func readLabel(p tracefs.Probe) (l label, ok bool) {
 	}
 	event, eventErr := tracefs.ParseEvent(fields["e"])
 	return label{
-		event: event, path: fields["p"], name: fields["f"], identity: identity{fields["d"], fields["v"]}, instance: fields["i"],
-		ownsInstance: fields["o"] != "", leaves: fields["x"] != "", filter: fields["w"],
+		event: event, path: fields["p"], name: fields["f"],
+		identity: identity{stamp{fields["d"], fields["v"], fields["c"]}, fields["h"]},
+		instance: fields["i"], filter: fields["w"],
+		ownsInstance: fields["o"] != "", leaves: fields["x"] != "", approximate: fields["a"] != "", unguarded: fields["u"] != "",
 	}, isLabel && cmp.Or(err, eventErr) == nil
 }

@@ -10,10 +10,11 @@ import (
 func TestLabelsSurviveTheKernelsText(t *testing.T) {
 	event := tracefs.Event{Group: strings.Repeat("g", tracefs.MaxName), Name: "e"}
 	labels := []label{
-		{event: event, path: "/a b/#c:\xff=\n", name: "operator=(int)", identity: identity{"1.2", "3.4"}, instance: "mine", ownsInstance: true, leaves: true, filter: "n == 1"},
+		{event: event, path: "/a b/#c:\xff=\n", name: "operator=(int)", identity: identity{stamp{"1.2", "3.4", "5"}, "ab"}, instance: "mine", ownsInstance: true, leaves: true, approximate: true, unguarded: true, filter: "n == 1"},
 		{event: event, path: "/" + strings.Repeat("p", 1000), name: strings.Repeat("f", 1000)},
 	}
-	probes, err := companions([]tracefs.Probe{{Path: "/x", Offset: 1}, {Path: "/x", Offset: 2}}, labels)
+	companion := companionEvent(tracefs.Probe{}, labels[0], 0)
+	probes, err := companions(companion, []tracefs.Probe{{Path: "/x", Offset: 1}, {Path: "/x", Offset: 2}}, labels)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -26,7 +27,7 @@ func TestLabelsSurviveTheKernelsText(t *testing.T) {
 			t.Errorf("%+v came back as %+v, %v", labels[i], got, err)
 		}
 	}
-	if _, err := companions(probes[:1], []label{{event: event, path: strings.Repeat("p", 3000), name: "f"}}); err == nil {
+	if _, err := companions(companion, probes[:1], []label{{event: event, path: strings.Repeat("p", 3000), name: "f"}}); err == nil {
 		t.Error("a path was cut short")
 	}
 }

@@ -69,7 +69,9 @@ func (l *Locator) find(line *events.Event) (found *Site) {
 		if found != nil && (found.Func != site.Func || found.Func == "" || found.Path != site.Path) {
 			return nil
 		}
-		found = site
+		if found == nil || !found.Approximate { // a line that may be either's is not known to be a call
+			found = site
+		}
 	}
 	return found
 }

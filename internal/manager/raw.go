@@ -41,7 +41,7 @@ func RawDraft(probe tracefs.Probe, site target.Site, opts place.Options) (*Draft
 	}
 	draft := &Draft{
 		Name: probe.Event.Name, Named: probe.Event.Name != "", File: site.File.File,
-		Probes: []tracefs.Probe{probe}, Funcs: []string{site.Name}, Filter: filter,
+		Sites: []DraftSite{draftSite(probe, &placement.Probes[0])}, Filter: filter,
 	}
 	if !draft.Named {
 		draft.Name = EventName(&placement.Probes[0])

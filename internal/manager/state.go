@@ -30,6 +30,7 @@ type Event struct {
 
 	companions []tracefs.Event
 	ownsHome   bool
+	unguarded  bool
 }
 
 // Site is one probe of an event.
@@ -40,8 +41,10 @@ type Site struct {
 	// Path is the file's real path, and Func the function, which is "" for other people's probes.
 	Path, Func string
 	// Return covers both kernel return probes and probes on a function's exits.
-	Return   bool
-	identity identity
+	Return bool
+	// Approximate says that the hits are not known to equal calls.
+	Approximate bool
+	identity    identity
 }
 
 // State is the kernel's uprobes at one moment.
@@ -52,7 +55,7 @@ type State struct {
 	Blind bool
 	// enabled lists the enabled events of every kind, for each instance that exists.
 	enabled map[string][]tracefs.Event
-	// orphans are companions whose events were removed by hand.
+	// orphans each have one companion whose probes are gone, or were never defined.
 	orphans []*Event
 	// unshared says that the kernel has no immediates, and so no companions.
 	unshared bool
@@ -120,52 +123,68 @@ func (s *State) join(counts []tracefs.Count) {
 		event  tracefs.Event
 		offset uint64
 	}
-	labels := map[siteKey][]label{}
-	byName := map[tracefs.Event]*Event{}
-	var labelled []*Event
+	type companionLabel struct {
+		label
+		companion tracefs.Probe
+	}
+	var labels []companionLabel
+	var probes []tracefs.Count
+	unclaimed := map[siteKey][]companionLabel{}
 	for _, c := range counts {
-		l, ok := readLabel(c.Probe)
-		if !ok {
+		l, isCompanion := readLabel(c.Probe)
+		if !isCompanion {
+			probes = append(probes, c)
 			continue
 		}
 		key := siteKey{l.event, c.Probe.Offset}
-		labels[key] = append(labels[key], l)
-		e := byName[l.event]
-		if e == nil {
-			e = &Event{Event: l.event, Home: l.instance, Filter: l.filter, ownsHome: l.ownsInstance}
-			byName[l.event], labelled = e, append(labelled, e)
-		}
-		if !slices.Contains(e.companions, c.Probe.Event) {
-			e.companions = append(e.companions, c.Probe.Event)
-		}
+		labels = append(labels, companionLabel{l, c.Probe})
+		unclaimed[key] = append(unclaimed[key], companionLabel{l, c.Probe})
 	}
-	for _, c := range counts {
-		if _, isCompanion := readLabel(c.Probe); isCompanion {
-			continue
-		}
+
+	byName := map[tracefs.Event]*Event{}
+	owned := map[tracefs.Event]bool{}
+	for _, c := range probes {
 		e := byName[c.Probe.Event]
 		if e == nil {
 			e = &Event{Event: c.Probe.Event, Ours: s.unshared && c.Probe.Event.Group == DefaultGroup}
 			byName[e.Event] = e
-		}
-		if len(e.Sites) == 0 {
 			s.Events = append(s.Events, e)
 		}
-		site := Site{Probe: c.Probe, Hits: c.Hits, Path: c.Probe.Path, Return: c.Probe.Return}
-		if key := (siteKey{e.Event, c.Probe.Offset}); len(labels[key]) > 0 {
-			l := labels[key][0]
-			labels[key] = labels[key][1:]
-			site.Path, site.Func, site.identity, site.Return = l.path, l.name, l.identity, site.Return || l.leaves
-			e.Ours = true
+		key := siteKey{e.Event, c.Probe.Offset}
+		if len(unclaimed[key]) == 0 {
+			e.Sites = append(e.Sites, Site{Probe: c.Probe, Hits: c.Hits, Path: c.Probe.Path, Return: c.Probe.Return})
+			continue
 		}
-		e.Sites = append(e.Sites, site)
+		l := unclaimed[key][0]
+		unclaimed[key] = unclaimed[key][1:]
+		e.addLabelled(c, l.label, l.companion.Event)
+		owned[l.companion.Event] = true
 	}
-	for _, e := range labelled {
-		if !e.Ours { // gone, or the name now belongs to someone else
-			s.orphans = append(s.orphans, &Event{Event: e.Event, Ours: true, Home: e.Home, ownsHome: e.ownsHome, companions: e.companions})
-			e.Home, e.Filter, e.ownsHome, e.companions = "", "", false, nil
+
+	for _, l := range labels {
+		if owned[l.companion.Event] {
+			continue
 		}
+		owned[l.companion.Event] = true
+		orphan := &Event{Event: l.event}
+		orphan.addLabelled(tracefs.Count{Probe: l.companion}, l.label, l.companion.Event)
+		s.orphans = append(s.orphans, orphan)
 	}
+}
+
+// addLabelled adds a site of ours. The first label speaks for the whole event.
+func (e *Event) addLabelled(c tracefs.Count, l label, companion tracefs.Event) {
+	if len(e.companions) == 0 {
+		e.Ours, e.Home, e.Filter = true, l.instance, l.filter
+		e.ownsHome, e.unguarded = l.ownsInstance, l.unguarded
+	}
+	if !slices.Contains(e.companions, companion) {
+		e.companions = append(e.companions, companion)
+	}
+	e.Sites = append(e.Sites, Site{
+		Probe: c.Probe, Hits: c.Hits, Path: l.path, Func: l.name,
+		Return: c.Probe.Return || l.leaves, Approximate: l.approximate, identity: l.identity,
+	})
 }
 
 func (s *State) event(name tracefs.Event) *Event {

@@ -27,6 +27,8 @@ type Options struct {
 	Stacks bool
 	// Unshared gives each probe its own event, for kernels without immediates.
 	Unshared bool
+	// Portable says that the events are for a script, which tests the kernel where it runs.
+	Portable bool
 }
 
 // Event is a trace event of a run.
@@ -74,7 +76,7 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 		layout.Events = append(layout.Events, event)
 		for _, s := range c.spots {
 			definition := s.definition(event.Event, c)
-			if err := checkDefinition(definition); err != nil {
+			if err := checkDefinition(definition, opts); err != nil {
 				return nil, fmt.Errorf("cannot probe %s: %w", place.Describe(s.members[0].Site), err)
 			}
 			layout.Definitions = append(layout.Definitions, definition)
@@ -93,8 +95,11 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 }
 
 // checkDefinition leaves the path to [tracefs.FS.DefineOn], which copes with any.
-func checkDefinition(d Definition) error {
+func checkDefinition(d Definition, opts Options) error {
 	d.Path = "/"
+	if opts.Portable {
+		return d.Validate()
+	}
 	return cmp.Or(d.Validate(), CheckStrings(d.Probe))
 }
 

@@ -1,6 +1,7 @@
 package session
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 
@@ -9,6 +10,9 @@ import (
 	"github.com/uprobe/uprobe/internal/procs"
 )
 
+// scriptBufferKB suits a small device. The default of a run is fitted to this machine's processors and memory.
+const scriptBufferKB = 1024
+
 // Script returns the run as a shell script. It touches nothing. Limited says that a number of events was to end the run.
 func Script(cfg Config, limited bool) (string, error) {
 	// A script holds no lock, so under a run's name it would be taken for dead and cleaned up.
@@ -16,14 +20,17 @@ func Script(cfg Config, limited bool) (string, error) {
 	if shares, err := cfg.FS.SharesEvents(); err == nil && !shares {
 		cfg.Pack.Unshared = true
 	}
+	cfg.Pack.Portable = true
 	cfg.Pack.Comm = false // the text shows it
 	layout, err := plan.Pack(cfg.Probes, buffer.Name, cfg.Pack)
 	if err != nil {
 		return "", err
 	}
-	scope := plan.ScriptScope{Pid: cfg.Pid, Command: cfg.Command, Duration: cfg.Duration}
-	if u := cfg.User; u != nil {
-		scope.Command = append([]string{"setpriv", fmt.Sprint("--reuid=", u.UID), fmt.Sprint("--regid=", u.GID), "--clear-groups"}, cfg.Command...)
+	scope := plan.ScriptScope{
+		Pid: cfg.Pid, NoChildren: cfg.NoChildren, Command: cfg.Command, Duration: cfg.Duration, Unshared: cfg.Pack.Unshared,
+	}
+	if cfg.User != nil {
+		scope.User = cfg.User.Typed
 	}
 	if layout.Table.Filtered {
 		scope.Caveats = append(scope.Caveats, "The script applies only what the kernel can test of --filter, to each event alone, so it may print more.")
@@ -37,14 +44,9 @@ func Script(cfg Config, limited bool) (string, error) {
 	for _, caveat := range scope.Caveats {
 		cfg.Notify(caveat)
 	}
-	if cfg.Pid != 0 {
-		if !procs.InInitialNamespace() {
-			return "", fmt.Errorf("a script cannot follow process %d from inside this PID namespace, as tracefs knows only the host's ids; prepare it on the host", cfg.Pid)
-		}
-		scope.Threads = procs.Scope{Pid: cfg.Pid, NoChildren: cfg.NoChildren}.Threads()
-		if len(scope.Threads) == 0 {
-			return "", fmt.Errorf("there is no process %d", cfg.Pid)
-		}
+	if cfg.Pid != 0 && !procs.InInitialNamespace() {
+		return "", fmt.Errorf("a script cannot follow process %d from inside this PID namespace, as tracefs knows only the host's ids; prepare it on the host", cfg.Pid)
 	}
+	cfg.BufferKB = cmp.Or(cfg.BufferKB, scriptBufferKB)
 	return buffer.Script(layout, cfg.Settings(), scope)
 }

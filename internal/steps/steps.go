@@ -49,31 +49,6 @@ func Check(list []Step) error {
 	return nil
 }
 
-// ScriptHeader opens every printed script.
-func ScriptHeader(tfs *tracefs.FS) string {
-	return fmt.Sprintf("#!/bin/sh\nset -eu\n[ -e %s ] || %s\n", text.ShellQuote(tfs.Instance("").Path("tracing_on")), tfs.Mount())
-}
-
-// Script returns the steps as shell commands under comments.
-func Script(list []Step) string {
-	var script strings.Builder
-	for _, step := range list {
-		script.WriteString(Comment(step.Why))
-		if commands := step.Do.String(); commands != "" {
-			script.WriteString(commands + "\n")
-		}
-	}
-	return script.String()
-}
-
-// Comment returns s as a line that a shell ignores, or nothing for an empty s.
-func Comment(s string) string {
-	if s == "" {
-		return ""
-	}
-	return "# " + text.Escape(s) + "\n"
-}
-
 // Journal applies steps and remembers how to undo them.
 type Journal struct {
 	// Narration, if set, is told of each change before it is made.

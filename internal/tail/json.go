@@ -57,6 +57,9 @@ func appendHit(dst []byte, l line) []byte {
 	} else {
 		dst = text.AppendJSON(appendKey(dst, "text"), l.Body)
 	}
+	if l.site != nil && l.site.Approximate {
+		dst = append(appendKey(dst, "approximate"), "true"...)
+	}
 	if l.caller != "" {
 		dst = text.AppendJSON(appendKey(dst, "caller"), l.caller)
 	}

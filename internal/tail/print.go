@@ -96,6 +96,9 @@ func appendText(dst []byte, l line) []byte {
 		} else if l.site.Return {
 			where = "<- " + where
 		}
+		if l.site.Approximate {
+			where += ", approximate"
+		}
 		if len(l.site.Args(l.Event)) < len(l.Args) {
 			args = strings.TrimPrefix(args, ` `+l.Args[0].Name+`="`+l.Args[0].Value+`"`)
 		}
