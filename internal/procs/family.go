@@ -50,8 +50,8 @@ type Family struct {
 	// unmapped holds the processes that have begun an exec and mapped no code since.
 	unmapped map[int]bool
 	events   []Event
-	// escapees counts the escapes that Readmit has yet to be called for.
-	escapees     int
+	// escapees holds the processes that Readmit has yet to be called for.
+	escapees     []int
 	readmissions int
 }
 
@@ -109,7 +109,7 @@ func (f *Family) catchUp() (complete uint64) {
 	}
 	f.pending = slices.Delete(f.pending, 0, applied)
 	if len(f.events) > maxFamilyEvents {
-		f.events, f.escapees, overflowed = nil, 0, true
+		f.events, f.escapees, overflowed = nil, nil, true
 	}
 	if overflowed {
 		f.events = append(f.events, Event{Kind: Overflowed, Time: now})
@@ -131,7 +131,7 @@ func (f *Family) apply(c *change) {
 	case c.kind == exited && c.tid == c.pid && f.unmapped[c.pid]:
 		delete(f.unmapped, c.pid)
 		f.events = append(f.events, Event{Kind: Escaped, Time: c.time, Pid: c.pid})
-		f.escapees++
+		f.escapees = append(f.escapees, c.pid)
 	}
 }
 
@@ -152,7 +152,7 @@ const maxReadmissions = 64
 func (f *Family) Readmit(pid int) (Scope, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
-	f.escapees = max(f.escapees-1, 0)
+	f.escapees = slices.DeleteFunc(f.escapees, func(escapee int) bool { return escapee == pid })
 	scope := Scope{Pid: pid, NoChildren: f.scope.NoChildren}
 	if f.readmissions == maxReadmissions || !Running(pid) || scope.EachThread(f.sideBand.attach) != nil {
 		return Scope{}, false
@@ -169,7 +169,7 @@ func (f *Family) Alive() bool {
 		return true
 	}
 	f.catchUp()
-	return f.escapees > 0
+	return slices.ContainsFunc(f.escapees, Running)
 }
 
 // Close stops following.
