@@ -274,7 +274,8 @@ func (c *compiler) finish(shown []namedObject, conditions []*condition) (*Compil
 			}
 		}
 	}
-	compiled := &Compiled{Reads: c.list, Values: values, Filter: filter, Notes: c.notes}
+	memory := c.addWitnesses()
+	compiled := &Compiled{Reads: c.list, Values: values, Memory: memory, Filter: filter, Notes: c.notes}
 	for _, arg := range c.args {
 		if arg.expr.isChain() {
 			compiled.chains = append(compiled.chains, arg.name)

@@ -177,7 +177,7 @@ func (c *compiler) convert(o object, f *format, source string) (object, error) {
 		text := c.asPointer(o)
 		text.typ, text.unbounded = c.textType(), f.name == "string" || o.unbounded
 		return text, nil
-	case t.GoKind == reflect.String && o.typ.Size != t.Size && !o.inPlace && !(o.untyped && p.InMemory):
+	case t.GoKind == reflect.String && o.typ.Size != t.Size && !o.inPlace && (!o.untyped || !p.InMemory):
 		return o, namef("%s has no length beside it; use cstring or bytes[N]", source)
 	case !o.untyped && isNumber(o.typ) && isNumber(t) && (o.bits > 0 || t.Size > o.typ.Size) && t.Kind != debuginfo.Float:
 		// The bytes beyond a narrower value are not part of it.

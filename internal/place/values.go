@@ -34,6 +34,7 @@ func (p *Probe) FuncName() string {
 // args compiles what is read on arrival. A value that only other sites have is left out here.
 func (w siteWork) args() (*compile.Compiled, error) {
 	request := w.Values
+	request.Results = w.Follow // for the advice in errors
 	if !request.Auto && len(request.Args) == 0 && request.Filter == "" {
 		return &compile.Compiled{}, nil
 	}
@@ -52,7 +53,7 @@ func (w siteWork) args() (*compile.Compiled, error) {
 
 func (w siteWork) argsOfSite() (args []string) {
 	for _, arg := range w.Values.Args {
-		_, err := w.compile(compile.Args, compile.Request{Args: []string{arg}, StringSize: w.Values.StringSize})
+		_, err := w.compile(compile.Args, compile.Request{Args: []string{arg}, Results: w.Follow, StringSize: w.Values.StringSize})
 		if err == nil {
 			args = append(args, arg)
 			continue

@@ -34,8 +34,10 @@ type Options struct {
 // Event is a trace event of a run.
 type Event struct {
 	tracefs.Event
-	// Filter runs in the kernel, if it is not "".
+	// Filter tests values in the kernel, if it is not "". [Event.KernelFilter] adds to it.
 	Filter string
+	// Primed says that some of the event's probes have primers.
+	Primed bool
 	// Strings says that the kernel copies whole strings, and so drops a hit whose strings are too long.
 	Strings bool
 	Return  bool
@@ -46,6 +48,8 @@ type Definition struct {
 	tracefs.Probe
 	File    *elfsym.File
 	Members []*place.Probe
+	// Primer, unless nil, is to be defined after the probe.
+	Primer *tracefs.Probe
 }
 
 // Layout is a run's events.
@@ -72,12 +76,16 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 		event := Event{
 			Event:  tracefs.Event{Group: group, Name: fmt.Sprintf("%s%d", c.prefix(), i)},
 			Filter: c.filter, Strings: c.shape.strings > 0, Return: c.kernelReturn,
+			Primed: slices.ContainsFunc(c.spots, func(s *spot) bool { return s.primed }),
 		}
 		layout.Events = append(layout.Events, event)
 		for _, s := range c.spots {
 			definition := s.definition(event.Event, c)
 			if err := checkDefinition(definition, opts); err != nil {
 				return nil, fmt.Errorf("cannot probe %s: %w", place.Describe(s.members[0].Site), err)
+			}
+			if s.primed {
+				definition.Primer = s.primer(event.Event, c)
 			}
 			layout.Definitions = append(layout.Definitions, definition)
 			for _, id := range s.ids {

@@ -31,6 +31,8 @@ type spot struct {
 	blockSizes             []int
 	comm                   bool
 	filter                 *compile.KernelFilter
+	// primed says that the spot has a primer.
+	primed bool
 }
 
 // assignSlots gives each read a slot, and tells the members' sites which.
@@ -71,6 +73,10 @@ func (s *spot) assignSlots(sites []stream.Site, opts Options) {
 			site.Comm, s.comm = commField, true
 		}
 		for _, read := range p.Values.Reads {
+			if read.Kind == fetch.Mark {
+				read = fetch.Read{Kind: fetch.Word, From: fetch.Expr{Base: p.Arch.SP}}
+				s.primed = !opts.Unshared
+			}
 			site.Fields = append(site.Fields, s.slot(read))
 		}
 	}
@@ -140,7 +146,7 @@ func (s *spot) definition(event tracefs.Event, c *class) Definition {
 		}
 		args = append(args, tracefs.Arg{Name: slotName(prefix, index), Fetch: filler, Type: kernelType})
 	}
-	if len(c.spots) > 1 {
+	if len(c.spots) > 1 || s.primed || s.ids[0] == primerSite {
 		args = append(args, tracefs.Arg{Name: stream.SiteField, Fetch: `\` + strconv.Itoa(s.ids[0]), Type: "u16"})
 	}
 	for i := range c.shape.words {

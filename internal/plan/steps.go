@@ -91,19 +91,27 @@ func (b Buffer) Define(layout *Layout) []steps.Step {
 	var list []steps.Step
 	var event tracefs.Event
 	for rest := layout.Definitions; len(rest) > 0; {
-		var batch []tracefs.Probe
+		var probes []tracefs.Probe
+		taken := 0
 		for _, d := range rest[:min(len(rest), definitionsPerStep)] {
 			if d.File != rest[0].File || d.Event != rest[0].Event {
 				break
 			}
-			batch = append(batch, d.Probe)
+			taken++
+			probes = append(probes, d.Probe)
+			if d.Primer != nil {
+				probes = append(probes, *d.Primer)
+			}
 		}
-		step := steps.Step{Why: describeBatch(rest[:len(batch)]), Do: b.FS.DefineOn(rest[0].File.OSFile(), batch...), Probes: len(batch)}
+		step := steps.Step{Why: describeBatch(rest[:taken]), Do: b.FS.DefineOn(rest[0].File.OSFile(), probes...), Probes: taken}
+		if len(probes) > taken {
+			step.Why += fmt.Sprintf(" Site %d first fills the slots with the stack pointer, which a read that faults leaves there.", primerSite)
+		}
 		if rest[0].Event != event {
 			event = rest[0].Event
 			step.UndoWhy, step.Undo = "Remove the event "+event.Name+".", b.FS.Remove(event)
 		}
-		list, rest = append(list, step), rest[len(batch):]
+		list, rest = append(list, step), rest[taken:]
 	}
 	return list
 }
@@ -124,8 +132,8 @@ func (b Buffer) Follow(tids ...int) steps.Step {
 func (b Buffer) Enable(layout *Layout) []steps.Step {
 	var list []steps.Step
 	for _, event := range layout.Events {
-		if event.Filter != "" {
-			list = append(list, steps.Step{Why: "Filter in the kernel.", Do: b.Instance().SetFilter(event.Event, event.Filter)})
+		if filter := event.KernelFilter(); filter != "" {
+			list = append(list, steps.Step{Why: "Filter in the kernel.", Do: b.Instance().SetFilter(event.Event, filter)})
 		}
 	}
 	group := tracefs.Event{Group: b.Name}

@@ -20,7 +20,7 @@ func siteTable(probes []place.Probe) stream.Table {
 		site := siteOf(p)
 		site.File = numberOf(files, p.Site.File)
 		if p.Role != stream.RoleJump && p.Role != stream.RoleRet {
-			fn := stream.Func{Name: p.Site.Name, Path: p.Site.File.Path(), Approximate: p.Site.Approximate || p.Approximate}
+			fn := stream.Func{Name: p.FuncName(), Path: p.Site.File.Path(), Approximate: p.Site.Approximate || p.Approximate}
 			site.Func = numberOf(funcs, fn)
 			if site.Func == len(table.Funcs) {
 				table.Funcs = append(table.Funcs, fn)
@@ -49,6 +49,7 @@ func siteOf(p *place.Probe) stream.Site {
 		Role: p.Role, Tail: p.Tail, KernelReturn: p.KernelReturn, Fallback: p.Site.Fallback,
 		Address: uint64(p.Address), Offset: uint64(p.Offset), Body: uint64(p.Site.Func.Address), WordSize: p.Arch.WordSize,
 		StackShift: p.StackShift, Values: p.Values.Values, Filter: p.Values.Filter,
+		Memory: p.Values.Memory, ArgsUnknown: p.Values.ArgsUnknown,
 		Borrows: p.Borrows, SharedReads: p.SharedReads, HeadsLoop: p.HeadsLoop,
 	}
 	if g := p.Guard; g != nil {

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/plan"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -94,7 +95,7 @@ func (s *Session) kernelHits(names map[string]bool) (hits uint64, ok bool) {
 	counts, err := s.FS.Counts()
 	found := 0
 	for _, c := range counts {
-		if c.Probe.Event.Group != s.buffer.Name {
+		if c.Probe.Event.Group != s.buffer.Name || plan.IsPrimer(c.Probe) {
 			continue
 		}
 		if found++; names == nil || names[c.Probe.Event.Name] {

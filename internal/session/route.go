@@ -161,7 +161,7 @@ func (s *Session) armPerf() (err error) {
 			options.Stacks = format
 			break
 		}
-		options.EventIDs, options.Filters = append(options.EventIDs, format.ID), append(options.Filters, s.layout.Events[i].Filter)
+		options.EventIDs, options.Filters = append(options.EventIDs, format.ID), append(options.Filters, s.layout.Events[i].KernelFilter())
 	}
 	s.narrate(fmt.Sprintf("Open the events with perf_event_open for %s alone, so that no other process takes the traps.", s.describeScope()))
 	if s.reader, err = ring.OpenPerf(options); err != nil || !s.Pack.Stacks {

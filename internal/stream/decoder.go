@@ -135,6 +135,7 @@ func (d *Decoder) hitSite(id int, stack []uint64) error {
 		return nil
 	}
 	hit.Site, hit.SiteID, hit.Slots.At = site, id, at.reads
+	hit.Slots.Memory = site.Memory
 	d.readFrame(at)
 	switch {
 	case site.Role == RoleLoop:

@@ -46,6 +46,7 @@ func (h *Hit) CopyFrom(other *Hit) {
 	slots, stack := h.Slots, h.Stack[:0]
 	*h = *other
 	slots.Data, slots.At, slots.Order = append(slots.Data[:0], other.Slots.Data...), other.Slots.At, other.Slots.Order
+	slots.Memory = other.Slots.Memory
 	h.Slots = slots
 	h.Stack = append(stack, other.Stack...)
 }

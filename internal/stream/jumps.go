@@ -81,6 +81,7 @@ func (h *Hit) ReadAs(result int) {
 	d := h.decoder
 	site := &d.table.Sites[result]
 	h.Site, h.SiteID, h.Slots.At = site, result, d.resultReads(result)
+	h.Slots.Memory = site.Memory
 	d.applyFilter(h)
 	if len(h.Stack) > 0 {
 		h.Stack[0].Name = d.table.Funcs[site.Func].Name

@@ -250,10 +250,7 @@ func checkValues(site *Site, reads int) error {
 			return err
 		}
 	}
-	if site.Filter != nil {
-		return site.Filter.Validate(reads)
-	}
-	return nil
+	return errors.Join(site.Memory.Validate(reads), site.Filter.Validate(reads))
 }
 
 // checkReferences makes sure that what a site says of functions and other sites holds.

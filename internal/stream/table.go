@@ -131,6 +131,10 @@ type Site struct {
 	// Values are the arguments, or at a return or exit the results.
 	Values []value.Value `json:"values,omitempty"`
 	Filter *value.Filter `json:"filter,omitempty"`
+	// Memory tells which of the reads faulted.
+	Memory *value.Memory `json:"memory,omitempty"`
+	// ArgsUnknown says that the parameters were asked for, and nothing describes them.
+	ArgsUnknown bool `json:"args_unknown,omitempty"`
 }
 
 // Leaves reports whether the site is at the end of a function.

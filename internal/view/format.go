@@ -103,12 +103,15 @@ func appendTime(dst []byte, ns uint64) []byte {
 		'0'+byte(us/100%10), '0'+byte(us/10%10), '0'+byte(us%10))
 }
 
-// appendInvocation appends f(a=1, b=2), or at an exit f(...).
+// appendInvocation appends f(a=1, b=2), f(?) if the parameters are unknown, or at an exit f(...).
 func (f *format) appendInvocation(dst []byte, hit *stream.Hit) []byte {
 	site := f.site(hit)
 	dst = append(append(dst, site.name...), '(')
 	if hit.Site.Leaves() {
 		return append(dst, "...)"...)
+	}
+	if hit.Site.ArgsUnknown {
+		return append(dst, "?)"...)
 	}
 	for i, label := range site.labels {
 		dst = hit.Site.Values[i].AppendText(append(dst, label...), &hit.Slots)

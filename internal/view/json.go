@@ -79,7 +79,11 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *stream.Hi
 	if first.Goroutine != 0 {
 		dst = append(appendHex(append(dst, `,"goroutine":"`...), first.Goroutine), '"')
 	}
-	dst = append(append(dst, site.name...), `,"args":{`...)
+	dst = append(dst, site.name...)
+	if first.Site.ArgsUnknown {
+		dst = append(dst, `,"args_unknown":true`...)
+	}
+	dst = append(dst, `,"args":{`...)
 	args := first.Site.Values
 	if first.Site.Leaves() {
 		args = nil
