@@ -5,13 +5,16 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"runtime"
+	"slices"
 	"strings"
 
 	"golang.org/x/sys/unix"
 )
 
 // ErrUnsupportedInstruction matches the kernel's refusal to enable a probe on an instruction it cannot handle.
-// The kernel only notices at that moment if some process has the file mapped.
+// Use [errors.Is], as the errno depends on the processor. The kernel only notices at that moment
+// if some process has the file mapped.
 var ErrUnsupportedInstruction error = unix.Errno(524)
 
 // Error is the kernel's refusal of a [Change].
@@ -26,6 +29,9 @@ type Error struct {
 	Column int
 	// Err is the errno.
 	Err error
+
+	// unsupportedInstruction says that Err, whatever its number, stands for ErrUnsupportedInstruction.
+	unsupportedInstruction bool
 }
 
 func (e *Error) Error() string {
@@ -46,6 +52,11 @@ func (e *Error) Error() string {
 // Unwrap returns the errno.
 func (e *Error) Unwrap() error { return e.Err }
 
+// Is matches [ErrUnsupportedInstruction] on the processors that report it with another errno.
+func (e *Error) Is(target error) bool {
+	return e.unsupportedInstruction && errors.Is(target, ErrUnsupportedInstruction)
+}
+
 func (c Change) refusal(op, line string, err error) error {
 	if err == nil {
 		return nil
@@ -62,9 +73,46 @@ func (c Change) refusal(op, line string, err error) error {
 		}
 	}
 	if e.Reason == "" {
-		e.Reason = c.meaning(err, line != "")
+		e.unsupportedInstruction = refusesInstruction(runtime.GOARCH, err, func() []Probe { return c.probesEnabledBy(line) })
+		e.Reason = c.meaning(e, line != "")
 	}
 	return e
+}
+
+// refusesInstruction tells whether err is how a processor other than x86 refuses an instruction of one of the probes.
+// Most answer EINVAL, and arm64 answers EOPNOTSUPP for all 32-bit code.
+func refusesInstruction(processor string, err error, enabled func() []Probe) bool {
+	if processor == "amd64" || processor == "386" {
+		return false
+	}
+	if !errors.Is(err, unix.EINVAL) && !errors.Is(err, unix.EOPNOTSUPP) {
+		return false
+	}
+	// EINVAL is also the answer to an offset past the end of the file, and to several faults of a semaphore.
+	// A probe with a semaphore is on a nop, which every kernel takes.
+	probes := enabled()
+	return !slices.ContainsFunc(probes, isPastTheEnd) && slices.ContainsFunc(probes, func(p Probe) bool { return p.RefCounter == 0 })
+}
+
+func isPastTheEnd(p Probe) bool {
+	info, err := os.Stat(p.Path)
+	return err == nil && info.Mode().IsRegular() && p.Offset > uint64(info.Size())
+}
+
+// probesEnabledBy returns the uprobes that the change enables by writing line, if that is what it does.
+func (c Change) probesEnabledBy(line string) []Probe {
+	all, _ := (&FS{dir: c.root}).Probes() // if they cannot be listed, none is blamed
+	return slices.DeleteFunc(all, func(p Probe) bool {
+		for _, event := range []Event{p.Event, {Group: p.Event.Group}} {
+			if line == bit(true) && strings.HasSuffix(c.path, eventFile(event, "enable")) {
+				return false
+			}
+			if filepath.Base(c.path) == "set_event" && line == event.Group+":"+event.Name {
+				return false
+			}
+		}
+		return true
+	})
 }
 
 // findLogEntry returns the newest entry about command. The log is shared, and many refusals add nothing to it.
@@ -110,6 +158,8 @@ func (c Change) meaning(err error, writing bool) string {
 		return "an event of that name exists, with another kind, other arguments or this very probe"
 	case file != "enable" && file != "set_event":
 		return ""
+	case is(ErrUnsupportedInstruction) && is(unix.EOPNOTSUPP):
+		return "an arm64 kernel cannot probe 32-bit code"
 	case is(ErrUnsupportedInstruction):
 		return "the kernel cannot probe this instruction"
 	case is(unix.EINTR):

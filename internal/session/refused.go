@@ -6,6 +6,8 @@ import (
 	"fmt"
 	"slices"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/uprobe/uprobe/internal/place"
 	"github.com/uprobe/uprobe/internal/plan"
 	"github.com/uprobe/uprobe/internal/steps"
@@ -18,8 +20,13 @@ import (
 func (s *Session) armSkippingRefused(ctx context.Context) error {
 	start := s.journal.Mark()
 	refusal := s.arm(ctx)
-	if !errors.Is(refusal, tracefs.ErrUnsupportedInstruction) {
+	// perf gives a bare errno, and on arm64 a refused instruction's is EINVAL. The trials below tell what it meant.
+	unexplained := s.usePerf && errors.Is(refusal, unix.EINVAL)
+	if !errors.Is(refusal, tracefs.ErrUnsupportedInstruction) && !unexplained {
 		return refusal
+	}
+	if errors.Is(refusal, unix.EOPNOTSUPP) {
+		return refusal // it holds for the whole file, so there is nothing to search for
 	}
 	if err := s.journal.UndoTo(start); err != nil {
 		return err

@@ -15,7 +15,7 @@ import (
 
 func TestMain(m *testing.M) { testkit.Main(m) }
 
-var locking = testkit.C("testdata/locking.c", "-O2").Only("amd64")
+var locking = testkit.C("testdata/locking.c", "-O2").Only("amd64", "arm64")
 
 // count runs the fixture under probes on its fn_ functions, after adjust has had its way with them.
 func count(t *testing.T, adjust func(*Config)) (rows, notices string) {
@@ -67,7 +67,7 @@ func countedFunctions(rows string) (names []string) {
 
 func TestLiveInstructionThatOnlyTheKernelRefusesIsSkipped(t *testing.T) {
 	rows, notices := count(t, func(cfg *Config) {
-		for i := range cfg.Probes { // take back the move past the lock prefix
+		for i := range cfg.Probes { // take back the move past the refused instruction
 			cfg.Probes[i].Address, cfg.Probes[i].Offset = cfg.Probes[i].Site.Address, cfg.Probes[i].Site.Offset
 		}
 	})

@@ -4,7 +4,12 @@ static int counter;
 __attribute__((noipa)) void fn_first(void) { counter++; }
 __attribute__((noipa)) void fn_last(void) { counter--; }
 void fn_locked(int *);
-__asm__(".text\n.globl fn_locked\n.type fn_locked,@function\nfn_locked: lock incl (%rdi)\nnop\nret\n.size fn_locked,.-fn_locked");
+#ifdef __aarch64__
+#define REFUSED "mrs x1, daif"
+#else
+#define REFUSED "lock incl (%rdi)"
+#endif
+__asm__(".text\n.globl fn_locked\n.type fn_locked,%function\nfn_locked: " REFUSED "\nnop\nret\n.size fn_locked,.-fn_locked");
 
 int main(void) {
 	fn_first();
