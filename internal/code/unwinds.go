@@ -14,22 +14,27 @@ const maxScanned = 64 << 20
 // unwinders lists the functions that walk a stack or run code on another.
 // The kernel copes with longjmp, which is not among them.
 var unwinders = []string{
-	"_Unwind_RaiseException", "swapcontext", "setcontext", "makecontext", "sigaltstack", "backtrace",
+	"_Unwind_RaiseException", "swapcontext", "setcontext", "makecontext", "getcontext", "backtrace",
 	"pthread_cancel", "pthread_exit", "thrd_exit", "_Unwind_Resume", "_Unwind_ForcedUnwind", "_Unwind_Backtrace",
 	"__cxa_throw", "__cxa_rethrow", "__gxx_personality_v0", "jump_fcontext", "__morestack",
 }
 
-var loaders = []string{"dlopen", "dlmopen"}
+// loaders lists the functions that give a program code which its imports do not show.
+var loaders = []string{"dlopen", "dlmopen", "dlsym", "dlvsym"}
 
-// isCLibrary reports whether file is part of the shared C library. That defines all the functions
+// IsCLibrary reports whether a soname is that of a part of the shared C library. That defines all the functions
 // that matter here, and uses them only when asked to, so it is other files' imports that tell.
-func isCLibrary(file *elfsym.File) bool {
+func IsCLibrary(soname string) bool {
 	return slices.ContainsFunc(
-		[]string{"libc.so", "libc.musl-", "ld-linux", "ld-musl-", "ld64.so", "libpthread.so", "libdl.so", "librt.so"},
-		func(prefix string) bool { return strings.HasPrefix(file.Soname(), prefix) })
+		[]string{"libc.so", "libc.musl-", "ld-linux", "ld-musl-", "ld64.so", "libpthread.so", "libdl.so", "librt.so", "libm.so"},
+		func(prefix string) bool { return strings.HasPrefix(soname, prefix) })
 }
 
-func isStatic(file *elfsym.File) bool { return len(file.Needed()) == 0 }
+func isStatic(file *elfsym.File) bool { return len(file.Needed()) == 0 && file.Soname() == "" }
+
+func holdsGo(file *elfsym.File) bool {
+	return file.ELF().Section(".go.buildinfo") != nil || file.ELF().Section(".gopclntab") != nil
+}
 
 func defines(file *elfsym.File, name string) bool {
 	symbols, _ := file.Named(name)
@@ -50,14 +55,14 @@ func firstImported(file *elfsym.File, names []string) string {
 // It returns "" if the file holds and imports no unwinder, no context switch and no Go runtime.
 func Unwinds(file *elfsym.File) (why string) {
 	headers := file.ELF()
-	if isCLibrary(file) {
+	if IsCLibrary(file.Soname()) {
 		return ""
 	}
 	if name := firstImported(file, unwinders); name != "" {
 		return "imports " + name
 	}
 	switch {
-	case headers.Section(".go.buildinfo") != nil, headers.Section(".gopclntab") != nil:
+	case holdsGo(file):
 		return "holds the Go runtime"
 	case headers.Section(".gcc_except_table") != nil, headers.Section(".ARM.extab") != nil:
 		return "has exception handlers"
@@ -119,10 +124,10 @@ func (p *Program) maySwitchStack(at uint64) bool {
 	return !ok || p.switchesStack(r, b.insts[i], b.inspect(i)) && !strings.Contains(r.symbol.Name, "longjmp")
 }
 
-// LoadsCode reports whether file may load libraries while it runs, and so gain an unwinder.
+// LoadsCode reports whether file may load or look up code while it runs, which may then do anything.
 func LoadsCode(file *elfsym.File) bool {
 	switch {
-	case isCLibrary(file):
+	case IsCLibrary(file.Soname()):
 		return false
 	case isStatic(file):
 		return file.ELF().Section(".symtab") == nil || defines(file, loaders[0])

@@ -15,15 +15,18 @@ type audience struct {
 	machine machine
 	pid     int
 	command []string
-	// running and shadowed remember the answers for each file.
-	running  map[*target.File][]int
-	shadowed map[*target.File]bool
+	// The maps remember the answers for each file.
+	running     map[*target.File][]int
+	shadowed    map[*target.File]bool
+	programs    map[*target.File]*programFacts
+	fipsModules map[*target.File]fipsModule
 }
 
 func newAudience(opts Options) *audience {
 	a := &audience{
 		machine: thisMachine, pid: opts.Pid, command: opts.Command,
 		running: map[*target.File][]int{}, shadowed: map[*target.File]bool{},
+		programs: map[*target.File]*programFacts{}, fipsModules: map[*target.File]fipsModule{},
 	}
 	if opts.Portable {
 		a.machine = anyMachine
@@ -31,18 +34,16 @@ func newAudience(opts Options) *audience {
 	return a
 }
 
-// processes returns the traced process, if there is one, and every other that is running the file as its program.
+// processes returns the traced process, if there is one, and every other that has the file's code mapped.
 func (a *audience) processes(file *target.File) []int {
 	pids, ok := a.running[file]
 	if ok {
 		return pids
 	}
-	all, _ := procs.All()           // without /proc, none is known
-	info, _ := file.OSFile().Stat() // nil is the same as no file
-	pids = slices.DeleteFunc(all, func(pid int) bool {
-		program, _ := os.Stat(fmt.Sprintf("/proc/%d/exe", pid))
-		return pid != a.pid && !os.SameFile(program, info)
-	})
+	pids, _ = procs.Identify(file.OSFile()).Runners() // without root, others' processes are hidden
+	if a.pid != 0 && !slices.Contains(pids, a.pid) {
+		pids = append(pids, a.pid)
+	}
 	a.running[file] = pids
 	return pids
 }

@@ -3,32 +3,17 @@ package place
 import (
 	"debug/elf"
 	"fmt"
-	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/code"
-	"github.com/uprobe/uprobe/internal/procs"
-	"github.com/uprobe/uprobe/internal/seccomp"
 	"github.com/uprobe/uprobe/internal/target"
 )
 
-// returnRule decides where a kernel return probe is safe.
-type returnRule struct {
-	*audience
-	programs map[*target.File]programFacts
-}
-
-// programFacts is what is known of every process that maps a file.
-type programFacts struct {
-	// unwinds is why such a process may unwind or switch stacks, or "".
-	unwinds string
-	// loadsCode says that it may gain an unwinder later.
-	loadsCode bool
-	// sandboxed says that it may have a seccomp filter.
-	sandboxed bool
-}
+// returnRule decides where a kernel return probe is safe. Such a probe replaces a return address, and the kernel
+// keeps the real ones in a list for each thread. So it breaks an unwinder, which reads the stack, and anything that
+// moves a thread to another stack, which puts the list out of order.
+type returnRule struct{ *audience }
 
 // KernelReturnDanger returns why a kernel return probe at the site could kill its program, or "".
 func KernelReturnDanger(site *target.Site, opts Options) (string, error) {
@@ -50,12 +35,18 @@ func (r *returnRule) danger(site *target.Site, program *code.Program) string {
 	if r.mayHaveShadowStacks(site.File) {
 		return "the program may have a shadow stack, which not every kernel updates for such a probe"
 	}
-	facts := r.facts(site.File)
-	if facts.sandboxed && site.File.ELF().Machine == elf.EM_X86_64 && seccomp.ThreatensReturnProbes() {
-		return "on this kernel it makes a system call that a seccomp filter may forbid"
+	// A filter is inherited, so no file shows it, and any process that starts the program later may pass one on.
+	if site.File.ELF().Machine == elf.EM_X86_64 && r.machine.filtersReturnProbes() {
+		return "it may end in a system call that a seccomp filter forbids"
 	}
-	if facts.unwinds == "" {
+	facts := r.facts(site.File)
+	switch {
+	case facts.unsafe != "":
+		return facts.unsafe
+	case facts.unwinds == "":
 		return ""
+	case facts.interrupts != "":
+		return fmt.Sprintf("a signal may unwind or switch stacks in any function: %s, and %s", facts.interrupts, facts.unwinds)
 	}
 	if why := program.MayUnwind(site.Func); why != "" {
 		return why + ", and " + facts.unwinds
@@ -63,72 +54,12 @@ func (r *returnRule) danger(site *target.Site, program *code.Program) string {
 	return ""
 }
 
-// doubt returns why the function's own exits are better, though a kernel return probe is allowed, or "".
+// doubt returns why the function's own exits are better, though a kernel return probe can do no harm, or "".
 func (r *returnRule) doubt(site *target.Site, program *code.Program) string {
-	switch {
-	case program.Recursive(site.Func):
+	if program.Recursive(site.Func) {
 		return "it is recursive, and the kernel follows only 64 nested returns"
-	case r.facts(site.File).loadsCode && program.MayUnwind(site.Func) != "":
-		return "the program can load code that unwinds"
 	}
 	return ""
-}
-
-func (r *returnRule) facts(file *target.File) programFacts {
-	facts, ok := r.programs[file]
-	if !ok {
-		facts = r.examine(file.File)
-		if r.programs == nil {
-			r.programs = map[*target.File]programFacts{}
-		}
-		r.programs[file] = facts
-	}
-	return facts
-}
-
-// examine knows a program only if the file is one. A library's probes also
-// fire in bystanders, and in whatever the traced program starts.
-func (r *returnRule) examine(file *elfsym.File) programFacts {
-	if !IsProgram(file) {
-		return programFacts{unwinds: "any program may use this library", sandboxed: true}
-	}
-	facts := programFacts{sandboxed: seccomp.Filtered(r.pid) || len(file.Needed()) == 0}
-	facts.add(file)
-	libraries, err := r.libraries(file)
-	if err != nil && facts.unwinds == "" {
-		facts.unwinds = fmt.Sprintf("its libraries are not all known (%v)", err)
-	}
-	for _, path := range libraries {
-		if facts.unwinds != "" {
-			break
-		}
-		library, err := elfsym.Open(path)
-		if err != nil {
-			facts.unwinds = fmt.Sprintf("a library cannot be checked (%v)", err)
-			break
-		}
-		facts.add(library)
-		library.Close()
-	}
-	return facts
-}
-
-func (f *programFacts) add(file *elfsym.File) {
-	if why := code.Unwinds(file); why != "" && f.unwinds == "" {
-		f.unwinds = filepath.Base(file.Path()) + " " + why
-	}
-	f.loadsCode = f.loadsCode || code.LoadsCode(file)
-	f.sandboxed = f.sandboxed || slices.ContainsFunc(file.Imports(), func(name string) bool {
-		return name == "prctl" || name == "syscall" || strings.HasPrefix(name, "seccomp_")
-	})
-}
-
-// libraries returns what the process has really mapped, or else what the loader would.
-func (r *returnRule) libraries(program *elfsym.File) ([]string, error) {
-	if r.pid == 0 {
-		return program.Libraries()
-	}
-	return procs.CodeFiles(r.pid)
 }
 
 // IsProgram tells a program from a library.

@@ -6,8 +6,6 @@ package seccomp
 
 import (
 	"errors"
-	"fmt"
-	"os"
 	"os/exec"
 	"runtime"
 	"strings"
@@ -33,14 +31,10 @@ const (
 	statusNoSeccomp     = 12
 )
 
-// Filtered reports whether the process, or with 0 this one and so its children, may have a filter.
-func Filtered(pid int) bool {
-	if pid == 0 {
-		pid = os.Getpid()
-	}
-	status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", pid))
-	_, mode, found := strings.Cut(string(status), "\nSeccomp:\t")
-	return err != nil || found && !strings.HasPrefix(mode, "0")
+// isFiltered reports whether this process, and so its children, may have a filter.
+func isFiltered() bool {
+	mode, err := unix.PrctlRetInt(unix.PR_GET_SECCOMP, 0, 0, 0, 0)
+	return err != nil || mode != unix.SECCOMP_MODE_DISABLED
 }
 
 // ThreatensReturnProbes reports whether this kernel has the system call and lets filters see it.
@@ -49,13 +43,14 @@ func ThreatensReturnProbes() bool { return threatens() }
 
 var threatens = sync.OnceValue(func() bool {
 	if runtime.GOARCH != "amd64" {
-		return false
+		return true // another build cannot make the call
 	}
 	switch try("filtered") {
 	case statusReachedKernel, statusNoSeccomp:
 		return false
 	case statusFiltered:
-		return try("plain") != statusAbsent
+		// A container's filter answers ENOSYS for calls that it does not know, as a kernel without them would.
+		return isFiltered() || try("plain") != statusAbsent
 	}
 	return true
 })

@@ -15,8 +15,9 @@ type a64 struct{}
 type word uint32
 
 const (
-	a64Frame Register = 29
-	a64Link  Register = 30
+	a64CallNumber Register = 8
+	a64Frame      Register = 29
+	a64Link       Register = 30
 	// a64Stack is the zero register in most operands.
 	a64Stack Register = 31
 )
@@ -118,6 +119,8 @@ func (a64) Inspect(code []byte, _ uint64) Detail {
 		w.effect(&d)
 	case IndirectJump, IndirectCall:
 		d.Via = w.rn()
+	case SystemCall:
+		d.Via = a64CallNumber
 	}
 	return d
 }

@@ -43,6 +43,9 @@ func (w word) immediateEffect(d *Detail) {
 	switch {
 	case !setsSP:
 		d.Known = true
+		if w.is(0x7fe00000, 0x52800000) { // movz, without a shift
+			d.SetsConstant, d.Constant = true, int64(w>>5&0xffff)
+		}
 		d.writeUnlessZero(w.rd())
 	case addsOrSubtracts && w.bit(31) && w.rn() == a64Stack:
 		d.Known, d.Grows = true, int64(w>>10&0xfff)<<(12*(w>>22&1))

@@ -95,7 +95,12 @@ type Detail struct {
 	// Adds marks a sum of registers, such as ends the lookup in a jump table.
 	Adds bool
 
+	// SetsConstant marks a move of the number Constant into a whole register.
+	SetsConstant bool
+	Constant     int64
+
 	// Via is the register that an indirect jump or call goes through, or NoRegister if it goes through Memory.
+	// For a 64-bit system call, it is the register that holds the call's number.
 	Via Register
 	// Untracked marks an indirect jump with the prefix that compilers put on a switch.
 	Untracked bool

@@ -135,6 +135,10 @@ func (x *x86) Inspect(code []byte, at uint64) Detail {
 		if e.hasModRM && !e.inMemory() {
 			d.Via = x.register(e.rm())
 		}
+	case SystemCall:
+		if x.long && e.opcodeMap == map0F && e.opcode == 0x05 {
+			d.Via = x.register(ax)
+		}
 	case Return:
 		d.Pops = int64(uint16(e.immediate))
 	}

@@ -58,6 +58,9 @@ func (x *x86) effect(d *Detail, e *encoding) {
 	d.Idle = out&idle != 0
 	plain := e.opcodeMap == mapOneByte
 	d.Adds = plain && (e.opcode == 0x01 || e.opcode == 0x03 || e.opcode == 0x8d && d.Memory.Index != NoRegister)
+	if plain && (e.opcode&0xf8 == 0xb8 || e.opcode == 0xc7 && !e.inMemory()) && !e.narrow() {
+		d.SetsConstant, d.Constant = true, e.immediate
+	}
 	d.Known = !d.Writes.Has(x.register(sp))
 	d.ReplacesSP = !d.Known && plain && x.replacesSP(d, e)
 }
