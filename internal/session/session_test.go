@@ -67,8 +67,11 @@ func countedFunctions(rows string) (names []string) {
 
 func TestLiveInstructionThatOnlyTheKernelRefusesIsSkipped(t *testing.T) {
 	rows, notices := count(t, func(cfg *Config) {
-		for i := range cfg.Probes { // take back the move past the refused instruction
-			cfg.Probes[i].Address, cfg.Probes[i].Offset = cfg.Probes[i].Site.Address, cfg.Probes[i].Site.Offset
+		for i, probe := range cfg.Probes {
+			if probe.Site.Name == "fn_locked" { // move it onto the instruction that placing would have refused
+				cfg.Probes[i].Address += 4
+				cfg.Probes[i].Offset += 4
+			}
 		}
 	})
 	if got := strings.Join(countedFunctions(rows), ", "); got != "3 fn_last, 1 fn_first" || !strings.Contains(notices, "Skipped fn_locked") {
