@@ -242,3 +242,12 @@ func TestWritableCodeIsRefused(t *testing.T) {
 		wantReason(t, site, reasonOf(err), want)
 	}
 }
+
+func TestAArch32IsRefusedOnARM64(t *testing.T) {
+	const library = "/usr/arm-linux-gnueabihf/lib/libc.so.6"
+	testkit.NeedFile(t, library)
+	site := resolveSite(t, library, "malloc")
+	wantReason(t, "on arm64", reasonOf(NewPlacer(Options{}).checkAArch32(site, "arm64")), "cannot probe 32-bit code")
+	wantReason(t, "for a script", reasonOf(NewPlacer(Options{Portable: true}).checkAArch32(site, "arm64")), "")
+	wantReason(t, "on arm", reasonOf(NewPlacer(Options{}).checkAArch32(site, "arm")), "")
+}

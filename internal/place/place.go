@@ -95,6 +95,9 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 	placer, p := NewPlacer(opts), &Placement{}
 	for i := range sites {
 		site := &sites[i]
+		if err := placer.checkAArch32(site, arch.Host()); err != nil {
+			return nil, err
+		}
 		probes, err := placer.Site(site)
 		switch {
 		case err == nil:
@@ -171,7 +174,7 @@ func (p *Placer) work(site *target.Site) (siteWork, error) {
 	if err := w.checkThumb(arch.Host()); err != nil {
 		return w, err
 	}
-	if err := cmp.Or(p.checkCopied(site), p.checkSemaphore(site)); err != nil {
+	if err := cmp.Or(p.checkCopied(site), p.checkSemaphore(site), w.checkFIPS()); err != nil {
 		return w, err
 	}
 	w.program.SetShadowStacks(p.audience.mayHaveShadowStacks(site.File))
