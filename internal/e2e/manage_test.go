@@ -220,7 +220,7 @@ func TestLiveDryRunMatchesTheRealThing(t *testing.T) {
 	odd := filepath.Join(filepath.Dir(program), "it's #1")
 	shell(t, `cp "$1" "$2"`, program, odd).OK(t)
 	operations := [][]string{
-		{"add", program, "work", "--return", "--arg", "n=arg1:s32", "--filter", "n > 1"},
+		{"add", program, "work", "--return", "--return-method", "exits", "--arg", "n=arg1:s32", "--filter", "n > 1"},
 		{"add", odd, "early"},
 		{"disable", "early"},
 		{"off"},

@@ -258,7 +258,7 @@ func TestLiveZeroHitsAreExplained(t *testing.T) {
 func TestLiveDryRunScriptTraces(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := callsProgram.Copy(t)
-	script := testkit.Uprobe(t, "trace", program, "work", "--return", "--dry-run", "--", program, "loop", "3").OK(t).Stdout
+	script := testkit.Uprobe(t, "trace", program, "work", "--return", "--return-method", "kernel", "--dry-run", "--", program, "loop", "3").OK(t).Stdout
 	printed := shell(t, script).OK(t).Stdout
 	if strings.Count(printed, " probe0: ") != 3 || strings.Count(printed, " return1: ") != 3 || len(probesOn(t, program)) > 0 {
 		t.Errorf("%s\nprinted\n%s", script, printed)
