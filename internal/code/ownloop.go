@@ -9,7 +9,9 @@ import (
 
 // OwnLoop is a loop that an inlined copy brought with it.
 type OwnLoop struct {
-	// Entrances has one for each way into the loop. There are none if the function starts with the loop.
+	// StartsFunction says that the function's first instruction is in the loop, which then has no Entrances.
+	StartsFunction bool
+	// Entrances has one for each way into the loop, but for those through a jump table.
 	Entrances []Entrance
 	// Sure says that the loop is entered exactly as often as its entrances are passed.
 	Sure bool
@@ -40,7 +42,7 @@ func (g *Paths) OwnLoop(at elfsym.Address, own func(elfsym.Address) bool) *OwnLo
 	}
 	inLoop := g.reach([]int{start}, backwards, func(i int) bool { return !after[i] })
 	if inLoop[0] {
-		return &OwnLoop{}
+		return &OwnLoop{StartsFunction: true}
 	}
 	loop := &OwnLoop{Sure: !g.partial}
 	for from := range g.steps {
@@ -49,7 +51,8 @@ func (g *Paths) OwnLoop(at elfsym.Address, own func(elfsym.Address) bool) *OwnLo
 			continue
 		}
 		entrance, sure := g.entrance(from, g.steps[from].next[edge], inLoop)
-		loop.Entrances, loop.Sure = append(loop.Entrances, entrance), loop.Sure && sure
+		loop.Entrances = append(loop.Entrances, entrance)
+		loop.Sure = loop.Sure && sure
 	}
 	return loop
 }

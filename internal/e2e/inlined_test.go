@@ -33,7 +33,7 @@ var (
 	goTally   = testkit.Go(shapesGo, "-tags", "tally")
 
 	plainCalls = []string{"plain_call", "plain_tail", "plain_twice", "plain_branchy"}
-	ownLoops   = []string{"own_scan", "own_wait", "own_last", "guarded_wait"}
+	ownLoops   = []string{"own_scan", "own_wait", "own_last", "first_last", "guarded_wait"}
 
 	shapesBuilds = []shapesBuild{
 		{name: "gcc -O0", tally: cTally, program: testkit.C(shapesC, "-g"), allExact: true},

@@ -15,8 +15,11 @@ import (
 // hit places a site that is not followed to its return.
 func (w siteWork) hit() ([]Probe, error) {
 	probe, err := w.arrival(stream.RoleHit, false)
-	if err != nil || w.site.Kind != target.Entry {
+	if err != nil || w.site.Kind != target.Entry && !w.site.HeadsLoop {
 		return []Probe{probe}, err
+	}
+	if w.site.HeadsLoop {
+		probe.Caveat = code.LoopCaveat
 	}
 	probes, err := w.withBackEdges(probe)
 	if err != nil {

@@ -42,6 +42,13 @@ func (j *judge) inlined(site Site) []Site {
 		site.Approximate = !footprint.Unoptimised && !survivesOptimiser(site.Address, footprint, paths)
 		return []Site{site}
 	}
+	if loop.StartsFunction {
+		// Only the jumps back to the function's start can tell a round from a call.
+		if site.Address != site.Func.Address {
+			site.Address, site.Inline = site.Func.Address, site.Inline.Before(site.Func.Address)
+		}
+		site.HeadsLoop = true
+	}
 	if len(loop.Entrances) == 0 {
 		return []Site{site}
 	}

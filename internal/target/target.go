@@ -62,6 +62,8 @@ type Site struct {
 	Fallback bool
 	// Approximate marks an inlined copy or a line that is not known to be reached exactly once a call.
 	Approximate bool
+	// HeadsLoop marks an inlined copy whose own loop starts at the first instruction of Func, with nothing before it to probe.
+	HeadsLoop bool
 	// Guard is set where an inlined copy is entered by a branch, and holds when that goes into the copy.
 	Guard  *code.Guard
 	USDT   *elfsym.USDT
