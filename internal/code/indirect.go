@@ -4,7 +4,7 @@ import (
 	"iter"
 	"slices"
 
-	"github.com/uprobe/uprobe/internal/code/ehframe"
+	"github.com/uprobe/uprobe/internal/binary/cfi"
 	"github.com/uprobe/uprobe/internal/code/insn"
 )
 
@@ -153,9 +153,9 @@ func (b *part) writerOf(i int, register insn.Register) (writer int, ok bool) {
 }
 
 // frameAtJump returns the frame that is still in place at the i-th instruction, if there is known to be one.
-func (p *Program) frameAtJump(b *part, i int) (ehframe.Frame, bool) {
+func (p *Program) frameAtJump(b *part, i int) (cfi.Frame, bool) {
 	if !p.inFrame(b.region, b.insts[i].Address) {
-		return ehframe.Frame{}, false
+		return cfi.Frame{}, false
 	}
 	frame, _ := b.frameAt(b.insts[i].Address)
 	// Some compilers do not describe epilogues: the frame has gone if its register changed and its description did not.
@@ -163,7 +163,7 @@ func (p *Program) frameAtJump(b *part, i int) (ehframe.Frame, bool) {
 		d := b.inspect(j)
 		if p.onSP(frame) && d.Grows < 0 || !frame.Computed && d.Writes.Has(insn.Register(frame.Register)) {
 			if before, _ := b.frameAt(b.insts[j].Address); before == frame {
-				return ehframe.Frame{}, false
+				return cfi.Frame{}, false
 			}
 		}
 	}

@@ -10,7 +10,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/arch"
-	"github.com/uprobe/uprobe/internal/code/ehframe"
+	"github.com/uprobe/uprobe/internal/binary/cfi"
 	"github.com/uprobe/uprobe/internal/code/insn"
 )
 
@@ -41,7 +41,7 @@ type Program struct {
 	// shadowStacks says that the code may run with a shadow stack.
 	shadowStacks bool
 
-	frames        func() *ehframe.Table
+	frames        func() *cfi.Table
 	links         func() map[uint64]link
 	relocatedCode func() (map[uint64]bool, error)
 	// symbols lists every function by address.
@@ -75,7 +75,7 @@ func New(file *elfsym.File) (*Program, error) {
 	}
 	p.decoder = insn.For(machine.Name, insn.Layout{Fixed: headers.Type == elf.ET_EXEC, GOT: p.got})
 	p.sp, p.framePointer = p.register(machine.SP), p.register(machine.FramePointer)
-	p.frames = sync.OnceValue(func() *ehframe.Table { return ehframe.New(headers, p.image.bytes) })
+	p.frames = sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(headers, p.image.bytes) })
 	p.links = sync.OnceValue(p.readLinks)
 	p.relocatedCode = sync.OnceValues(p.readRelocatedCode)
 	p.criticalSections = sync.OnceValue(p.readCriticalSections)

@@ -4,7 +4,7 @@ import (
 	"sort"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/code/ehframe"
+	"github.com/uprobe/uprobe/internal/binary/cfi"
 )
 
 // maxOpenSize bounds a function whose size nothing states.
@@ -19,7 +19,7 @@ type region struct {
 	symbol elfsym.Symbol
 	named  bool
 	// description is valid if described.
-	description ehframe.Function
+	description cfi.FDE
 	described   bool
 }
 
@@ -28,7 +28,8 @@ func (r *region) holds(address uint64) bool { return r.start <= address && addre
 // regionOf finds the extent of fn.
 func (p *Program) regionOf(fn elfsym.Symbol) *region {
 	r := &region{start: uint64(fn.Address), end: uint64(fn.Address) + fn.Size, symbol: fn, named: fn.Name != ""}
-	r.description, r.described = p.frames().Find(r.start)
+	description, err := p.frames().Find(r.start)
+	r.description, r.described = description, err == nil
 	switch {
 	case r.end > r.start:
 	case r.described:
@@ -63,7 +64,7 @@ func (p *Program) regionAt(address uint64) *region {
 	}
 	if symbol, ok := p.file.FunctionAt(elfsym.Address(address)); ok {
 		r = p.regionOf(symbol)
-	} else if d, ok := p.frames().Find(address); ok && !d.IsSignalReturn() {
+	} else if d, err := p.frames().Find(address); err == nil && !d.IsSignalFrame() {
 		r = &region{start: d.Start, end: d.End, description: d, described: true}
 	}
 	p.regions[address] = r
@@ -84,15 +85,16 @@ func (p *Program) unsizedAt(address uint64) *region {
 }
 
 // frameAt returns what the frame description says of the stack before the instruction at address.
-func (r *region) frameAt(address uint64) (ehframe.Frame, bool) {
-	if !r.described || address >= r.description.End {
-		return ehframe.Frame{}, false
+func (r *region) frameAt(address uint64) (cfi.Frame, bool) {
+	if !r.described {
+		return cfi.Frame{}, false
 	}
-	return r.description.FrameAt(address)
+	frame, err := r.description.FrameAt(address)
+	return frame, err == nil
 }
 
 // onSP reports whether a frame is described by its distance from SP.
-func (p *Program) onSP(frame ehframe.Frame) bool {
+func (p *Program) onSP(frame cfi.Frame) bool {
 	return !frame.Computed && frame.Register == uint64(p.sp)
 }
 

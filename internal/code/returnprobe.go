@@ -86,7 +86,7 @@ func (p *Program) misfit(r *region) string {
 	if p.decoder == nil {
 		return ""
 	}
-	if frame, ok := r.frameAt(r.start); ok && (frame.Outermost || r.description.IsSignalReturn() || p.inFrame(r, r.start)) {
+	if frame, ok := r.frameAt(r.start); ok && (frame.Outermost || r.description.IsSignalFrame() || p.inFrame(r, r.start)) {
 		return hasNoCaller
 	}
 	for b, i := range p.analyse(r).instructions() {

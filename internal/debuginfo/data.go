@@ -10,10 +10,9 @@ import (
 	"runtime/debug"
 	"sync"
 
-	"github.com/go-delve/delve/pkg/dwarf/frame"
-
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/arch"
+	"github.com/uprobe/uprobe/internal/binary/cfi"
 )
 
 // maxNesting bounds every chain of references and every recursion, which damage could make endless.
@@ -33,7 +32,7 @@ type Data struct {
 	load         func() error
 	spans        []unitSpan
 	types        map[reference]*Type
-	frames       func() frame.FrameDescriptionEntries
+	frames       func() []*cfi.Table
 	itabs        func() map[string][]Label
 }
 
@@ -49,7 +48,7 @@ func New(f *elfsym.File) (*Data, error) {
 	}
 	d := &Data{program: f, arch: machine, main: newFile(f.Debug()), types: map[reference]*Type{}}
 	d.load = sync.OnceValue(d.open)
-	d.frames = sync.OnceValue(d.parseFrames)
+	d.frames = sync.OnceValue(d.frameTables)
 	d.itabs = sync.OnceValue(d.readItabs)
 	return d, nil
 }

@@ -6,10 +6,11 @@ import (
 	"debug/elf"
 	"encoding/binary"
 
-	"github.com/go-delve/delve/pkg/dwarf/frame"
 	"github.com/go-delve/delve/pkg/dwarf/godwarf"
 	"github.com/go-delve/delve/pkg/dwarf/leb128"
 	"github.com/go-delve/delve/pkg/dwarf/op"
+
+	"github.com/uprobe/uprobe/internal/binary/cfi"
 )
 
 // Operations that delve has no names for.
@@ -284,23 +285,24 @@ func (e *evaluation) cfa() Operand {
 	if e.atEntry {
 		return Register(e.data.arch.SP).Plus(e.data.arch.EntryCFA)
 	}
-	if description, err := e.data.frames().FDEForPC(e.pc); err == nil {
-		if state, err := description.EstablishFrame(e.pc); err == nil && state.CFA.Rule == frame.RuleCFA {
-			return e.register(state.CFA.Reg).Plus(state.CFA.Offset)
+	for _, table := range e.data.frames() {
+		fde, err := table.Find(e.pc)
+		if err != nil {
+			continue
+		}
+		if frame, err := fde.FrameAt(e.pc); err == nil && !frame.Computed {
+			return e.register(frame.Register).Plus(frame.Offset)
 		}
 	}
 	e.lose("in a stack frame that has no usable unwind information")
 	return Operand{}
 }
 
-// parseFrames returns what it can: a variable in a frame that is not described is reported as such.
-func (d *Data) parseFrames() (all frame.FrameDescriptionEntries) {
-	if !d.littleEndian() {
-		return nil // delve reads lengths as little-endian
+// frameTables returns the program's .eh_frame, and the .debug_frame that comes with its DWARF.
+func (d *Data) frameTables() []*cfi.Table {
+	program := d.program.ELF()
+	return []*cfi.Table{
+		cfi.EHFrame(program, cfi.Segments(program)),
+		cfi.DebugFrame(cfi.FormatOf(program), d.main.section("frame")),
 	}
-	if s := d.program.ELF().Section(".eh_frame"); s != nil && s.Type != elf.SHT_NOBITS {
-		all, _ = frame.Parse(must(expand(s)), d.arch.Order, 0, d.arch.WordSize, s.Addr)
-	}
-	more, _ := frame.Parse(d.main.section("frame"), d.arch.Order, 0, d.arch.WordSize, 0)
-	return all.Append(more)
 }
