@@ -49,8 +49,7 @@ type DraftSite struct {
 }
 
 func draftSite(probe tracefs.Probe, placed *place.Probe) DraftSite {
-	approximate := placed.Site.Approximate || placed.Approximate || placed.Caveat != ""
-	return DraftSite{Probe: probe, Func: placed.Site.Name, Approximate: approximate}
+	return DraftSite{Probe: probe, Func: placed.Site.Name, Approximate: placed.IsApproximate()}
 }
 
 // probes returns the draft's definitions in an event.
@@ -113,6 +112,7 @@ func readableProbe(p *place.Probe, shared bool) (probe tracefs.Probe, filter str
 	for _, arg := range p.Values.Readable() {
 		probe.Args = append(probe.Args, tracefs.Arg{Name: arg.Name, Fetch: arg.Fetch, Type: arg.Type})
 	}
+	probe = withPointers(probe, p)
 	if p.Guard != nil {
 		probe.Args = append(probe.Args, tracefs.Arg{Name: "jump", Fetch: p.Guard.From.String()})
 		filter = guardFilter(p.Guard)

@@ -6,6 +6,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/arch"
 )
 
 // Locator finds the probes behind lines of trace text, which have neither a group nor a file.
@@ -100,4 +101,14 @@ func (l *Locator) Caller(site *Site, line *events.Event) string {
 		}
 	}
 	return ""
+}
+
+// Arch returns the machine of the site's file, or nil if that can no longer be read.
+func (l *Locator) Arch(site *Site) *arch.Arch {
+	file := l.files.of(site)
+	if file == nil {
+		return nil
+	}
+	machine, _ := arch.For(file.ELF()) // nil for an unknown one
+	return machine
 }

@@ -63,31 +63,47 @@ func appendHit(dst []byte, l line) []byte {
 	if l.caller != "" {
 		dst = text.AppendJSON(appendKey(dst, "caller"), l.caller)
 	}
-	args := l.site.Args(l.Event)
+	args := l.args()
 	dst = append(appendKey(dst, "args"), '{')
-	for _, arg := range args {
-		dst = appendValue(appendKey(dst, arg.Name), arg)
+	for _, a := range args {
+		dst = appendArg(appendKey(dst, a.Name), a)
 	}
 	dst = append(dst, '}')
-	if result, ok := l.Arg(resultArg); ok && returns {
-		dst = appendValue(appendKey(dst, "ret"), result)
+	if i := slices.IndexFunc(args, func(a arg) bool { return a.Name == resultArg }); i >= 0 && returns {
+		dst = appendArg(appendKey(dst, "ret"), args[i])
 	}
 	return append(appendStatus(dst, args, l.Truncated), '}')
 }
 
-func appendStatus(dst []byte, args []events.Arg, truncated bool) []byte {
-	if len(args) == 0 || !truncated && !slices.ContainsFunc(args, faulted) {
-		return dst
-	}
-	dst = append(appendKey(dst, "arg_status"), '{')
-	for i, arg := range args {
-		if faulted(arg) {
-			dst = append(appendKey(dst, arg.Name), `"fault"`...)
-		} else if truncated && i == len(args)-1 {
-			dst = append(appendKey(dst, arg.Name), `"truncated"`...)
+func appendStatus(dst []byte, args []arg, truncated bool) []byte {
+	opened := false
+	for i, a := range args {
+		status := a.status
+		switch {
+		case faulted(a.Arg):
+			status = "fault"
+		case status == "" && truncated && i == len(args)-1:
+			status = "truncated"
+		case status == "":
+			continue
 		}
+		if !opened {
+			dst = append(appendKey(dst, "arg_status"), '{')
+			opened = true
+		}
+		dst = text.AppendJSON(appendKey(dst, a.Name), status)
 	}
-	return append(dst, '}')
+	if opened {
+		dst = append(dst, '}')
+	}
+	return dst
+}
+
+func appendArg(dst []byte, a arg) []byte {
+	if a.withheld() {
+		return append(dst, "null"...)
+	}
+	return appendValue(dst, a.Arg)
 }
 
 func faulted(arg events.Arg) bool { return !arg.Quoted && arg.Value == fault }

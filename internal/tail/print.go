@@ -30,6 +30,52 @@ type line struct {
 	// site is nil for other kinds of event.
 	site   *manager.Site
 	caller string
+	// statuses says why each of the event's Args is not to be believed. It is nil if all are.
+	statuses []string
+}
+
+// arg is an argument to show.
+type arg struct {
+	events.Arg
+	// status is why its value is not to be believed, or "".
+	status string
+}
+
+// withheld reports whether the status takes the place of the value. One that is merely unverified is likely real.
+func (a arg) withheld() bool { return a.status != "" && a.status != unverified }
+
+// args returns the line's arguments, less any that only names the site's function.
+func (l line) args() []arg {
+	args := make([]arg, len(l.Args))
+	for i := range args {
+		args[i].Arg = l.Args[i]
+		if i < len(l.statuses) {
+			args[i].status = l.statuses[i]
+		}
+	}
+	return args[len(args)-len(l.site.Args(l.Event)):]
+}
+
+// annotator adds to hits what is known of their probes.
+type annotator struct {
+	locator *manager.Locator
+	reads   map[*manager.Site][]read
+}
+
+func (a annotator) annotate(l *line) {
+	l.site = a.locator.Site(l.Event)
+	if l.site == nil {
+		return
+	}
+	if l.Return {
+		l.caller = a.locator.Caller(l.site, l.Event)
+	}
+	reads, known := a.reads[l.site]
+	if !known {
+		reads = readsOf(l.site.Probe.Args, a.locator.Arch(l.site))
+		a.reads[l.site] = reads
+	}
+	l.statuses = statuses(reads, l.Args)
 }
 
 // Print copies trace text to w until it ends.
@@ -40,6 +86,7 @@ func Print(w *bufio.Writer, trace io.Reader, locator *manager.Locator, opts Opti
 	if opts.JSON {
 		format = appendJSON
 	}
+	hits := annotator{locator, map[*manager.Site][]read{}}
 	lines := events.NewScanner(trace)
 	for (opts.Limit == 0 || totals.Hits < opts.Limit) && lines.Scan() {
 		l := line{Event: lines.Event()}
@@ -49,9 +96,7 @@ func Print(w *bufio.Writer, trace io.Reader, locator *manager.Locator, opts Opti
 		switch l.Kind {
 		case events.Hit:
 			totals.Hits++
-			if l.site = locator.Site(l.Event); l.site != nil && l.Return {
-				l.caller = locator.Caller(l.site, l.Event)
-			}
+			hits.annotate(&l)
 		case events.Unparsed:
 			totals.Unparsed++
 		case events.Lost:
@@ -88,21 +133,58 @@ func appendText(dst []byte, l line) []byte {
 	} else {
 		dst = fmt.Appendf(dst, "%d.%06d", l.Time/1e9, l.Time%1e9/1e3)
 	}
-	body := l.Body
-	if _, args, ok := strings.Cut(body, ")"); ok && l.site != nil && l.site.Func != "" {
-		where := l.site.Func
-		if l.Return {
-			where = cmp.Or(l.caller, text.Hex(l.ReturnSite).String()) + " <- " + where
-		} else if l.site.Return {
-			where = "<- " + where
-		}
-		if l.site.Approximate {
-			where += ", approximate"
-		}
-		if len(l.site.Args(l.Event)) < len(l.Args) {
-			args = strings.TrimPrefix(args, ` `+l.Args[0].Name+`="`+l.Args[0].Value+`"`)
-		}
-		body = "(" + where + ")" + args
+	return text.AppendEscaped(dst, ": "+l.Name+": "+l.body())
+}
+
+// body is the kernel's text after the event's name, with the function for its address and no value that is not real.
+func (l line) body() string {
+	address, values, found := strings.Cut(l.Body, ")")
+	if !found || l.site == nil {
+		return l.Body
 	}
-	return text.AppendEscaped(dst, ": "+l.Name+": "+body)
+	if where := l.where(); where != "" {
+		address = "(" + where
+	}
+	args := l.args()
+	switch {
+	case l.statuses != nil:
+		values = joinArgs(args)
+	case len(args) < len(l.Args):
+		values = strings.TrimPrefix(values, joinArgs([]arg{{Arg: l.Args[0]}}))
+	}
+	if l.site.Approximate {
+		values += "  approximate"
+	}
+	return address + ")" + values
+}
+
+// where names the probed place, or returns "" if its function is not known.
+func (l line) where() string {
+	switch {
+	case l.site.Func == "":
+		return ""
+	case l.Return:
+		return cmp.Or(l.caller, text.Hex(l.ReturnSite).String()) + " <- " + l.site.Func
+	case l.site.Return:
+		return "<- " + l.site.Func
+	}
+	return l.site.Func
+}
+
+func joinArgs(args []arg) string {
+	var joined strings.Builder
+	for _, a := range args {
+		shown := a.Value
+		switch {
+		case a.withheld():
+			shown = "<" + a.status + ">"
+		case a.Quoted:
+			shown = `"` + a.Value + `"`
+		}
+		if a.status == unverified {
+			shown += "<" + a.status + ">"
+		}
+		joined.WriteString(" " + a.Name + "=" + shown)
+	}
+	return joined.String()
 }
