@@ -3,6 +3,7 @@ package e2e
 import (
 	"maps"
 	"os/exec"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -98,4 +99,22 @@ func countShapes(t *testing.T, program string, names []string) (exact, approxima
 		}
 	}
 	return exact, approximate
+}
+
+// partlyInlined has a function that main calls through a pointer, and then inlines.
+var partlyInlined = testkit.C("testdata/inlined/partly.c", "-g")
+
+func TestLiveInlinedCallsAreUntimedInLatencyAndItsReport(t *testing.T) {
+	testkit.OnKernels(t, "5.10")
+	testkit.NeedTracing(t)
+	program := partlyInlined.Copy(t)
+	file := filepath.Join(t.TempDir(), "run.rec")
+	testkit.Uprobe(t, "record", "-o", file, program, "step", "--return", "--", program).OK(t)
+	for _, args := range [][]string{{"latency", "--json", program, "step", "--", program}, {"report", "--json", file, "--view", "latency"}} {
+		type latencyRow struct{ Count, Untimed int }
+		rows := testkit.JSONLines[latencyRow](t, testkit.Uprobe(t, args...).OK(t).Stdout)
+		if want := []latencyRow{{Count: 1, Untimed: 3}}; !slices.Equal(rows, want) {
+			t.Errorf("%s gave %+v, want %+v", args[0], rows, want)
+		}
+	}
 }

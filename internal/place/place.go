@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/arch"
@@ -22,7 +23,7 @@ const MaxProbes = 20_000
 type Options struct {
 	// Follow pairs each function's entry with its exits.
 	Follow bool
-	// CallsOnly leaves out sites that have no exit, such as inlined copies.
+	// CallsOnly refuses sites that have no exit. Inlined copies beside a function's entry stay, as untimed calls.
 	CallsOnly bool
 	Method    Method
 	Values    compile.Request
@@ -68,6 +69,8 @@ type Placer struct {
 	// Notes are for the user, and never repeat.
 	Notes []string
 	noted map[string]bool
+	// hasEntry says that the run has a function whose calls can be timed.
+	hasEntry bool
 	// lacking holds, for each value that was asked for, why a site lacked it, or nil once one had it.
 	lacking  map[string]error
 	audience *audience
@@ -93,6 +96,7 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 		return nil, err
 	}
 	placer, p := NewPlacer(opts), &Placement{}
+	placer.hasEntry = slices.ContainsFunc(sites, func(site target.Site) bool { return site.Kind == target.Entry })
 	for i := range sites {
 		site := &sites[i]
 		if err := placer.checkAArch32(site, arch.Host()); err != nil {
@@ -191,7 +195,7 @@ func (p *Placer) Site(site *target.Site) ([]Probe, error) {
 	switch {
 	case site.Kind == target.Entry && (site.Return || p.Follow):
 		probes, err = w.call()
-	case site.Return || p.CallsOnly || p.Values.FiltersResults():
+	case site.Return || p.Values.FiltersResults(), p.CallsOnly && (site.Kind != target.Inlined || !p.hasEntry):
 		err = errNoExit
 	default:
 		if p.Follow {
