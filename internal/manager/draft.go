@@ -115,9 +115,17 @@ func readableProbe(p *place.Probe, shared bool) (probe tracefs.Probe, filter str
 	probe = withPointers(probe, p)
 	if p.Guard != nil {
 		probe.Args = append(probe.Args, tracefs.Arg{Name: "jump", Fetch: p.Guard.From.String()})
-		filter = guardFilter(p.Guard)
+		filter = bothFilters(guardFilter(p.Guard), filter)
 	}
 	return probe, filter, err
+}
+
+// bothFilters returns a kernel filter that passes what both do. Either may be empty.
+func bothFilters(first, second string) string {
+	if first == "" || second == "" {
+		return first + second
+	}
+	return "(" + first + ") && (" + second + ")"
 }
 
 // guardFilter passes the flag values for which a conditional jump is taken.
