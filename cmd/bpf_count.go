@@ -5,6 +5,7 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/bpfview"
+	"github.com/uprobe/uprobe/internal/kernelclock"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -26,9 +27,9 @@ func newBPFCount() *cobra.Command {
 			}
 			defer counter.Close()
 			var latest []ebpfx.TracepointCount
-			since := bpfClock()
+			since := kernelclock.Monotonic()
 			err = flags.run(c, monitorRun{listing: counter.Listing(), doing: "Counting hits", report: func(out *output) error {
-				now := bpfClock()
+				now := kernelclock.Monotonic()
 				counts, err := counter.Counts()
 				if err != nil {
 					return err

@@ -8,10 +8,10 @@ import (
 	"time"
 
 	"github.com/spf13/cobra"
-	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/bpfview"
+	"github.com/uprobe/uprobe/internal/kernelclock"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -88,7 +88,7 @@ func startXDP(c *cobra.Command, options ebpfx.XDPOptions) (*ebpfx.XDPMonitor, er
 }
 
 func reportXDP(c *cobra.Command, flags *monitorFlags, monitor *ebpfx.XDPMonitor, doing string, cpumap bool) error {
-	latest := ebpfx.XDPSnapshot{Time: bpfClock()}
+	latest := ebpfx.XDPSnapshot{Time: kernelclock.Monotonic()}
 	err := flags.run(c, monitorRun{listing: monitor.Listing(), doing: doing, report: func(out *output) error {
 		now, err := monitor.Snapshot()
 		if err != nil {
@@ -107,11 +107,4 @@ func reportXDP(c *cobra.Command, flags *monitorFlags, monitor *ebpfx.XDPMonitor,
 		notice(c, "%s", line)
 	}
 	return nil
-}
-
-// bpfClock reads CLOCK_MONOTONIC, which BPF programs use too.
-func bpfClock() time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail for this clock
-	return time.Duration(now.Nano())
 }

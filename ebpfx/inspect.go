@@ -11,6 +11,7 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx/asm"
 	"github.com/uprobe/uprobe/internal/bpfsys"
+	"github.com/uprobe/uprobe/internal/kernelclock"
 )
 
 // ProgramInfo describes a loaded program. What the kernel is too old to tell is zero.
@@ -129,7 +130,7 @@ func programInfo(fd int) (ProgramInfo, error) {
 	if err != nil {
 		return ProgramInfo{}, fmt.Errorf("cannot describe a program: %w", err)
 	}
-	age := clock(unix.CLOCK_BOOTTIME) - time.Duration(raw.LoadTime)
+	age := kernelclock.Boottime() - time.Duration(raw.LoadTime)
 	return ProgramInfo{
 		ID: raw.ID, Type: ProgramType(raw.Type), Name: bpfsys.ProgramName(fd, &raw), Tag: hex.EncodeToString(raw.Tag[:]),
 		GPLCompatible: raw.GPLCompatible(), LoadedAt: time.Now().Add(-age).Round(0), UID: raw.UID,
@@ -177,10 +178,4 @@ func linkInfo(fd int) (LinkInfo, error) {
 		return LinkInfo{}, fmt.Errorf("cannot describe a link: %w", err)
 	}
 	return info, nil
-}
-
-func clock(id int32) time.Duration {
-	var now unix.Timespec
-	_ = unix.ClockGettime(id, &now) // fails only for a clock that does not exist
-	return time.Duration(now.Nano())
 }

@@ -17,6 +17,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/bpfsys"
 	"github.com/uprobe/uprobe/internal/cgroups"
+	"github.com/uprobe/uprobe/internal/kernelclock"
 )
 
 const (
@@ -89,7 +90,7 @@ func MonitorRunQueue(options RunQueueOptions) (*RunQueueMonitor, error) {
 	contextSwitch := o.load("tp_sched_switch", RawTracepoint, m.programs.contextSwitch())
 	m.ledger.reset()
 	o.attach(contextSwitch, "sched_switch")
-	m.start = clock(unix.CLOCK_MONOTONIC)
+	m.start = kernelclock.Monotonic()
 	if o.err == nil {
 		if m.ring, o.err = bpfsys.OpenRing(m.programs.ring.FD(), ringSize); o.err != nil {
 			o.err = fmt.Errorf("cannot map the ring buffer: %w", o.err)
@@ -161,7 +162,7 @@ func (m *RunQueueMonitor) keepCollecting() {
 
 // collect moves the kernel's totals to the ledger, and returns the time that they reach. A failure stays in m.err.
 func (m *RunQueueMonitor) collect(sweep bool) (now time.Duration) {
-	now = clock(unix.CLOCK_MONOTONIC)
+	now = kernelclock.Monotonic()
 	if m.err != nil {
 		return now
 	}

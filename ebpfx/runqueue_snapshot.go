@@ -80,7 +80,7 @@ func (g *RunQueueGroup) Quantile(q float64) time.Duration {
 
 // RunQueueSnapshot holds the waits recorded between two times. A wait is recorded when the turn that follows it ends.
 type RunQueueSnapshot struct {
-	// Start and Time are by CLOCK_MONOTONIC.
+	// Start and Time are by CLOCK_MONOTONIC outside any time namespace.
 	Start, Time time.Duration
 	// Groups is by falling total.
 	Groups []RunQueueGroup
@@ -100,7 +100,7 @@ type RunQueueLosses struct {
 
 // SlowWait is one wait of at least [RunQueueOptions.Slow].
 type SlowWait struct {
-	// Time is when the task got the CPU, by CLOCK_MONOTONIC.
+	// Time is when the task got the CPU, by CLOCK_MONOTONIC outside any time namespace.
 	Time, Wait time.Duration
 	CPU        int
 	// Waiter and Behind carry the names of threads. Behind is zero if the CPU was idle.

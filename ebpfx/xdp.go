@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/internal/bpfsys"
+	"github.com/uprobe/uprobe/internal/kernelclock"
 )
 
 // XDPEvent is a kind of thing that happens to packets in XDP.
@@ -75,7 +76,7 @@ type XDPCounter struct {
 
 // XDPSnapshot holds the totals since the monitor started.
 type XDPSnapshot struct {
-	// Time is when it was taken, by CLOCK_MONOTONIC.
+	// Time is when it was taken, by CLOCK_MONOTONIC outside any time namespace.
 	Time time.Duration
 	// Counters has those that are not zero, by event, then by action, errno or target, then by CPU.
 	Counters []XDPCounter
@@ -130,7 +131,7 @@ func MonitorXDP(options XDPOptions) (*XDPMonitor, error) {
 
 // Snapshot reads the totals.
 func (m *XDPMonitor) Snapshot() (XDPSnapshot, error) {
-	s := XDPSnapshot{Time: clock(unix.CLOCK_MONOTONIC)}
+	s := XDPSnapshot{Time: kernelclock.Monotonic()}
 	for event, counters := range m.maps {
 		for entry, err := range counters.Entries() {
 			if err = cmp.Or(err, entry.Err); err != nil {

@@ -72,6 +72,20 @@ func waitSchedStopped(t *testing.T, p *testkit.Process) {
 	}
 }
 
+// waitSchedSwitches waits until a task has left its CPU that many times in all.
+func waitSchedSwitches(t *testing.T, p *testkit.Process, least int) {
+	t.Helper()
+	eventually(t, fmt.Sprint(least, " context switches"), func() bool {
+		status, err := os.ReadFile(fmt.Sprintf("/proc/%d/status", p.Pid))
+		bpfOK(t, err)
+		_, counts, _ := strings.Cut(string(status), "\nvoluntary_ctxt_switches:")
+		var voluntary, forced int
+		_, err = fmt.Sscanf(counts, "%d\nnonvoluntary_ctxt_switches: %d", &voluntary, &forced)
+		bpfOK(t, err)
+		return voluntary+forced >= least
+	})
+}
+
 // readSchedstat returns the kernel's own account of a task's waits.
 func readSchedstat(t *testing.T, p *testkit.Process) (waits ebpfx.Waits) {
 	stat, err := os.ReadFile(fmt.Sprintf("/proc/%d/schedstat", p.Pid))
@@ -106,7 +120,17 @@ func TestGuestSchedAgreesWithSchedstat(t *testing.T) {
 		before[name] = readSchedstat(t, p)
 		p.Signal(syscall.SIGCONT)
 	}
-	time.Sleep(2 * time.Second)
+	for _, p := range tasks {
+		waitSchedSwitches(t, p, 300) // enough that one more or less is within the tolerance below
+	}
+	byProcess.WaitStdout(`"summary"`) // so that the waits fall in several intervals
+	for victim, culprit := range map[string]string{"/hog1": "/hog2", "/hog2": "/hog1"} {
+		eventually(t, "a slow wait of "+victim+" behind "+culprit, func() bool {
+			output := byCgroup.Stdout()
+			rows := testkit.JSONLines[schedRow](t, output[:strings.LastIndexByte(output, '\n')+1])
+			return slices.ContainsFunc(rows, func(row schedRow) bool { return row.Cgroup == victim && row.Behind.Cgroup == culprit })
+		})
+	}
 	for _, p := range tasks {
 		p.Signal(syscall.SIGSTOP)
 		waitSchedStopped(t, p)
@@ -234,7 +258,9 @@ func TestGuestSchedOnCgroupV1(t *testing.T) {
 	for _, p := range hogs {
 		p.Signal(syscall.SIGCONT)
 	}
-	time.Sleep(500 * time.Millisecond)
+	for _, p := range hogs {
+		waitSchedSwitches(t, p, 50)
+	}
 	for _, p := range hogs {
 		p.Signal(syscall.SIGSTOP)
 		waitSchedStopped(t, p)
@@ -300,7 +326,7 @@ func TestGuestSchedStaysBoundedUnderChurn(t *testing.T) {
 		name := fmt.Sprintf("/brief%d", i)
 		bpfOK(t, os.Mkdir(schedCgroupRoot+name, 0o755))
 		writeSchedCgroup(t, name, "cgroup.procs", "0")
-		time.Sleep(time.Millisecond)
+		time.Sleep(time.Millisecond) // not a delay: waking from it is the wait that this cgroup is to have
 		writeSchedCgroup(t, "/", "cgroup.procs", "0")
 		bpfOK(t, os.Remove(schedCgroupRoot+name))
 	}

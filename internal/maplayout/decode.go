@@ -13,6 +13,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/internal/cgroups"
+	"github.com/uprobe/uprobe/internal/kernelclock"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -160,11 +161,11 @@ func (n *names) meaning(k kind, value uint64) string {
 	case errno:
 		return unix.ErrnoName(unix.Errno(max(int64(value), -int64(value))))
 	case ktime:
-		var now unix.Timespec
-		if unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) != nil || value > uint64(now.Nano()) {
+		now := uint64(kernelclock.Monotonic())
+		if value > now {
 			return "in the future"
 		}
-		return text.Duration(time.Duration(uint64(now.Nano())-value)) + " ago"
+		return text.Duration(time.Duration(now-value)) + " ago"
 	default:
 		if time.Duration(value) < 0 {
 			return ""

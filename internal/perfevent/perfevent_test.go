@@ -23,12 +23,6 @@ func TestParseCPUs(t *testing.T) {
 	}
 }
 
-func TestMonotonicOffset(t *testing.T) {
-	if got := monotonicOffset("monotonic         -5         7\nboottime           1         0\n"); got != -5e9+7 {
-		t.Errorf("got %d", got)
-	}
-}
-
 func TestEachThreadFindsNewThreads(t *testing.T) {
 	visits, later, done := map[int]int{}, 0, make(chan struct{})
 	defer close(done)

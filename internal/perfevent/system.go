@@ -10,7 +10,7 @@ import (
 	"strings"
 	"time"
 
-	"golang.org/x/sys/unix"
+	"github.com/uprobe/uprobe/internal/kernelclock"
 )
 
 // kernelBits orders flags as C does its bit fields: from the top, where the
@@ -72,26 +72,16 @@ type Clock struct {
 
 // NewClock returns a Clock that needs no system call to be read.
 func NewClock() Clock {
-	offsets, _ := os.ReadFile("/proc/self/timens_offsets") // absent without time namespaces
 	// The two readings must be of one instant, so repeat them if preempted.
 	for attempt := 0; ; attempt++ {
-		var now unix.Timespec
 		before := time.Now()
-		_ = unix.ClockGettime(unix.CLOCK_MONOTONIC, &now) // cannot fail for this clock
+		now := kernelclock.Monotonic()
 		after := time.Now()
 		if after.Sub(before) < 20*time.Microsecond || attempt == 10 {
 			// Erring late keeps all that has happened in the past.
-			return Clock{base: before, at: uint64(now.Nano() - monotonicOffset(string(offsets)))}
+			return Clock{base: before, at: uint64(now)}
 		}
 	}
-}
-
-func monotonicOffset(offsets string) int64 {
-	var seconds, nanoseconds int64
-	if _, err := fmt.Sscanf(offsets, "monotonic %d %d", &seconds, &nanoseconds); err != nil {
-		return 0
-	}
-	return seconds*1e9 + nanoseconds
 }
 
 // Now returns the time in nanoseconds.
