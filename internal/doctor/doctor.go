@@ -49,7 +49,7 @@ func Examine(tfs *tracefs.FS, notFound error) []Finding {
 	} else {
 		findings = append(findings, Finding{"tracefs", OK, "mounted at " + tfs.Dir(), ""})
 		access := unix.Faccessat(unix.AT_FDCWD, tfs.Instance("").Path("uprobe_events"), unix.W_OK, unix.AT_EACCESS)
-		findings = append(findings, uprobeEvents(access), permissions(access), lockdown(tfs))
+		findings = append(findings, uprobeEvents(access), permissions(tfs, access), lockdown(tfs))
 		if _, err := tfs.Probes(); err == nil && access == nil {
 			findings = append(findings, sharedEvents(tfs), tracingOn(tfs), deadRuns(tfs), perfRoute())
 		}
@@ -90,7 +90,7 @@ func uprobeEvents(access error) Finding {
 	return Finding{check, OK, "uprobe_events exists", ""}
 }
 
-func permissions(access error) Finding {
+func permissions(tfs *tracefs.FS, access error) Finding {
 	const check = "permissions"
 	switch {
 	case errors.Is(access, unix.EROFS):
@@ -98,7 +98,27 @@ func permissions(access error) Finding {
 	case errors.Is(access, fs.ErrPermission):
 		return Finding{check, Fail, fmt.Sprintf("user %d may not write to tracefs; offset, symbols, vars, report and --dry-run still work", os.Geteuid()), asRoot}
 	}
+	// Root owns whatever the kernel creates. Anyone else may be let in by gid= and chmod, which new files ignore.
+	if access == nil && os.Geteuid() != 0 {
+		if err := tryInstance(tfs); errors.Is(err, fs.ErrPermission) {
+			const detail = "user %d may write to uprobe_events, but not to the new instances and events that tracing needs"
+			return Finding{check, Fail, fmt.Sprintf(detail, os.Geteuid()), asRoot}
+		} else if err != nil {
+			return Finding{check, Warn, err.Error(), ""}
+		}
+	}
 	return Finding{check, OK, "tracefs is writable", ""}
+}
+
+// tryInstance creates an instance as a run does, writes to it, and removes it.
+func tryInstance(tfs *tracefs.FS) error {
+	instance := tfs.Instance(lease.NewName())
+	held, err := lease.Take(tfs, instance.Name(), instance.Create().Apply)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	return errors.Join(instance.SetTracing(false).Apply(), instance.Remove().Apply())
 }
 
 // lockdown also asks tracefs, because securityfs is often not mounted.
