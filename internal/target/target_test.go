@@ -187,7 +187,6 @@ func TestTargetsFile(t *testing.T) {
 	for _, content := range []string{
 		clean,
 		"\ufeff" + strings.ReplaceAll(clean, "\n", "\r\n"),
-		strings.ReplaceAll(clean, "\n", "\r"),
 		"\xff\xfe" + wide.String(),
 		strings.ReplaceAll(clean, ":work", ":\x1b[01;31m\x1b[Kwork\x1b[m"),
 	} {
@@ -197,6 +196,7 @@ func TestTargetsFile(t *testing.T) {
 	for content, want := range map[string]string{
 		clean + path + ":worq":            "list, line 6: ",
 		"\nwork":                          "line 2: work is not BINARY:SITE",
+		"libc:open\rlibc:close\r":         "neither LF nor CRLF",
 		"# nothing\n":                     "lists no targets",
 		"\x7fELF":                         "not a text file",
 		"\n" + strings.Repeat("x", 1<<17): "line 2: it is longer than",

@@ -1,4 +1,4 @@
-// Package textfile reads text as people really save it.
+// Package textfile reads saved text, and says what to do about a file that is something else.
 package textfile
 
 import (
@@ -17,7 +17,7 @@ import (
 var ErrNotText = errors.New("not a text file")
 
 // sniffSize is how much of the start is searched for signs of binary data.
-const sniffSize = 256
+const sniffSize = 4096
 
 // foreign lists what is likely to be offered by mistake, and the way forward.
 var foreign = [...]struct{ magic, advice string }{
@@ -32,10 +32,9 @@ var foreign = [...]struct{ magic, advice string }{
 	{"\x00\x00\xfe\xff", "it is UTF-32; save it as UTF-8"},
 }
 
-// NewReader returns r's text with lines that end in "\n". It undoes gzip,
-// converts UTF-16 to UTF-8, and drops a byte order mark. Other bytes pass
-// unchanged, even if they are not UTF-8. It reads no further ahead than it
-// must, so r may be a pipe.
+// NewReader undoes gzip, and converts text that starts with a byte order mark to UTF-8. Other bytes pass
+// unchanged, even if they are not UTF-8. Lines end in LF or CRLF, as a line scanner expects.
+// It reads no further ahead than it must, so r may be a pipe.
 func NewReader(r io.Reader) (io.Reader, error) {
 	input, head, err := sniff(r)
 	if err != nil {
@@ -55,18 +54,18 @@ func NewReader(r io.Reader) (io.Reader, error) {
 			return nil, fmt.Errorf("%w: %s", ErrNotText, format.advice)
 		}
 	}
-	var decoded io.Reader = input
-	switch order, wide := utf16Order(head); {
-	case wide:
-		decoded = transform.NewReader(input, unicode.UTF16(order, unicode.UseBOM).NewDecoder())
-	case bytes.IndexByte(head, 0) >= 0:
-		return nil, fmt.Errorf("%w: it holds binary data", ErrNotText)
-	case bytes.HasPrefix(head, []byte("\xef\xbb\xbf")):
-		if _, err := input.Discard(3); err != nil {
-			return nil, err
-		}
+	text, head, err := sniff(transform.NewReader(input, unicode.BOMOverride(transform.Nop)))
+	if err != nil {
+		return nil, err
 	}
-	return transform.NewReader(decoded, &lineEndings{}), nil
+	firstLine, _, _ := bytes.Cut(head, []byte("\n"))
+	switch {
+	case bytes.IndexByte(head, 0) >= 0:
+		return nil, fmt.Errorf("%w: it holds binary data, or UTF-16 without a byte order mark; save text as UTF-8", ErrNotText)
+	case bytes.IndexByte(bytes.TrimSuffix(firstLine, []byte("\r")), '\r') >= 0:
+		return nil, errors.New(`its lines end in neither LF nor CRLF; convert it with tr -s '\r' '\n'`)
+	}
+	return text, nil
 }
 
 // sniff returns what is at hand of the start of r, and a reader for all of it.
@@ -77,30 +76,6 @@ func sniff(r io.Reader) (*bufio.Reader, []byte, error) {
 	}
 	head, err := input.Peek(min(input.Buffered(), sniffSize))
 	return input, head, err
-}
-
-// utf16Order recognises a byte order mark, or else ASCII in every other byte.
-func utf16Order(head []byte) (unicode.Endianness, bool) {
-	if bytes.HasPrefix(head, []byte("\xff\xfe")) || bytes.HasPrefix(head, []byte("\xfe\xff")) {
-		return unicode.LittleEndian, true // the mark overrides this
-	}
-	var little, big int
-	for i := 0; i+1 < len(head); i += 2 {
-		switch first, second := head[i], head[i+1]; {
-		case first == 0 && second == 0:
-			return unicode.LittleEndian, false
-		case second == 0:
-			little++
-		case first == 0:
-			big++
-		}
-	}
-	if most := len(head) / 4; big > most {
-		return unicode.BigEndian, true
-	} else if little > most {
-		return unicode.LittleEndian, true
-	}
-	return unicode.LittleEndian, false
 }
 
 // Gunzip unpacks r. Its errors say that they come from the compression, not from the contents.

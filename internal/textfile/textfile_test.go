@@ -1,6 +1,7 @@
 package textfile
 
 import (
+	"bufio"
 	"bytes"
 	"compress/gzip"
 	"encoding/binary"
@@ -33,26 +34,26 @@ func readAll(r io.Reader) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	content, err := io.ReadAll(clean)
-	return string(content), err
+	var content strings.Builder
+	lines := bufio.NewScanner(clean)
+	for lines.Scan() {
+		content.WriteString(lines.Text() + "\n")
+	}
+	return content.String(), lines.Err()
 }
 
 func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 	clean := strings.Repeat("first line\n\nnaïve 😀\n", 1000)
 	crlf := strings.ReplaceAll(clean, "\n", "\r\n")
 	for name, saved := range map[string]string{
-		"clean":            clean,
-		"BOM":              "\ufeff" + clean,
-		"CRLF":             crlf,
-		"CR":               strings.ReplaceAll(clean, "\n", "\r"),
-		"CRCRLF":           strings.ReplaceAll(clean, "\n", "\r\r\n"),
-		"UTF-16LE":         wide("\ufeff"+crlf, binary.LittleEndian),
-		"UTF-16BE":         wide("\ufeff"+crlf, binary.BigEndian),
-		"UTF-16LE, no BOM": wide(clean, binary.LittleEndian),
-		"UTF-16BE, no BOM": wide(clean, binary.BigEndian),
-		"gzip":             packed(clean),
-		"gzip in parts":    packed(clean[:100]) + packed(clean[100:]),
-		"gzip of UTF-16":   packed(wide("\ufeff"+crlf, binary.LittleEndian)),
+		"clean":          clean,
+		"BOM":            "\ufeff" + clean,
+		"CRLF":           crlf,
+		"UTF-16LE":       wide("\ufeff"+crlf, binary.LittleEndian),
+		"UTF-16BE":       wide("\ufeff"+crlf, binary.BigEndian),
+		"gzip":           packed(clean),
+		"gzip in parts":  packed(clean[:100]) + packed(clean[100:]),
+		"gzip of UTF-16": packed(wide("\ufeff"+crlf, binary.LittleEndian)),
 	} {
 		for _, r := range []io.Reader{strings.NewReader(saved), iotest.OneByteReader(strings.NewReader(saved))} {
 			if got, err := readAll(r); err != nil || got != clean {
@@ -63,7 +64,7 @@ func TestSavedFilesReadLikeCleanOnes(t *testing.T) {
 }
 
 func TestDataIsLeftAlone(t *testing.T) {
-	for _, text := range []string{"", "a", "a\nb\rc\n", "latin \xe9\n"} {
+	for _, text := range []string{"", "a\n", "a\nb\rc\n", "latin \xe9\n"} {
 		if got, err := readAll(strings.NewReader(text)); err != nil || got != text {
 			t.Errorf("%q: got %q, %v", text, got, err)
 		}
@@ -72,13 +73,22 @@ func TestDataIsLeftAlone(t *testing.T) {
 
 func TestOtherFilesAreNamed(t *testing.T) {
 	for content, want := range map[string]string{
-		"PERFILE2\x68\x00":             "perf script",
-		packed("\x17\x08\x44tracing6"): "trace-cmd report",
-		"\xfd7zXZ\x00\x00":             "xz",
-		"abc\x00\x00\x00\x01":          "binary",
+		"PERFILE2\x68\x00":                    "perf script",
+		packed("\x17\x08\x44tracing6"):        "trace-cmd report",
+		"\xfd7zXZ\x00\x00":                    "xz",
+		wide("libc:malloc", binary.BigEndian): "UTF-16 without a byte order mark",
+		"abc\x00\x00\x00\x01":                 "binary",
 	} {
 		if _, err := readAll(strings.NewReader(content)); !errors.Is(err, ErrNotText) || !strings.Contains(err.Error(), want) {
 			t.Errorf("%q: got %v, want mention of %q", content, err, want)
+		}
+	}
+}
+
+func TestOtherLineEndingsAreRefused(t *testing.T) {
+	for _, content := range []string{"one\rtwo\r", "one\r\r\ntwo\r\r\n", wide("\ufeffone\rtwo", binary.LittleEndian)} {
+		if _, err := readAll(strings.NewReader(content)); err == nil || !strings.Contains(err.Error(), "neither LF nor CRLF") {
+			t.Errorf("%q: got %v", content, err)
 		}
 	}
 }
