@@ -2,6 +2,7 @@ PREFIX ?= /usr/local
 DESTDIR ?=
 ARCHES ?= amd64 arm64 arm 386 riscv64 ppc64le s390x
 PKGS ?= ./...
+SOAK ?= 10m
 GOLANGCI_LINT ?= golangci-lint
 
 ifndef GO
@@ -20,7 +21,7 @@ AS_OWNER := sudo -H -u "$(SUDO_USER)" env "PATH=$(PATH)"
 endif
 endif
 
-.PHONY: build demo install dist test test-vm bench lint cross clean
+.PHONY: build demo install dist test test-vm soak bench lint cross clean
 
 build:
 	@$(AS_OWNER) packaging/build bin/uprobe
@@ -38,7 +39,7 @@ dist:
 	@$(AS_OWNER) packaging/dist $(ARCHES)
 
 # Without cgo and paths, as in a release, the checks share most of what they compile.
-test lint: export CGO_ENABLED ?= 0
+test soak lint: export CGO_ENABLED ?= 0
 
 # Tests depend on the kernel and on compilers, which go test's cache cannot see.
 test:
@@ -46,6 +47,11 @@ test:
 
 test-vm:
 	go run ./internal/vmtest $(VMFLAGS) $(PKGS)
+
+# A soak that is skipped has proved nothing, so lacking root or a tool is a failure.
+soak:
+	@[ "$$(id -u)" = 0 ] || { echo "the soak test traces, which needs root: sudo make soak" >&2; exit 1; }
+	UPROBE_SOAK=$(SOAK) UPROBE_TEST_STRICT=1 go test -trimpath -vet=off -count=1 -timeout=0 -v -run '^TestServeSoak$$' ./internal/e2e
 
 bench: build
 	go test -run '^$$' -bench 'Page|Scanner' -benchmem -cpu 1 -count 5 ./events
