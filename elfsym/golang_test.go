@@ -108,8 +108,10 @@ func TestCgo(t *testing.T) {
 }
 
 func TestGoForOtherMachines(t *testing.T) {
-	for _, arch := range []string{"386", "s390x"} {
+	for arch, format := range map[string]string{"386": "elf32-i386", "s390x": "elf64-s390"} {
 		t.Run(arch, func(t *testing.T) {
+			testkit.NeedTool(t, "objcopy")
+			testkit.NeedFeature(t, "an objcopy for other architectures (binutils-multiarch)", "sh", "-c", "objcopy --help | grep -w "+format)
 			full, stripped := goPair(t, "go", "gomain", "GOARCH="+arch, "")
 			checkGoTable(t, full, stripped)
 		})
