@@ -113,3 +113,12 @@ func TestGuestScriptTestsPanicOnWarnWhereItRuns(t *testing.T) {
 		wantFailure(t, testkit.Run(t, onDevice(t, script)), 1, "panic_on_warn is set here")
 	}
 }
+
+func TestScriptNamesApproximateEvents(t *testing.T) {
+	testkit.NeedArch(t, "amd64")
+	script := testkit.Uprobe(t, "trace", pointersProgram.Path(t), "last", "look", "--dry-run").OK(t).Stdout
+	if approximate := strings.Count(script, "/approximate_probe0 /"); approximate != 1 {
+		t.Errorf("%d probes are approximate in:\n%s", approximate, script)
+	}
+	wantText(t, script, "/probe1 /")
+}

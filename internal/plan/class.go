@@ -3,6 +3,8 @@ package plan
 import (
 	"slices"
 	"strings"
+
+	"github.com/uprobe/uprobe/internal/place"
 )
 
 // A site pays at every hit for the unused slots of its event, and each event
@@ -70,25 +72,32 @@ type class struct {
 }
 
 type classKey struct {
-	kernelReturn        bool
+	kernelReturn bool
+	// approximate sets apart, in a script, the probes whose hits are not known to equal calls.
+	approximate         bool
 	size                int
 	filter, filterTypes string
 }
 
 func (c *class) prefix() string {
+	prefix := "probe"
 	if c.kernelReturn {
-		return "return"
+		prefix = "return"
 	}
-	return "probe"
+	if c.approximate { // the event's name is the only word in a script's rows that can say so
+		return "approximate_" + prefix
+	}
+	return prefix
 }
 
-func classify(spots []*spot, unshared bool) []*class {
+func classify(spots []*spot, opts Options) []*class {
 	var classes []*class
 	filtered := 0
 	open := map[classKey]*class{}
 	for _, s := range spots {
 		own := s.shape()
 		key := classKey{kernelReturn: s.members[0].KernelReturn, size: own.sizeClass()}
+		key.approximate = opts.Portable && slices.ContainsFunc(s.members, (*place.Probe).IsApproximate)
 		if s.filter != nil {
 			withFilter := key
 			withFilter.filter, withFilter.filterTypes = s.filter.Expr, s.filterTypes()
@@ -98,7 +107,7 @@ func classify(spots []*spot, unshared bool) []*class {
 			}
 		}
 		c := open[key]
-		if c == nil || unshared || !c.shape.union(own).fits() {
+		if c == nil || opts.Unshared || !c.shape.union(own).fits() {
 			c = &class{classKey: key}
 			classes, open[key] = append(classes, c), c
 			if key.filter != "" {

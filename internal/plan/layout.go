@@ -72,7 +72,7 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 	for _, s := range spots {
 		s.assignSlots(layout.Table.Sites, opts)
 	}
-	for i, c := range classify(spots, opts.Unshared) {
+	for i, c := range classify(spots, opts) {
 		event := Event{
 			Event:  tracefs.Event{Group: group, Name: fmt.Sprintf("%s%d", c.prefix(), i)},
 			Filter: c.filter, Strings: c.shape.strings > 0, Return: c.kernelReturn,
