@@ -226,28 +226,18 @@ func TestLiveUnforeseenEscape(t *testing.T) {
 	})
 }
 
-func mountForTest(t *testing.T, fsType, options string) (dir string) {
-	t.Helper()
-	dir = testkit.TempDir(t)
-	if err := unix.Mount(fsType, dir, fsType, 0, options); err != nil {
-		testkit.Skip(t, fmt.Sprintf("cannot mount %s: %v", fsType, err))
-	}
-	t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
-	return dir
-}
-
 // The program and its library are the first files of two filesystems, and so have one inode number.
 func TestLiveContainersOfOneImage(t *testing.T) {
 	testkit.AnyArch(t)
 	testkit.OnKernels(t, "5.10", "6.12")
 	enterFamily(t)
-	programLayer, libraryLayer := mountForTest(t, "tmpfs", ""), mountForTest(t, "tmpfs", "")
+	programLayer, libraryLayer := testkit.Mount(t, "tmpfs", ""), testkit.Mount(t, "tmpfs", "")
 	shell(t, `cp family "$1"; cp libtick.so "$2"`, programLayer, libraryLayer).OK(t)
 	for _, xino := range []string{"off", "on"} {
 		t.Run("xino="+xino, func(t *testing.T) {
 			image := fmt.Sprintf("xino=%s,lowerdir=%s:%s", xino, programLayer, libraryLayer)
-			bystander := startReady(t, mountForTest(t, "overlay", image), "./family", "bystand")
-			traced := startReady(t, mountForTest(t, "overlay", image), "./family", "generations")
+			bystander := startReady(t, testkit.Mount(t, "overlay", image), "./family", "bystand")
+			traced := startReady(t, testkit.Mount(t, "overlay", image), "./family", "generations")
 			run := testkit.Start(t, "count", "libtick:tick", "family:main", "--json", "-p", strconv.Itoa(traced.Pid))
 			run.WaitStderr("Tracing")
 			spared := ring.PerfUsable() == nil

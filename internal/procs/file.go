@@ -52,7 +52,7 @@ func inodeInMaps(open *os.File) (inode uint64, ok bool) {
 }
 
 func statOf(info fs.FileInfo) *syscall.Stat_t {
-	return info.Sys().(*syscall.Stat_t) //nolint:errcheck // always so on Linux
+	return info.Sys().(*syscall.Stat_t)
 }
 
 // sameInodeNumber leaves out the upper bits, in which an overlay with xino numbers its layers.

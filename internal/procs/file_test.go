@@ -11,16 +11,6 @@ import (
 	"github.com/uprobe/uprobe/internal/testkit"
 )
 
-func mountAt(t *testing.T, fsType, options string) (dir string) {
-	t.Helper()
-	dir = testkit.TempDir(t)
-	if err := unix.Mount(fsType, dir, fsType, 0, options); err != nil {
-		testkit.Skip(t, fmt.Sprintf("cannot mount %s: %v", fsType, err))
-	}
-	t.Cleanup(func() { _ = unix.Unmount(dir, unix.MNT_DETACH) })
-	return dir
-}
-
 func openFile(t *testing.T, path string) *os.File {
 	t.Helper()
 	file, err := os.Open(path)
@@ -37,19 +27,19 @@ func TestLiveFileIsKnownThroughOverlays(t *testing.T) {
 	testkit.AnyArch(t)
 	for _, xino := range []string{"off", "on"} {
 		t.Run("xino="+xino, func(t *testing.T) {
-			first, second := mountAt(t, "tmpfs", ""), mountAt(t, "tmpfs", "")
+			first, second := testkit.Mount(t, "tmpfs", ""), testkit.Mount(t, "tmpfs", "")
 			for path, content := range map[string]string{first + "/a": "one", second + "/b": "another"} {
 				if err := os.WriteFile(path, []byte(content), 0o755); err != nil {
 					t.Fatal(err)
 				}
 			}
 			image := fmt.Sprintf("xino=%s,lowerdir=%s:%s", xino, first, second)
-			ours, theirs := mountAt(t, "overlay", image), mountAt(t, "overlay", image)
+			ours, theirs := testkit.Mount(t, "overlay", image), testkit.Mount(t, "overlay", image)
 			code, err := unix.Mmap(int(openFile(t, filepath.Join(ours, "b")).Fd()), 0, 1, unix.PROT_READ|unix.PROT_EXEC, unix.MAP_PRIVATE)
 			if err != nil {
 				t.Fatal(err)
 			}
-			defer unix.Munmap(code)
+			t.Cleanup(func() { _ = unix.Munmap(code) })
 			for path, want := range map[string]bool{
 				ours + "/b": true, theirs + "/b": true, second + "/b": true, ours + "/a": false, first + "/a": false,
 			} {
