@@ -35,10 +35,15 @@ func (f *chosenProbes) setEnabled(c *cobra.Command, names []string, on bool) err
 		if err != nil {
 			return nil, err
 		}
-		if !on && !f.dryRun {
-			if err := guard.CheckSettled(state.FS, events); err != nil {
-				return nil, err
-			}
+		switch {
+		case f.dryRun:
+		case on:
+			err = guard.CheckMovedFiles(state.FS, events)
+		default:
+			err = guard.CheckSettled(state.FS, events)
+		}
+		if err != nil {
+			return nil, err
 		}
 		return state.SetEnabled(events, f.scope, on)
 	})

@@ -102,6 +102,8 @@ func TestLiveGuardPutsProbesBackOnlyInTheSameContents(t *testing.T) {
 	shell(t, `touch -r "$1" "$1.time"; printf X | dd of="$1" bs=1 seek=9 conv=notrunc; touch -r "$1.time" "$1"`, program).OK(t)
 	wantText(t, w.do("disable", "work").OK(t).Stdout, "already disabled")
 	wantFailure(t, w.do("enable", "work"), 1, "was overwritten")
+	shell(t, `mv "$1" "$1.moved"`, program).OK(t)
+	wantFailure(t, w.do("enable", "work"), 1, "could corrupt")
 }
 
 func TestLiveGuardCoversEveryInstanceAndLeavesWithTheProbes(t *testing.T) {

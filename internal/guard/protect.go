@@ -23,7 +23,7 @@ type Protection struct {
 	tfs   *tracefs.FS
 	files []manager.File
 	holds []*filehold.Hold
-	// Notes are warnings for the user.
+	// Notes are for the user.
 	Notes []string
 }
 
@@ -69,6 +69,7 @@ func (p *Protection) add(board *Board, file manager.File) error {
 		if err := start(p.tfs, file); err != nil {
 			return fmt.Errorf("cannot start a guard for %s: %w; `uprobe add --no-guard` does without", file.Path, err)
 		}
+		p.Notes = append(p.Notes, fmt.Sprintf("A guard process stays to disable the probes in %s before it is overwritten.", file.Path))
 	case !answered:
 		return fmt.Errorf("the guard of %s, process %d, does not answer; kill it and try again", file.Path, running.Pid)
 	}
@@ -90,21 +91,49 @@ func (p *Protection) Release() error {
 	return errors.Join(failures...)
 }
 
+// CheckMovedFiles fails if a file that is no longer at its path, and so is known only to its guard, was overwritten.
+func CheckMovedFiles(tfs *tracefs.FS, events []*manager.Event) error {
+	return checkSites(tfs, events, func(board *Board, e *manager.Event, site *manager.Site) error {
+		key := site.FileKey()
+		if site.Digest() == "" || !board.shows(signPresent, key) || board.shows(signVouching(site.Digest()), key) {
+			return nil
+		}
+		if how := site.Stale(); how != manager.Deleted && how != manager.Replaced {
+			return nil
+		}
+		return fmt.Errorf("the file that was at %s has been written to since, so %s could corrupt it; run `uprobe rm %[2]s`",
+			site.Path, e.Event)
+	})
+}
+
 // ErrSuspended says that a guard would enable an event again, although it is disabled now.
 var ErrSuspended = errors.New("its guard has disabled it for a writer, and may enable it again")
 
 // CheckSettled fails with [ErrSuspended] unless the events will stay disabled once they are.
 func CheckSettled(tfs *tracefs.FS, events []*manager.Event) error {
+	return checkSites(tfs, events, func(board *Board, e *manager.Event, site *manager.Site) error {
+		if !board.shows(signSuspending, site.FileKey()) {
+			return nil
+		}
+		return fmt.Errorf("cannot disable %s now: %w; wait until %s is closed, or remove the probe",
+			e.Event, ErrSuspended, site.Path)
+	})
+}
+
+// checkSites returns the first failure among the sites that are ours.
+func checkSites(tfs *tracefs.FS, events []*manager.Event, check func(*Board, *manager.Event, *manager.Site) error) error {
 	board, err := OpenBoard(tfs)
 	if err != nil {
 		return err
 	}
 	defer board.Close()
 	for _, e := range events {
-		for _, site := range e.Sites {
-			if e.Ours && board.shows(signSuspending, site.FileKey()) {
-				return fmt.Errorf("cannot disable %s now: %w; wait until %s is closed, or remove the probe",
-					e.Event, ErrSuspended, site.Path)
+		if !e.Ours {
+			continue
+		}
+		for i := range e.Sites {
+			if err := check(board, e, &e.Sites[i]); err != nil {
+				return err
 			}
 		}
 	}

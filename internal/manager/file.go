@@ -2,6 +2,7 @@ package manager
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"os"
 	"slices"
@@ -67,6 +68,9 @@ func (o *Outcome) exposeFilesOf(e *Event) error {
 		file, err := newFile(open, site.Path)
 		if err != nil {
 			return err
+		}
+		if site.identity != (identity{}) && !site.identity.sameContents(file.identity) {
+			return fmt.Errorf("%s has just been overwritten", site.Path)
 		}
 		o.expose(file)
 	}
