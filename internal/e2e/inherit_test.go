@@ -23,5 +23,6 @@ func TestLiveCommandInheritsWhatItWouldUntraced(t *testing.T) {
 		if traced.Stdout != untraced.Stdout {
 			t.Errorf("untraced:\n%s\ntraced:\n%s", untraced.Stdout, traced.Stdout)
 		}
+		t.Setenv("GODEBUG", "tarinsecurepath=0") // the launcher borrows this variable, so try it both unset and set
 	}
 }

@@ -16,11 +16,11 @@ const role = "uprobe-launcher"
 
 func init() { self.Play(role, wait) }
 
-// wait is the waiting process. Its arguments are the control descriptor, the program's path and the command.
-// It runs on the main thread, whose id is the one that is traced.
+// wait is the waiting process. Its arguments are the control descriptor, the entry that launcherEnvironment displaced,
+// the program's path and the command. It runs on the main thread, whose id is the one that is traced.
 func wait(args []string) int {
 	const failed = 125
-	if len(args) < 3 {
+	if len(args) < 4 || restoreEnvironment(args[1]) != nil {
 		return failed
 	}
 	fd, err := strconv.Atoi(args[0])
@@ -38,7 +38,7 @@ func wait(args []string) int {
 		if r.Marker != "" {
 			err = os.WriteFile(r.Marker, []byte(role), 0)
 		} else {
-			err = become(args[1], args[2:], r.User, &r.Signals)
+			err = become(args[2], args[3:], r.User, &r.Signals)
 		}
 		failure := ""
 		if err != nil {

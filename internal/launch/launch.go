@@ -58,12 +58,14 @@ func Hold(argv []string, user *User, stdout *os.File) (*Command, error) {
 	unix.CloseOnExec(ends[0])
 	// Their end is inherited under its own number, so that descriptors meant for the command keep theirs.
 	defer unix.Close(ends[1])
+	environment, displaced := launcherEnvironment()
 	c := &Command{
-		process: self.Command(role, append([]string{fmt.Sprint(ends[1]), path}, argv...)...),
+		process: self.Command(role, append([]string{fmt.Sprint(ends[1]), displaced, path}, argv...)...),
 		control: os.NewFile(uintptr(ends[0]), "launcher"),
 		user:    user,
 		exited:  make(chan struct{}),
 	}
+	c.process.Env = environment
 	c.process.Stdin, c.process.Stdout, c.process.Stderr = os.Stdin, stdout, os.Stderr
 	if err := c.process.Start(); err != nil {
 		c.control.Close()

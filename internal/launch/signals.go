@@ -2,7 +2,9 @@ package launch
 
 import (
 	"fmt"
+	"os"
 	"os/signal"
+	"strings"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -65,4 +67,27 @@ func (s *signalState) restore() error {
 		return fmt.Errorf("cannot block signals: %w", errno)
 	}
 	return nil
+}
+
+// The runtime preempts a goroutine by sending its thread SIGURG. If the command is to start with that signal
+// blocked, one sent just before exec would still be pending in it. So the launcher has a GODEBUG of its own.
+const (
+	debugVariable = "GODEBUG"
+	noPreemption  = debugVariable + "=asyncpreemptoff=1"
+)
+
+// launcherEnvironment also returns the entry that it has displaced, or "".
+func launcherEnvironment() (environment []string, displaced string) {
+	if value, set := os.LookupEnv(debugVariable); set {
+		displaced = debugVariable + "=" + value
+	}
+	return append(os.Environ(), noPreemption), displaced
+}
+
+// restoreEnvironment undoes launcherEnvironment. The runtime has read the setting for good.
+func restoreEnvironment(displaced string) error {
+	if name, value, set := strings.Cut(displaced, "="); set {
+		return os.Setenv(name, value)
+	}
+	return os.Unsetenv(debugVariable)
 }

@@ -27,6 +27,7 @@ __attribute__((noinline)) void report(void) {
 	for (int fd = 0; fd < 256; fd++)
 		if (fcntl(fd, F_GETFD) != -1)
 			printf("fd %d has flags %#x\n", fd, fcntl(fd, F_GETFL));
+	printf("GODEBUG is %s\n", getenv("GODEBUG") ?: "unset");
 	stack_t stack;
 	sigaltstack(NULL, &stack);
 	printf("signal stack flags %d\n", stack.ss_flags);
