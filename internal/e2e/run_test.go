@@ -248,8 +248,8 @@ func TestLiveZeroHitsAreExplained(t *testing.T) {
 		"dropped by the filter":         {"work", "--arg", "n=arg1:s64", "--filter", "n > 99", "--", program, "loop", "3"},
 		"does not link it":              {"work", "--", other, "loop", "3"},
 		"no running process has":        {"work", "-d", "1ms"},
-		"never was not called":          {"never", "--", program},
-		"was replaced or deleted durin": {"work", "--", "sh", "-c", `cp "$0" "$0.new"; mv "$0.new" "$0"; "$0" loop 3`, program},
+		"no probe on never was reached": {"never", "--", program},
+		"no probe fired in the old":     {"work", "--", "sh", "-c", `cp "$0" "$0.new"; mv "$0.new" "$0"; "$0" loop 3`, program},
 	} {
 		wantText(t, testkit.Uprobe(t, append([]string{"count", program}, args...)...).OK(t).Stderr, want)
 	}
