@@ -32,7 +32,11 @@ func RawDraft(probe tracefs.Probe, site target.Site, opts place.Options) (*Draft
 	}
 	if probe.RefCounter != 0 && !opts.Unchecked {
 		known, _ := site.File.USDT() // with unreadable notes, none is known
-		if !slices.ContainsFunc(known, func(u elfsym.USDT) bool { return uint64(u.Semaphore) == probe.RefCounter }) {
+		i := slices.IndexFunc(known, func(u elfsym.USDT) bool { return uint64(u.Semaphore) == probe.RefCounter })
+		if i >= 0 && known[i].ManualSemaphore != 0 {
+			return nil, nil, fmt.Errorf("cannot probe %s: %w", site.Name, place.ErrManualSemaphore)
+		}
+		if i < 0 {
 			return nil, nil, fmt.Errorf("the kernel would increment the program's data at offset %#x, which no USDT note calls a semaphore; if you are sure, pass --unchecked", probe.RefCounter)
 		}
 	}
