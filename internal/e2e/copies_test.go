@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"os/exec"
 	"runtime"
 	"strings"
 	"testing"
@@ -50,10 +49,6 @@ func TestKnownCopiersOfCodeAreRefused(t *testing.T) {
 		wantFailure(t, result, 125, "runs the code from a copy")
 	}
 
-	node := testkit.NeedTool(t, "node")
-	if exec.Command("grep", "-q", "lpstub", node).Run() != nil {
-		testkit.SkipExpected(t, "this node was built without large pages, or has them in a library")
-	}
-	result := testkit.Uprobe(t, "count", node, "uv_run", "--dry-run", "--", node, "--use-largepages=on", "-e", "1")
+	result := testkit.Uprobe(t, "count", program, "stays", "--dry-run", "--", program, "--use-largepages=on")
 	wantFailure(t, result, 125, "--use-largepages")
 }

@@ -7,7 +7,8 @@
 enum { PAGE = 4096 };
 
 __attribute__((noipa, aligned(PAGE), section("moved_code"))) int moved(int n) { return n * 2; }
-__attribute__((noipa, aligned(PAGE), section("other_code"))) int stays(int n) { return n * 3; }
+// This section has the name by which node is recognised.
+__attribute__((noipa, aligned(PAGE), section("lpstub"))) int stays(int n) { return n * 3; }
 
 int main(int argc, char **argv) {
 	(void)argv;
