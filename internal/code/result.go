@@ -86,7 +86,7 @@ func (p *Program) usedAfterCall(call jump) (used insn.Registers) {
 	}
 	var overwritten insn.Registers
 	for i++; i < len(b.insts); i++ {
-		transfer := p.decoder.(insn.Transferer).Transfer(b.bytesOf(i), b.insts[i].Address)
+		transfer := p.decoder.(insn.ValueDecoder).Transfer(b.bytesOf(i), b.insts[i].Address)
 		used |= transfer.Uses &^ overwritten
 		overwritten |= transfer.Writes
 		if b.insts[i].Flow != insn.Next {
@@ -130,7 +130,7 @@ type flowStep struct {
 
 // valueFlow returns nil if the function's code is not wholly known.
 func (p *Program) valueFlow(fn elfsym.Symbol, convention arch.Convention) *valueFlow {
-	decoder, ok := p.decoder.(insn.Transferer)
+	decoder, ok := p.decoder.(insn.ValueDecoder)
 	if !ok {
 		return nil
 	}

@@ -17,7 +17,10 @@ const (
 	// witnessReach is how far apart two witnesses may be, so that all between them is in the page of one.
 	witnessReach = 4096 - wordBytes
 	// witnessText is about what a witness adds to a definition.
-	witnessText = 32
+	witnessText = 42
+	// witnessMiss is the displacement of a witness's second load. The word that it loads through is
+	// often a pointer, whose target nobody asked to touch: it could be a device's register.
+	witnessMiss = -2_000_000_000
 )
 
 // canary always faults before its last load. Unlike an immediate, an address works on every kernel.
@@ -75,7 +78,7 @@ func (r *reads) addWitnesses() *value.Memory {
 	memory.Canary = r.addUnshared(fetch.Read{Kind: fetch.Word, From: canary})
 	for i, offsets := range wanted {
 		for _, offset := range offsets {
-			if read := r.addUnshared(fetch.Read{Kind: fetch.Word, From: pointers[i].Load(offset).Load(0)}); read >= 0 {
+			if read := r.addUnshared(fetch.Read{Kind: fetch.Word, From: pointers[i].Load(offset).Load(witnessMiss)}); read >= 0 {
 				sources[read] = value.Source{Pointer: readOf[i], Offset: offset, Size: wordBytes, Witness: true}
 			}
 		}

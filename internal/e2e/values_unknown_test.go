@@ -34,3 +34,13 @@ func TestLiveValuesAsKeys(t *testing.T) {
 		wantText(t, testkit.Uprobe(t, "count", program, "main.clip", "--by", key, "--json", "--", program).OK(t).Stdout, want)
 	}
 }
+
+var rustFutures = testkit.Rust("../compile/testdata/futures.rs", "--edition=2021", "-Cdebuginfo=1")
+
+func TestLiveValuesOfUnknownType(t *testing.T) {
+	testkit.OnKernels(t, "6.12")
+	testkit.NeedTracing(t)
+	program := rustFutures.Copy(t)
+	shown := testkit.Uprobe(t, "trace", program, "futures::fetch", "futures::plain", "--return", "--", program).OK(t).Stdout
+	wantText(t, shown, "futures::fetch (creating its future)(?)", "futures::plain(?) = -1 ")
+}

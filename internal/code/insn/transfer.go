@@ -34,8 +34,8 @@ type Transfer struct {
 	SetsFlags, UsesFlags bool
 }
 
-// Transferer is a [Decoder] that can follow values. All of them are.
-type Transferer interface {
+// ValueDecoder is a [Decoder] that can follow values through instructions.
+type ValueDecoder interface {
 	// Transfer examines the first instruction, which Sweep must know.
 	Transfer(code []byte, at uint64) Transfer
 }
