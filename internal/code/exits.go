@@ -28,10 +28,23 @@ type Exit struct {
 type Guard struct {
 	From fetch.Expr
 	// For a conditional jump: gather these Bits of the word, the first lowest, into an index into Truth.
-	Bits  []uint8
-	Truth uint64
+	// For one that compares a register with zero, the index is 1 if the word has any of the NonZero bits.
+	Bits    []uint8
+	NonZero uint64
+	Truth   uint64
 	// For an indirect jump: it leaves unless the word, less the load bias, is in one of these half-open ranges.
 	Inside [][2]uint64
+}
+
+// Masks returns, for a conditional jump, the bits of the word that each bit of the index stands for. It is empty for an indirect one.
+func (g *Guard) Masks() (masks []uint64) {
+	if g.NonZero != 0 {
+		return []uint64{g.NonZero}
+	}
+	for _, bit := range g.Bits {
+		masks = append(masks, 1<<bit)
+	}
+	return masks
 }
 
 // Exits returns every way out of fn, those in its cold parts included, or an error if one cannot be found or probed.
@@ -157,12 +170,12 @@ func (p *Program) conditionGuard(b *part, i int, taken bool) *Guard {
 	if !ok {
 		return nil
 	}
-	guard := &Guard{From: fetch.Expr{Base: p.arch.Flags}, Bits: condition.Bits, Truth: condition.Truth}
+	guard := &Guard{From: fetch.Expr{Base: p.arch.Flags}, Bits: condition.Bits, NonZero: condition.NonZero, Truth: condition.Truth}
 	if condition.Register != insn.NoRegister {
 		guard.From.Base, _ = p.arch.Register(uint64(condition.Register))
 	}
 	if !taken {
-		guard.Truth ^= 1<<(1<<len(guard.Bits)) - 1
+		guard.Truth ^= 1<<(1<<len(guard.Masks())) - 1
 	}
 	return guard
 }

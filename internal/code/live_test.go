@@ -57,12 +57,12 @@ type watch struct {
 type hit struct{ sp, value uint64 }
 
 func (g *Guard) leaves(word, bias uint64) bool {
-	if g.Bits == nil {
+	if g.Masks() == nil {
 		return !slices.ContainsFunc(g.Inside, func(r [2]uint64) bool { return r[0] <= word-bias && word-bias < r[1] })
 	}
 	index := 0
-	for i, bit := range g.Bits {
-		index |= int(word>>bit&1) << i
+	for i, mask := range g.Masks() {
+		index |= int(min(word&mask, 1)) << i
 	}
 	return g.Truth>>index&1 != 0
 }

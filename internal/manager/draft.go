@@ -84,7 +84,7 @@ func Drafts(placed []place.Probe, name string) (drafts []*Draft, notes []string,
 		if filter != "" && p.Guard == nil && (p.Role == stream.RoleEntry || p.Role == stream.RoleExit) {
 			notes = append(notes, "The kernel filters entries and returns apart, so the other end of every call is still recorded; `uprobe trace` filters whole calls.")
 		}
-		if p.Guard != nil && len(p.Guard.Bits) == 0 {
+		if p.Guard != nil && len(p.Guard.Masks()) == 0 {
 			notes = append(notes, fmt.Sprintf("The jump at offset %s fires even when its target lies inside %s; `uprobe trace` tells the two apart.", p.Offset, p.Site.Name))
 		}
 		k := key{p.Site.File.File, eventName(p, name, shared), signature(probe), filter}
@@ -130,17 +130,17 @@ func bothFilters(first, second string) string {
 
 // guardFilter passes the flag values for which a conditional jump is taken.
 func guardFilter(g *code.Guard) string {
-	if len(g.Bits) == 0 {
+	if len(g.Masks()) == 0 {
 		return ""
 	}
 	var cases []string
-	for index := range 1 << len(g.Bits) {
+	for index := range 1 << len(g.Masks()) {
 		if g.Truth>>index&1 == 0 {
 			continue
 		}
 		var terms []string
-		for i, bit := range g.Bits {
-			term := fmt.Sprintf("(jump & %d)", uint64(1)<<bit)
+		for i, mask := range g.Masks() {
+			term := fmt.Sprintf("(jump & %d)", mask)
 			if index>>i&1 == 0 {
 				term = "!" + term
 			}

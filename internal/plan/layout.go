@@ -138,9 +138,6 @@ func findSpots(probes []place.Probe) []*spot {
 	}
 	for _, s := range spots {
 		slices.SortStableFunc(s.ids, func(a, b int) int {
-			if min(a, b) == 0 { // site 0 cannot follow another: a Then of 0 means none
-				return cmp.Compare(a, b)
-			}
 			return cmp.Compare(slices.Index(order, probes[a].Role), slices.Index(order, probes[b].Role))
 		})
 		for _, id := range s.ids {

@@ -40,7 +40,7 @@ func (s *spot) assignSlots(sites []stream.Site, opts Options) {
 	for i, p := range s.members {
 		site := &sites[s.ids[i]]
 		if i+1 < len(s.ids) {
-			site.Then = s.ids[i+1]
+			site.Then = new(s.ids[i+1])
 		}
 		if p.HeadsLoop || p.Role != stream.RoleHit && p.Role != stream.RoleReturn {
 			site.SP = s.word(fetch.Expr{Base: p.Arch.SP})

@@ -53,7 +53,7 @@ func siteOf(p *place.Probe) stream.Site {
 		Borrows: p.Borrows, SharedReads: p.SharedReads, HeadsLoop: p.HeadsLoop,
 	}
 	if g := p.Guard; g != nil {
-		site.Guard = &stream.Guard{Bits: g.Bits, Truth: g.Truth, Inside: g.Inside}
+		site.Guard = &stream.Guard{Bits: g.Bits, NonZero: g.NonZero, Truth: g.Truth, Inside: g.Inside}
 	}
 	if jump := p.Jump; jump != nil {
 		site.Jump = &stream.Jump{To: uint64(jump.To), Middle: jump.Middle, Unbound: uint64(jump.Unbound)}

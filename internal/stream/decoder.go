@@ -121,9 +121,11 @@ func (d *Decoder) decode(record *events.Record, stack []uint64) error {
 		if err := d.hitSite(id, stack); err != nil {
 			return err
 		}
-		if id = d.table.Sites[id].Then; id == 0 {
+		next := d.table.Sites[id].Then
+		if next == nil {
 			return nil
 		}
+		id = *next
 	}
 }
 

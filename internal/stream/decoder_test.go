@@ -84,7 +84,7 @@ func TestGuards(t *testing.T) {
 func TestThenWithoutASiteField(t *testing.T) {
 	table := Pairs("f")
 	table.Formats[0] = strings.Replace(table.Formats[0], " site;", " other;", 1)
-	table.Sites[0].Then = 1
+	table.Sites[0].Then = new(1)
 	hits, stats := decode(t, table, Probe{Site: 9}.Record())
 	if len(hits) != 2 || hits[0].SiteID != 0 || hits[1].SiteID != 1 || stats.Records != 2 {
 		t.Errorf("got %d hits, %+v", len(hits), stats)
@@ -158,7 +158,7 @@ func TestValidate(t *testing.T) {
 		`no field "x" of 4`:    func(t *stream.Table) { t.Sites[0].SP = "x" },
 		`no field "y"`:         func(t *stream.Table) { t.Sites[0].Fields = []string{"y"} },
 		"site 0 (f)":           func(t *stream.Table) { t.Sites[0].Fields = nil },
-		"sites that follow":    func(t *stream.Table) { t.Sites[1].Then = 1 },
+		"sites that follow":    func(t *stream.Table) { t.Sites[1].Then = new(1) },
 		"guard needs":          func(t *stream.Table) { t.Sites[1].Guard = &stream.Guard{} },
 		"user_stack":           func(t *stream.Table) { t.Stacks = true },
 		"are not followed":     func(t *stream.Table) { t.Calls = false },

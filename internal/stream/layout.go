@@ -181,7 +181,8 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 func followers(sites []Site) ([]bool, error) {
 	follows := make([]bool, len(sites))
 	for i := range sites {
-		for next, steps := sites[i].Then, 1; next != 0; next, steps = sites[next].Then, steps+1 {
+		for then, steps := sites[i].Then, 1; then != nil; then, steps = sites[*then].Then, steps+1 {
+			next := *then
 			if next < 0 || next >= len(sites) || sites[next].Event != sites[i].Event || sites[next].Borrows || steps == maxThen {
 				return nil, fmt.Errorf("site %d: the sites that follow it must be of its event, and fewer than %d", i, maxThen)
 			}
@@ -263,7 +264,7 @@ func checkReferences(t *Table, site *Site) error {
 		return errors.New("it has no probe, and is no call's end")
 	case site.Result != 0 && !isResult(site.Result):
 		return fmt.Errorf("site %d is no result site", site.Result)
-	case site.Role == RoleStart && !(isResult(site.Result) && isResult(site.NoResult)):
+	case site.Role == RoleStart && (!isResult(site.Result) || !isResult(site.NoResult)):
 		return errors.New("it starts a call that has no result sites")
 	case site.Role == RoleJump && site.Jump == nil:
 		return errors.New("it is a jump with no destination")

@@ -74,10 +74,10 @@ type Site struct {
 	// Event is the name in one of the table's formats.
 	Event string `json:"event"`
 	Role  Role   `json:"role"`
-	// Then, unless 0, is a site that the same record hits next: the exit of a function that is a lone
+	// Then, unless nil, is a site that the same record hits next: the exit of a function that is a lone
 	// ret, say. Two probes at one address would fire in no promised order. That site has no probe of
 	// its own, and names the same Event.
-	Then int `json:"then,omitempty"`
+	Then *int `json:"then,omitempty"`
 	// WalkHasCaller says that the kernel adds the direct caller to the stack here, as perf does at the start of a prologue.
 	WalkHasCaller bool `json:"walk_has_caller,omitempty"`
 	// Tail marks an exit by a jump to another function, where the result is not yet known.
@@ -148,13 +148,15 @@ type Guard struct {
 	// Bits of the field are gathered, the first lowest, into the index of a bit of Truth.
 	Bits  []uint8 `json:"bits,omitempty"`
 	Truth uint64  `json:"truth,omitempty"`
-	// Without Bits the field is a jump's target, which leaves unless it is in one of these half-open address ranges.
+	// NonZero, if not 0, stands in for Bits: the index is 1 if the field has any of these bits set.
+	NonZero uint64 `json:"non_zero,omitempty"`
+	// With neither, the field is a jump's target, which leaves unless it is in one of these half-open address ranges.
 	Inside [][2]uint64 `json:"inside,omitempty"`
 }
 
 func (g *Guard) leaves(word, loadBias uint64) bool {
-	if len(g.Bits) > 0 {
-		var index uint64
+	if len(g.Bits) > 0 || g.NonZero != 0 {
+		index := min(word&g.NonZero, 1)
 		for i, bit := range g.Bits {
 			index |= word >> bit & 1 << i
 		}

@@ -3,6 +3,7 @@ package insn
 import (
 	"encoding/binary"
 	"fmt"
+	"math"
 	"strings"
 
 	"golang.org/x/arch/arm64/arm64asm"
@@ -164,6 +165,12 @@ func (a64) Condition(code []byte) (Condition, bool) {
 	case w.is(0x7e000000, 0x36000000): // tbz and tbnz
 		bit := uint8(w>>31<<5 | w>>19&31)
 		return Condition{Register: w.rd(), Bits: []uint8{bit}, Truth: 1 << (w >> 24 & 1)}, w.rd() != a64Stack
+	case w.is(0x7e000000, 0x34000000): // cbz and cbnz
+		condition := Condition{Register: w.rd(), NonZero: math.MaxUint32, Truth: 1 << (w >> 24 & 1)}
+		if w.bit(31) {
+			condition.NonZero = math.MaxUint64
+		}
+		return condition, w.rd() != a64Stack
 	case !w.is(0xff000000, 0x54000000):
 		return Condition{}, false
 	}
@@ -181,7 +188,12 @@ func (a64) Condition(code []byte) (Condition, bool) {
 
 // References follows each page that adrp gives a register along the branches to where an offset is added to it.
 func (a64) References(dst []Reference, code []byte, insts []Inst) []Reference {
-	type pages [32]uint64
+	// A small library has code in page 0, so that address cannot stand for "none".
+	type registerPage struct {
+		address uint64
+		known   bool
+	}
+	type pages [32]registerPage
 	var current pages
 	atTarget := map[uint64]pages{}
 	for i, inst := range insts {
@@ -201,18 +213,18 @@ func (a64) References(dst []Reference, code []byte, insts []Inst) []Reference {
 		case w.isAddress():
 			distance := uint64(w.signed(5, 19)<<2 | int64(w>>29&3))
 			if w.bit(31) {
-				current[w.rd()] = inst.Address&^0xfff + distance<<12
+				current[w.rd()] = registerPage{inst.Address&^0xfff + distance<<12, true}
 				continue
 			}
 			dst = append(dst, Reference{At: inst.Address, Address: inst.Address + distance})
-		case w.is(0xffc00000, 0x91000000) && page != 0: // add
-			dst = append(dst, Reference{At: inst.Address, Address: page + uint64(w>>10&0xfff)})
-		case w.is(0xffc00000, 0xf9400000) && page != 0: // ldr
-			dst = append(dst, Reference{At: inst.Address, Address: page + 8*uint64(w>>10&0xfff), Loaded: true})
+		case w.is(0xffc00000, 0x91000000) && page.known: // add
+			dst = append(dst, Reference{At: inst.Address, Address: page.address + uint64(w>>10&0xfff)})
+		case w.is(0xffc00000, 0xf9400000) && page.known: // ldr
+			dst = append(dst, Reference{At: inst.Address, Address: page.address + 8*uint64(w>>10&0xfff), Loaded: true})
 		}
 		d := newDetail()
 		if w.effect(&d); d.Writes.Has(w.rd()) {
-			current[w.rd()] = 0
+			current[w.rd()] = registerPage{}
 		}
 	}
 	return dst

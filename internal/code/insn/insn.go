@@ -72,7 +72,9 @@ type Condition struct {
 	// Register is NoRegister for the flags.
 	Register Register
 	Bits     []uint8
-	Truth    uint64
+	// NonZero, if not 0, stands in for Bits: the index is 1 if the register has any of these bits set.
+	NonZero uint64
+	Truth   uint64
 }
 
 // Detail is all that is known of one instruction.
