@@ -8,6 +8,7 @@ import (
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/plan"
 	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/tracefs"
 )
 
 // audit finds hits that vanished without a trace, as one does whose strings overflow the kernel's
@@ -43,11 +44,13 @@ func (s *Session) startAudit() *audit {
 		return nil
 	}
 	var ok bool
-	if a.before, ok = s.kernelHits(a.names); !ok {
+	if a.before, ok = s.kernelHits(a.canVanish); !ok {
 		return nil
 	}
 	return a
 }
+
+func (a *audit) canVanish(probe tracefs.Probe) bool { return a.names[probe.Event.Name] }
 
 func (a *audit) counting(emit func(*events.Record) error) func(*events.Record) error {
 	if a == nil {
@@ -70,7 +73,7 @@ func (a *audit) counting(emit func(*events.Record) error) func(*events.Record) e
 
 func (a *audit) finish() {
 	if a != nil {
-		if hits, ok := a.session.kernelHits(a.names); ok {
+		if hits, ok := a.session.kernelHits(a.canVanish); ok {
 			a.after = hits
 		}
 	}
@@ -90,15 +93,16 @@ func (a *audit) unseen(lost uint64) uint64 {
 	return 0
 }
 
-// kernelHits returns how often the run's probes fired, in any process; with names, only those of some events.
-func (s *Session) kernelHits(names map[string]bool) (hits uint64, ok bool) {
+// kernelHits returns how often the run's probes fired, in any process; only those that are wanted count.
+func (s *Session) kernelHits(wanted func(tracefs.Probe) bool) (hits uint64, ok bool) {
 	counts, err := s.FS.Counts()
 	found := 0
 	for _, c := range counts {
 		if c.Probe.Event.Group != s.buffer.Name || plan.IsPrimer(c.Probe) {
 			continue
 		}
-		if found++; names == nil || names[c.Probe.Event.Name] {
+		found++
+		if wanted(c.Probe) {
 			hits += c.Hits
 		}
 	}

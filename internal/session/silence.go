@@ -18,6 +18,7 @@ import (
 	"github.com/uprobe/uprobe/internal/stream"
 	"github.com/uprobe/uprobe/internal/target"
 	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/tracefs"
 )
 
 // ExplainSilence says why a finished run that lost nothing delivered no record. Call it before Close.
@@ -37,7 +38,7 @@ func (s *Session) ExplainSilence() string {
 
 // whyUnrecorded is for probes that fired, or may have.
 func (s *Session) whyUnrecorded() string {
-	hits, known := s.kernelHits(nil)
+	hits, known := s.kernelHits(s.tracedProbes())
 	times := text.Count(hits, "time")
 	filtered := slices.ContainsFunc(s.layout.Events, func(e plan.Event) bool { return e.Filter != "" })
 	elsewhere := s.tracedPid() != 0 && !s.usePerf
@@ -56,6 +57,20 @@ func (s *Session) whyUnrecorded() string {
 		return "the probes fired " + times + ", but only in other processes than the traced one"
 	}
 	return "the probes fired " + times + ", but only just before or after recording"
+}
+
+// tracedProbes returns a test for the probes of the traced sites. Those that follow tail calls fire for other callers too.
+func (s *Session) tracedProbes() func(tracefs.Probe) bool {
+	type key struct {
+		event  string
+		offset uint64
+	}
+	traced := map[key]bool{}
+	for _, d := range s.layout.Definitions {
+		role := d.Members[0].Role // an entry or a hit comes first on its instruction
+		traced[key{d.Event.Name, d.Offset}] = role != stream.RoleJump && role != stream.RoleRet && role != stream.RoleLoop
+	}
+	return func(p tracefs.Probe) bool { return traced[key{p.Event.Name, p.Offset}] }
 }
 
 // whyCutOff is for what happened to the files or the command during the run. The summary has given the details.
