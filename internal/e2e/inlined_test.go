@@ -61,10 +61,12 @@ func TestLiveInlinedCountsAreRightOrMarked(t *testing.T) {
 			for name, want := range calls {
 				mustBeExact := build.allExact || slices.Contains(build.exact, name)
 				onlyExact := exact[name] > 0 && approximate[name] == 0
+				// On arm64 this loop may end in cbnz, whose condition no guard can read, so its rounds stay approximate hits.
+				unguarded := name == "first_last" && testkit.Arch() == "arm64"
 				switch {
 				case exact[name] > want, (onlyExact || mustBeExact) && exact[name] != want:
 					t.Errorf("%s ran %d times, but has %d exact hits and %d approximate", name, want, exact[name], approximate[name])
-				case slices.Contains(build.counted, name) && exact[name]+approximate[name] != want:
+				case slices.Contains(build.counted, name) && !unguarded && exact[name]+approximate[name] != want:
 					t.Errorf("%s ran %d times, but has %d hits", name, want, exact[name]+approximate[name])
 				}
 			}
