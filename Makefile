@@ -43,19 +43,19 @@ test soak lint: export CGO_ENABLED ?= 0
 
 # Tests depend on the kernel and on compilers, which go test's cache cannot see.
 test:
-	go run ./internal/testkit/summary -trimpath -vet=off -count=1 -timeout=20m $(TESTFLAGS) $(PKGS)
+	go run ./internal/test/testkit/summary -trimpath -vet=off -count=1 -timeout=20m $(TESTFLAGS) $(PKGS)
 
 test-vm:
-	go run ./internal/vmtest $(VMFLAGS) $(PKGS)
+	go run ./internal/test/vmtest $(VMFLAGS) $(PKGS)
 
 # A soak that is skipped has proved nothing, so lacking root or a tool is a failure.
 soak:
 	@[ "$$(id -u)" = 0 ] || { echo "the soak test traces, which needs root: sudo make soak" >&2; exit 1; }
-	UPROBE_SOAK=$(SOAK) UPROBE_TEST_STRICT=1 go test -trimpath -vet=off -count=1 -timeout=0 -v -run '^TestServeSoak$$' ./internal/e2e
+	UPROBE_SOAK=$(SOAK) UPROBE_TEST_STRICT=1 go test -trimpath -vet=off -count=1 -timeout=0 -v -run '^TestServeSoak$$' ./internal/test/e2e
 
 bench: build
 	go test -run '^$$' -bench 'Page|Scanner' -benchmem -cpu 1 -count 5 ./events
-	unshare -m go run ./internal/bench $(BENCHFLAGS)
+	unshare -m go run ./internal/test/bench $(BENCHFLAGS)
 
 # Collecting garbage is otherwise much of these tools' work.
 lint cross: export GOGC := 400

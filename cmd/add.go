@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/manager"
-	"github.com/uprobe/uprobe/internal/plan"
-	"github.com/uprobe/uprobe/internal/steps"
-	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -78,7 +78,7 @@ func (f *addFlags) run(c *cobra.Command, operands []string) error {
 			fmt.Fprint(c.ErrOrStderr(), steps.Comment(probes[i].Explain()))
 		}
 	}
-	drafts, notes, err := manager.Drafts(probes, f.name)
+	drafts, notes, err := lasting.Drafts(probes, f.name)
 	if err != nil {
 		return asUsage(err)
 	}
@@ -114,23 +114,23 @@ func (f *addFlags) addRaw(c *cobra.Command, operands []string) error {
 		return err
 	}
 	defer set.Close()
-	draft, notes, err := manager.RawDraft(probe, set.Sites[0], f.sites.placeOptions(c))
+	draft, notes, err := lasting.RawDraft(probe, set.Sites[0], f.sites.placeOptions(c))
 	if err != nil {
 		return err
 	}
 	notices(c, notes)
-	return f.add(c, []*manager.Draft{draft})
+	return f.add(c, []*lasting.Draft{draft})
 }
 
-func (f *addFlags) add(c *cobra.Command, drafts []*manager.Draft) error {
+func (f *addFlags) add(c *cobra.Command, drafts []*lasting.Draft) error {
 	for _, draft := range drafts {
 		draft.Unguarded = f.noGuard
 	}
 	if f.dryRun {
 		return f.printScript(c, drafts)
 	}
-	var outcome *manager.Outcome
-	err := f.perform(c, func(state *manager.State) (_ *manager.Outcome, err error) {
+	var outcome *lasting.Outcome
+	err := f.perform(c, func(state *lasting.State) (_ *lasting.Outcome, err error) {
 		outcome, err = state.Add(drafts, f.scope)
 		return outcome, err
 	})
@@ -144,11 +144,11 @@ func (f *addFlags) add(c *cobra.Command, drafts []*manager.Draft) error {
 	if len(outcome.Added) > 1 {
 		name = "NAME"
 	}
-	notice(c, "Next: `uprobe tail%s` shows hits, `uprobe list` counts them, `uprobe rm %s` removes the probe.", manager.InstanceFlag(f.scope.Instance), name)
+	notice(c, "Next: `uprobe tail%s` shows hits, `uprobe list` counts them, `uprobe rm %s` removes the probe.", lasting.InstanceFlag(f.scope.Instance), name)
 	return nil
 }
 
-func (f *addFlags) printScript(c *cobra.Command, drafts []*manager.Draft) error {
+func (f *addFlags) printScript(c *cobra.Command, drafts []*lasting.Draft) error {
 	here, err := f.openLocal(c)
 	if err != nil {
 		return err
@@ -159,7 +159,7 @@ func (f *addFlags) printScript(c *cobra.Command, drafts []*manager.Draft) error 
 	}
 	var conditions []steps.Condition
 	if pid := f.sites.target.Pid; pid != 0 { // the process chose the file, and any IFUNC's implementation
-		sameProcess, err := plan.IsProcess(pid)
+		sameProcess, err := pack.IsProcess(pid)
 		if err != nil {
 			return err
 		}

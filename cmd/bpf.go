@@ -11,9 +11,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/ebpfx"
-	"github.com/uprobe/uprobe/internal/bpfsys"
-	"github.com/uprobe/uprobe/internal/bpfview"
-	"github.com/uprobe/uprobe/internal/suggest"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
+	"github.com/uprobe/uprobe/internal/output/bpfview"
+	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
 func init() { register(newBPF) }

@@ -4,8 +4,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/ebpfx"
-	"github.com/uprobe/uprobe/internal/bpfview"
-	"github.com/uprobe/uprobe/internal/kernelclock"
+	"github.com/uprobe/uprobe/internal/linux/kernelclock"
+	"github.com/uprobe/uprobe/internal/output/bpfview"
 	"github.com/uprobe/uprobe/internal/text"
 )
 

@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/ebpfx"
-	"github.com/uprobe/uprobe/internal/bpfview"
-	"github.com/uprobe/uprobe/internal/maplayout"
+	"github.com/uprobe/uprobe/internal/output/bpfview"
+	"github.com/uprobe/uprobe/internal/output/maplayout"
 )
 
 const bpfLayoutHelp = `A LAYOUT is comma-separated fields, each TYPE or NAME=TYPE, padded as in C or packed:

@@ -4,7 +4,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/ebpfx"
-	"github.com/uprobe/uprobe/internal/bpfview"
+	"github.com/uprobe/uprobe/internal/output/bpfview"
 )
 
 func bpfPrograms() bpfKind[*ebpfx.Program, ebpfx.ProgramInfo] {

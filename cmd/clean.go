@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/lease"
-	"github.com/uprobe/uprobe/internal/manager"
-	"github.com/uprobe/uprobe/internal/steps"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/attach/owner"
+	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -38,7 +38,7 @@ func clean(c *cobra.Command, f *kernelFlags) error {
 	if err != nil {
 		return err
 	}
-	dead, err := lease.FindDead(tfs)
+	dead, err := owner.FindDead(tfs)
 	if err != nil {
 		return err
 	}
@@ -66,13 +66,13 @@ func clean(c *cobra.Command, f *kernelFlags) error {
 
 // sweep removes what added probes have left, and reports whether there was any.
 func sweep(c *cobra.Command, f *kernelFlags, tfs *tracefs.FS) (found bool, err error) {
-	var outcome *manager.Outcome
-	err = lease.Exclusively(tfs, func() error {
-		state, err := manager.Read(tfs)
+	var outcome *lasting.Outcome
+	err = owner.Exclusively(tfs, func() error {
+		state, err := lasting.Read(tfs)
 		if err != nil {
 			return err
 		}
-		outcome = state.Sweep(manager.Scope{})
+		outcome = state.Sweep(lasting.Scope{})
 		if f.dryRun {
 			return nil
 		}

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/target"
-	"github.com/uprobe/uprobe/internal/view"
+	"github.com/uprobe/uprobe/internal/output/view"
+	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
 // completeTarget is the ValidArgsFunction of a verb that takes BINARY SITE... or BINARY:SITE...

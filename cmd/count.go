@@ -3,7 +3,7 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/view"
+	"github.com/uprobe/uprobe/internal/output/view"
 )
 
 func init() { register(newCountCommand) }

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/doctor"
-	"github.com/uprobe/uprobe/internal/table"
+	"github.com/uprobe/uprobe/internal/teach/doctor"
+	"github.com/uprobe/uprobe/internal/text/table"
 )
 
 func init() { register(newDoctorCommand) }

@@ -3,8 +3,8 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/guard"
-	"github.com/uprobe/uprobe/internal/manager"
+	"github.com/uprobe/uprobe/internal/attach/guard"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
 )
 
 func init() {
@@ -30,7 +30,7 @@ func newEnableCommand(verb, short string, on bool) *cobra.Command {
 }
 
 func (f *chosenProbes) setEnabled(c *cobra.Command, names []string, on bool) error {
-	return f.perform(c, func(state *manager.State) (*manager.Outcome, error) {
+	return f.perform(c, func(state *lasting.State) (*lasting.Outcome, error) {
 		events, err := f.choose(state, names)
 		if err != nil {
 			return nil, err

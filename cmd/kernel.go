@@ -10,7 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/steps"
+	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/tracefs"
 )
 

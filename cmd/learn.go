@@ -8,7 +8,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/uprobe/uprobe/internal/learn"
+	"github.com/uprobe/uprobe/internal/teach/learn"
 )
 
 func init() { register(newLearnCommand) }

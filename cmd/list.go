@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/guard"
-	"github.com/uprobe/uprobe/internal/manager"
-	"github.com/uprobe/uprobe/internal/table"
+	"github.com/uprobe/uprobe/internal/attach/guard"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
 	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/internal/text/table"
 )
 
 func init() { register(newListCommand) }
@@ -25,7 +25,7 @@ type listRow struct {
 	Return   bool              `json:"return"`
 	Ours     bool              `json:"ours"`
 	Instance text.JSONString   `json:"instance,omitempty"`
-	Stale    manager.Staleness `json:"stale,omitempty"`
+	Stale    lasting.Staleness `json:"stale,omitempty"`
 	// Approximate says that Hits is not known to be the number of calls.
 	Approximate bool        `json:"approximate,omitempty"`
 	Guard       *guard.Info `json:"guard,omitempty"`
@@ -59,7 +59,7 @@ disables the probe before its file is overwritten.`,
 			defer guards.Close()
 			events := state.List(f.scope, all)
 			defer notices(c, state.Advice(events, f.scope))
-			manager.NameFunctions(events)
+			lasting.NameFunctions(events)
 			return out.write(c, func(o *output) error { return writeList(o, listRows(events, f.scope, guards)) })
 		},
 	}
@@ -70,7 +70,7 @@ disables the probe before its file is overwritten.`,
 	return c
 }
 
-func listRows(events []*manager.Event, scope manager.Scope, guards *guard.Board) []listRow {
+func listRows(events []*lasting.Event, scope lasting.Scope, guards *guard.Board) []listRow {
 	var rows []listRow
 	for _, e := range events {
 		enabled := len(e.EnabledIn) > 0
@@ -99,7 +99,7 @@ func writeList(o *output, rows []listRow) error {
 	var cells [][]string
 	for _, row := range rows {
 		name, path, function, enabled := row.Name, string(row.Path), string(row.Func), "no"
-		if row.Group != manager.DefaultGroup {
+		if row.Group != lasting.DefaultGroup {
 			name = row.Group + "/" + name
 		}
 		if row.Stale != "" {

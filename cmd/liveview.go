@@ -5,8 +5,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/session"
-	"github.com/uprobe/uprobe/internal/view"
+	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/output/view"
 )
 
 // liveView is a verb that shows a run as it happens.

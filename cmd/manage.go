@@ -8,10 +8,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/guard"
-	"github.com/uprobe/uprobe/internal/lease"
-	"github.com/uprobe/uprobe/internal/manager"
-	"github.com/uprobe/uprobe/internal/steps"
+	"github.com/uprobe/uprobe/internal/attach/guard"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/attach/owner"
+	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -19,7 +19,7 @@ import (
 // manageFlags are those of the verbs that work on lasting probes.
 type manageFlags struct {
 	kernelFlags
-	scope manager.Scope
+	scope lasting.Scope
 }
 
 func (f *manageFlags) bindInstance(c *cobra.Command) {
@@ -28,16 +28,16 @@ func (f *manageFlags) bindInstance(c *cobra.Command) {
 
 func (f *manageFlags) bindScope(c *cobra.Command) {
 	f.bindInstance(c)
-	c.Flags().StringVar(&f.scope.Group, "group", "", "use the event group `NAME` (add's default is "+manager.DefaultGroup+")")
+	c.Flags().StringVar(&f.scope.Group, "group", "", "use the event group `NAME` (add's default is "+lasting.DefaultGroup+")")
 }
 
 // state is for verbs that only read.
-func (f *manageFlags) state(c *cobra.Command) (*manager.State, error) {
+func (f *manageFlags) state(c *cobra.Command) (*lasting.State, error) {
 	tfs, err := f.open(c)
 	if err != nil {
 		return nil, err
 	}
-	state, err := manager.ReadWithHits(tfs)
+	state, err := lasting.ReadWithHits(tfs)
 	if err != nil {
 		return nil, err
 	}
@@ -45,7 +45,7 @@ func (f *manageFlags) state(c *cobra.Command) (*manager.State, error) {
 }
 
 // operation decides what to do, given the kernel's state.
-type operation func(*manager.State) (*manager.Outcome, error)
+type operation func(*lasting.State) (*lasting.Outcome, error)
 
 // perform carries an operation out wholly or not at all, or prints it as a script.
 func (f *manageFlags) perform(c *cobra.Command, op operation) error {
@@ -56,9 +56,9 @@ func (f *manageFlags) perform(c *cobra.Command, op operation) error {
 	if f.dryRun {
 		return printOperation(c, tfs, op)
 	}
-	var outcome *manager.Outcome
-	err = lease.Exclusively(tfs, func() error {
-		state, err := manager.Read(tfs)
+	var outcome *lasting.Outcome
+	err = owner.Exclusively(tfs, func() error {
+		state, err := lasting.Read(tfs)
 		if err != nil {
 			return err
 		}
@@ -88,7 +88,7 @@ func (f *manageFlags) perform(c *cobra.Command, op operation) error {
 	return err
 }
 
-func (f *manageFlags) apply(c *cobra.Command, outcome *manager.Outcome) error {
+func (f *manageFlags) apply(c *cobra.Command, outcome *lasting.Outcome) error {
 	ctx, stop := untilInterrupted(c)
 	defer stop()
 	journal := steps.Journal{Narration: f.narration(c)}
@@ -104,10 +104,10 @@ func (f *manageFlags) apply(c *cobra.Command, outcome *manager.Outcome) error {
 }
 
 // readOrAssume is for a dry run, which needs no root.
-func readOrAssume(tfs *tracefs.FS) *manager.State {
-	state, err := manager.Read(tfs)
+func readOrAssume(tfs *tracefs.FS) *lasting.State {
+	state, err := lasting.Read(tfs)
 	if err != nil {
-		return manager.Assume(tfs)
+		return lasting.Assume(tfs)
 	}
 	return state
 }
@@ -146,7 +146,7 @@ func (f *chosenProbes) bind(c *cobra.Command) {
 	c.ValidArgsFunction = completeProbes
 }
 
-func (f *chosenProbes) choose(state *manager.State, names []string) ([]*manager.Event, error) {
+func (f *chosenProbes) choose(state *lasting.State, names []string) ([]*lasting.Event, error) {
 	if f.all {
 		return state.All(f.scope)
 	}
@@ -156,8 +156,8 @@ func (f *chosenProbes) choose(state *manager.State, names []string) ([]*manager.
 func completeProbes(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var names []cobra.Completion
 	if tfs, err := tracefs.Find(); err == nil {
-		if state, err := manager.Read(tfs); err == nil {
-			for _, e := range state.List(manager.Scope{}, false) {
+		if state, err := lasting.Read(tfs); err == nil {
+			for _, e := range state.List(lasting.Scope{}, false) {
 				names = append(names, e.Name)
 			}
 		}

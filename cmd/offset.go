@@ -6,9 +6,9 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/manager"
-	"github.com/uprobe/uprobe/internal/place"
-	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -110,7 +110,7 @@ func newOffsetRow(site *target.Site, probes []place.Probe, refusal error) (offse
 	for i := range probes {
 		p := &probes[i]
 		definition := tracefs.Probe{
-			Event:  tracefs.Event{Group: manager.DefaultGroup, Name: manager.EventName(p)},
+			Event:  tracefs.Event{Group: lasting.DefaultGroup, Name: lasting.EventName(p)},
 			Return: p.KernelReturn, Path: site.File.Path(), Offset: uint64(p.Offset), RefCounter: p.Semaphore(),
 		}
 		row.Probes = append(row.Probes, offsetProbe{text.Hex(p.Offset), text.JSONString(definition.String()), text.JSONString(p.Reasons())})

@@ -3,7 +3,7 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/manager"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
 )
 
 func init() {
@@ -20,7 +20,7 @@ func newOnCommand(verb, short string, on bool) *cobra.Command {
 		Args:    usageArgs(cobra.NoArgs),
 		Example: "  uprobe " + verb + "\n  uprobe " + verb + " --instance mine",
 		RunE: func(c *cobra.Command, _ []string) error {
-			return f.perform(c, func(state *manager.State) (*manager.Outcome, error) {
+			return f.perform(c, func(state *lasting.State) (*lasting.Outcome, error) {
 				return state.SetTracing(f.scope.Instance, on)
 			})
 		},

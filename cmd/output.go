@@ -10,7 +10,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/uprobe/uprobe/internal/outfile"
+	"github.com/uprobe/uprobe/internal/output/outfile"
 )
 
 const outputBufferSize = 256 << 10

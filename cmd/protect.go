@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/launch"
+	"github.com/uprobe/uprobe/internal/attach/launch"
 )
 
 // protectInputs refuses an output that the verb may be reading. No output is an ELF file,

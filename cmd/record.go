@@ -12,11 +12,11 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/uprobe/uprobe/internal/outfile"
-	"github.com/uprobe/uprobe/internal/recording"
-	"github.com/uprobe/uprobe/internal/session"
+	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/output/outfile"
+	"github.com/uprobe/uprobe/internal/output/view"
+	"github.com/uprobe/uprobe/internal/source/recording"
 	"github.com/uprobe/uprobe/internal/text"
-	"github.com/uprobe/uprobe/internal/view"
 )
 
 func init() { register(newRecordCommand) }

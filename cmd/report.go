@@ -10,10 +10,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/uprobe/uprobe/internal/calls"
-	"github.com/uprobe/uprobe/internal/replay"
-	"github.com/uprobe/uprobe/internal/stream"
-	"github.com/uprobe/uprobe/internal/view"
+	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/output/view"
+	"github.com/uprobe/uprobe/internal/source/replay"
 )
 
 func init() { register(newReport) }
@@ -34,7 +34,7 @@ type reportFlags struct {
 
 // renderer is what report feeds.
 type renderer interface {
-	stream.Sink
+	model.Sink
 	Summary() calls.Summary
 }
 

@@ -12,10 +12,10 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/uprobe/uprobe/internal/export"
-	"github.com/uprobe/uprobe/internal/outfile"
-	"github.com/uprobe/uprobe/internal/recording"
-	"github.com/uprobe/uprobe/internal/replay"
+	"github.com/uprobe/uprobe/internal/output/export"
+	"github.com/uprobe/uprobe/internal/output/outfile"
+	"github.com/uprobe/uprobe/internal/source/recording"
+	"github.com/uprobe/uprobe/internal/source/replay"
 )
 
 const formatList = "pprof, tracedat, chrome, folded, csv or html"

@@ -3,7 +3,7 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/manager"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
 )
 
 func init() { register(newRemoveCommand) }
@@ -26,7 +26,7 @@ function. The kernel clears every buffer in which a removed event was enabled.`,
 }
 
 func (f *chosenProbes) remove(c *cobra.Command, names []string) error {
-	return f.perform(c, func(state *manager.State) (*manager.Outcome, error) {
+	return f.perform(c, func(state *lasting.State) (*lasting.Outcome, error) {
 		events, err := f.choose(state, names)
 		if err != nil {
 			return nil, err

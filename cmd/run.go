@@ -12,12 +12,12 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/uprobe/uprobe/internal/calls"
-	"github.com/uprobe/uprobe/internal/launch"
-	"github.com/uprobe/uprobe/internal/place"
-	"github.com/uprobe/uprobe/internal/probecost"
-	"github.com/uprobe/uprobe/internal/session"
-	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/attach/launch"
+	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/run/probecost"
 )
 
 // exitInterrupted is the status when a signal ends the run and the command lives on.
@@ -175,7 +175,7 @@ func (f *runFlags) trace(c *cobra.Command, operands []string, to consumer) (_ co
 }
 
 func (f *runFlags) measureProbeCost(ctx context.Context, c *cobra.Command, cfg *session.Config) {
-	if !f.timed || !slices.ContainsFunc(cfg.Probes, func(p place.Probe) bool { return p.Role == stream.RoleEntry }) {
+	if !f.timed || !slices.ContainsFunc(cfg.Probes, func(p place.Probe) bool { return p.Role == model.RoleEntry }) {
 		return
 	}
 	var err error

@@ -9,8 +9,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/serve"
-	"github.com/uprobe/uprobe/internal/target"
 )
 
 func init() { register(newServe) }

@@ -6,10 +6,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/compile"
-	"github.com/uprobe/uprobe/internal/place"
-	"github.com/uprobe/uprobe/internal/session"
-	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/probe/compile"
+	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
 )
 

@@ -7,9 +7,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/table"
-	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/internal/text/table"
 )
 
 func init() { register(newSymbolsCommand) }

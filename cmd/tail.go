@@ -8,8 +8,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/manager"
-	"github.com/uprobe/uprobe/internal/tail"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/output/tail"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -64,7 +64,7 @@ func (f *tailFlags) run(c *cobra.Command, _ []string) error {
 		return err
 	}
 	defer trace.Close()
-	locator := manager.NewLocator(state, f.scope.Instance)
+	locator := lasting.NewLocator(state, f.scope.Instance)
 	defer locator.Close()
 	notices(c, state.ReadingAdvice(f.scope.Instance, !f.snapshot))
 
@@ -87,7 +87,7 @@ func (f *tailFlags) run(c *cobra.Command, _ []string) error {
 	return nil
 }
 
-func (f *tailFlags) openTrace(ctx context.Context, state *manager.State) (io.ReadCloser, error) {
+func (f *tailFlags) openTrace(ctx context.Context, state *lasting.State) (io.ReadCloser, error) {
 	in := state.FS.Instance(f.scope.Instance)
 	if f.snapshot {
 		return os.Open(in.Path("trace"))

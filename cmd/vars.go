@@ -7,10 +7,10 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/compile"
-	"github.com/uprobe/uprobe/internal/table"
-	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/probe/compile"
+	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/internal/text/table"
 )
 
 func init() { register(newVarsCommand) }

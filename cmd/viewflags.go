@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/view"
+	"github.com/uprobe/uprobe/internal/output/view"
 )
 
 // minInterval keeps -i from printing a table for every event.

@@ -7,7 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/bpfsys"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
 )
 
 // batchBytes is about how much one system call reads.

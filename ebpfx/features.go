@@ -11,7 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/ebpfx/asm"
-	"github.com/uprobe/uprobe/internal/bpfsys"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
 	"github.com/uprobe/uprobe/tracefs"
 )
 

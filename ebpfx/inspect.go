@@ -10,8 +10,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/ebpfx/asm"
-	"github.com/uprobe/uprobe/internal/bpfsys"
-	"github.com/uprobe/uprobe/internal/kernelclock"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
+	"github.com/uprobe/uprobe/internal/linux/kernelclock"
 )
 
 // ProgramInfo describes a loaded program. What the kernel is too old to tell is zero.

@@ -8,7 +8,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/bpfsys"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
 )
 
 // MapSpec describes a map to create.

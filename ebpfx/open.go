@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/bpfsys"
-	"github.com/uprobe/uprobe/internal/mountinfo"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
+	"github.com/uprobe/uprobe/internal/linux/mounts"
 )
 
 // OpenProgram opens a loaded program by its id.
@@ -97,7 +97,7 @@ type Pins struct{ Programs, Maps, Links map[uint32][]string }
 // FindPins searches every mounted bpf filesystem, passing over files that it may not open.
 func FindPins() (Pins, error) {
 	pins := Pins{map[uint32][]string{}, map[uint32][]string{}, map[uint32][]string{}}
-	mounts, err := mountinfo.OfType("bpf")
+	mounts, err := mounts.OfType("bpf")
 	visited := map[string]bool{} // one mount may cover another
 	for _, mount := range mounts {
 		_ = filepath.WalkDir(mount.Dir, func(path string, entry fs.DirEntry, err error) error {

@@ -13,8 +13,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/ebpfx/asm"
-	"github.com/uprobe/uprobe/internal/bpfsys"
-	"github.com/uprobe/uprobe/internal/suggest"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
+	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
 // descriptor is an open BPF object.

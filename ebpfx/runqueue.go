@@ -15,9 +15,9 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/bpfsys"
-	"github.com/uprobe/uprobe/internal/cgroups"
-	"github.com/uprobe/uprobe/internal/kernelclock"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
+	"github.com/uprobe/uprobe/internal/linux/cgroups"
+	"github.com/uprobe/uprobe/internal/linux/kernelclock"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/cgroups"
+	"github.com/uprobe/uprobe/internal/linux/cgroups"
 )
 
 const (

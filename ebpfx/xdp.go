@@ -9,8 +9,8 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/bpfsys"
-	"github.com/uprobe/uprobe/internal/kernelclock"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
+	"github.com/uprobe/uprobe/internal/linux/kernelclock"
 )
 
 // XDPEvent is a kind of thing that happens to packets in XDP.

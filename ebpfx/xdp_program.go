@@ -10,7 +10,7 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx/asm"
 	"github.com/uprobe/uprobe/events"
-	"github.com/uprobe/uprobe/internal/bpfsys"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
 	"github.com/uprobe/uprobe/tracefs"
 )
 

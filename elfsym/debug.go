@@ -14,7 +14,7 @@ import (
 	"sync"
 	"syscall"
 
-	"github.com/uprobe/uprobe/internal/rootfs"
+	"github.com/uprobe/uprobe/internal/linux/rootfs"
 )
 
 const systemDebugDir = "/usr/lib/debug"

@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 const splitOff = `objcopy --only-keep-debug full plain.debug; objcopy -S plain; `

@@ -6,7 +6,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 func TestMuslProgramGetsWhatMuslsLoaderTakes(t *testing.T) {

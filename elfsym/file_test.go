@@ -10,7 +10,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 func TestBadFilesAreRefused(t *testing.T) {

@@ -9,7 +9,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/uprobe/uprobe/internal/suggest"
+	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
 // Find returns the path of the file that name stands for. A name with a slash is

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 // withLibraries has programs that reach libtop and, through it, libdeep.

@@ -9,7 +9,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 func plainWith(flags ...string) *testkit.Fixture {

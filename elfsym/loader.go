@@ -10,8 +10,8 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/uprobe/uprobe/internal/libname"
-	"github.com/uprobe/uprobe/internal/rootfs"
+	"github.com/uprobe/uprobe/internal/binary/libname"
+	"github.com/uprobe/uprobe/internal/linux/rootfs"
 )
 
 const maxLibraries = 4096

@@ -5,7 +5,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/uprobe/uprobe/internal/glob"
+	"github.com/uprobe/uprobe/internal/text/glob"
 )
 
 // Lookup returns the functions that pattern stands for: those of [File.Named]

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/uprobe/uprobe/internal/glob"
-	"github.com/uprobe/uprobe/internal/libname"
-	"github.com/uprobe/uprobe/internal/suggest"
+	"github.com/uprobe/uprobe/internal/binary/libname"
+	"github.com/uprobe/uprobe/internal/text/glob"
+	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
 // ErrNotFound is wrapped by the error for a file or function that does not exist.

@@ -11,7 +11,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 func open(t testing.TB, path string, opts ...elfsym.Option) *elfsym.File {

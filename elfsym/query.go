@@ -6,7 +6,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
-	"github.com/uprobe/uprobe/internal/glob"
+	"github.com/uprobe/uprobe/internal/text/glob"
 )
 
 // query is a name or glob, prepared so that few symbols need be looked at, and fewer demangled.

@@ -11,7 +11,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 // pointerLibrary builds a library with runs of relative relocations, gaps between them, and symbolic ones.

@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 // manyFunctions has count functions of 16 bytes, alternately fn_N and the C++ big::fn_N(int).

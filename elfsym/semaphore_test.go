@@ -4,7 +4,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 func TestSemaphoresThatTheKernelCannotCount(t *testing.T) {

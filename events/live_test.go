@@ -18,7 +18,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/events"
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 	"github.com/uprobe/uprobe/tracefs"
 )
 

@@ -17,7 +17,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/mountinfo"
+	"github.com/uprobe/uprobe/internal/linux/mounts"
 )
 
 // DefaultDir is where tracefs is normally mounted.
@@ -51,8 +51,8 @@ func Open(dir string) (*FS, error) {
 
 // Find looks for tracefs in the mount table, then under debugfs. It mounts nothing.
 func Find() (*FS, error) {
-	direct, tracefsErr := mountinfo.OfType("tracefs")
-	debugfs, debugfsErr := mountinfo.OfType("debugfs")
+	direct, tracefsErr := mounts.OfType("tracefs")
+	debugfs, debugfsErr := mounts.OfType("debugfs")
 	dirs := mountCandidates(direct, debugfs)
 	if tracefsErr != nil || debugfsErr != nil { // no /proc
 		dirs = []string{DefaultDir}
@@ -71,7 +71,7 @@ func Find() (*FS, error) {
 }
 
 // mountCandidates lists the places where a whole tracefs may be, best first. A bind mount of a part is no use.
-func mountCandidates(direct, debugfs []mountinfo.Mount) (dirs []string) {
+func mountCandidates(direct, debugfs []mounts.Mount) (dirs []string) {
 	for _, m := range direct {
 		if m.Root == "/" && m.Dir == DefaultDir {
 			dirs = slices.Insert(dirs, 0, m.Dir)

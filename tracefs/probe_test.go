@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/internal/mountinfo"
+	"github.com/uprobe/uprobe/internal/linux/mounts"
 )
 
 var definitions = map[string]Probe{
@@ -102,8 +102,8 @@ func TestMutatedDefinitionsRoundTrip(t *testing.T) {
 
 func TestMountCandidates(t *testing.T) {
 	got := mountCandidates(
-		[]mountinfo.Mount{{Root: "/", Dir: "/mnt/my trace"}, {Root: "/instances/a", Dir: "/mnt/part"}, {Root: "/", Dir: DefaultDir}},
-		[]mountinfo.Mount{{Root: "/", Dir: "/sys/kernel/debug"}})
+		[]mounts.Mount{{Root: "/", Dir: "/mnt/my trace"}, {Root: "/instances/a", Dir: "/mnt/part"}, {Root: "/", Dir: DefaultDir}},
+		[]mounts.Mount{{Root: "/", Dir: "/sys/kernel/debug"}})
 	if want := []string{DefaultDir, "/mnt/my trace", "/sys/kernel/debug/tracing"}; !slices.Equal(got, want) {
 		t.Errorf("got %q", got)
 	}

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 // clangAssemble returns what LLVM's assembler makes of source.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/uprobe/uprobe/internal/calls"
-	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // callMetrics are the metrics of all binaries. They outlive the runs that feed them.
@@ -97,22 +97,22 @@ type siteSeries struct {
 }
 
 // seriesBySite makes the series of a run, so that they read 0 before the first hit.
-func (b *binaryMetrics) seriesBySite(table *stream.Table) []siteSeries {
+func (b *binaryMetrics) seriesBySite(table *model.Table) []siteSeries {
 	followed := map[int]bool{}
 	for i := range table.Sites {
-		if site := &table.Sites[i]; site.Role == stream.RoleEntry {
+		if site := &table.Sites[i]; site.Role == model.RoleEntry {
 			followed[site.Func] = true
 		}
 	}
 	bySite := make([]siteSeries, len(table.Sites))
 	for i := range table.Sites {
 		site, series := &table.Sites[i], &bySite[i]
-		if site.Role == stream.RoleExit || !site.Reported() {
+		if site.Role == model.RoleExit || !site.Reported() {
 			continue
 		}
 		fn := table.Funcs[site.Func]
 		name := fn.Name
-		if site.Role == stream.RoleReturn {
+		if site.Role == model.RoleReturn {
 			name += "%return"
 		}
 		labels := []string{b.label, b.all.admit(b.label, label(name))}
@@ -124,10 +124,10 @@ func (b *binaryMetrics) seriesBySite(table *stream.Table) []siteSeries {
 		default:
 			series.hits = b.all.calls.WithLabelValues(labels...)
 		}
-		if followed[site.Func] && site.Role != stream.RoleReturn {
+		if followed[site.Func] && site.Role != model.RoleReturn {
 			series.untimed = b.all.untimed.WithLabelValues(labels...)
 		}
-		if site.Role == stream.RoleEntry {
+		if site.Role == model.RoleEntry {
 			series.duration = b.all.duration.WithLabelValues(labels...)
 		}
 	}

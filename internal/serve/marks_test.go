@@ -6,23 +6,23 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
-	"github.com/uprobe/uprobe/internal/stream"
-	"github.com/uprobe/uprobe/internal/stream/streamtest"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/test/modeltest"
 )
 
 func TestUntimedCallsAndApproximateHitsHaveTheirOwnSeries(t *testing.T) {
-	table := streamtest.Pairs("f", "f", "g")
+	table := modeltest.Pairs("f", "f", "g")
 	table.Sites[1].Tail = true
-	table.Sites[2].Role, table.Funcs[1].Approximate = stream.RoleHit, true
+	table.Sites[2].Role, table.Funcs[1].Approximate = model.RoleHit, true
 	table.Sites[4] = table.Sites[5]
-	table.Sites[4].Role, table.Sites[5].Role, table.Sites[5].Tail = stream.RoleReturn, stream.RoleReturn, true
+	table.Sites[4].Role, table.Sites[5].Role, table.Sites[5].Tail = model.RoleReturn, model.RoleReturn, true
 	registry := prometheus.NewPedanticRegistry()
-	s, err := newSink(table, streamtest.Names{}, newCallMetrics(registry, 10, nil).binary("app"))
+	s, err := newSink(table, modeltest.Names{}, newCallMetrics(registry, 10, nil).binary("app"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i, site := range []int{0, 1, 2, 2, 4, 5, 5, 5} {
-		if err := s.Record(streamtest.Probe{Time: uint64(1000 + i), Tid: 100, Site: site, SP: 900}.Record()); err != nil {
+		if err := s.Record(modeltest.Probe{Time: uint64(1000 + i), Tid: 100, Site: site, SP: 900}.Record()); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/uprobe/uprobe/internal/place"
-	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
 )
 

@@ -14,10 +14,10 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/uprobe/uprobe/ebpfx"
-	"github.com/uprobe/uprobe/internal/cgroups"
-	"github.com/uprobe/uprobe/internal/place"
-	"github.com/uprobe/uprobe/internal/ring"
-	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/linux/cgroups"
+	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/source/ring"
 	"github.com/uprobe/uprobe/tracefs"
 )
 

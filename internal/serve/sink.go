@@ -6,8 +6,8 @@ import (
 	"sync/atomic"
 
 	"github.com/uprobe/uprobe/events"
-	"github.com/uprobe/uprobe/internal/calls"
-	"github.com/uprobe/uprobe/internal/stream"
+	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // sink turns a run's records into metrics. One follower counts calls as they begin, so that those
@@ -22,7 +22,7 @@ type sink struct {
 	start   sync.Once
 }
 
-func newSink(table *stream.Table, names stream.Names, metrics *binaryMetrics) (*sink, error) {
+func newSink(table *model.Table, names model.Names, metrics *binaryMetrics) (*sink, error) {
 	bySite := metrics.seriesBySite(table)
 	counting, err := calls.NewFollower(table, names, counter{bySite, metrics}, calls.Options{EntriesOnly: true})
 	if err != nil {
@@ -49,7 +49,7 @@ func (s *sink) Record(record *events.Record) error {
 	return nil
 }
 
-func (s *sink) Process(event stream.ProcessEvent) (err error) {
+func (s *sink) Process(event model.ProcessEvent) (err error) {
 	for _, f := range s.followers {
 		err = errors.Join(err, f.Process(event))
 	}
@@ -65,7 +65,7 @@ func (s *sink) Idle(now uint64) (err error) {
 	return err
 }
 
-func (s *sink) Close(end stream.End) (err error) {
+func (s *sink) Close(end model.End) (err error) {
 	for _, f := range s.followers {
 		err = errors.Join(err, f.Close(end))
 	}
@@ -85,14 +85,14 @@ type counter struct {
 	metrics *binaryMetrics
 }
 
-func (c counter) Hit(hit *stream.Hit, _ *calls.Call) error {
+func (c counter) Hit(hit *model.Hit, _ *calls.Call) error {
 	c.bySite[hit.SiteID].hits.Inc()
 	return nil
 }
 
 func (counter) Call(*calls.Call) error { return nil }
 
-func (c counter) Lost(loss stream.Loss) error {
+func (c counter) Lost(loss model.Loss) error {
 	c.metrics.gaps.Inc()
 	c.metrics.lost.Add(float64(max(loss.Count, 0)))
 	return nil
@@ -118,11 +118,11 @@ func (t timer) Call(call *calls.Call) error {
 }
 
 // Hit accounts for the inlined calls of a function whose other calls are timed.
-func (t timer) Hit(hit *stream.Hit, _ *calls.Call) error {
+func (t timer) Hit(hit *model.Hit, _ *calls.Call) error {
 	if untimed := t.bySite[hit.SiteID].untimed; untimed != nil {
 		untimed.Inc()
 	}
 	return nil
 }
 
-func (timer) Lost(stream.Loss) error { return nil }
+func (timer) Lost(model.Loss) error { return nil }

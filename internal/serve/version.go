@@ -6,10 +6,10 @@ import (
 	"io/fs"
 	"slices"
 
-	"github.com/uprobe/uprobe/internal/filehold"
-	"github.com/uprobe/uprobe/internal/procs"
-	"github.com/uprobe/uprobe/internal/session"
-	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/attach/filehold"
+	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
 // version is one file that a binary's name has led to, and the run that probes it.

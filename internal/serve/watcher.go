@@ -10,8 +10,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/uprobe/uprobe/internal/filehold"
-	"github.com/uprobe/uprobe/internal/target"
+	"github.com/uprobe/uprobe/internal/attach/filehold"
+	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
 const (

@@ -4,7 +4,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/uprobe/uprobe/ebpfx"
-	"github.com/uprobe/uprobe/internal/bpfview"
+	"github.com/uprobe/uprobe/internal/output/bpfview"
 )
 
 // xdpCollector sums a monitor's counters over the CPUs. The monitor bounds the actions and errnos.

@@ -10,7 +10,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/internal/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 // registerNames lists the registers as readelf names them, in the order of their DWARF numbers.

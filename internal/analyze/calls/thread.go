@@ -1,0 +1,111 @@
+package calls
+
+import (
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// threadKey is a thread, or a goroutine of a process.
+type threadKey struct {
+	task      int64
+	goroutine uint64
+}
+
+type thread struct {
+	key   threadKey
+	track uint64
+	// stack holds the open calls around the thread's position, outermost first.
+	stack    []*Call
+	parked   int
+	lastSeen uint64
+}
+
+func (p *pairer) threadOf(hit *model.Hit) *thread {
+	key := threadKey{task: int64(hit.RawTid)}
+	if hit.Goroutine != 0 {
+		key = threadKey{int64(hit.Pid), hit.Goroutine}
+	}
+	t := p.recent
+	if t == nil || t.key != key {
+		if t = p.threads[key]; t == nil {
+			t = p.unlistedThread(key)
+		}
+		p.recent = t
+		p.processes.add(hit.Pid)
+	}
+	t.lastSeen, hit.Track = hit.Time, t.track
+	return t
+}
+
+// unlistedThread makes a new thread, unless the key is that of a goroutine which
+// has moved between a thread whose process is known and one whose process is not.
+func (p *pairer) unlistedThread(key threadKey) *thread {
+	t := p.goroutines[key.goroutine]
+	switch {
+	case t != nil && key.task == 0:
+		return t
+	case t != nil && t.key.task == 0:
+		delete(p.threads, t.key)
+	default:
+		p.dropIdleThreads()
+		p.lastTrack++
+		t = &thread{track: p.lastTrack}
+	}
+	if t.key, p.threads[key] = key, t; key.goroutine != 0 {
+		p.goroutines[key.goroutine] = t
+	}
+	return t
+}
+
+func (t *thread) idle() bool { return len(t.stack) == 0 && t.parked == 0 }
+
+func (t *thread) top() *Call {
+	if len(t.stack) == 0 {
+		return nil
+	}
+	return t.stack[len(t.stack)-1]
+}
+
+func (t *thread) pop() *Call {
+	c := t.top()
+	t.stack[len(t.stack)-1] = nil
+	t.stack = t.stack[:len(t.stack)-1]
+	return c
+}
+
+// innermost skips calls whose entry failed the filter.
+func (t *thread) innermost() *Call {
+	c := t.top()
+	if c != nil && c.Entry.Rejected {
+		return c.Parent()
+	}
+	return c
+}
+
+// find returns the index in the stack of the call whose frame a hit leaves, among those that fit, or -1.
+// Without stack pointers, as in saved text, all positions are 0 and that is the innermost call that fits.
+func (t *thread) find(exit *model.Hit, fits func(*Call) bool) int {
+	found := -1
+	for i, c := range slices.Backward(t.stack) {
+		switch {
+		case c.Entry.Position > exit.Position:
+			return found
+		case !fits(c):
+		case c.Entry.Position == exit.Position:
+			return i
+		case found < 0 && poppedArguments(&c.Entry, exit):
+			found = i
+		}
+	}
+	return found
+}
+
+// poppedArguments reports whether an exit above an entry's position is that of the same call, which has
+// removed its own arguments from the stack.
+func poppedArguments(entry, exit *model.Hit) bool {
+	if exit.Site.KernelReturn {
+		return exit.Site.WordSize == 4 && exit.Position-entry.Position <= maxCalleePop
+	}
+	return entry.ReturnAddress != 0 && entry.ReturnAddress == exit.ReturnAddress
+}

@@ -1,0 +1,127 @@
+package calls
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+// Totals is what became of a run's records.
+type Totals struct {
+	model.Stats
+	model.End
+	// Calls is indexed by Outcome.
+	Calls [outcomes]uint64
+	// Resultless counts the calls that a filter on results left out because they have none. They are not in Calls.
+	Resultless uint64
+	// Approximate counts the hits that are not known to equal calls.
+	Approximate uint64
+	// Unentered counts exits without an entry. Under a filter they are neither counted nor passed on.
+	Unentered uint64
+}
+
+// Elapsed returns the length of the run.
+func (t Totals) Elapsed() time.Duration { return max(time.Duration(t.Time-t.Start), 0) }
+
+// Unfinished returns the number of calls whose exit was not seen.
+func (t Totals) Unfinished() (n uint64) {
+	for _, count := range t.Calls[Untimed+1:] {
+		n += count
+	}
+	return n
+}
+
+// Complete reports whether no event is known to be missing.
+func (t Totals) Complete() bool { return t.Lost+t.UnsizedGaps+t.Unseen+t.Unreadable == 0 }
+
+func (t Totals) losses() string {
+	lost := t.Lost + t.Unseen + t.Unreadable
+	switch {
+	case t.UnsizedGaps > 0 && lost == 0:
+		return "an unknown number lost"
+	case t.UnsizedGaps > 0:
+		return fmt.Sprintf("more than %d lost", lost)
+	case lost > 0:
+		return fmt.Sprintf("%d lost", lost)
+	}
+	return "none lost"
+}
+
+// Warnings returns a sentence for each way in which the results are less than the whole truth.
+func (t Totals) Warnings() (lines []string) {
+	add := func(n uint64, noun, rest string) {
+		if n > 0 {
+			lines = append(lines, text.Count(n, noun)+" "+rest)
+		}
+	}
+	add(t.Lost, "event", "did not fit the kernel's buffer; trace with a larger --buffer or a narrower --filter")
+	add(t.Escapes, "exec", "took a process out of tracing for a while, as the kernel detaches perf from a privileged or unreadable program; trace with --route instance")
+	add(t.Untracked, "gap", "in what perf told of the traced processes, so hits may be missing; trace with --route instance, and without --no-children")
+	add(t.UnsizedGaps-t.Escapes-t.Untracked, "gap", "of unknown size; trace with a larger --buffer or a narrower --filter")
+	add(t.Unseen, "hit", "counted by the kernel never arrived; a :string near 4096 bytes drops its whole event")
+	add(t.Unreadable, "record", "fitted no probe and could not be read")
+	add(t.Stackless, "hit", "came without a stack: a gap or the end of the data cut it off, or the kernel records none")
+	add(t.Undecided, "hit", "failed the filter undecided: a value was unreadable, or a string was longer than the part read (--string-size, and at least 511 bytes for most globs)")
+	add(t.Calls[TooDeep], "call", fmt.Sprintf("unfinished: the kernel keeps only %d return probes pending in a thread; trace with --return-method exits", KernelReturnLimit))
+	add(t.Calls[Unwound], "call", "unfinished: the stack went on without a return, as after a longjmp, exception or panic")
+	add(t.Calls[Gap], "call", "unfinished: open when events were lost")
+	add(t.Calls[Forgotten], "call", fmt.Sprintf("unfinished: forgotten, as more than %d calls or %d MB of their values were open at once", MaxOpen, MaxOpenBytes>>20))
+	add(t.Calls[Execed], "call", "unfinished: the process began a new program")
+	add(t.Calls[Running], "call", "unfinished: no return by the end (still running, or left by exit, longjmp or an exception)")
+	add(t.Unentered, "return", "had no entry: the call began before tracing, a fork or a loss")
+	add(t.Calls[Untimed], "call", "untimed: left by a jump to another function, whose return is not seen")
+	add(t.Resultless, "call", "left out by the filter for lack of a result: untimed or unfinished")
+	add(t.Approximate, "hit", "approximate: the compiler may have copied, merged or moved that code, so hits need not equal calls")
+	for _, file := range t.Changed {
+		lines = append(lines, file.Warning())
+	}
+	return lines
+}
+
+// Headline returns the first closing line of a run that yielded what, such as "12 calls".
+func (t Totals) Headline(what string) string {
+	if t.Approximate > 0 {
+		what += " and " + text.Count(t.Approximate, "approximate hit")
+	}
+	if elapsed := t.Elapsed(); elapsed > 0 {
+		what += " in " + text.Duration(elapsed)
+	}
+	if n := t.Calls[Untimed]; n > 0 {
+		what += fmt.Sprintf(", %d untimed", n)
+	}
+	if t.Filtered > 0 {
+		what += fmt.Sprintf(", %d filtered out", t.Filtered)
+	}
+	if n := t.Unfinished(); n > 0 {
+		what += fmt.Sprintf(", %d unfinished", n)
+	}
+	if t.CutShort() {
+		what += ", stopped early"
+	}
+	return what + ", " + t.losses()
+}
+
+// Noun returns "call" if n events were all returned or untimed calls, and otherwise "event".
+func (t Totals) Noun(n uint64) string {
+	if n > 0 && n == t.Calls[Returned]+t.Calls[Untimed] {
+		return "call"
+	}
+	return "event"
+}
+
+// Exact words how many of n events are exact, such as "12 calls". [Totals.Headline] adds the others.
+func (t Totals) Exact(n uint64) string {
+	n -= min(n, t.Approximate)
+	return text.Count(n, t.Noun(n))
+}
+
+// Summary is what a run came to.
+type Summary struct {
+	Totals
+	// Shown counts the hits, and the returned and untimed calls, that were printed, added up or stored.
+	Shown uint64
+	// Lines are the closing lines for stderr: the totals, then any warnings.
+	Lines []string
+}

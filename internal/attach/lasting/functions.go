@@ -1,0 +1,67 @@
+package lasting
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/uprobe/uprobe/elfsym"
+)
+
+// files opens probed files on demand, to name what is in them.
+type files map[string]*elfsym.File
+
+// of returns the site's file, or nil if that can no longer be read.
+func (f files) of(site *Site) *elfsym.File {
+	file, tried := f[site.Path]
+	// Others' paths are as they typed them, and some mean something else to us.
+	ambiguous := !strings.HasPrefix(site.Path, "/") || strings.HasPrefix(site.Path, "/proc/self/")
+	if !tried && !ambiguous {
+		file, _ = elfsym.Open(site.Path)
+		f[site.Path] = file
+	}
+	if site.Stale() != "" {
+		return nil
+	}
+	return file
+}
+
+func (f files) close() {
+	for _, file := range f {
+		if file != nil {
+			file.Close()
+		}
+	}
+}
+
+// NameFunctions fills in the functions of other people's probes, where their files tell.
+func NameFunctions(events []*Event) {
+	open := files{}
+	defer open.close()
+	for _, e := range events {
+		for i := range e.Sites {
+			open.name(&e.Sites[i])
+		}
+	}
+}
+
+func (f files) name(site *Site) {
+	if site.Func != "" {
+		return
+	}
+	if file := f.of(site); file != nil {
+		if address, err := file.Address(elfsym.Offset(site.Probe.Offset)); err == nil {
+			site.Func = nameAt(file, address)
+		}
+	}
+}
+
+func nameAt(file *elfsym.File, address elfsym.Address) string {
+	switch fn, ok := file.FunctionAt(address); {
+	case !ok:
+		return ""
+	case fn.Address == address:
+		return fn.Name
+	default:
+		return fmt.Sprintf("%s+%#x", fn.Name, uint64(address-fn.Address))
+	}
+}

@@ -1,0 +1,114 @@
+package lasting
+
+import (
+	"slices"
+	"time"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/binary/arch"
+)
+
+// Locator finds the probes behind lines of trace text, which have neither a group nor a file.
+type Locator struct {
+	state    *State
+	instance string
+	files    files
+	byName   map[string][]*Site
+	reloaded time.Time
+}
+
+// NewLocator returns a Locator for the text of one instance.
+func NewLocator(state *State, instance string) *Locator {
+	l := &Locator{instance: instance, files: files{}}
+	l.index(state)
+	return l
+}
+
+func (l *Locator) index(state *State) {
+	l.state, l.byName, l.reloaded = state, map[string][]*Site{}, time.Now()
+	for _, e := range state.Events {
+		if e.Home != l.instance && !slices.Contains(e.EnabledIn, l.instance) {
+			continue
+		}
+		for i := range e.Sites {
+			l.byName[e.Name] = append(l.byName[e.Name], &e.Sites[i])
+		}
+	}
+}
+
+// Close releases the files that were opened for their symbols.
+func (l *Locator) Close() { l.files.close() }
+
+// Site returns the probe that a line came from, or nil if that cannot be told.
+func (l *Locator) Site(line *events.Event) *Site {
+	site := l.find(line)
+	// The probe may have been added since, but the line may also be any other event's.
+	if site == nil && line.Address != 0 && time.Since(l.reloaded) > 20*time.Millisecond {
+		if state, err := Read(l.state.FS); err == nil {
+			l.index(state)
+			site = l.find(line)
+		}
+		l.reloaded = time.Now()
+	}
+	if site != nil {
+		l.files.name(site)
+	}
+	return site
+}
+
+func (l *Locator) find(line *events.Event) (found *Site) {
+	const pageMask = 0xfff // files are mapped in whole pages, so these bits of the address are the offset's
+	tag, tagged := line.Arg(funcArg)
+	for _, site := range l.byName[line.Name] {
+		if site.Probe.Offset&pageMask != line.Address&pageMask || site.Probe.Return != line.Return {
+			continue
+		}
+		if tagged && site.tagged() && funcTag(site.Func) != tag.Value {
+			continue
+		}
+		if found != nil && (found.Func != site.Func || found.Func == "" || found.Path != site.Path) {
+			return nil
+		}
+		if found == nil || !found.Approximate { // a line that may be either's is not known to be a call
+			found = site
+		}
+	}
+	return found
+}
+
+// tagged reports whether the site's first argument only names its function.
+func (s *Site) tagged() bool {
+	return len(s.Probe.Args) > 0 && s.Probe.Args[0].Name == funcArg && s.Probe.Args[0].Fetch == `\"`+funcTag(s.Func)+`"`
+}
+
+// Args returns the line's arguments, less any that only names the site's function.
+func (s *Site) Args(line *events.Event) []events.Arg {
+	if s != nil && s.tagged() && len(line.Args) > 0 {
+		return line.Args[1:]
+	}
+	return line.Args
+}
+
+// Caller names the function that a return went to, or returns "".
+func (l *Locator) Caller(site *Site, line *events.Event) string {
+	if file := l.files.of(site); file != nil {
+		if probed, err := file.Address(elfsym.Offset(site.Probe.Offset)); err == nil {
+			// The byte before the return address is surely in the calling function.
+			if fn, ok := file.FunctionAt(probed + elfsym.Address(line.ReturnSite-line.Address) - 1); ok {
+				return fn.Name
+			}
+		}
+	}
+	return ""
+}
+
+// Arch returns the machine of the site's file, or nil if that can no longer be read.
+func (l *Locator) Arch(site *Site) *arch.Arch {
+	file := l.files.of(site)
+	if file == nil {
+		return nil
+	}
+	machine, _ := arch.For(file.ELF()) // nil for an unknown one
+	return machine
+}

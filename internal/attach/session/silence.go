@@ -1,0 +1,192 @@
+package session
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"slices"
+	"strconv"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/attach/launch"
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// ExplainSilence says why a finished run that lost nothing delivered no record. Call it before Close.
+// It says that a function was not called only when nothing else can have kept its probes silent.
+func (s *Session) ExplainSilence() string {
+	for _, explain := range []func() string{s.whyUnrecorded, s.whyCutOff, s.whyUnprobed} {
+		if why := explain(); why != "" {
+			return "No hits: " + why + "."
+		}
+	}
+	where := " while tracing"
+	if s.NoChildren {
+		where = " in the process itself while tracing"
+	}
+	return "No hits: " + whyUnreached(s.Probes, len(s.layout.Table.Funcs), where) + "."
+}
+
+// whyUnrecorded is for probes that fired, or may have.
+func (s *Session) whyUnrecorded() string {
+	hits, known := s.kernelHits(s.tracedProbes())
+	times := text.Count(hits, "time")
+	filtered := slices.ContainsFunc(s.layout.Events, func(e pack.Event) bool { return e.Filter != "" })
+	elsewhere := s.tracedPid() != 0 && !s.usePerf
+	switch {
+	case !known && filtered:
+		return "either the filter dropped them all, or there were none"
+	case hits == 0:
+		return ""
+	case filtered && elsewhere:
+		return "the probes fired " + times + ", but each hit was either in another process or dropped by the filter"
+	case filtered:
+		return "the probes fired " + times + ", and the filter dropped them all"
+	case s.Probes[0].Role == model.RoleReturn && s.Probes[0].KernelReturn:
+		return "the function was entered " + times + ", and did not return in a traced process"
+	case s.tracedPid() != 0:
+		return "the probes fired " + times + ", but only in other processes than the traced one"
+	}
+	return "the probes fired " + times + ", but only just before or after recording"
+}
+
+// tracedProbes returns a test for the probes of the traced sites. Those that follow tail calls fire for other callers too.
+func (s *Session) tracedProbes() func(tracefs.Probe) bool {
+	type key struct {
+		event  string
+		offset uint64
+	}
+	traced := map[key]bool{}
+	for _, d := range s.layout.Definitions {
+		role := d.Members[0].Role // an entry or a hit comes first on its instruction
+		traced[key{d.Event.Name, d.Offset}] = role != model.RoleJump && role != model.RoleRet && role != model.RoleLoop
+	}
+	return func(p tracefs.Probe) bool { return traced[key{p.Event.Name, p.Offset}] }
+}
+
+// whyCutOff is for what happened to the files or the command during the run. The summary has given the details.
+func (s *Session) whyCutOff() string {
+	switch {
+	case s.trapped():
+		return "no probe fired before the SIGTRAP"
+	case s.CutShort():
+		return "no probe fired before tracing stopped"
+	case len(s.end.Changed) > 0:
+		return "no probe fired in the old " + s.end.Changed[0].Path
+	case s.command != nil && s.command.Signal() != 0: // a moved probe misses a call that crashes early
+		return "no probe fired before the command died of " + signalName(s.command.Signal())
+	}
+	return ""
+}
+
+func signalName(signal unix.Signal) string {
+	if name := unix.SignalName(signal); name != "" {
+		return name
+	}
+	return fmt.Sprintf("signal %d", signal)
+}
+
+// whyUnprobed returns why the code may have run without its breakpoints, or the file not at all.
+func (s *Session) whyUnprobed() string {
+	if debugger := cmp.Or(s.debugger, s.findDebugger()); debugger != "" {
+		return "no probe fired, but " + debugger + ", and a debugger can erase probes"
+	}
+	for _, file := range s.layout.Files() {
+		if why := s.whyUnused(file); why != "" {
+			return why
+		}
+		// Only a process of the same word size can ask for the kernel's verdict on an instruction beforehand.
+		if (file.ELF().Class == elf.ELFCLASS64) != (strconv.IntSize == 64) {
+			return "no probe fired; for a file of another word size than uprobe's, the kernel does not say if it refuses an instruction"
+		}
+	}
+	return ""
+}
+
+// whyUnused returns why the traced processes may not have run their code from the file, or "".
+func (s *Session) whyUnused(file *elfsym.File) string {
+	if s.command != nil {
+		return s.whyCommandMissed(file)
+	}
+	identity := procs.Identify(file.OSFile())
+	var runners []int
+	if s.Pid != 0 {
+		runners = s.scope().Processes()
+	} else if runners, _ = identity.Runners(); len(runners) == 0 {
+		return "no running process has " + file.Path() + " mapped"
+	}
+	for _, pid := range runners {
+		mappings := identity.MappingsIn(pid)
+		moved := func(d pack.Definition) bool { return d.File == file && !procs.TakesBreakpoint(mappings, d.Offset) }
+		if len(mappings) > 0 && slices.ContainsFunc(s.layout.Definitions, moved) {
+			return fmt.Sprintf("process %d has moved probed code of %s to other memory, or made it writable", pid, file.Path())
+		}
+	}
+	return ""
+}
+
+func (s *Session) whyCommandMissed(file *elfsym.File) string {
+	path, err := launch.Find(s.Command[0])
+	if err != nil {
+		return "no probe fired, and " + s.Command[0] + " is gone, so it is not known whether it used " + file.Path()
+	}
+	used := []string{path}
+	if program, err := elfsym.Open(path); err == nil {
+		libraries, _ := program.Libraries() // those that are found are enough
+		used = append(used, libraries...)
+		program.Close()
+	}
+	if slices.ContainsFunc(used, func(path string) bool { return isFile(path, file.OSFile()) }) {
+		return ""
+	}
+	return fmt.Sprintf("%s is not %s and does not link it, so the file may never have been mapped", path, file.Path())
+}
+
+// whyUnreached says as much as follows from probes that were in place and did not fire.
+func whyUnreached(probes []place.Probe, functions int, where string) string {
+	some := func(holds func(*target.Site) bool) bool {
+		return slices.ContainsFunc(probes, func(p place.Probe) bool { return holds(p.Site) })
+	}
+	name := probes[0].Site.Name
+	unreached := "no probe on " + name + " was reached" + where
+	if functions > 1 {
+		unreached = "none of the probes was reached" + where
+	}
+	switch {
+	case some(func(s *target.Site) bool { return s.Kind != target.Entry && s.Kind != target.Inlined }):
+		return unreached
+	case some(func(s *target.Site) bool { return s.Return }):
+		return unreached + ". A call that does not return is not seen"
+	case some(func(s *target.Site) bool { return s.IFunc }):
+		return unreached + ". An IFUNC can choose code that is not probed, such as the vDSO's"
+	case some(func(s *target.Site) bool { return s.File.Debug() == nil }):
+		return unreached + ". Calls that the compiler inlined are not seen, and without debug information they cannot be found"
+	case functions > 1 || !coversInlines(probes):
+		return unreached + ". Calls that the compiler inlined are seen only by `trace` or `count` of the exact name, without returns"
+	}
+	return name + " was not called" + where
+}
+
+// coversInlines reports whether the probes of one function, which has debug information, are on all its inlined copies.
+func coversInlines(probes []place.Probe) bool {
+	probed := map[elfsym.Address]bool{}
+	for _, probe := range probes {
+		probed[probe.Site.Address] = true
+	}
+	site := probes[0].Site
+	data, err := site.File.DebugInfo()
+	if err != nil {
+		return false
+	}
+	copies, err := data.InlinesNamed(site.Name)
+	return err == nil && !slices.ContainsFunc(copies, func(c debuginfo.Inline) bool { return !probed[c.Address] })
+}

@@ -1,0 +1,202 @@
+package compile
+
+import (
+	"cmp"
+	"reflect"
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/model/value"
+	"github.com/uprobe/uprobe/internal/probe/fetch"
+)
+
+func (s *shower) sequence(seq sequence, at position) value.Value {
+	address, reason := seq.data.operand()
+	length, lengthReason := s.number(seq.length, seq.length.typ.Size)
+	if reason = cmp.Or(reason, lengthReason); reason != "" {
+		return missing(reason)
+	}
+	var checks []value.Field
+	for _, pointer := range seq.length.through {
+		if !slices.ContainsFunc(seq.data.through, func(p debuginfo.Operand) bool { return p.Add == pointer.Add && sameExpr(p.Expr, pointer.Expr) }) {
+			f, failed := s.pointer(pointer)
+			checks, reason = append(checks, f), cmp.Or(reason, failed)
+		}
+	}
+	var data *value.Field
+	if !s.positional(address) {
+		f, failed := s.pointer(address)
+		data, reason = &f, cmp.Or(reason, failed)
+		s.distrust(address)
+	}
+	if reason != "" || s.detail == numbersOnly {
+		return missing(cmp.Or(reason, noRoom))
+	}
+	v := value.Value{Kind: value.Array}
+	if isBytes := seq.elem != nil && seq.elem.Kind == debuginfo.Int && seq.elem.Size == 1 && !seq.elem.Signed; isBytes || seq.elem == nil {
+		size := uint64(s.stringSize)
+		if length.Size == 0 {
+			size = max(min(length.Add, MaxStringSize), 1)
+		}
+		if v = s.text(address, int(size)); v.Kind == value.Missing {
+			return v
+		} else if isBytes {
+			v.Kind = value.Bytes
+		}
+	} else {
+		v.Members = s.elements(object{typ: seq.elem, at: debuginfo.InMemory(address)}, maxElements*int64(s.scale), at)
+	}
+	v.Length, v.Data, v.Through = &length, data, checks
+	return v
+}
+
+func (s *shower) array(o object, at position) value.Value {
+	t := o.typ
+	if t.Count < 0 {
+		return missing("an array of unknown length")
+	}
+	count := int(min(t.Count, 1<<30))
+	if !isText(t.Elem) || count == 0 {
+		return value.Value{Kind: value.Array, Count: count, Members: s.elements(o.part(t.Elem, 0), t.Count, at)}
+	}
+	v := missing(noRoom)
+	if address, ok := o.address(); !ok {
+		v = s.textInRegisters(o)
+	} else if s.detail > numbersOnly {
+		v = s.text(address, min(count, s.stringSize+1))
+	}
+	if v.Kind == value.String {
+		v.Count = count
+	}
+	return v
+}
+
+// textInRegisters reads a char array in a struct that was passed by value.
+func (s *shower) textInRegisters(o object) value.Value {
+	var fields []value.Field
+	for done := int64(0); done < min(o.typ.Size, 64); {
+		rest := o.part(o.typ.Elem, done)
+		p, into := rest.piece()
+		size := min(o.typ.Size-done, p.Size-into, 8)
+		f, reason := s.number(rest, size)
+		if reason != "" || f.Size == 0 || f.Add != 0 || !s.littleEndian() {
+			return missing(cmp.Or(reason, debuginfo.Computed))
+		}
+		fields, done = append(fields, value.Field{Read: f.Read, Offset: f.Offset + int(f.Shift)/8, Size: int(size)}), done+size
+	}
+	if len(fields) == 0 {
+		return missing(debuginfo.OptimisedOut)
+	}
+	return value.Value{Kind: value.String, At: fields[0], More: fields[1:]}
+}
+
+// elements describes the first few of count elements, and stops where the room ends.
+func (s *shower) elements(first object, count int64, at position) (elements []value.Value) {
+	const fewWords = 32
+	t, limit := first.typ, int64(maxElements*s.scale)
+	plain := t.Kind != debuginfo.Struct && t.Kind != debuginfo.Union && t.Kind != debuginfo.Array && t.Kind != debuginfo.Pointer
+	if !plain {
+		limit = int64(maxLargeElements * s.scale)
+	}
+	if s.detail < everything || at.depth > maxNesting {
+		return nil
+	}
+	count = min(count, limit)
+	if address, ok := first.address(); ok && plain && count*t.Size > fewWords && count*t.Size <= fetch.MaxBlock {
+		s.span(address, int(count*t.Size)) // the elements find their bytes in it
+	}
+	at.depth++
+	at.followed = true
+	for i := int64(0); i < count && s.parts > 0; i++ {
+		element := s.value(first.part(t, i*t.Size), at)
+		if leftOut(&element) {
+			break
+		}
+		elements = append(elements, element)
+	}
+	return elements
+}
+
+func (s *shower) aggregate(o object, at position) value.Value {
+	switch {
+	case at.uncertain:
+	case o.typ.GoKind == reflect.Interface:
+		return s.goInterface(o)
+	case len(o.typ.Variants) > 0:
+		return s.variant(o, at)
+	}
+	all := members(o)
+	v := value.Value{Kind: value.Struct, Count: len(all)}
+	if s.detail < everything && (at.followed || at.depth > 0 || o.typ.Size > 32) || at.depth > maxNesting {
+		return v
+	}
+	for _, m := range all[:min(len(all), maxMembers*s.scale)] {
+		if s.parts <= 0 {
+			break
+		}
+		inside := position{depth: at.depth + 1, followed: true, uncertain: at.uncertain || m.overlaps, checked: at.checked}
+		member := s.value(m.object, inside)
+		member.Name = m.name
+		v.Members = append(v.Members, member)
+	}
+	return v
+}
+
+// variant describes a Rust enum that holds data.
+func (s *shower) variant(o object, at position) value.Value {
+	v := value.Value{Kind: value.Variant}
+	if d := o.typ.Discriminant; d != nil {
+		var reason string
+		if v.At, reason = s.number(o.member(*d), d.Type.Size); reason != "" {
+			return missing(reason)
+		}
+	}
+	if s.detail < everything || at.depth > maxNesting || s.parts <= 0 {
+		return missing(noRoom)
+	}
+	at.depth++
+	var fallback []value.Value
+	for _, variant := range o.typ.Variants {
+		payload := o.member(variant.Member)
+		if fields := members(payload); len(fields) == 1 && fields[0].name == "0" {
+			payload = fields[0].object
+		}
+		member := s.value(payload, at)
+		if member.Name = variant.Name; variant.Default {
+			fallback = []value.Value{member}
+		} else {
+			v.Members, v.Labels = append(v.Members, member), append(v.Labels, value.Label{Number: fit(variant.Number, v.At)})
+		}
+	}
+	v.Members = append(v.Members, fallback...)
+	return v
+}
+
+// goInterface names the dynamic type by its hash, which follows two words in both a method table and a type.
+func (s *shower) goInterface(o object) value.Value {
+	const unknownType = "not nil, but its dynamic type is unknown"
+	table := o.part(s.wordType(), 0)
+	address, reason := table.operand()
+	v := value.Value{Kind: value.Interface, Members: []value.Value{missing(unknownType)}}
+	if reason == "" {
+		v.At, reason = s.pointer(address)
+	}
+	if reason != "" {
+		return missing(reason)
+	}
+	if s.Debug == nil {
+		return v
+	}
+	types, err := s.Debug.DynamicTypes(o.typ.Name)
+	if err != nil || len(types) == 0 {
+		return v
+	}
+	if hash, reason := s.memory(address.Plus(2*int64(s.arch.WordSize)), 4); reason == "" {
+		dynamic := value.Value{Kind: value.Enum, At: hash, Reason: unknownType}
+		for _, t := range types {
+			dynamic.Labels = append(dynamic.Labels, value.Label{Number: t.Number, Name: t.Name})
+		}
+		v.Members[0] = dynamic
+	}
+	return v
+}

@@ -1,0 +1,249 @@
+package compile
+
+import (
+	"encoding/binary"
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/model/value"
+)
+
+// object is something of a known type whose place is known in terms of what the kernel can fetch.
+type object struct {
+	typ *debuginfo.Type
+	// It starts offset bytes into at. A bit-field starts shift bits after that.
+	at                  debuginfo.Location
+	offset, shift, bits int64
+	// extent is the size of the whole of which it is part, where that is known to be readable.
+	extent int64
+	// through are the pointers followed to reach it.
+	through []debuginfo.Operand
+	// within are the slices that it is in only if they are long enough.
+	within []bound
+
+	// untyped marks a bare word, which takes any type that it is given.
+	untyped bool
+	// rawResult marks such a word that is a result, and mayBeByte one of which the code may set only the low byte.
+	rawResult, mayBeByte bool
+	// inPlace marks the kernel's +8(%di), where a string or array is the memory itself and not what that points to.
+	inPlace bool
+	// next is the word after an argument, for a string that is passed with its length.
+	next *object
+	// unbounded marks a pointer to text that the kernel is to measure. length makes it one to so many bytes.
+	unbounded bool
+	length    *object
+	// typed marks a register that the user named, which is read even if the probe's position changes it.
+	typed bool
+	// absolute marks memory at an address that the user typed.
+	absolute bool
+}
+
+// bound is an index that must be less than a length.
+type bound struct {
+	length object
+	index  uint64
+}
+
+func nowhere(t *debuginfo.Type, reason string) object {
+	return object{typ: t, at: debuginfo.Nowhere(reason)}
+}
+
+// part returns what lies offset bytes into o.
+func (o object) part(t *debuginfo.Type, offset int64) object {
+	return object{
+		typ: t, at: o.at, offset: o.offset + offset, extent: o.extent,
+		through: o.through, within: slices.Clip(o.within), absolute: o.absolute,
+	}
+}
+
+func (o object) member(m debuginfo.Member) object {
+	part := o.part(m.Type, m.Offset)
+	part.shift, part.bits = m.Shift, m.Bits
+	return part
+}
+
+// piece returns the piece that holds o's first byte, and how far into it that is.
+func (o object) piece() (p debuginfo.Piece, into int64) {
+	for _, p := range o.at {
+		if into := o.offset - p.Offset; into >= 0 && into < p.Size {
+			return p, into
+		}
+	}
+	return debuginfo.Piece{Missing: debuginfo.OptimisedOut}, 0
+}
+
+// address returns where o is, if all of it is in memory.
+func (o object) address() (_ debuginfo.Operand, ok bool) {
+	p, into := o.piece()
+	return p.At.Plus(into), p.InMemory && into+o.typ.Size <= p.Size
+}
+
+// pointee returns what the pointer o points to, as a t.
+func (c *compiler) pointee(o object, t *debuginfo.Type) object {
+	address, reason := o.operand()
+	if reason != "" {
+		return nowhere(t, reason)
+	}
+	target := object{typ: t, at: debuginfo.InMemory(address), extent: t.Size, through: o.through, within: o.within}
+	if !c.positional(address) {
+		target.through = append(slices.Clip(o.through), address)
+		c.distrust(address)
+	}
+	return target
+}
+
+// operand returns o as a word that the kernel can load from.
+func (o object) operand() (debuginfo.Operand, string) {
+	switch p, into := o.piece(); {
+	case p.Missing != "":
+		return p.At, p.Missing
+	case p.InMemory:
+		return p.At.Plus(into).Deref(), ""
+	case into != 0:
+		return p.At, debuginfo.Computed
+	default:
+		return p.At, ""
+	}
+}
+
+// positional reports an address in the stack or the file. It is always valid, and changes if the probe moves.
+func (c *compiler) positional(o debuginfo.Operand) bool {
+	return len(o.Loads) == 0 && o.Base != "" && (o.Base == c.arch.SP || o.Base == c.arch.IP)
+}
+
+// number reads o as a number of up to eight bytes.
+func (c *compiler) number(o object, size int64) (f value.Field, reason string) {
+	p, into := o.piece()
+	width := size * 8
+	if o.bits > 0 {
+		width, size = o.bits, (o.shift+o.bits+7)/8
+	}
+	shift := o.shift
+	if c.arch.Order == binary.BigEndian && o.bits > 0 {
+		shift = size*8 - o.shift - o.bits
+	}
+	switch {
+	case p.Missing != "":
+		return f, p.Missing
+	case size < 1 || size > 8 || into+size > p.Size:
+		return f, "split between places in a way that is not supported"
+	case p.InMemory:
+		f, reason = c.memory(p.At.Plus(into), int(size))
+	case c.positional(p.At) && !o.typed:
+		return f, "an address that is not stored anywhere"
+	case into > 0 && (c.arch.Order == binary.BigEndian || p.At.Add != 0 && p.At.Base != ""):
+		return f, debuginfo.Computed
+	default:
+		f, reason = c.word(p.At)
+		shift += into * 8
+	}
+	if f.Size == 0 {
+		f.Add, shift = f.Add>>shift, 0
+	}
+	f.Shift, f.Signed = uint8(shift), o.typ.Signed
+	if int(width) != f.Width() {
+		f.Bits = uint8(width)
+	}
+	return f, reason
+}
+
+// members returns what the source can name in a struct: its own members and those of unnamed ones and bases.
+func members(o object) (all []namedObject) {
+	const maxVisits = 4096
+	visits := 0
+	var add func(o object, base string, overlaps bool)
+	add = func(o object, base string, overlaps bool) {
+		overlaps = overlaps || o.typ.Kind == debuginfo.Union
+		for _, m := range o.typ.Members {
+			name := m.Name
+			if index, ok := strings.CutPrefix(name, "__"); ok && isDigits(index) { // Rust's tuples
+				name = index
+			}
+			switch visits++; {
+			case visits > maxVisits:
+				return
+			case name == "":
+				add(o.member(m), m.Type.Tag, overlaps)
+			case name != "_" && !strings.HasPrefix(name, "_vptr"):
+				// A derived class's member comes later, and hides its base's.
+				if i := slices.IndexFunc(all, func(n namedObject) bool { return n.name == name }); i >= 0 {
+					all[i].name = all[i].owner + "::" + name
+				}
+				all = append(all, namedObject{name: name, object: o.member(m), owner: base, overlaps: overlaps})
+			}
+		}
+	}
+	add(o, "", false)
+	return all
+}
+
+func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
+
+// inner finds a member at any depth, as libraries wrap theirs differently from version to version.
+func inner(o object, kind debuginfo.Kind, names ...string) (object, bool) {
+	const maxVisits = 64
+	queue := []object{o}
+	for i := 0; i < len(queue) && i < maxVisits; i++ {
+		for _, m := range queue[i].typ.Members {
+			if m.Type.Kind == kind && slices.Contains(names, m.Name) {
+				return queue[i].member(m), true
+			}
+			queue = append(queue, queue[i].member(m))
+		}
+	}
+	return object{}, false
+}
+
+// sequence is a string or slice that knows its length.
+type sequence struct {
+	data, length object
+	// elem is nil for text.
+	elem *debuginfo.Type
+}
+
+// rustUnsized names the target of a Rust pointer that carries a length. That may be a struct which only ends in the elements.
+func rustUnsized(t *debuginfo.Type) string {
+	if len(t.Members) != 2 || t.Members[0].Name != "data_ptr" {
+		return ""
+	}
+	for _, pointer := range []string{"&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<", "Box<"} {
+		if target, ok := strings.CutPrefix(t.Tag, pointer); ok {
+			target, _, _ = strings.Cut(target, ",")
+			return target
+		}
+	}
+	return ""
+}
+
+func asSequence(o object) (s sequence, ok bool) {
+	t := o.typ
+	if o.length != nil {
+		return sequence{data: o, length: *o.length}, true
+	}
+	if t.Kind != debuginfo.Struct {
+		return s, false
+	}
+	unsized := rustUnsized(t)
+	isRustSlice := strings.HasPrefix(unsized, "[")
+	isVec := strings.HasPrefix(t.Tag, "Vec<") && len(t.Members) == 2 && t.Members[0].Name == "buf"
+	isText := t.GoKind == reflect.String || strings.HasPrefix(t.Tag, "basic_string<char,") || strings.HasPrefix(t.Tag, "basic_string_view<char,") ||
+		t.Tag == "String" && len(t.Members) == 1 && t.Members[0].Name == "vec" ||
+		slices.Contains([]string{"str", "std::path::Path", "std::ffi::os_str::OsStr"}, unsized)
+	if !isText && !isRustSlice && !isVec && t.GoKind != reflect.Slice {
+		return s, false
+	}
+	data, hasData := inner(o, debuginfo.Pointer, "str", "array", "_M_p", "_M_str", "data_ptr", "pointer")
+	length, hasLength := inner(o, debuginfo.Int, "len", "_M_string_length", "_M_len", "length")
+	s = sequence{data: data, length: length}
+	if !hasData || !hasLength || isText {
+		return s, hasData && hasLength
+	}
+	if !isVec {
+		t = data.typ
+	}
+	elem, err := t.Target()
+	s.elem = elem
+	return s, err == nil
+}

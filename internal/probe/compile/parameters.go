@@ -1,0 +1,253 @@
+package compile
+
+import (
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+)
+
+func (c *compiler) loadScope() {
+	if c.Debug != nil {
+		c.scope, c.scopeErr = c.Debug.Scope(c.Address, c.Inline)
+	}
+	c.goAssembly = c.isAssembly(c.scope)
+	if c.goAssembly { // Go's DWARF has an entry for it, but with no parameters or results
+		c.scope = nil
+	}
+	if c.scope != nil && c.isGo && c.scope.AtEntry {
+		c.addDictionary()
+	}
+}
+
+func (c *compiler) noteScopeError() {
+	if c.scopeErr != nil {
+		c.note("Values are not shown by name: %v.", c.scopeErr)
+	}
+}
+
+// parameters returns what is shown unasked, and makes it known by name.
+func (c *compiler) parameters() []namedObject {
+	if p := c.prototype(); p != nil {
+		c.named = c.prototypeParameters(p)
+		return slices.Clone(c.named)
+	}
+	if c.USDT != nil {
+		c.named = c.usdtOperands()
+		if len(c.args) > 0 || len(c.onArgs) > 0 {
+			shown := slices.Clone(c.named)
+			c.named = append(c.named, c.scopeParameters()...)
+			return shown
+		}
+	} else {
+		c.named = c.scopeParameters()
+		c.noteScopeError()
+	}
+	return slices.Clone(c.named)
+}
+
+func (c *compiler) scopeParameters() (named []namedObject) {
+	if c.loadScope(); c.scope == nil {
+		return nil
+	}
+	params := c.scope.Params
+	if c.scope.AtEntry {
+		params = c.atEntry()
+	}
+	for i, v := range params {
+		n := c.fromVariable(v)
+		switch taken := slices.ContainsFunc(named, func(other namedObject) bool { return other.name == n.name }); {
+		case n.name == goDictionary:
+			continue
+		case n.name == "" || n.name == "_" || n.name[0] == '~' || taken:
+			n.name = fmt.Sprint("_", i+1)
+		}
+		n.receiver = c.isGo && len(named) == 0 && strings.Contains(c.Name, ".(*") && !isClosure(c.Name)
+		named = append(named, n)
+	}
+	return named
+}
+
+func typesOf(variables []debuginfo.Variable) (types []*debuginfo.Type) {
+	for _, v := range variables {
+		types = append(types, v.Type)
+	}
+	return types
+}
+
+// atEntry locates the parameters at a function's first instruction. The calling convention is the better
+// witness there, as DWARF often describes only later homes, but an optimiser may depart from it.
+func (c *compiler) atEntry() []debuginfo.Variable {
+	params := slices.Clone(c.scope.Params)
+	byRule, _ := c.place(typesOf(params), typesOf(c.scope.Results))
+	certain, likely := c.followsConvention(byRule)
+	shadowed := c.hasShadowSpace(byRule)
+	for i := range params {
+		v := &params[i]
+		if shadowed {
+			v.Location = debuginfo.Nowhere(unknownConvention)
+			continue
+		}
+		if !c.holdsAtEntry(v) {
+			v.Location = debuginfo.Nowhere(debuginfo.BeforePrologue)
+		}
+		described := len(v.Location) > 0 && !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool { return p.Missing != "" })
+		passed := !v.Dropped || c.byGCC() // LLVM's callers leave out what the function does not use
+		if c.isGo {
+			v.Location = c.goParameter(v, byRule[i])
+		} else if byRule[i] != nil && passed && (certain || likely && !described) {
+			v.Location = c.passedPieces(v, byRule[i])
+		}
+	}
+	return params
+}
+
+// passedPieces withdraws the registers of a value that LLVM describes only in part: its callers do not fill the unused ones.
+func (c *compiler) passedPieces(v *debuginfo.Variable, byRule debuginfo.Location) debuginfo.Location {
+	if !c.scope.OptimisedByLLVM || !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool { return p.Missing == "" }) {
+		return byRule
+	}
+	passed := slices.Clone(byRule)
+	for i, rule := range byRule {
+		if !rule.InMemory && !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool {
+			return p.Missing != debuginfo.OptimisedOut && p.Offset < rule.Offset+rule.Size && rule.Offset < p.Offset+p.Size
+		}) {
+			passed[i] = debuginfo.Piece{Offset: rule.Offset, Size: rule.Size, Missing: debuginfo.OptimisedOut}
+		}
+	}
+	return passed
+}
+
+func (c *compiler) lacksPieces(v *debuginfo.Variable, byRule debuginfo.Location) bool {
+	return slices.ContainsFunc(c.passedPieces(v, byRule), func(p debuginfo.Piece) bool { return p.Missing == debuginfo.OptimisedOut })
+}
+
+// hasShadowSpace recognises ms_abi, which gcc does not record, by a register argument whose home is in the caller's frame.
+func (c *compiler) hasShadowSpace(byRule []debuginfo.Location) bool {
+	if c.arch.Name != "amd64" || !c.byGCC() || c.Func.Suffix != "" {
+		return false
+	}
+	for i, v := range c.scope.Params {
+		home, _ := object{at: v.Location}.piece()
+		inCaller := v.Fixed && home.InMemory && home.At.Base == c.arch.SP && len(home.At.Loads) == 0 && home.At.Add >= c.arch.EntryCFA
+		if inCaller && len(byRule[i]) > 0 && !byRule[i][0].InMemory {
+			return true
+		}
+	}
+	return false
+}
+
+func (c *compiler) byGCC() bool { return strings.HasPrefix(c.scope.Producer, "GNU ") }
+
+// followsConvention says how far byRule can be believed. gcc renames a function whose calls it changes, except
+// that it uses registers on 32-bit x86. LLVM silently changes those that other files cannot call.
+func (c *compiler) followsConvention(byRule []debuginfo.Location) (certain, likely bool) {
+	s := c.scope
+	if c.Func.Suffix != "" || s.OddConvention || s.Language == debuginfo.Other {
+		return false, false
+	}
+	agrees, allStored, allPassed := true, true, true
+	for i, v := range s.Params {
+		if v.Type.Size == 0 {
+			continue
+		}
+		p, _ := object{at: v.Location}.piece()
+		rule, _ := object{at: byRule[i]}.piece()
+		inRegister := p.Missing == "" && !p.InMemory && p.At.Base != "" && len(p.At.Loads) == 0 && p.At.Add == 0
+		agrees = agrees && (!inRegister || byRule[i] == nil || !c.holdsAtEntry(&v) || !rule.InMemory && rule.At.Base == p.At.Base)
+		allStored = allStored && v.Fixed && (p.InMemory || p.Missing == debuginfo.BeforePrologue)
+		allPassed = allPassed && !v.Dropped && (!c.Func.Local || !c.lacksPieces(&v, byRule[i]))
+	}
+	private := c.Func.Local || s.Language == debuginfo.Rust
+	switch {
+	case s.Unoptimised:
+		return true, true
+	case c.arch.Name == "386" && private:
+		return false, allStored && !c.byGCC()
+	case c.byGCC():
+		return agrees, false
+	}
+	return !private || allStored && allPassed, agrees && allPassed
+}
+
+// holdsAtEntry is false for a location that only the prologue makes true.
+func (c *compiler) holdsAtEntry(v *debuginfo.Variable) bool {
+	for _, p := range v.Location {
+		onStack := p.At.Base == c.arch.SP && (p.InMemory || len(p.At.Loads) > 0)
+		displacement := p.At.Add
+		if len(p.At.Loads) > 0 {
+			displacement = p.At.Loads[0]
+		}
+		switch {
+		case p.Missing != "" || p.At.Base == "" || p.At.Base == c.arch.IP:
+		case onStack && displacement < c.arch.EntryCFA:
+			return false
+		case !v.Fixed || c.isGo:
+		case onStack && !c.byGCC(), !onStack && c.scope.Unoptimised:
+			return false
+		case !onStack && !c.byGCC() && c.arch.Name != "386" && !slices.Contains(c.convention().Args, p.At.Base):
+			return false
+		}
+	}
+	return true
+}
+
+// numberedArgument returns argN: the Nth integer or pointer word that the caller passes.
+func (c *compiler) numberedArgument(digits string) (object, error) {
+	const maxArgument = 64
+	n, err := strconv.Atoi(digits)
+	f := newFrame(c.arch, c.convention())
+	switch {
+	case err != nil || n < 1 || n > maxArgument:
+		return object{}, syntaxf("there is no arg%s; arguments are numbered from 1 to %d", digits, maxArgument)
+	case c.USDT != nil:
+		return object{}, namef("%s:%s has no arg%d", c.USDT.Provider, c.USDT.Name, n)
+	case f.lost:
+		return object{}, namef("the calling convention of %s is not known; name a register instead of arg%d", c.arch.Name, n)
+	case c.Inline != nil:
+		return c.describedArgument(n, "not passed to an inlined copy"), nil
+	case !c.AtEntry && c.Address != c.Func.Address && c.Func.Name != "":
+		return c.describedArgument(n, "not known past the function's entry"), nil
+	case c.isChangedCopy():
+		return c.describedArgument(n, "not known in this copy of the function"), nil
+	}
+	for range n - 1 {
+		f.nextWord()
+	}
+	o := c.untyped(f.nextWord())
+	o.next = new(c.untyped(f.nextWord()))
+	if c.arch.WordSize == 4 && !o.at[0].InMemory { // a 64-bit number takes two registers
+		o.at = append(o.at, debuginfo.Piece{Offset: 4, Size: 4, Missing: unknownConvention})
+	}
+	return o, nil
+}
+
+// isChangedCopy reports a copy of a function to which gcc may pass other arguments than the source does.
+func (c *compiler) isChangedCopy() bool {
+	return slices.ContainsFunc([]string{".isra", ".constprop", ".part"}, func(mark string) bool { return strings.Contains(c.Func.Suffix, mark) })
+}
+
+// describedArgument finds argN among the parameters, where the calling convention does not say where it is.
+func (c *compiler) describedArgument(n int, reasonIfAbsent string) object {
+	var words []object
+	for _, p := range c.named {
+		all, ok := leaves(p.typ)
+		if !ok || len(all) > 1 && !c.isGo {
+			break
+		}
+		for _, l := range all {
+			if !l.isFloat() {
+				words = append(words, p.part(l.Type, l.offset))
+			}
+		}
+	}
+	if n > len(words) {
+		return c.untyped(debuginfo.Nowhere(reasonIfAbsent))
+	}
+	if n < len(words) {
+		words[n-1].next = &words[n]
+	}
+	return words[n-1]
+}

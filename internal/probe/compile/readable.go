@@ -1,0 +1,261 @@
+package compile
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/model/value"
+	"github.com/uprobe/uprobe/internal/probe/fetch"
+)
+
+// NamedArg is a fetch argument for an event that people read with cat.
+type NamedArg struct{ Name, Fetch, Type string }
+
+// The kernel's limits on a name, and what is left of a definition's for the arguments.
+const (
+	maxArgName  = 32
+	maxArgs     = 120
+	maxArgsText = 3600
+)
+
+// Readable returns the values, and what the filter tests, with readable names and the kernel's nearest types.
+// Members are flattened to req_id. Text that ends in a NUL has the kernel's unbounded type, string.
+// Call it after any rebasing of Reads.
+func (c *Compiled) Readable() []NamedArg { return c.spell().args }
+
+// ReadableFilter returns the filter in the names that Readable gives, or "" if there is none.
+// It fails if the kernel alone cannot make the same test.
+func (c *Compiled) ReadableFilter() (string, error) {
+	s := c.spell()
+	return s.filter, s.err
+}
+
+// Unreadable says, a sentence each, what Readable has to leave out.
+func (c *Compiled) Unreadable() []string { return c.spell().omitted }
+
+type speller struct {
+	*Compiled
+	args    []NamedArg
+	text    int
+	omitted []string
+	filter  string
+	err     error
+}
+
+func (c *Compiled) spell() *speller {
+	s := &speller{Compiled: c}
+	for i := range c.Values {
+		s.value(&c.Values[i], c.Values[i].Name)
+	}
+	// The kernel prints a number behind a null pointer as any other, so the pointers are shown too.
+	for _, v := range c.Values {
+		if slices.Contains(c.chains, v.Name) {
+			for _, pointer := range v.Through {
+				s.pointerName(pointer, v.Name)
+			}
+		}
+	}
+	if c.Filter != nil {
+		s.filter = s.condition(c.Filter, false)
+	}
+	return s
+}
+
+func (s *speller) value(v *value.Value, name string) {
+	switch v.Kind {
+	case value.Missing:
+		s.omit(name, v.Reason)
+	case value.Pointer:
+		if target := &v.Members[0]; target.Kind == value.Struct {
+			s.number(v.At, "x", name)
+		}
+		s.value(&v.Members[0], name)
+	case value.Struct:
+		for i := range v.Members {
+			s.value(&v.Members[i], name+"_"+v.Members[i].Name)
+		}
+	case value.Array, value.String, value.Bytes, value.KernelString:
+		s.sequence(v, name)
+	case value.Hex, value.Float, value.Interface:
+		s.number(v.At, "x", name)
+	default:
+		if v.Raw {
+			s.number(v.At, "x", name)
+		} else if s.number(v.At, "", name); len(v.More) > 0 {
+			s.number(v.More[0], "", name+"_high")
+		}
+	}
+}
+
+func (s *speller) omit(name, reason string) {
+	s.omitted = append(s.omitted, fmt.Sprintf("%s is not recorded: it is %s.", name, reason))
+}
+
+// number adds a field in decimal, or in the base that letter names. It returns the field's name, or "".
+func (s *speller) number(f value.Field, letter, name string) string {
+	field, exact := s.kernelField(f)
+	_, reachable := s.source(f)
+	switch container := 8 << min(3, bitsNeeded(int(f.Shift)+f.Width())); {
+	case f.Size == 0:
+		field = KernelField{fetch.Expr{Base: fmt.Sprintf(`\%d`, int64(fit(f.Add, f)))}, field.Type[:1] + "64"}
+	case !reachable || !exact && f.Signed:
+		s.omit(name, "computed in a way that the kernel cannot print")
+		return ""
+	case !exact:
+		field.Type, letter = fmt.Sprintf("b%d@%d/%d", f.Width(), f.Shift, container), ""
+	}
+	return s.add(name, field.From, cmp.Or(letter, field.Type[:1])+field.Type[1:])
+}
+
+// bitsNeeded returns how often 8 must double to hold n bits.
+func bitsNeeded(n int) (doublings int) {
+	for 8<<doublings < n {
+		doublings++
+	}
+	return doublings
+}
+
+func (s *speller) sequence(v *value.Value, name string) string {
+	const maxShown = 32
+	if v.Length != nil && v.Length.Size > 0 {
+		s.number(*v.Length, "", name+"_len")
+	}
+	from, ok := s.source(v.At)
+	switch {
+	case v.Kind == value.Array:
+		s.elements(v, name)
+		return ""
+	case !ok || len(from.Loads) == 0 && v.Kind != value.KernelString:
+		s.omit(name, "text in registers")
+		return ""
+	case v.Length != nil:
+		return s.add(name, from, fmt.Sprintf("x8[%d]", min(v.At.Size, maxShown)))
+	}
+	return s.add(name, from, "string")
+}
+
+func (s *speller) elements(v *value.Value, name string) {
+	if len(v.Members) > 0 {
+		first := &v.Members[0]
+		field, ok := s.kernelField(first.At)
+		if first.Kind == value.Hex || first.Kind == value.Float {
+			field.Type = "x" + field.Type[1:]
+		}
+		if ok && len(field.From.Loads) > 0 && first.Members == nil && first.More == nil && first.Kind != value.String {
+			s.add(name, field.From, fmt.Sprintf("%s[%d]", field.Type, len(v.Members)))
+			return
+		}
+	}
+	for i := range v.Members {
+		s.value(&v.Members[i], fmt.Sprint(name, "_", i))
+	}
+}
+
+// add returns the name that the argument gets, or "" if there is no room for it.
+func (s *speller) add(wanted string, from fetch.Expr, typ string) string {
+	arg := NamedArg{Name: identifier(wanted), Fetch: from.String(), Type: typ}
+	for n := 2; ; n++ {
+		i := slices.IndexFunc(s.args, func(have NamedArg) bool { return have.Name == arg.Name })
+		if i < 0 {
+			break
+		}
+		if s.args[i] == arg {
+			return arg.Name
+		}
+		suffix, base := fmt.Sprint("_", n), identifier(wanted)
+		arg.Name = base[:min(len(base), maxArgName-len(suffix))] + suffix
+	}
+	size := len(arg.Name) + len(arg.Fetch) + len(arg.Type) + len(" =:")
+	if len(s.args) == maxArgs || s.text+size > maxArgsText {
+		s.omit(wanted, noRoom)
+		return ""
+	}
+	s.args, s.text = append(s.args, arg), s.text+size
+	return arg.Name
+}
+
+// identifier turns req->hdr.len into req_hdr_len, avoiding the names that the kernel keeps.
+func identifier(source string) string {
+	name := strings.Join(strings.FieldsFunc(source, func(r rune) bool {
+		return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
+	}), "_")
+	if name == "" || isDigits(name[:1]) || strings.HasPrefix(name, "common_") || strings.HasPrefix(name, "__probe_") {
+		name = "v_" + name
+	}
+	return name[:min(len(name), maxArgName)]
+}
+
+// condition is exact: each test also requires that the pointers on its way are not null.
+func (s *speller) condition(f *value.Filter, negated bool) string {
+	if f.Op == value.Not {
+		return s.condition(&f.Terms[0], !negated)
+	}
+	var terms []string
+	op := value.And
+	if f.Left == nil {
+		if op = f.Op; negated {
+			op = opposite[op]
+		}
+		for i := range f.Terms {
+			terms = append(terms, s.condition(&f.Terms[i], negated))
+		}
+		return joinTerms(op, terms)
+	}
+	test := s.test(f, negated)
+	for v := f.Left; ; v = &v.Members[0] {
+		pointers := v.Through
+		if v.Kind == value.Pointer {
+			pointers = append(slices.Clip(pointers), v.At)
+		}
+		for _, pointer := range pointers {
+			terms = append(terms, s.pointerName(pointer, f.Left.Name)+" != 0")
+		}
+		if len(v.Within) > 0 {
+			test = ""
+		}
+		if v.Kind != value.Pointer {
+			break
+		}
+	}
+	if test == "" || slices.Contains(terms, " != 0") {
+		s.err = fmt.Errorf("the kernel cannot make the test of %s by itself; use this filter with `uprobe trace`", f.Left.Name)
+	}
+	return joinTerms(op, append(terms, test))
+}
+
+func (s *speller) pointerName(pointer value.Field, subject string) string {
+	field, _ := s.kernelField(pointer)
+	for _, have := range s.args {
+		if have.Fetch == field.From.String() && have.Type == "x"+field.Type[1:] {
+			return have.Name
+		}
+	}
+	return s.number(pointer, "x", subject+"_via")
+}
+
+func (s *speller) test(f *value.Filter, negated bool) string {
+	v := innermost(f.Left)
+	if f.Right != nil {
+		letter := map[value.Kind]string{value.Hex: "x"}[v.Kind]
+		if test, ok := numberTest(f, negated); ok {
+			if name := s.number(v.At, letter, f.Left.Name); name != "" {
+				return fmt.Sprintf(test, name)
+			}
+		}
+		return ""
+	}
+	// The kernel has no escapes in quotes, and takes a leading ! in a pattern to negate it.
+	text := string(f.Text)
+	if v.Kind != value.KernelString && (v.Kind != value.String || v.Length != nil) || mirrored[f.Op] != "" || len(text) > 255 || strings.ContainsAny(text, "\"\n\x00") || strings.HasPrefix(text, "!") {
+		return ""
+	}
+	name := s.sequence(v, f.Left.Name)
+	if test := fmt.Sprintf(`%s %s "%s"`, name, f.Op, text); name != "" && negated {
+		return "!(" + test + ")"
+	} else if name != "" {
+		return test
+	}
+	return ""
+}

@@ -1,0 +1,151 @@
+package compile
+
+import (
+	"encoding/binary"
+	"math/bits"
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/binary/arch"
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/model/value"
+	"github.com/uprobe/uprobe/internal/probe/fetch"
+)
+
+// One site's share of the kernel's limits. The rest is for the site's id, its path and the means of pairing calls.
+const (
+	maxReads      = 100
+	maxBlocks     = 8
+	maxFixedBytes = 2048
+	maxDefinition = 3300
+	// maxFetchText leaves, of 63 bytes, 8 for the type and 4 for a displacement to grow.
+	maxFetchText = 51
+	// slotText is what a slot's name and type add to a definition.
+	slotText = 11
+	maxLoads = 12
+)
+
+const (
+	noRoom  = "left out: no room in the event"
+	tooDeep = "left out: too many pointers for one fetch"
+)
+
+// reads collects what the kernel is to copy, sharing reads and keeping within its limits.
+// A reason, where one is returned, is why a read cannot be made.
+type reads struct {
+	arch                *arch.Arch
+	pc                  int64
+	list                []fetch.Read
+	blocks, bytes, text int
+	// refused is set when a read does not fit.
+	refused bool
+	// distrusted are the pointers that may lead nowhere, and texts the indexes of the reads that hold text.
+	distrusted []fetch.Expr
+	texts      []int
+}
+
+func sameExpr(a, b fetch.Expr) bool { return a.Base == b.Base && slices.Equal(a.Loads, b.Loads) }
+
+func (r *reads) add(read fetch.Read) (index int, reason string) {
+	if read.From.Base == commVariable && (read.Kind != fetch.String || len(read.From.Loads) > 0) {
+		return 0, "text that the kernel gives only whole"
+	}
+	for i, have := range r.list {
+		if have.Kind == read.Kind && have.Size >= read.Size && sameExpr(have.From, read.From) {
+			return i, ""
+		}
+	}
+	return r.append(read)
+}
+
+// append adds a read of its own.
+func (r *reads) append(read fetch.Read) (index int, reason string) {
+	kept := r.witnessRoom()
+	text, size, blocks := len(read.From.String()), max(read.Size, 8), r.blocks
+	if read.Kind == fetch.Block {
+		blocks++
+	}
+	switch {
+	case text > maxFetchText || len(read.From.Loads) > maxLoads:
+		r.refused = true
+		return 0, tooDeep
+	case len(r.list)+kept >= maxReads, blocks > maxBlocks,
+		r.bytes+size+kept*wordBytes > maxFixedBytes, r.text+text+slotText+kept*witnessText > maxDefinition:
+		r.refused = true
+		return 0, noRoom
+	}
+	r.list = append(r.list, read)
+	r.blocks, r.bytes, r.text = blocks, r.bytes+size, r.text+text+slotText
+	return len(r.list) - 1, ""
+}
+
+// word reads an operand's own value.
+func (r *reads) word(o debuginfo.Operand) (value.Field, string) {
+	if o.Base == "" {
+		return value.Field{Add: uint64(o.Add)}, ""
+	}
+	i, reason := r.add(fetch.Read{Kind: fetch.Word, From: o.Expr})
+	f := value.Field{Read: i, Size: 8, Add: uint64(o.Add)}
+	if len(o.Loads) > 0 {
+		f.Size = r.arch.WordSize
+	}
+	return f, reason
+}
+
+// pointer reads an address that the kernel follows. A 64-bit kernel follows
+// eight bytes even in a 32-bit program, so all eight are read, to be checked.
+func (r *reads) pointer(o debuginfo.Operand) (value.Field, string) {
+	f, reason := r.word(o)
+	if r.arch.WordSize == 4 && f.Size > 0 {
+		if f.Bits = 32; bits.UintSize == 64 && r.arch.Order == binary.LittleEndian {
+			f.Size = 8
+		}
+	}
+	return f, reason
+}
+
+// memory reads up to eight bytes at an address. Neighbours share a word.
+func (r *reads) memory(address debuginfo.Operand, size int) (value.Field, string) {
+	for i, have := range r.list {
+		last := len(have.From.Loads) - 1
+		if have.Kind == fetch.String || last != len(address.Loads) || !sameExpr(have.From, address.Plus(have.From.Loads[last]-address.Add).Deref().Expr) {
+			continue
+		}
+		if offset := address.Add - have.From.Loads[last]; offset >= 0 && offset <= int64(max(have.Size, 8)-size) {
+			return value.Field{Read: i, Offset: int(offset), Size: size}, ""
+		}
+	}
+	offset := address.Add & 7
+	if address.Base == r.arch.IP && len(address.Loads) == 0 {
+		offset = (address.Add + r.pc) & 7
+	} else if address.Add < 0 {
+		offset = 0
+	}
+	if int(offset)+size > 8 {
+		offset = 0
+	}
+	i, reason := r.add(fetch.Read{Kind: fetch.Word, From: address.Plus(-offset).Deref().Expr})
+	return value.Field{Read: i, Offset: int(offset), Size: size}, reason
+}
+
+// span reads size bytes at an address, or as many of the first as there is room for.
+func (r *reads) span(address debuginfo.Operand, size int) (fields []value.Field, reason string) {
+	const fewWords, fallbackSize = 16, 32
+	for done := 0; done < size && reason == ""; {
+		part, at := min(size-done, fetch.MaxBlock), address.Plus(int64(done))
+		if part > fewWords {
+			if i, failed := r.add(fetch.Read{Kind: fetch.Block, From: at.Deref().Expr, Size: (part + 7) &^ 7}); failed == "" {
+				fields, done = append(fields, value.Field{Read: i, Size: part}), done+part
+				continue
+			}
+			size = min(size, done+fallbackSize)
+		}
+		var f value.Field
+		if f, reason = r.memory(at, min(size-done, 8)); reason == "" {
+			fields, done = append(fields, f), done+f.Size
+		}
+	}
+	if len(fields) > 0 {
+		reason = ""
+	}
+	return fields, reason
+}

@@ -1,0 +1,104 @@
+package compile
+
+import (
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/text/suggest"
+)
+
+func isResultName(name string) bool {
+	digits, ok := strings.CutPrefix(name, "ret")
+	return name == "$retval" || ok && (digits == "" || isDigits(digits))
+}
+
+func (c *compiler) noSuchResult(name string) error {
+	var names []string
+	for _, n := range c.named {
+		names = append(names, n.name)
+	}
+	if len(names) == 0 {
+		return namef("%s returns nothing, so there is no %s", c.Name, name)
+	}
+	return namef("%s has no result %s%s", c.Name, name, suggest.Hint(names))
+}
+
+// results returns what a function returns: by --ret, its prototype or its DWARF, or else the result register.
+func (c *compiler) results() (named []namedObject, err error) {
+	formats := c.rets
+	if p := c.prototype(); p != nil && formats == nil {
+		formats = []*format{p.result}
+	}
+	if formats == nil || c.isGo {
+		c.loadScope()
+	}
+	var params, types []*debuginfo.Type
+	c.atExit = true
+	if c.scope != nil {
+		params, types = typesOf(c.scope.Params), typesOf(c.scope.Results)
+	} else if formats == nil {
+		c.noteScopeError()
+		return []namedObject{{name: "ret", object: c.untypedResult(), automatic: true}}, nil
+	}
+	if formats != nil {
+		formats = slices.DeleteFunc(slices.Clone(formats), func(f *format) bool { return f.name == "void" })
+		types = nil
+		for _, f := range formats {
+			types = append(types, c.passedType(f))
+		}
+	}
+	if len(types) > 1 && !c.isGo {
+		return nil, namef("%s is not a Go function, so --ret takes one type", c.Name)
+	}
+	_, locations := c.place(params, types)
+	if c.isGo && c.scope == nil {
+		c.afterUnknownArguments(types, locations)
+	}
+	for i, t := range types {
+		n := namedObject{name: "ret", object: object{typ: t, at: locations[i]}, automatic: c.rets == nil}
+		if len(types) > 1 {
+			n.name += strconv.Itoa(i + 1)
+		}
+		if reason := c.resultProblem(locations[i], formats == nil); reason != "" {
+			n.at = debuginfo.Nowhere(reason)
+		}
+		if formats != nil {
+			n.untyped = true
+			if n.object, err = c.convert(n.object, formats[i], n.name); err != nil {
+				return nil, err
+			}
+			n.untyped = false
+		}
+		named = append(named, n)
+	}
+	return named, nil
+}
+
+func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
+	switch {
+	case at == nil || fromDWARF && c.scope.OddConvention:
+		return unknownConvention
+	case fromDWARF && (strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".part")):
+		return "possibly optimised out of this copy of the function"
+	case fromDWARF && c.llvmMayChangeResult() && len(at) > 0 && at[0].InMemory:
+		return addressGone
+	case fromDWARF && c.llvmMayChangeResult() && !c.codeSets(at):
+		return "possibly optimised out"
+	}
+	return ""
+}
+
+// codeSets reports whether the function's code shows that it sets every register of a result.
+// One is not enough: when LLVM drops a part, the others move up.
+func (c *compiler) codeSets(at debuginfo.Location) bool {
+	set := c.resultInCode().Set
+	return !slices.ContainsFunc(at, func(p debuginfo.Piece) bool { return p.Missing == "" && !slices.Contains(set, p.At.Base) })
+}
+
+// llvmMayChangeResult reports a function of which the optimiser saw every call. It stops
+// returning the address of a result in memory from those, and drops results that no caller needs.
+func (c *compiler) llvmMayChangeResult() bool {
+	return c.scope.OptimisedByLLVM && (c.Func.Local || c.Func.Suffix != "")
+}

@@ -1,0 +1,249 @@
+package compile
+
+import (
+	"cmp"
+	"reflect"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/model/value"
+	"github.com/uprobe/uprobe/internal/probe/fetch"
+)
+
+// detail is how much of a value is read. Every value gets one level before any gets the next.
+type detail int
+
+const (
+	numbersOnly detail = iota
+	withStrings
+	everything
+)
+
+// How much of an aggregate is shown unasked. Naming a value doubles the first three.
+const (
+	maxMembers       = 24
+	maxElements      = 16
+	maxParts         = 128
+	maxLargeElements = 4
+	maxNesting       = 5
+)
+
+// shower describes one named value.
+type shower struct {
+	*compiler
+	detail detail
+	scale  int
+	// parts is how many more members and elements may be described.
+	parts      int
+	stringSize int
+}
+
+// position is where in a value an object is.
+type position struct {
+	depth int
+	// followed is set behind a pointer. uncertain is set in a union, whose pointers may be something else.
+	followed, uncertain bool
+	// checked counts the pointers that enclosing values have checked.
+	checked int
+}
+
+func (c *compiler) show(n namedObject, level detail) value.Value {
+	s := shower{compiler: c, detail: level, scale: 2, stringSize: c.stringSize}
+	if n.automatic {
+		s.scale = 1
+	}
+	s.parts = maxParts * s.scale
+	v := s.value(n.object, position{followed: n.receiver})
+	if n.rawResult && v.Kind == value.Hex {
+		v.Kind, v.Raw, v.At.Signed = value.Int, true, true
+	}
+	v.Name = n.name
+	return v
+}
+
+func missing(reason string) value.Value { return value.Value{Kind: value.Missing, Reason: reason} }
+
+// value describes o, behind the checks of the pointers that lead to it.
+func (s *shower) value(o object, at position) value.Value {
+	var through []value.Field
+	for _, address := range o.through[min(at.checked, len(o.through)):] {
+		f, reason := s.pointer(address)
+		if reason != "" {
+			return missing(reason)
+		}
+		through = append(through, f)
+	}
+	var within []value.Bound
+	for _, b := range o.within {
+		f, reason := s.number(b.length, b.length.typ.Size)
+		if reason != "" {
+			return missing(reason)
+		}
+		within = append(within, value.Bound{Length: f, Index: b.index})
+	}
+	at.checked, o.within = len(o.through), nil
+	s.parts--
+	v := s.unchecked(o, at)
+	if v.Kind != value.Missing {
+		v.Through, v.Within = append(through, v.Through...), within
+		v.Absolute = o.absolute
+	}
+	return v
+}
+
+func (s *shower) unchecked(o object, at position) value.Value {
+	t := o.typ
+	if len(o.at) == 1 && o.at[0].Missing != "" && o.at[0].Size >= t.Size && t.Size > 0 {
+		return missing(o.at[0].Missing)
+	}
+	if seq, ok := asSequence(o); ok && !at.uncertain {
+		return s.sequence(seq, at)
+	}
+	switch t.Kind {
+	case debuginfo.Pointer:
+		return s.follow(o, at)
+	case debuginfo.Array:
+		return s.array(o, at)
+	case debuginfo.Struct, debuginfo.Union:
+		return s.aggregate(o, at)
+	case debuginfo.Opaque, debuginfo.Void:
+		return missing("of a type that cannot be shown: " + t.Name)
+	}
+	return s.scalar(o)
+}
+
+func (c *compiler) scalar(o object) value.Value {
+	t := o.typ
+	v := value.Value{Kind: value.Int}
+	switch {
+	case t.Kind == debuginfo.Pointer || t.GoKind == reflect.Uintptr:
+		v.Kind = value.Hex
+	case t.Kind == debuginfo.Bool:
+		v.Kind = value.Bool
+	case t.Kind == debuginfo.Char && o.bits == 0:
+		v.Kind = value.Char
+	case t.Kind == debuginfo.Enum:
+		v.Kind = value.Enum
+	case t.Kind == debuginfo.Float:
+		if v.Kind = value.Float; t.Size != 4 && t.Size != 8 {
+			return missing("of a type that cannot be shown: " + t.Name)
+		}
+	}
+	size, reason := t.Size, ""
+	p, into := o.piece()
+	if low := min(p.Size-into, 8); t.Kind == debuginfo.Int && o.bits == 0 && p.Missing == "" && low < size { // it takes two words
+		size = low
+		if v.More = make([]value.Field, 1); !c.littleEndian() {
+			return missing(debuginfo.Computed)
+		}
+		v.More[0], reason = c.number(o.part(t, low), t.Size-low)
+	}
+	var lowReason string
+	if v.At, lowReason = c.number(o, size); cmp.Or(lowReason, reason) != "" {
+		return missing(cmp.Or(lowReason, reason))
+	}
+	v.At.Signed = v.At.Signed && v.More == nil
+	if spare := int64(7 - (v.At.Offset+v.At.Size-1)%8); p.InMemory && spare > 0 && o.offset+int64(v.At.Size)+spare > o.extent && (v.At.Size > 1 || v.At.Offset%8 > 0) {
+		v.Origin = c.origin(p.At.Plus(into), v.At)
+	}
+	for _, label := range t.Labels {
+		if v.Kind == value.Enum && (o.bits == 0 || fit(label.Number, v.At) == label.Number) {
+			v.Labels = append(v.Labels, value.Label{Number: fit(label.Number, v.At), Name: label.Name})
+		}
+	}
+	return v
+}
+
+// origin returns what tells whether the word that holds f, at an address, may have run into an unmapped page.
+// x86 copies every byte up to the fault, and words in the stack or the file are aligned.
+func (c *compiler) origin(address debuginfo.Operand, f value.Field) *value.Field {
+	if c.arch.Name != "arm64" || c.positional(address) {
+		return nil
+	}
+	if origin, reason := c.word(address.Plus(-int64(f.Offset))); reason == "" {
+		return &origin
+	}
+	return nil
+}
+
+// fit returns n as reading it through f would give it.
+func fit(n uint64, f value.Field) uint64 {
+	spare := 64 - f.Width()
+	if f.Signed {
+		return uint64(int64(n<<spare) >> spare)
+	}
+	return n << spare >> spare
+}
+
+func isText(t *debuginfo.Type) bool { return t.Kind == debuginfo.Char && t.Size == 1 }
+
+// follow shows text, and one level of what else is worth following. Other pointers are addresses.
+func (s *shower) follow(o object, at position) value.Value {
+	t, err := o.typ.Target()
+	if err != nil {
+		s.note("Some pointers are not followed: %v.", err)
+		return s.scalar(o)
+	}
+	_, isSequence := asSequence(object{typ: t})
+	isReference := o.typ.Reference || strings.HasPrefix(o.typ.Tag, "&")
+	isRecord := t.Kind == debuginfo.Struct && len(t.Members)+len(t.Variants) > 0 && t.Tag != "_IO_FILE" && o.typ.GoKind != reflect.Map && o.typ.GoKind != reflect.Chan
+	isString := isText(t) && !isReference
+	switch {
+	case at.uncertain || s.detail == numbersOnly || at.depth > maxNesting:
+		return s.scalar(o)
+	case isString || isReference && isSequence:
+	case at.followed || !isRecord && (!isReference || t.Kind == debuginfo.Opaque):
+		return s.scalar(o)
+	}
+	address, reason := o.operand()
+	if reason != "" {
+		return missing(reason)
+	}
+	v := value.Value{Kind: value.Pointer}
+	if s.isGo {
+		v.Null = "nil"
+	}
+	always := s.positional(address) || address.Base == commVariable
+	if !always {
+		if v.At, reason = s.pointer(address); reason != "" {
+			return missing(reason)
+		}
+	}
+	var target value.Value
+	switch pointee := s.pointee(o, t); {
+	case o.unbounded:
+		target = s.kernelString(address)
+	case isString:
+		target = s.text(address, s.stringSize+1)
+	default:
+		target = s.value(pointee, position{depth: at.depth, followed: true, checked: len(pointee.through)})
+	}
+	if always {
+		return target
+	}
+	v.Members = []value.Value{target}
+	return v
+}
+
+func (s *shower) kernelString(address debuginfo.Operand) value.Value {
+	from := address.Expr
+	if address.Base != commVariable {
+		from = address.Deref().Expr
+	}
+	i, reason := s.add(fetch.Read{Kind: fetch.String, From: from})
+	if reason != "" {
+		return missing(reason)
+	}
+	return value.Value{Kind: value.KernelString, At: value.Field{Read: i, Size: 4}}
+}
+
+func (s *shower) text(address debuginfo.Operand, size int) value.Value {
+	fields, reason := s.span(address, size)
+	if reason != "" {
+		return missing(reason)
+	}
+	for _, f := range fields {
+		s.texts = append(s.texts, f.Read)
+	}
+	return value.Value{Kind: value.String, At: fields[0], More: fields[1:], Origin: s.origin(address, fields[0])}
+}

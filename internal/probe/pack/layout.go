@@ -1,0 +1,148 @@
+// Package pack turns placed probes into shared events, and those into steps. It writes nothing to the kernel.
+//
+// Removing an event takes about 100 ms, and only definitions with the same
+// argument names and types can share one. So an event carries a site id and
+// generic slots, and a [model.Table] says what the slots mean at each site.
+package pack
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// Options say what every event carries besides its site's values.
+type Options struct {
+	// Comm fetches the thread's name.
+	Comm bool
+	// BareExits leaves it out at the end of a followed call, for views that show only whole calls.
+	BareExits bool
+	// Stacks records the user stack after each hit.
+	Stacks bool
+	// Unshared gives each probe its own event, for kernels without immediates.
+	Unshared bool
+	// Portable says that the events are for a script, which tests the kernel where it runs.
+	Portable bool
+}
+
+// Event is a trace event of a run.
+type Event struct {
+	tracefs.Event
+	// Filter tests values in the kernel, if it is not "". [Event.KernelFilter] adds to it.
+	Filter string
+	// Primed says that some of the event's probes have primers.
+	Primed bool
+	// Strings says that the kernel copies whole strings, and so drops a hit whose strings are too long.
+	Strings bool
+	Return  bool
+}
+
+// Definition is one line of uprobe_events and the probes that it serves.
+type Definition struct {
+	tracefs.Probe
+	File    *elfsym.File
+	Members []*place.Probe
+	// Primer, unless nil, is to be defined after the probe.
+	Primer *tracefs.Probe
+}
+
+// Layout is a run's events.
+type Layout struct {
+	Group       string
+	Events      []Event
+	Definitions []Definition
+	// Table lacks its Formats, which only the kernel can give.
+	Table  model.Table
+	probes []place.Probe
+}
+
+// Pack lays the probes out in as few events of the group as suit them.
+func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
+	layout := &Layout{Group: group, Table: siteTable(probes), probes: probes}
+	layout.Table.Stacks = opts.Stacks
+	// The end of a call is all that is shown of one whose start is not.
+	opts.BareExits = opts.BareExits && !slices.ContainsFunc(probes, func(p place.Probe) bool { return p.Role == model.RoleStart })
+	spots := findSpots(probes)
+	for _, s := range spots {
+		s.assignSlots(layout.Table.Sites, opts)
+	}
+	for i, c := range classify(spots, opts) {
+		event := Event{
+			Event:  tracefs.Event{Group: group, Name: fmt.Sprintf("%s%d", c.prefix(), i)},
+			Filter: c.filter, Strings: c.shape.strings > 0, Return: c.kernelReturn,
+			Primed: slices.ContainsFunc(c.spots, func(s *spot) bool { return s.primed }),
+		}
+		layout.Events = append(layout.Events, event)
+		for _, s := range c.spots {
+			definition := s.definition(event.Event, c)
+			if err := checkDefinition(definition, opts); err != nil {
+				return nil, fmt.Errorf("cannot probe %s: %w", place.Describe(s.members[0].Site), err)
+			}
+			if s.primed {
+				definition.Primer = s.primer(event.Event, c)
+			}
+			layout.Definitions = append(layout.Definitions, definition)
+			for _, id := range s.ids {
+				layout.Table.Sites[id].Event = event.Name
+			}
+		}
+	}
+	for i := range layout.Table.Sites {
+		// The event's name is shown, so a result goes by that of its call's start.
+		if site := &layout.Table.Sites[i]; site.Result != 0 && site.Role != model.RoleRet {
+			layout.Table.Sites[site.Result].Event = site.Event
+		}
+	}
+	return layout, nil
+}
+
+// checkDefinition leaves the path to [tracefs.FS.DefineOn], which copes with any.
+func checkDefinition(d Definition, opts Options) error {
+	d.Path = "/"
+	if opts.Portable {
+		return d.Validate()
+	}
+	return cmp.Or(d.Validate(), CheckStrings(d.Probe))
+}
+
+// findSpots joins the probes on one instruction, which the kernel would fire in no promised order.
+func findSpots(probes []place.Probe) []*spot {
+	type key struct {
+		file         *target.File
+		offset       elfsym.Offset
+		kernelReturn bool
+	}
+	var spots []*spot
+	at := map[key]*spot{}
+	for id := range probes {
+		p := &probes[id]
+		if p.Borrows {
+			continue
+		}
+		k := key{p.Site.File, p.Offset, p.KernelReturn}
+		if at[k] == nil {
+			at[k] = &spot{}
+			spots = append(spots, at[k])
+		}
+		at[k].ids = append(at[k].ids, id)
+	}
+	order := []model.Role{
+		model.RoleEntry, model.RoleStart, model.RoleHit, model.RoleExit, model.RoleReturn,
+		model.RoleLoop, model.RoleJump, model.RoleRet,
+	}
+	for _, s := range spots {
+		slices.SortStableFunc(s.ids, func(a, b int) int {
+			return cmp.Compare(slices.Index(order, probes[a].Role), slices.Index(order, probes[b].Role))
+		})
+		for _, id := range s.ids {
+			s.members = append(s.members, &probes[id])
+		}
+	}
+	return spots
+}

@@ -1,0 +1,81 @@
+package place
+
+import (
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/attach/launch"
+	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/probe/target"
+)
+
+// copies says where the traced process runs a file's code from. The kernel knows a breakpoint by the file that
+// is mapped there. A copy made under a probe keeps the breakpoint, and the process dies of SIGTRAP when it gets there.
+// In a copy made earlier, the probe never fires.
+type copies struct {
+	// copier is what will copy the code, or "".
+	copier string
+	// mappings are those that the process being traced has of the file.
+	mappings []procs.Mapping
+}
+
+// checkCopied refuses a site whose code is known to run from a copy.
+func (p *Placer) checkCopied(site *target.Site) error {
+	found, ok := p.copied[site.File]
+	if !ok {
+		found.copier = p.findCopier(site.File)
+		if p.Pid != 0 && !p.Portable {
+			found.mappings = procs.Identify(site.File.OSFile()).MappingsIn(p.Pid)
+		}
+		p.copied[site.File] = found
+	}
+	offset, err := site.File.Offset(site.Address)
+	switch {
+	case err != nil:
+		return err
+	case found.copier != "" && !p.Unchecked:
+		return fmt.Errorf("%s runs the code from a copy, in which a breakpoint kills the program with SIGTRAP; run it without that", found.copier)
+	case len(found.mappings) > 0 && !procs.TakesBreakpoint(found.mappings, uint64(offset)):
+		return fmt.Errorf("process %d has moved that code to other memory, as for huge pages, or made it writable, so the probe would never fire", p.Pid)
+	}
+	return nil
+}
+
+// emulator matches the name or path of a program that translates the code of another. Valgrind's tools are in a folder of that name.
+var emulator = regexp.MustCompile(`(^|/)(valgrind(\.bin|/[^/]+)?|qemu-(x86_64|i386|aarch64|arm|riscv64|ppc64le|s390x)(-static)?)$`)
+
+func (p *Placer) findCopier(file *target.File) string {
+	programs := launch.Programs(p.Command)
+	if p.Pid != 0 {
+		program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", p.Pid)) // one that has ended has none
+		programs = append(programs, program)
+	}
+	if i := slices.IndexFunc(programs, emulator.MatchString); i >= 0 && !emulator.MatchString(file.Path()) {
+		return programs[i]
+	}
+	// Node keeps the code that does the moving in this section.
+	if len(p.Command) > 0 && file.ELF().Section("lpstub") != nil && usesLargePages(os.Getenv("NODE_OPTIONS"), p.Command) {
+		return "node with --use-largepages"
+	}
+	return ""
+}
+
+// usesLargePages reads the option as node does: the last one counts, and the command line comes after NODE_OPTIONS.
+func usesLargePages(nodeOptions string, command []string) bool {
+	words := launch.Words(append([]string{nodeOptions}, command...))
+	mode := ""
+	for i, word := range words {
+		name, value, joined := strings.Cut(strings.TrimPrefix(word, "NODE_OPTIONS="), "=")
+		if strings.ReplaceAll(name, "_", "-") != "--use-largepages" {
+			continue
+		}
+		if !joined && i+1 < len(words) {
+			value = words[i+1]
+		}
+		mode = value
+	}
+	return mode == "on" || mode == "silent"
+}

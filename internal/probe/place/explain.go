@@ -1,0 +1,73 @@
+package place
+
+import (
+	"fmt"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// Explain says in one line what the probe is for, where it is, and why there.
+func (p *Probe) Explain() string {
+	what := Describe(p.Site)
+	switch {
+	case p.Borrows && p.Tail:
+		return "a call of " + what + " whose end cannot be seen"
+	case p.Borrows:
+		return fmt.Sprintf("the result of %s, read at whichever return ends its call; %s", what, p.Method)
+	case p.Role == model.RoleStart:
+		what = "start of " + what
+	case p.Role == model.RoleLoop:
+		what = "jump back to the start of " + what
+	case p.Tail || p.Role == model.RoleJump:
+		what = "tail call from " + what
+	case p.Role == model.RoleExit || p.Role == model.RoleReturn || p.Role == model.RoleRet:
+		what = "return from " + what
+	}
+	line := fmt.Sprintf("%s at offset %s", what, p.Offset)
+	if distance := int64(p.Address - p.Site.Address); distance != 0 {
+		line += fmt.Sprintf(" (%+#x)", distance)
+	}
+	if instruction := p.instruction(); instruction != "" {
+		line += ", on " + instruction
+	}
+	if p.Emulated {
+		line += ", which the kernel emulates"
+	}
+	if why := p.Reasons(); why != "" {
+		line += "; " + why
+	}
+	return line
+}
+
+// Reasons says why the probe moved, and why returns are seen this way. It is "" if there is nothing to say.
+func (p *Probe) Reasons() string { return strings.Trim(p.Why+"; "+p.Method, "; ") }
+
+// StartsPrologue reports whether the probe is on one of the x86 instructions that the kernel takes for a function's first.
+func (p *Probe) StartsPrologue() bool {
+	var code [4]byte
+	_, _ = p.Site.File.ReadAt(code[:], p.Address) // a short read leaves zeros
+	const pushFramePointer, endbr64 = 0x55, "\xf3\x0f\x1e\xfa"
+	return (p.Arch.Name == "amd64" || p.Arch.Name == "386") && (code[0] == pushFramePointer || string(code[:]) == endbr64)
+}
+
+// instruction returns the probed instruction in assembly language, or "".
+func (p *Probe) instruction() string {
+	program, err := p.Site.File.Code()
+	if err != nil {
+		return ""
+	}
+	return program.Describe(p.Address)
+}
+
+// SkipNotes names the skipped sites and says why, for the first limit of them.
+func (p *Placement) SkipNotes(limit int) []string {
+	var notes []string
+	for _, skip := range p.Skipped[:min(limit, len(p.Skipped))] {
+		notes = append(notes, fmt.Sprintf("Skipped %s: %v.", Describe(skip.Site), skip.Why))
+	}
+	if more := len(p.Skipped) - limit; more > 0 {
+		notes = append(notes, fmt.Sprintf("Skipped %d more; --explain names them all.", more))
+	}
+	return notes
+}

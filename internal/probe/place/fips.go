@@ -1,0 +1,89 @@
+package place
+
+import (
+	"debug/buildinfo"
+	"fmt"
+	"os"
+	"regexp"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/probe/target"
+)
+
+// fipsModule is Go's cryptographic module in one file. In FIPS 140 mode a program hashes that code as it starts,
+// and panics if it finds a breakpoint. A process that is running has passed the check, but it may be started again.
+type fipsModule struct {
+	start, end elfsym.Address
+	// enabledBy says what turns the check on, or is "" if nothing is known to.
+	enabledBy string
+}
+
+// checkFIPS refuses a site whose probes would fail the module's integrity check.
+func (w siteWork) checkFIPS() error {
+	file := w.site.File
+	module, ok := w.audience.fipsModules[file]
+	if !ok {
+		module.start, module.end = w.program.FIPSModule()
+		if module.start < module.end {
+			module.enabledBy = w.audience.enablesFIPS(file)
+		}
+		w.audience.fipsModules[file] = module
+	}
+	switch {
+	case w.site.Address < module.start || w.site.Address >= module.end:
+	case module.enabledBy != "":
+		return fmt.Errorf("it is in Go's FIPS 140 module, whose check at start-up panics if it finds a probe, and %s turns that check on", module.enabledBy)
+	case w.Pid == 0 && len(w.Command) == 0:
+		w.note("Warning: some probes are in Go's FIPS 140 module. While they are in place, the program cannot start with GODEBUG=fips140=on.")
+	}
+	return nil
+}
+
+// enablesFIPS says what may start the file's program in FIPS 140 mode, or returns "".
+func (a *audience) enablesFIPS(file *target.File) string {
+	// GOFIPS140, go.mod and //go:debug lines all end up in this setting.
+	if build, err := buildinfo.Read(file.OSFile()); err == nil {
+		for _, setting := range build.Settings {
+			if setting.Key == "DefaultGODEBUG" && turnsFIPSOn(setting.Value) {
+				return "the program's build"
+			}
+		}
+	}
+	if len(a.command) > 0 && turnsFIPSOn(os.Getenv("GODEBUG")) {
+		return "GODEBUG in the environment"
+	}
+	if slices.ContainsFunc(a.command, assignsFIPSOn) {
+		return "GODEBUG in the command"
+	}
+	for _, pid := range a.processes(file) {
+		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // one that has ended has none
+		for variable := range strings.SplitSeq(string(environment), "\x00") {
+			if value, ok := strings.CutPrefix(variable, "GODEBUG="); ok && turnsFIPSOn(value) {
+				return fmt.Sprintf("GODEBUG in the environment of process %d", pid)
+			}
+		}
+	}
+	return ""
+}
+
+// turnsFIPSOn reads a value of GODEBUG, in which the last setting of a name counts.
+func turnsFIPSOn(godebug string) bool {
+	mode := ""
+	for setting := range strings.SplitSeq(godebug, ",") {
+		if value, ok := strings.CutPrefix(setting, "fips140="); ok {
+			mode = value
+		}
+	}
+	return mode != "" && mode != "off"
+}
+
+var godebugAssignment = regexp.MustCompile(`GODEBUG=["']?([^\s"';]*)`)
+
+// assignsFIPSOn examines a word of a command, such as an argument of env or the script of `sh -c`.
+func assignsFIPSOn(word string) bool {
+	return slices.ContainsFunc(godebugAssignment.FindAllStringSubmatch(word, -1), func(match []string) bool {
+		return turnsFIPSOn(match[1])
+	})
+}

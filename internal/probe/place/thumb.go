@@ -1,0 +1,33 @@
+package place
+
+import (
+	"debug/elf"
+	"errors"
+	"fmt"
+
+	"github.com/uprobe/uprobe/internal/probe/target"
+)
+
+// Linux has no uprobes for Thumb code. It refuses an address that is not a multiple of 4,
+// and at any other writes an ARM breakpoint, which Thumb code runs as other instructions.
+const thumbDanger = "mainline Linux cannot probe Thumb code, and trying can crash every process that reaches it"
+
+// checkAArch32 refuses 32-bit ARM code on arm64. That kernel says so only if a process is running the file.
+func (p *Placer) checkAArch32(site *target.Site, host string) error {
+	if host == "arm64" && site.File.ELF().Machine == elf.EM_ARM && !p.Portable {
+		return fmt.Errorf("cannot probe %s: an arm64 kernel cannot probe 32-bit code", site.File.Path())
+	}
+	return nil
+}
+
+// checkThumb refuses Thumb code where this machine could run it, and warns where the probe is for another.
+func (w siteWork) checkThumb(host string) error {
+	switch {
+	case !w.site.Func.Thumb:
+	case host == "arm" && !w.Unchecked:
+		return errors.New(thumbDanger + "; build it with -marm, or pass --unchecked if this kernel was patched for Thumb")
+	default:
+		w.note("Warning: %s. Use these probes only on a kernel that was patched for it, or build with -marm.", thumbDanger)
+	}
+	return nil
+}

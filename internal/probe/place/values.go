@@ -1,0 +1,100 @@
+package place
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/probe/compile"
+	"github.com/uprobe/uprobe/internal/probe/target"
+)
+
+// isMistake reports whether an error lies in what was typed, so that no other site would fare better.
+func isMistake(err error) bool { return errors.As(err, new(*compile.SyntaxError)) }
+
+// futureMark follows the name of a Rust async function whose calls are timed, as they do none of its work.
+const futureMark = " (creating its future)"
+
+// FuncName returns the name under which the probe's hits or calls are shown.
+func (p *Probe) FuncName() string {
+	timed := p.Role == model.RoleEntry || p.Role == model.RoleExit
+	if !timed || !compile.IsRust(p.Site.Func) {
+		return p.Site.Name
+	}
+	debug, _ := p.Site.File.DebugInfo() // without it, an async function looks like any other
+	if debug == nil {
+		return p.Site.Name
+	}
+	if future, _ := debug.ReturnsFuture(p.Site.Address); future {
+		return p.Site.Name + futureMark
+	}
+	return p.Site.Name
+}
+
+// args compiles what is read on arrival. A value that only other sites have is left out here.
+func (w siteWork) args() (*compile.Compiled, error) {
+	request := w.Values
+	request.Results = w.Follow // for the advice in errors
+	if !request.Auto && len(request.Args) == 0 && request.Filter == "" {
+		return &compile.Compiled{}, nil
+	}
+	compiled, err := w.compile(compile.Args, request)
+	if errors.As(err, new(*compile.NameError)) {
+		request.Args = w.argsOfSite()
+		compiled, err = w.compile(compile.Args, request)
+	}
+	if err == nil {
+		for _, arg := range request.Args {
+			w.lacking[arg] = nil
+		}
+	}
+	return compiled, err
+}
+
+func (w siteWork) argsOfSite() (args []string) {
+	for _, arg := range w.Values.Args {
+		_, err := w.compile(compile.Args, compile.Request{Args: []string{arg}, Results: w.Follow, StringSize: w.Values.StringSize})
+		if err == nil {
+			args = append(args, arg)
+			continue
+		}
+		if _, seen := w.lacking[arg]; !seen {
+			w.lacking[arg] = fmt.Errorf("cannot read %s at %s: %w", arg, Describe(w.site), err)
+		}
+		w.note("Some functions have no %s, and are traced without it.", arg)
+	}
+	return args
+}
+
+func (w siteWork) results() (*compile.Compiled, error) {
+	request := w.Values
+	if w.site.Return && request.FiltersArgs() {
+		return nil, errors.New("a return alone cannot be filtered by arguments; use --return instead of %return")
+	}
+	if w.site.Return && len(request.Args) > 0 {
+		w.note("--arg is read on entry, so it does not apply to %%return; --return shows both.")
+	}
+	if !request.Results && request.Ret == "" && !request.FiltersResults() {
+		return &compile.Compiled{}, nil
+	}
+	request.Results = true
+	return w.compile(compile.Results, request)
+}
+
+func (w siteWork) compile(with func(compile.Where, compile.Request) (*compile.Compiled, error), request compile.Request) (*compile.Compiled, error) {
+	debug, err := w.site.File.DebugInfo()
+	if err != nil {
+		w.note("The debug information of %s is not used: %v.", w.site.File.Path(), err)
+	}
+	compiled, err := with(compile.Where{
+		File: w.site.File.File, Debug: debug, Code: w.program, Func: w.site.Func, Name: w.site.Name, Address: w.site.Address,
+		AtEntry: w.site.Kind == target.Entry, Inline: w.site.Inline, USDT: w.site.USDT,
+	}, request)
+	if err != nil {
+		return nil, err
+	}
+	for _, note := range compiled.Notes {
+		w.note("%s", note)
+	}
+	return compiled, nil
+}

@@ -1,0 +1,104 @@
+package target
+
+import (
+	"cmp"
+	"debug/elf"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/binary/flow"
+)
+
+// implementations turns the site of an IFUNC's resolver into those of the functions that it chooses among.
+func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, error) {
+	program, err := file.Code()
+	var candidates []flow.Implementation
+	var remarks []string
+	if err == nil {
+		candidates, remarks, err = program.Implementations(resolver.Func)
+	}
+	if m := file.mapping; m != nil {
+		switch choice, known := file.choice(resolver.Address); {
+		case !known:
+		case m.process.vdso[0] <= choice && choice < m.process.vdso[1]:
+			return nil, fmt.Errorf("in process %d, %s is the kernel's own code in the vDSO, which cannot be probed; probe its callers", r.Pid, resolver.Name)
+		default:
+			// Until the loader has filled the slot, it holds the resolver or a place in the PLT.
+			address := elfsym.Address(choice - file.bias())
+			fn := functionAt(file, address)
+			if i := slices.IndexFunc(candidates, func(fn flow.Implementation) bool { return fn.Address == address }); i >= 0 {
+				fn = candidates[i].Symbol
+			} else if fn.Address != address || fn.Size == 0 || address == resolver.Address || file.inPLT(address) {
+				break
+			}
+			fn.Name = cmp.Or(fn.Name, resolver.Name)
+			candidates, err = []flow.Implementation{{Symbol: fn}}, nil
+			remarks = slices.DeleteFunc(remarks, func(remark string) bool { return !strings.Contains(remark, "shares code") })
+			r.notes.under(fmt.Sprintf("Of an IFUNC's implementations, only the one that process %d chose is probed", r.Pid), resolver.Name)
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	for _, remark := range remarks {
+		r.notes.addf("%s", remark)
+	}
+	var sites []Site
+	for _, fn := range candidates {
+		site := resolver
+		site.Func, site.Address, site.IFunc = fn.Symbol, fn.Address, true
+		site.Fallback, site.Optional = fn.Fallback, site.Optional || fn.Fallback
+		// A kernel return probe fires for the fallback before the sibling has been seen.
+		if fn.Fallback && (!r.Fallbacks || s.isReturn) {
+			r.notes.under("An implementation that others jump to is left out, so a processor that uses it directly shows nothing; there, probe its address",
+				fmt.Sprintf("@%v for %s", fn.Address, resolver.Name))
+			continue
+		}
+		sites = append(sites, site)
+	}
+	return sites, nil
+}
+
+func (f *File) inPLT(address elfsym.Address) bool {
+	return slices.ContainsFunc(f.ELF().Sections, func(s *elf.Section) bool {
+		return strings.Contains(s.Name, "plt") && uint64(address)-s.Addr < s.Size
+	})
+}
+
+// bias is what the process adds to the file's addresses.
+func (f *File) bias() uint64 {
+	m := f.mapping
+	for _, p := range f.ELF().Progs {
+		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && p.Off < m.Offset+(m.End-m.Start) && m.Offset < p.Off+p.Filesz {
+			return m.Start - m.Offset + p.Off - p.Vaddr
+		}
+	}
+	return 0
+}
+
+// choice reads, from the process's memory, what the resolver returned there.
+func (f *File) choice(resolver elfsym.Address) (uint64, bool) {
+	slot, ok := f.IFuncSlot(resolver)
+	if !ok {
+		return 0, false
+	}
+	memory, err := os.Open(f.mapping.process.dir + "/mem")
+	if err != nil {
+		return 0, false
+	}
+	defer memory.Close()
+	word := make([]byte, 8)
+	if f.ELF().Class == elf.ELFCLASS32 {
+		word = word[:4]
+	}
+	if _, err := memory.ReadAt(word, int64(uint64(slot)+f.bias())); err != nil {
+		return 0, false
+	}
+	if len(word) == 4 {
+		return uint64(f.ELF().ByteOrder.Uint32(word)), true
+	}
+	return f.ELF().ByteOrder.Uint64(word), true
+}

@@ -1,0 +1,200 @@
+package target
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/binary/libname"
+	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/linux/rootfs"
+)
+
+// process is the code that a running process has mapped.
+type process struct {
+	pid int
+	dir string // in /proc
+	// root leads to its files, and is "" if they are ours.
+	root string
+	// mappings has the first executable mapping of each file.
+	mappings []*mapping
+	vdso     [2]uint64
+}
+
+type mapping struct {
+	procs.Mapping
+	process *process
+	// path is the file's name for the process itself.
+	path string
+}
+
+func readProcess(pid int) (*process, error) {
+	maps, err := procs.Maps(pid)
+	switch {
+	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH):
+		return nil, fmt.Errorf("there is no process %d", pid)
+	case errors.Is(err, fs.ErrPermission):
+		return nil, fmt.Errorf("no permission to see what process %d has mapped; use sudo", pid)
+	case err != nil:
+		return nil, fmt.Errorf("cannot see what process %d has mapped: %w", pid, err)
+	case len(maps) == 0:
+		return nil, fmt.Errorf("process %d maps no files: it has exited, or is a kernel thread", pid)
+	}
+	p := &process{pid: pid, dir: maps[0].Dir}
+	// The kernel writes paths from our root where it can, as for a chroot, and else from the process's own.
+	prefix, _ := os.Readlink(p.dir + "/root")
+	ourMounts, _ := os.Readlink("/proc/self/ns/mnt")
+	if mounts, _ := os.Readlink(p.dir + "/ns/mnt"); mounts != ourMounts || prefix != "/" {
+		p.root = p.dir + "/root"
+	}
+	p.keepCode(maps, strings.TrimSuffix(prefix, "/"))
+	return p, nil
+}
+
+func (p *process) keepCode(maps []procs.Mapping, rootPrefix string) {
+	// The path is part of this, as an overlay without xino can show one device and inode for different files.
+	type file struct {
+		device, inode uint64
+		path          string
+	}
+	seen := map[file]bool{}
+	for _, m := range maps {
+		if m.Path == "[vdso]" {
+			p.vdso = [2]uint64{m.Start, m.End}
+		}
+		id := file{m.Device, m.Inode, m.Path}
+		if !m.Executable || !strings.HasPrefix(m.Path, "/") || seen[id] {
+			continue
+		}
+		seen[id] = true
+		path := m.Path
+		if inside, ok := strings.CutPrefix(path, rootPrefix+"/"); ok {
+			path = "/" + inside
+		}
+		p.mappings = append(p.mappings, &mapping{Mapping: m, process: p, path: path})
+	}
+}
+
+// findInFamily turns to the nearest descendant for a file that the process lacks, as a supervisor does its workers'.
+func (p *process) findInFamily(name string, noChildren bool) (*mapping, error) {
+	own, ownErr := p.find(name)
+	if !errors.Is(ownErr, elfsym.ErrNotFound) {
+		return own, ownErr
+	}
+	for _, pid := range (procs.Scope{Pid: p.pid, NoChildren: noChildren}).Processes()[1:] {
+		descendant, err := readProcess(pid)
+		if err != nil {
+			continue // it has exited, or is not ours to read
+		}
+		if m, err := descendant.find(name); !errors.Is(err, elfsym.ErrNotFound) {
+			return m, err
+		}
+	}
+	return nil, ownErr
+}
+
+// find returns the mapping that name stands for, by the first way of reading it that fits any.
+func (p *process) find(name string) (*mapping, error) {
+	for _, fits := range p.readings(name) {
+		var found []*mapping
+		for _, m := range p.mappings {
+			if fits(m) {
+				found = append(found, m)
+			}
+		}
+		if len(found) == 1 {
+			return found[0], nil
+		}
+		if len(found) > 1 {
+			var choices []string
+			for _, m := range found {
+				choices = append(choices, fmt.Sprintf("%s (%s)", m.Link(), m.path))
+			}
+			return nil, fmt.Errorf("process %d maps several files named %s; name one of %s", p.pid, name, listSome(choices))
+		}
+	}
+	var names []string
+	for _, m := range p.mappings {
+		names = append(names, m.path)
+	}
+	return nil, noFilef("process %d has not mapped %s; its code is in %s", p.pid, name, listSome(names))
+}
+
+func (p *process) readings(name string) []func(*mapping) bool {
+	hasPath := func(paths ...string) func(*mapping) bool {
+		for i, path := range paths {
+			paths[i] = rootfs.Resolve(p.root, path)
+		}
+		return func(m *mapping) bool { return slices.Contains(paths, m.path) }
+	}
+	named, _ := os.Stat(name)
+	sameInode := func(m *mapping) bool {
+		if named == nil {
+			return false
+		}
+		mapped, err := os.Stat(m.openable())
+		return err == nil && procs.SameFile(named, mapped)
+	}
+	if strings.ContainsAny(name, "/:") {
+		path := strings.TrimPrefix(name, p.dir+"/root")
+		if !filepath.IsAbs(path) {
+			dir, _ := os.Getwd()
+			path = dir + "/" + path
+		}
+		if prefix, _ := os.Readlink(p.dir + "/root"); prefix != "/" && strings.HasPrefix(path, prefix+"/") {
+			path = path[len(prefix):]
+		}
+		return []func(*mapping) bool{sameInode, hasPath(path)}
+	}
+	var onPath []string
+	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin") {
+		onPath = append(onPath, filepath.Join(dir, name))
+	}
+	return []func(*mapping) bool{
+		func(m *mapping) bool { return filepath.Base(m.path) == name },
+		func(m *mapping) bool { return libname.Fits(name, filepath.Base(m.path)) },
+		sameInode,
+		hasPath(onPath...),
+		func(m *mapping) bool { return libname.Fits(name, m.soname()) },
+	}
+}
+
+// openable returns a path to the mapped inode, or "". Following map_files takes privilege, which the other ways do not.
+func (m *mapping) openable() string {
+	if _, err := os.Stat(m.Link()); err == nil {
+		return m.Link()
+	}
+	program := m.process.dir + "/exe"
+	mapped, _ := os.Readlink(m.Link())
+	if running, err := os.Readlink(program); err == nil && running == mapped {
+		return program
+	}
+	if m.Deleted {
+		return ""
+	}
+	return rootfs.Join(m.process.root, m.path)
+}
+
+func (m *mapping) open(opts ...elfsym.Option) (*elfsym.File, error) {
+	path := m.openable()
+	if path == "" {
+		return nil, fmt.Errorf("%s was replaced or deleted after process %d mapped it, and only root can reach the old file; use sudo", m.path, m.process.pid)
+	}
+	return elfsym.Open(path, append(opts, elfsym.WithName(m.path), elfsym.WithRoot(m.process.root))...)
+}
+
+func (m *mapping) soname() string {
+	file, err := m.open()
+	if err != nil {
+		return ""
+	}
+	defer file.Close()
+	return file.Soname()
+}

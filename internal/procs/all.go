@@ -1,6 +1,0 @@
-package procs
-
-import "github.com/uprobe/uprobe/internal/perfevent"
-
-// All lists the processes that /proc shows.
-func All() ([]int, error) { return perfevent.NumberedEntries("/proc") }

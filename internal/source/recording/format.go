@@ -1,0 +1,144 @@
+// Package recording stores a run's undecoded records with all that is needed to read them elsewhere.
+// docs/recording.md describes the format.
+package recording
+
+import (
+	"fmt"
+	"hash/crc32"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// Magic starts every recording. As in PNG, its odd bytes show a transfer that treated the file as text.
+const Magic = "\x89UPR\r\n\x1a\n"
+
+const (
+	version      = 1
+	preambleSize = len(Magic) + 4
+
+	// A chunk starts with its kind, the length of its payload, and a checksum.
+	chunkHeadSize = 12
+	checksumAt    = 8
+	kindHead      = "HEAD"
+	kindData      = "DATA"
+	kindProcess   = "PROC"
+	kindTail      = "TAIL"
+
+	maxHeadBytes  = 64 << 20
+	maxChunkBytes = 1 << 20
+	// chunkBytes is where the writer starts a new chunk, and so about the most that damage costs.
+	chunkBytes = 64 << 10
+
+	// The writer forgets the names it has stored once they pass this size, so neither side grows without end.
+	maxNameBytes = 8 << 20
+	// nameOverhead is what a name counts besides its text.
+	nameOverhead  = 64
+	maxSymbolSize = 4096
+)
+
+// The entries of a DATA chunk.
+const (
+	entryRecord = 1 + iota
+	entryLost
+	entryIdle
+	entryTask
+	entrySymbol
+	entryForget
+)
+
+// checksum continues from the previous chunk's, so that a missing or moved chunk shows too.
+func checksum(previous uint32, head, payload []byte) uint32 {
+	table := crc32.MakeTable(crc32.Castagnoli)
+	return crc32.Update(crc32.Update(previous, table, head[:checksumAt]), table, payload)
+}
+
+// Options is what a recording keeps about its run besides the table.
+type Options struct {
+	// ProbeCost is how much of every duration is the probes' own; 0 if unknown.
+	ProbeCost time.Duration `json:"probe_cost_ns,omitempty"`
+	// Started is the wall clock as tracing began.
+	Started time.Time `json:"started,omitzero"`
+	// Limit ends the run after this many hits or finished calls. It is not stored.
+	// With stacks, the hits that were waiting for theirs are recorded too.
+	Limit uint64 `json:"-"`
+}
+
+// Header is the first chunk.
+type Header struct {
+	Options
+	Table *model.Table `json:"table"`
+}
+
+// checkHeadSize bounds the memory that decoding takes, where an array element of two bytes can become hundreds.
+func checkHeadSize(head []byte) error {
+	const maxElements, freeElements, bytesPerElement = 2 << 20, 1 << 16, 8
+	var elements int
+	var open []byte
+	for i := 0; i < len(head); i++ {
+		switch c := head[i]; {
+		case c == '"':
+			for i++; i < len(head) && head[i] != '"'; i++ {
+				if head[i] == '\\' {
+					i++
+				}
+			}
+		case c == '[' || c == '{':
+			open = append(open, c)
+		case len(open) == 0:
+		case c == ']' || c == '}':
+			open = open[:len(open)-1]
+		case c == ',' && open[len(open)-1] == '[':
+			elements++
+		}
+	}
+	if len(head) > maxHeadBytes || elements > min(maxElements, freeElements+len(head)/bytesPerElement) {
+		return fmt.Errorf("the table of sites is too large, at %d bytes and %d elements", len(head), elements)
+	}
+	return nil
+}
+
+type task struct{ pid, tid int }
+
+type place struct {
+	rawTid  int
+	address uint64
+}
+
+// names is what a recording has said so far about tasks and addresses.
+type names struct {
+	tasks   map[int]task
+	symbols map[place]string
+	bytes   int
+}
+
+func newNames() *names { return &names{tasks: map[int]task{}, symbols: map[place]string{}} }
+
+// Task implements [model.Names].
+func (n *names) Task(rawTid int) (pid, tid int) {
+	if t, ok := n.tasks[rawTid]; ok {
+		return t.pid, t.tid
+	}
+	return 0, rawTid
+}
+
+// Symbol implements [model.Names].
+func (n *names) Symbol(rawTid int, _, address uint64) string {
+	return n.symbols[place{rawTid, address}]
+}
+
+func (n *names) setTask(rawTid int, t task) {
+	n.tasks[rawTid] = t
+	n.bytes += nameOverhead
+}
+
+func (n *names) setSymbol(at place, name string) {
+	n.symbols[at] = name
+	n.bytes += nameOverhead + len(name)
+}
+
+func (n *names) forget() {
+	clear(n.tasks)
+	clear(n.symbols)
+	n.bytes = 0
+}

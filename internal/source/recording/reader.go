@@ -1,0 +1,238 @@
+package recording
+
+import (
+	"bufio"
+	"bytes"
+	"encoding/binary"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// Damage says where a recording stops being readable. All before Offset is sound.
+type Damage struct {
+	Offset int64
+	// Cut means that the file just ends, as after kill -9 or a full disk.
+	Cut   bool
+	cause string
+}
+
+func (d *Damage) Error() string {
+	if d.Cut {
+		return fmt.Sprintf("the recording is truncated after byte %d, as by kill -9, a full disk or an incomplete copy", d.Offset)
+	}
+	return fmt.Sprintf("the recording is corrupt from byte %d on: %s", d.Offset, d.cause)
+}
+
+// Reader replays a recording in constant memory.
+type Reader struct {
+	Header
+	r     *bufio.Reader
+	names *names
+	// offset is where the current chunk starts, and next where the one after it does.
+	offset, next int64
+	checksum     uint32
+	payload      bytes.Buffer
+	record       events.Record
+}
+
+// NewReader reads and validates the header.
+func NewReader(r io.Reader) (*Reader, error) {
+	rec := &Reader{r: bufio.NewReader(r), names: newNames(), next: int64(preambleSize)}
+	if err := rec.readPreamble(); err != nil {
+		return nil, err
+	}
+	kind, head, err := rec.readChunk(maxHeadBytes)
+	if err == nil && kind != kindHead {
+		err = rec.corrupt("it does not start with its header")
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%w; without its header no event can be read", err)
+	}
+	if err := rec.decodeHeader(head); err != nil {
+		return nil, fmt.Errorf("the recording's header is invalid: %w", err)
+	}
+	rec.payload = bytes.Buffer{}
+	return rec, nil
+}
+
+func (r *Reader) readPreamble() error {
+	const unmangled = 4
+	preamble := make([]byte, preambleSize)
+	n, err := io.ReadFull(r.r, preamble)
+	seen := string(preamble[:min(n, len(Magic))])
+	switch {
+	case seen != Magic[:len(seen)] && len(seen) > unmangled && seen[:unmangled] == Magic[:unmangled]:
+		return errors.New("the recording's line endings were converted, as by ssh -t or a text-mode transfer; copy it again as binary")
+	case seen != Magic[:len(seen)]:
+		return errors.New("this is not a recording made by uprobe record")
+	case err != nil:
+		return r.readFailed(err)
+	}
+	if v := binary.LittleEndian.Uint32(preamble[len(Magic):]); v != version {
+		return fmt.Errorf("the recording has format version %d, and this uprobe reads only version %d; use a newer uprobe", v, version)
+	}
+	return nil
+}
+
+func (r *Reader) decodeHeader(head []byte) error {
+	if err := checkHeadSize(head); err != nil {
+		return err
+	}
+	if err := json.Unmarshal(head, &r.Header); err != nil {
+		return err
+	}
+	if r.Table == nil {
+		return errors.New("it has no table")
+	}
+	return r.Table.Validate()
+}
+
+// Names answers as the recorded host did, for the record being replayed.
+func (r *Reader) Names() model.Names { return r.names }
+
+func (r *Reader) corrupt(cause string) error { return &Damage{Offset: r.offset, cause: cause} }
+
+func (r *Reader) readFailed(err error) error {
+	if errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
+		return &Damage{Offset: r.offset, Cut: true}
+	}
+	return err
+}
+
+func (r *Reader) readChunk(limit uint32) (kind string, payload []byte, err error) {
+	r.offset = r.next
+	var head [chunkHeadSize]byte
+	if _, err := io.ReadFull(r.r, head[:]); err != nil {
+		return "", nil, r.readFailed(err)
+	}
+	length := binary.LittleEndian.Uint32(head[len(kindData):])
+	if length > limit {
+		return "", nil, r.corrupt(fmt.Sprintf("a chunk claims %d bytes, and the limit is %d", length, limit))
+	}
+	r.payload.Reset()
+	if _, err := io.CopyN(&r.payload, r.r, int64(length)); err != nil {
+		return "", nil, r.readFailed(err)
+	}
+	if r.checksum = checksum(r.checksum, head[:], r.payload.Bytes()); r.checksum != binary.LittleEndian.Uint32(head[checksumAt:]) {
+		return "", nil, r.corrupt("a chunk fails its checksum")
+	}
+	r.next += chunkHeadSize + int64(length)
+	return string(head[:len(kindData)]), r.payload.Bytes(), nil
+}
+
+// Replay feeds the sink, and returns what to close it with, even after an error.
+// The error is a [*Damage] if the rest of the recording is missing or unreadable.
+func (r *Reader) Replay(sink model.Sink) (model.End, error) {
+	for {
+		kind, payload, err := r.readChunk(maxChunkBytes)
+		switch {
+		case err != nil:
+		case kind == kindData:
+			err = r.replayChunk(entries{rest: payload}, sink)
+		case kind == kindProcess:
+			err = r.replayProcess(payload, sink)
+		case kind == kindTail:
+			return r.finish(payload)
+		default: // a later uprobe may add kinds that a reader can do without
+		}
+		if err != nil {
+			return model.End{}, err
+		}
+	}
+}
+
+func (r *Reader) replayProcess(payload []byte, sink model.Sink) error {
+	var event model.ProcessEvent
+	if err := json.Unmarshal(payload, &event); err != nil {
+		return r.corrupt("its news of a process is malformed")
+	}
+	return sink.Process(event)
+}
+
+func (r *Reader) finish(tail []byte) (model.End, error) {
+	var end model.End
+	if err := json.Unmarshal(tail, &end); err != nil {
+		return model.End{}, r.corrupt("its last chunk is malformed")
+	}
+	if _, err := r.r.Peek(1); err == nil {
+		return end, &Damage{Offset: r.next, cause: "more data follows its end, as if two files were joined"}
+	}
+	return end, nil
+}
+
+func (r *Reader) replayChunk(e entries, sink model.Sink) (err error) {
+	for len(e.rest) > 0 && err == nil {
+		entry := e.rest[0]
+		e.rest = e.rest[1:]
+		switch entry {
+		case entryRecord:
+			r.record = events.Record{Time: e.time(), CPU: int(e.signed()), Data: e.bytes()}
+		case entryLost:
+			r.record = events.Record{Time: e.time(), CPU: int(e.signed()), Lost: e.signed()}
+		case entryIdle:
+			e.time()
+		case entryTask:
+			r.names.setTask(int(e.signed()), task{int(e.signed()), int(e.signed())})
+		case entrySymbol:
+			r.names.setSymbol(place{int(e.signed()), e.unsigned()}, string(e.bytes()))
+		case entryForget:
+			r.names.forget()
+		default:
+			e.bad = true
+		}
+		switch {
+		case e.bad:
+			return r.corrupt("a chunk holds a malformed entry")
+		case r.names.bytes > 4*maxNameBytes:
+			return r.corrupt("it holds more names at once than any run needs")
+		case entry == entryRecord || entry == entryLost:
+			err = sink.Record(&r.record)
+		case entry == entryIdle:
+			err = sink.Idle(e.now)
+		}
+	}
+	return err
+}
+
+// entries walks a DATA chunk. Past its end it yields zeros and sets bad.
+type entries struct {
+	rest []byte
+	now  uint64
+	bad  bool
+}
+
+func (e *entries) unsigned() uint64 {
+	n, size := binary.Uvarint(e.rest)
+	if size <= 0 {
+		e.bad = true
+		return 0
+	}
+	e.rest = e.rest[size:]
+	return n
+}
+
+func (e *entries) signed() int64 {
+	zigzag := e.unsigned()
+	return int64(zigzag>>1) ^ -int64(zigzag&1)
+}
+
+func (e *entries) time() uint64 {
+	e.now += uint64(e.signed())
+	return e.now
+}
+
+func (e *entries) bytes() []byte {
+	length := e.unsigned()
+	if length > uint64(len(e.rest)) {
+		e.bad = true
+		return nil
+	}
+	b := e.rest[:length:length]
+	e.rest = e.rest[length:]
+	return b
+}

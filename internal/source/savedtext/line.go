@@ -1,0 +1,176 @@
+package savedtext
+
+import (
+	"encoding/binary"
+	"math"
+	"strconv"
+	"strings"
+
+	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
+)
+
+// Text does not say what type an argument has, so its spelling decides, line by line.
+type kind byte
+
+const (
+	signed kind = iota + 1
+	unsigned
+	hex
+	char
+	str
+	// cut is a value that the line does not hold in full.
+	cut
+	arrayStart
+	arrayEnd
+)
+
+const (
+	maxLineSlots = 1024
+	// maxStrings leaves room for the slots in the 16 bits of a string's offset.
+	maxStrings = math.MaxUint16 - slotsAt - maxLineSlots*wordSize
+	fault      = "(fault)"
+)
+
+// line is a hit's arguments in binary.
+type line struct {
+	// shape is equal for lines that one site can describe.
+	shape []byte
+	kinds []kind
+	// words has a slot for each number and string. A string's says where it is in strings.
+	words   []uint64
+	strings []byte
+	comm    uint32
+}
+
+// parse reports false if the line holds more than a record can.
+func (l *line) parse(eventID int, e *events.Event) bool {
+	l.shape = binary.LittleEndian.AppendUint16(l.shape[:0], uint16(eventID))
+	l.kinds, l.words, l.strings = l.kinds[:0], l.words[:0], l.strings[:0]
+	l.comm = l.store(e.Comm)
+	for i, arg := range e.Args {
+		first := len(l.kinds)
+		switch {
+		case e.Truncated && i == len(e.Args)-1:
+			l.add(cut, 0)
+		case arg.Quoted:
+			l.add(str, uint64(l.store(arg.Value)))
+		case arg.Value == fault:
+			l.add(str, 0)
+		case !l.addNumber(arg.Value) && !l.addArray(arg.Value):
+			l.add(str, uint64(l.store(arg.Value)))
+		}
+		l.shape = append(l.shape, arg.Name...)
+		for _, k := range l.kinds[first:] {
+			l.shape = append(l.shape, byte(k))
+		}
+	}
+	return len(l.words) <= maxLineSlots && len(l.strings) <= maxStrings
+}
+
+func (l *line) add(k kind, word uint64) { l.kinds, l.words = append(l.kinds, k), append(l.words, word) }
+
+// store returns the kernel's word for a string, with its offset counted from the first string.
+func (l *line) store(s string) uint32 {
+	word := uint32(len(s)+1)<<16 | uint32(len(l.strings))
+	l.strings = append(append(l.strings, s...), 0)
+	return word
+}
+
+func (l *line) addNumber(s string) bool {
+	switch {
+	case len(s) == 3 && s[0] == '\'' && s[2] == '\'':
+		l.add(char, uint64(s[1]))
+		return true
+	case strings.HasPrefix(s, "0x"):
+		n, err := strconv.ParseUint(s[2:], 16, 64)
+		if err == nil {
+			l.add(hex, n)
+		}
+		return err == nil
+	case s == "" || s[0] != '-' && (s[0] < '0' || s[0] > '9'):
+		return false
+	}
+	if n, err := strconv.ParseInt(s, 10, 64); err == nil {
+		l.add(signed, uint64(n))
+		return true
+	}
+	n, err := strconv.ParseUint(s, 10, 64)
+	if err == nil {
+		l.add(unsigned, n)
+	}
+	return err == nil
+}
+
+func (l *line) addArray(s string) bool {
+	if len(s) < 2 || s[0] != '{' || s[len(s)-1] != '}' {
+		return false
+	}
+	kinds, words := len(l.kinds), len(l.words)
+	l.kinds = append(l.kinds, arrayStart)
+	for element := range strings.SplitSeq(s[1:len(s)-1], ",") {
+		if !l.addNumber(element) {
+			l.kinds, l.words = l.kinds[:kinds], l.words[:words]
+			return false
+		}
+	}
+	l.kinds = append(l.kinds, arrayEnd)
+	return true
+}
+
+// looksCut reports a value that the kernel would not have printed whole like this.
+func (l *line) looksCut(arg events.Arg) bool {
+	return !arg.Quoted && arg.Value != fault && !l.addNumber(arg.Value) && !strings.HasSuffix(arg.Value, "}")
+}
+
+// site describes the line that was parsed last.
+func (l *line) site(e *events.Event) model.Site {
+	site := model.Site{Comm: commField}
+	kinds := l.kinds
+	next := func() value.Value {
+		v := value.Value{Kind: value.Missing, Reason: "cut short in the text"}
+		if kinds[0] != cut {
+			v, _ = value.OfKernelType("", [...]string{signed: "s64", unsigned: "u64", hex: "x64", char: "char", str: "string"}[kinds[0]], len(site.Fields))
+		}
+		kinds, site.Fields = kinds[1:], append(site.Fields, slotField(len(site.Fields)))
+		return v
+	}
+	for _, arg := range e.Args {
+		var v value.Value
+		if kinds[0] == arrayStart {
+			for v.Kind, kinds = value.Array, kinds[1:]; kinds[0] != arrayEnd; v.Count++ {
+				v.Members = append(v.Members, next())
+			}
+			kinds = kinds[1:]
+		} else {
+			v = next()
+		}
+		v.Name = strings.Clone(arg.Name)
+		site.Values = append(site.Values, v)
+	}
+	return site
+}
+
+// appendRecord lays the line out as its event's format says.
+func (l *line) appendRecord(dst []byte, ev *event, site int, e *events.Event) []byte {
+	le := binary.LittleEndian
+	stringsAt := slotsAt + ev.slots*wordSize
+	dst = le.AppendUint16(appendCommon(dst, ev.id, e.TID), uint16(site))
+	dst = le.AppendUint64(le.AppendUint32(dst, l.comm+uint32(stringsAt)), e.ReturnSite)
+	words := l.words
+	for _, k := range l.kinds {
+		if k == arrayStart || k == arrayEnd {
+			continue
+		}
+		if k == str && words[0] != 0 {
+			words[0] += uint64(stringsAt)
+		}
+		dst, words = le.AppendUint64(dst, words[0]), words[1:]
+	}
+	return append(append(dst, make([]byte, stringsAt-len(dst))...), l.strings...)
+}
+
+func appendCommon(dst []byte, eventID, tid int) []byte {
+	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(dst, uint32(eventID)), uint32(tid))
+}

@@ -1,0 +1,200 @@
+// Package doctor finds out what works on this machine, and how to fix what does not.
+package doctor
+
+import (
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"strings"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/attach/owner"
+	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/source/ring"
+	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// Status is a check's verdict.
+type Status string
+
+const (
+	// OK means that it works.
+	OK Status = "ok"
+	// Warn means that tracing works, but something else does not or could not be checked.
+	Warn Status = "warn"
+	// Fail means that no uprobe can be used.
+	Fail Status = "fail"
+)
+
+// Finding is the outcome of one check.
+type Finding struct {
+	Check  string `json:"check"`
+	Status Status `json:"status"`
+	Detail string `json:"detail"`
+	Fix    string `json:"fix,omitempty"`
+}
+
+const asRoot = "run as root, with sudo"
+
+// Examine checks the machine. It is given tracefs, or the reason why there is none.
+func Examine(tfs *tracefs.FS, notFound error) []Finding {
+	var findings []Finding
+	if notFound != nil {
+		findings = append(findings, noTracefs(notFound), lockdown(nil))
+	} else {
+		findings = append(findings, Finding{"tracefs", OK, "mounted at " + tfs.Dir(), ""})
+		access := unix.Faccessat(unix.AT_FDCWD, tfs.Instance("").Path("uprobe_events"), unix.W_OK, unix.AT_EACCESS)
+		findings = append(findings, uprobeEvents(access), permissions(tfs, access), lockdown(tfs))
+		if _, err := tfs.Probes(); err == nil && access == nil {
+			findings = append(findings, sharedEvents(tfs), tracingOn(tfs), deadRuns(tfs), perfRoute())
+		}
+	}
+	findings = append(findings, pidNamespace(), panicOnWarn())
+	for _, feature := range ebpfx.Features() {
+		if feature.Missing == "" {
+			findings = append(findings, Finding{feature.Name, OK, "works", ""})
+		} else {
+			findings = append(findings, Finding{feature.Name, Warn, feature.Missing, feature.Fix})
+		}
+	}
+	return findings
+}
+
+func noTracefs(why error) Finding {
+	cause, _, _ := strings.Cut(why.Error(), ";")
+	finding := Finding{"tracefs", Fail, cause, "mount -t tracefs tracefs " + tracefs.DefaultDir}
+	switch {
+	case errors.Is(why, unix.ENODEV):
+		finding.Fix = "boot a kernel with CONFIG_FTRACE=y and CONFIG_UPROBE_EVENTS=y"
+	case os.Geteuid() != 0:
+		finding.Fix = asRoot
+	case errors.Is(why, fs.ErrPermission):
+		finding.Fix = "in a container, grant CAP_SYS_ADMIN or bind-mount the host's " + tracefs.DefaultDir
+	}
+	return finding
+}
+
+func uprobeEvents(access error) Finding {
+	const check = "CONFIG_UPROBE_EVENTS"
+	switch {
+	case errors.Is(access, fs.ErrNotExist):
+		return Finding{check, Fail, "tracefs has no uprobe_events", "boot a kernel with CONFIG_UPROBE_EVENTS=y"}
+	case errors.Is(access, fs.ErrPermission):
+		return Finding{check, Warn, "cannot be checked without permission", asRoot}
+	}
+	return Finding{check, OK, "uprobe_events exists", ""}
+}
+
+func permissions(tfs *tracefs.FS, access error) Finding {
+	const check = "permissions"
+	switch {
+	case errors.Is(access, unix.EROFS):
+		return Finding{check, Fail, "tracefs is mounted read-only", "remount it read-write, or mount another and pass --tracefs"}
+	case errors.Is(access, fs.ErrPermission):
+		return Finding{check, Fail, fmt.Sprintf("user %d may not write to tracefs; offset, symbols, vars, report and --dry-run still work", os.Geteuid()), asRoot}
+	}
+	// Root owns whatever the kernel creates. Anyone else may be let in by gid= and chmod, which new files ignore.
+	if access == nil && os.Geteuid() != 0 {
+		if err := tryInstance(tfs); errors.Is(err, fs.ErrPermission) {
+			const detail = "user %d may write to uprobe_events, but not to the new instances and events that tracing needs"
+			return Finding{check, Fail, fmt.Sprintf(detail, os.Geteuid()), asRoot}
+		} else if err != nil {
+			return Finding{check, Warn, err.Error(), ""}
+		}
+	}
+	return Finding{check, OK, "tracefs is writable", ""}
+}
+
+// tryInstance creates an instance as a run does, writes to it, and removes it.
+func tryInstance(tfs *tracefs.FS) error {
+	instance := tfs.Instance(owner.NewName())
+	held, err := owner.Take(tfs, instance.Name(), instance.Create().Apply)
+	if err != nil {
+		return err
+	}
+	defer held.Close()
+	return errors.Join(instance.SetTracing(false).Apply(), instance.Remove().Apply())
+}
+
+// lockdown also asks tracefs, because securityfs is often not mounted.
+func lockdown(tfs *tracefs.FS) Finding {
+	const check = "lockdown"
+	modes, _ := os.ReadFile("/sys/kernel/security/lockdown")
+	_, mode, _ := strings.Cut(string(modes), "[")
+	mode, _, _ = strings.Cut(mode, "]")
+	refused := false
+	if tfs != nil {
+		_, err := tfs.Probes()
+		refused = errors.Is(err, unix.EPERM)
+	}
+	switch {
+	case mode == "confidentiality" || refused:
+		return Finding{check, Fail, "confidentiality mode forbids tracing, even to root", "boot with lockdown=integrity or lockdown=none"}
+	case mode == "integrity":
+		return Finding{check, OK, "integrity mode, which allows uprobes", ""}
+	}
+	return Finding{check, OK, "does not forbid tracing", ""}
+}
+
+func sharedEvents(tfs *tracefs.FS) Finding {
+	const check = "shared events"
+	if shares, _ := tfs.SharesEvents(); !shares {
+		return Finding{check, Warn, "each probe needs its own event, and about 100 ms to remove", "trace few functions at a time, or use a newer kernel"}
+	}
+	return Finding{check, OK, "many probes can share one event", ""}
+}
+
+func tracingOn(tfs *tracefs.FS) Finding {
+	const check = "tracing_on"
+	if on, _ := tfs.Instance("").Tracing(); !on {
+		return Finding{check, Warn, "is 0, so probes made by add are not recorded", "uprobe on"}
+	}
+	return Finding{check, OK, "is 1", ""}
+}
+
+func deadRuns(tfs *tracefs.FS) Finding {
+	const check = "leftovers"
+	dead, err := owner.FindDead(tfs)
+	for _, remains := range dead {
+		remains.Close()
+	}
+	switch {
+	case err != nil:
+		return Finding{check, Warn, err.Error(), ""}
+	case len(dead) > 0:
+		return Finding{check, Warn, text.Count(len(dead), "dead run") + " left probes or instances", "uprobe clean"}
+	}
+	return Finding{check, OK, "none", ""}
+}
+
+func perfRoute() Finding {
+	const check = "one process only"
+	if err := ring.PerfUsable(); err != nil {
+		return Finding{check, Warn, err.Error() + "; others that use a probed file are slowed too", "use a newer kernel, or probe a private copy of the file"}
+	}
+	return Finding{check, OK, "-p and -- COMMAND can spare other processes", ""}
+}
+
+func pidNamespace() Finding {
+	const check = "PID namespace"
+	switch {
+	case procs.InInitialNamespace():
+		return Finding{check, OK, "the host's own", ""}
+	case ring.PerfUsable() == nil:
+		return Finding{check, Warn, "nested: -p and -- COMMAND work, and other runs show the host's thread ids", "run on the host, or share its PID namespace"}
+	}
+	return Finding{check, Warn, "nested: -- COMMAND works, and -p does not", "run on the host, or share its PID namespace"}
+}
+
+func panicOnWarn() Finding {
+	const check = "panic_on_warn"
+	if pack.PanicsOnWarning() {
+		return Finding{check, Warn, "is set, so :string is refused", "use bounded strings, which are the default"}
+	}
+	return Finding{check, OK, "is not set", ""}
+}

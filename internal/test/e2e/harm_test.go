@@ -1,0 +1,112 @@
+package e2e
+
+import (
+	"path/filepath"
+	"testing"
+
+	"github.com/uprobe/uprobe/internal/test/testkit"
+)
+
+const harmSources = "../../probe/place/testdata/harm"
+
+var (
+	stackPrograms  = testkit.Script("PLAIN", `sh -e "$1/stacks.sh"`, harmSources).Needs("g++")
+	nopProgram     = testkit.C(harmSources+"/nops.c", "-O2", "-g").Only("amd64")
+	textrelProgram = testkit.Script("textrel", `
+		$CC -O2 -fno-pic -mcmodel=large -shared -Wl,-z,notext,-z,pack-relative-relocs -o "$DIR/libtextrel.so" "$1"
+		echo 'long *local(void), *global(void); int main(void) { return *local() + *global(); }' |
+			$CC -o "$OUT" -x c - -L"$DIR" -ltextrel -Wl,-rpath,'$ORIGIN'`, harmSources+"/textrel.c").Only("amd64")
+)
+
+// Each of these programs but PLAIN goes wrong under a kernel return probe on leaf.
+func TestLiveReturnsSurviveSignals(t *testing.T) {
+	testkit.OnKernels(t, "6.12", "arm64")
+	testkit.NeedTracing(t)
+	dir := filepath.Dir(stackPrograms.Copy(t))
+	const kernel, exits = "kernel return probe;", "the function's own exits;"
+	for _, c := range []struct {
+		program, method string
+		leafReturns     int
+		hostOnly        bool
+	}{
+		{"PLAIN", kernel, 1, false},
+		{"SWITCH", exits, 1, false},
+		{"THROW", exits, 0, false},
+		{"CANCEL", exits, 0, false},
+		{"INLINE", exits, 1, false},
+		{"IMPORT", exits, 1, true},
+		{"SYSCALL", exits, 1, true},
+		{"POINTER", exits, 1, true},
+		{"DLOPEN", exits, 1, true},
+		{"LINKED", exits, 1, true},
+		{"STATIC", exits, 1, true},
+	} {
+		if c.hostOnly && testkit.InGuest() {
+			continue // they differ only in how the stack is found, which no kernel affects
+		}
+		t.Run(c.program, func(t *testing.T) {
+			program := filepath.Join(dir, c.program)
+			rows, result := runJSON(t, "trace", program, "leaf", "note", "--ret", "s32", "--explain", "--", program)
+			if result.OK(t).Stdout != "7 1\n" {
+				t.Errorf("the program's output changed: %v", result)
+			}
+			// A machine with shadow stacks or a filtering kernel rightly gives exits to all.
+			if c.method == exits || testkit.InGuest() {
+				wantText(t, result.Stderr, c.method)
+			}
+			returns := 0
+			for _, call := range ofType(rows, "call") {
+				if call.Func == "leaf" && string(call.Ret) == "7" {
+					returns++
+				}
+			}
+			if returns != c.leafReturns {
+				t.Errorf("leaf returned 7 %d times, want %d: %+v", returns, c.leafReturns, rows)
+			}
+		})
+	}
+}
+
+func TestLiveFiveByteNopsDoNoHarm(t *testing.T) {
+	testkit.OnKernels(t, "6.18")
+	testkit.NeedTracing(t)
+	program := nopProgram.Copy(t)
+	rows, result := runJSON(t, "count", program, "padded", "nops.c:16", "nops.c:24", "usdt:nops:mark", "--", program)
+	if result.OK(t).Stdout != "84 84 0\n" {
+		t.Errorf("the program's output changed: %v", result)
+	}
+	if len(rows) != 4 {
+		t.Errorf("want a row for each site: %+v", rows)
+	}
+	for site, count := range countsOf(rows) {
+		if count != 3 {
+			t.Errorf("%s was counted %d times, want 3", site, count)
+		}
+	}
+	rows, _ = runJSON(t, "trace", program, "usdt:nops:mark", "--arg", "n=arg1", "--", program)
+	if len(rows) != 3 || string(rows[0].Args["n"]) != "10" {
+		t.Errorf("the moved USDT probe read %+v", rows)
+	}
+}
+
+func TestRawDefinitionOnANopIsRefused(t *testing.T) {
+	program := nopProgram.Path(t)
+	moved := testkit.JSONLines[struct {
+		Offset string `json:"offset"`
+	}](t, testkit.Uprobe(t, "offset", "--json", program, "padded").OK(t).Stdout)
+	result := testkit.Uprobe(t, "add", "--dry-run", "--unchecked", "--raw", "p "+program+":"+moved[0].Offset)
+	wantFailure(t, result, 1, "5-byte nop")
+}
+
+func TestLiveRelocatedInstructionsDoNoHarm(t *testing.T) {
+	testkit.OnKernels(t, "6.12")
+	testkit.NeedTracing(t)
+	program := textrelProgram.Copy(t)
+	rows, result := runJSON(t, "count", filepath.Join(filepath.Dir(program), "libtextrel.so"), "local", "global", "--", program)
+	if result.Status != 42 {
+		t.Errorf("the program's status changed: %v", result)
+	}
+	if counts := countsOf(rows); counts["local"] != 1 || counts["global"] != 1 {
+		t.Errorf("got %v", counts)
+	}
+}

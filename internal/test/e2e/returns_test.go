@@ -1,0 +1,78 @@
+package e2e
+
+import (
+	"strconv"
+	"strings"
+	"testing"
+
+	"github.com/uprobe/uprobe/internal/test/testkit"
+)
+
+const thrownOutput = "0!2!4!6!8!"
+
+var (
+	throwProgram      = testkit.CXX("testdata/run/throw.cc", "-O2")
+	panicProgram      = testkit.Rust("testdata/run/panic.rs", "-O")
+	goroutinesProgram = testkit.Go("testdata/run/goroutines")
+	coroutinesProgram = testkit.C("testdata/run/calls.c", "-O2", "-pthread", "-DCOROUTINES")
+)
+
+func TestLiveReturnsLeaveProgramsUnharmed(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.12", "arm64")
+	testkit.NeedTracing(t)
+	for name, c := range map[string]struct {
+		fixture                   *testkit.Fixture
+		function, args, output    string
+		status, calls, unfinished int
+		// results is the sum of the returned values.
+		results int
+	}{
+		"recursion":     {callsProgram, "recurse", "recurse 1000", "1000", 0, 1000, 0, 500500},
+		"longjmp":       {callsProgram, "jumper", "longjmp 10", "02468", 0, 5, 5, 20},
+		"tail call":     {callsProgram, "forward", "forward 1", "124", 0, 1, 0, 124},
+		"coroutines":    {coroutinesProgram, "yielder", "coroutines", "0101010101", 0, 10, 0, 5},
+		"C++ exception": {throwProgram, "risky", "", thrownOutput, 3, 5, 5, 20},
+		"Rust panic":    {panicProgram, "risky", "", thrownOutput, 3, 5, 5, 20},
+		"growing stack": {goroutinesProgram, "main.recurse", "", "40800", 0, 1000, 0, 500500},
+		"moving thread": {goroutinesProgram, "main.wander", "", "40800", 0, 200, 0, 39800},
+	} {
+		t.Run(name, func(t *testing.T) {
+			program := c.fixture.Copy(t)
+			rows, result := runJSON(t, "trace", append([]string{program, c.function, "--ret", "s64", "--", program}, strings.Fields(c.args)...)...)
+			calls, results := ofType(rows, "call"), 0
+			for _, call := range calls {
+				n, _ := strconv.Atoi(string(call.Ret))
+				results += n
+			}
+			if unfinished := len(ofType(rows, "unfinished")); result.Stdout != c.output || result.Status != c.status ||
+				len(calls) != c.calls || unfinished != c.unfinished || results != c.results {
+				t.Errorf("%d calls returning %d in all, %d unfinished: %v", len(calls), results, unfinished, result)
+			}
+		})
+	}
+}
+
+func TestLiveGoCallsPairAcrossThreads(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := goroutinesProgram.Copy(t)
+	rows, _ := runJSON(t, "trace", program, "main.wander", "--arg", "id=arg1:s64", "--ret", "s64", "--", program)
+	for _, row := range rows {
+		if id, _ := strconv.Atoi(string(row.Args["id"])); string(row.Ret) != strconv.Itoa(2*id) || row.Duration < 1e6 {
+			t.Errorf("%+v", row)
+		}
+	}
+	counts, _ := runJSON(t, "count", program, "main.recurse", "--exact", "--", program)
+	if got := countsOf(counts)["main.recurse"]; got != 1000 || len(rows) != 200 {
+		t.Errorf("%d entries and %d calls", got, len(rows))
+	}
+}
+
+func TestLiveKernelDepthLimitIsReported(t *testing.T) {
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	rows, result := runJSON(t, "trace", program, "hidden", "--return", "--return-method", "kernel", "--", program, "hidden", "100")
+	if len(ofType(rows, "call")) != 64 || result.Stdout != "100" {
+		t.Error(len(rows), result)
+	}
+	wantText(t, result.Stderr, "--return-method exits")
+}
