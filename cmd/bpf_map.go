@@ -146,7 +146,7 @@ func newBPFMapLookup() *cobra.Command {
 }
 
 // parseBPFKey reads bytes as bpftool does or, given a layout and a single word, its fields' values.
-func parseBPFKey(words []string, layout *maplayout.Layout) (key []byte, err error) {
+func parseBPFKey(words []string, layout *maplayout.Schema) (key []byte, err error) {
 	if layout != nil && len(words) == 1 {
 		return layout.Encode(words[0])
 	}

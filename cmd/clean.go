@@ -72,7 +72,7 @@ func sweep(c *cobra.Command, f *kernelFlags, tfs *tracefs.FS) (found bool, err e
 		if err != nil {
 			return err
 		}
-		outcome = state.Sweep(lasting.Scope{})
+		outcome = state.Sweep(lasting.Within{})
 		if f.dryRun {
 			return nil
 		}

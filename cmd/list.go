@@ -70,17 +70,17 @@ disables the probe before its file is overwritten.`,
 	return c
 }
 
-func listRows(events []*lasting.Event, scope lasting.Scope, guards *guard.Board) []listRow {
+func listRows(events []*lasting.ListedEvent, scope lasting.Within, guards *guard.Board) []listRow {
 	var rows []listRow
 	for _, e := range events {
 		enabled := len(e.EnabledIn) > 0
 		if scope.Instance != "" {
 			enabled = slices.Contains(e.EnabledIn, scope.Instance)
 		}
-		for _, site := range e.Sites {
+		for _, site := range e.Probes {
 			row := listRow{
 				Group: e.Group, Name: e.Name, Path: text.JSONString(site.Path), Func: text.JSONString(site.Func),
-				Offset: text.Hex(site.Probe.Offset), Enabled: enabled, Hits: site.Hits, Return: site.Return,
+				Offset: text.Hex(site.Definition.Offset), Enabled: enabled, Hits: site.Hits, Return: site.Return,
 				Ours: e.Ours, Instance: text.JSONString(e.Home), Stale: site.Stale(), Approximate: site.Approximate,
 			}
 			if e.Ours {

@@ -19,7 +19,7 @@ import (
 // manageFlags are those of the verbs that work on lasting probes.
 type manageFlags struct {
 	kernelFlags
-	scope lasting.Scope
+	scope lasting.Within
 }
 
 func (f *manageFlags) bindInstance(c *cobra.Command) {
@@ -146,7 +146,7 @@ func (f *chosenProbes) bind(c *cobra.Command) {
 	c.ValidArgsFunction = completeProbes
 }
 
-func (f *chosenProbes) choose(state *lasting.State, names []string) ([]*lasting.Event, error) {
+func (f *chosenProbes) choose(state *lasting.State, names []string) ([]*lasting.ListedEvent, error) {
 	if f.all {
 		return state.All(f.scope)
 	}
@@ -157,7 +157,7 @@ func completeProbes(*cobra.Command, []string, string) ([]cobra.Completion, cobra
 	var names []cobra.Completion
 	if tfs, err := tracefs.Find(); err == nil {
 		if state, err := lasting.Read(tfs); err == nil {
-			for _, e := range state.List(lasting.Scope{}, false) {
+			for _, e := range state.List(lasting.Within{}, false) {
 				names = append(names, e.Name)
 			}
 		}

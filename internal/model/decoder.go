@@ -59,9 +59,9 @@ func NewDecoder(table *Table, names Names, handler Handler) (*Decoder, error) {
 		return nil, err
 	}
 	d := &Decoder{table: table, layout: layout, names: names, handler: handler, fallbacks: newFallbacks(table)}
-	d.bodies, d.resultLayouts, d.rounds = followedBodies(table.Sites), map[resultPlace][]int{}, rounds{}
+	d.bodies, d.resultLayouts, d.rounds = followedBodies(table.Probes), map[resultPlace][]int{}, rounds{}
 	d.hit.Slots.Order, d.hit.decoder = layout.order, d
-	d.returnProbes = slices.ContainsFunc(table.Sites, func(s Site) bool { return s.KernelReturn })
+	d.returnProbes = slices.ContainsFunc(table.Probes, func(s Probe) bool { return s.KernelReturn })
 	return d, nil
 }
 
@@ -121,7 +121,7 @@ func (d *Decoder) decode(record *events.Record, stack []uint64) error {
 		if err := d.hitSite(id, stack); err != nil {
 			return err
 		}
-		next := d.table.Sites[id].Then
+		next := d.table.Probes[id].Then
 		if next == nil {
 			return nil
 		}
@@ -131,12 +131,12 @@ func (d *Decoder) decode(record *events.Record, stack []uint64) error {
 
 func (d *Decoder) hitSite(id int, stack []uint64) error {
 	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
-	site, at := &d.table.Sites[id], &l.sites[id]
+	site, at := &d.table.Probes[id], &l.sites[id]
 	loadBias := l.read(data, at.event.probed) - site.Address
 	if site.Guard != nil && !site.Guard.leaves(l.read(data, at.guard)&at.addressMask, loadBias) {
 		return nil
 	}
-	hit.Site, hit.SiteID, hit.Slots.At = site, id, at.reads
+	hit.Probe, hit.ProbeID, hit.Slots.At = site, id, at.reads
 	hit.Slots.Memory = site.Memory
 	d.readFrame(at)
 	switch {
@@ -183,7 +183,7 @@ func (d *Decoder) readFrame(at *siteLayout) {
 	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
 	hit.Position, hit.Goroutine, hit.ReturnAddress = 0, 0, 0
 	if at.sp.size > 0 {
-		hit.Position = (l.read(data, at.sp) + uint64(hit.Site.StackShift) - l.read(data, at.stackTop)) & at.addressMask
+		hit.Position = (l.read(data, at.sp) + uint64(hit.Probe.StackShift) - l.read(data, at.stackTop)) & at.addressMask
 	}
 	if at.goroutine.size > 0 {
 		hit.Goroutine = l.read(data, at.goroutine) & at.addressMask
@@ -196,7 +196,7 @@ func (d *Decoder) readFrame(at *siteLayout) {
 // applyFilter counts a hit, and marks it if it fails its site's filter.
 func (d *Decoder) applyFilter(hit *Hit) {
 	d.stats.Records++
-	matches, decided := hit.Site.Filter.Match(&hit.Slots)
+	matches, decided := hit.Probe.Filter.Match(&hit.Slots)
 	hit.Rejected = !matches
 	if matches {
 		return

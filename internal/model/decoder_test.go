@@ -57,11 +57,11 @@ func times(hits []*model.Hit) (all []uint64) {
 
 func TestDecodesAHit(t *testing.T) {
 	table := Points("f", "g")
-	table.Sites[1].StackShift = 24
-	hits, _ := decode(t, table, Probe{Time: 5, CPU: 1, Tid: 203, Site: 1, SP: 1000, Caller: 0x3000, N: -4, S: "x", Comm: "worker"}.Record())
+	table.Probes[1].StackShift = 24
+	hits, _ := decode(t, table, Fetched{Time: 5, CPU: 1, Tid: 203, Probe: 1, SP: 1000, Caller: 0x3000, N: -4, S: "x", Comm: "worker"}.Record())
 	h := hits[0]
-	got := fmt.Sprintf("%d %d %d %d %d %s %s %s %s", h.SiteID, h.CPU, h.Pid, h.Tid, h.Position, h.Comm(), h.Caller,
-		h.Site.Values[0].AppendText(nil, &h.Slots), h.Site.Values[1].AppendText(nil, &h.Slots))
+	got := fmt.Sprintf("%d %d %d %d %d %s %s %s %s", h.ProbeID, h.CPU, h.Pid, h.Tid, h.Position, h.Comm(), h.Caller,
+		h.Probe.Values[0].AppendText(nil, &h.Slots), h.Probe.Values[1].AppendText(nil, &h.Slots))
 	// The call that returns to 0x3000 is the last instruction of middle.
 	if want := `1 1 200 203 1024 worker middle -4 "x"`; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -70,12 +70,12 @@ func TestDecodesAHit(t *testing.T) {
 
 func TestGuards(t *testing.T) {
 	table := Points("flags", "jump")
-	table.Sites[0].GuardField, table.Sites[0].Guard = "guard", &model.Guard{Bits: []uint8{6, 0}, Truth: 0b0010}
-	table.Sites[1].GuardField, table.Sites[1].Guard = "guard", &model.Guard{Inside: [][2]uint64{{0x100, 0x200}}}
-	table.Sites[1].Address = 0x150
+	table.Probes[0].GuardField, table.Probes[0].Guard = "guard", &model.Guard{Bits: []uint8{6, 0}, Truth: 0b0010}
+	table.Probes[1].GuardField, table.Probes[1].Guard = "guard", &model.Guard{Inside: [][2]uint64{{0x100, 0x200}}}
+	table.Probes[1].Address = 0x150
 	hits, _ := decode(t, table,
-		Probe{Time: 1, Guard: 0}.Record(), Probe{Time: 2, Guard: 0x42}.Record(), Probe{Time: 3, Guard: 0x41}.Record(),
-		Probe{Time: 4, Site: 1, IP: 0x7150, Guard: 0x7100}.Record(), Probe{Time: 5, Site: 1, IP: 0x7150, Guard: 0x7200}.Record())
+		Fetched{Time: 1, Guard: 0}.Record(), Fetched{Time: 2, Guard: 0x42}.Record(), Fetched{Time: 3, Guard: 0x41}.Record(),
+		Fetched{Time: 4, Probe: 1, IP: 0x7150, Guard: 0x7100}.Record(), Fetched{Time: 5, Probe: 1, IP: 0x7150, Guard: 0x7200}.Record())
 	if got := times(hits); !slices.Equal(got, []uint64{2, 5}) {
 		t.Errorf("left at %v, want 2 and 5", got)
 	}
@@ -84,19 +84,19 @@ func TestGuards(t *testing.T) {
 func TestThenWithoutASiteField(t *testing.T) {
 	table := Pairs("f")
 	table.Formats[0] = strings.Replace(table.Formats[0], " site;", " other;", 1)
-	table.Sites[0].Then = new(1)
-	hits, stats := decode(t, table, Probe{Site: 9}.Record())
-	if len(hits) != 2 || hits[0].SiteID != 0 || hits[1].SiteID != 1 || stats.Records != 2 {
+	table.Probes[0].Then = new(1)
+	hits, stats := decode(t, table, Fetched{Probe: 9}.Record())
+	if len(hits) != 2 || hits[0].ProbeID != 0 || hits[1].ProbeID != 1 || stats.Records != 2 {
 		t.Errorf("got %d hits, %+v", len(hits), stats)
 	}
 }
 
 func TestCountsWhatItDrops(t *testing.T) {
 	table := Points("f")
-	table.Sites[0].Filter = Above(5)
-	short := Probe{}.Record()
+	table.Probes[0].Filter = Above(5)
+	short := Fetched{}.Record()
 	short.Data = short.Data[:30]
-	hits, stats := decode(t, table, Probe{Time: 1, N: 5}.Record(), Probe{Time: 2, N: 6}.Record(), Probe{Site: 1}.Record(), short,
+	hits, stats := decode(t, table, Fetched{Time: 1, N: 5}.Record(), Fetched{Time: 2, N: 6}.Record(), Fetched{Probe: 1}.Record(), short,
 		&events.Record{Lost: 7}, &events.Record{Lost: -1}, &events.Record{})
 	want := model.Stats{Records: 2, Filtered: 1, Lost: 7, UnsizedGaps: 1, Unreadable: 3}
 	if !slices.Equal(times(hits), []uint64{2}) || stats != want {
@@ -106,9 +106,9 @@ func TestCountsWhatItDrops(t *testing.T) {
 
 func TestCountsWhatAFilterCouldNotDecide(t *testing.T) {
 	table := Points("f")
-	table.Sites[0].Filter = Above(5)
-	table.Sites[0].Filter.Left.Through = []value.Field{{Size: 8}} // as if n were a pointer too
-	_, stats := decode(t, table, Probe{N: 0}.Record(), Probe{N: 0x10000}.Record())
+	table.Probes[0].Filter = Above(5)
+	table.Probes[0].Filter.Left.Through = []value.Field{{Size: 8}} // as if n were a pointer too
+	_, stats := decode(t, table, Fetched{N: 0}.Record(), Fetched{N: 0x10000}.Record())
 	if stats.Filtered != 1 || stats.Undecided != 1 {
 		t.Errorf("got %+v", stats)
 	}
@@ -117,11 +117,11 @@ func TestCountsWhatAFilterCouldNotDecide(t *testing.T) {
 func TestJoinsStacksAcrossThreads(t *testing.T) {
 	table := Points("f", "f")
 	table.Stacks, table.Formats = true, append(table.Formats, StackFormat())
-	table.Sites[1].StackShift = 8
+	table.Probes[1].StackShift = 8
 	hits, _ := decode(t, table,
-		Probe{Time: 1, Tid: 1, Caller: 0x2010}.Record(),
-		Probe{Time: 2, Tid: 2, Caller: 0x2010, Site: 1}.Record(),
-		Probe{Time: 3, Tid: 3}.Record(),
+		Fetched{Time: 1, Tid: 1, Caller: 0x2010}.Record(),
+		Fetched{Time: 2, Tid: 2, Caller: 0x2010, Probe: 1}.Record(),
+		Fetched{Time: 3, Tid: 3}.Record(),
 		Stack(4, 2, 0x1004, 0x2010, 0x3010),
 		Stack(5, 1, 0x1000, 0x2010, 0x9010),
 		Stack(6, 4, 0x1000))
@@ -137,13 +137,13 @@ func TestJoinsStacksAcrossThreads(t *testing.T) {
 func TestFetchedFramesStandInForAMissingStack(t *testing.T) {
 	table := Points("f", "f")
 	table.Stacks, table.Formats = true, append(table.Formats, StackFormat())
-	table.Sites[0].Frames = []string{"top", "guard", "n"}
+	table.Probes[0].Frames = []string{"top", "guard", "n"}
 	const signed = 0x2a << 48
 	hits, stats := decode(t, table,
-		Probe{Tid: 1, IP: 0x1000, Caller: 0x2010, StackTop: signed | 0x3010, Guard: 0, N: 0x9010}.Record(),
-		Probe{Tid: 2, IP: 0x1000, Caller: 0x2010, StackTop: 0x9010}.Record(),
+		Fetched{Tid: 1, IP: 0x1000, Caller: 0x2010, StackTop: signed | 0x3010, Guard: 0, N: 0x9010}.Record(),
+		Fetched{Tid: 2, IP: 0x1000, Caller: 0x2010, StackTop: 0x9010}.Record(),
 		Stack(0, 2, 0x1000, 0x3010),
-		Probe{Tid: 3, Site: 1}.Record())
+		Fetched{Tid: 3, Probe: 1}.Record())
 	got := fmt.Sprint(hits[0].Stack, hits[1].Stack, hits[2].Stack, stats.Stackless)
 	if want := "[f middle main] [f middle main] [] 1"; got != want {
 		t.Errorf("got %s, want %s", got, want)
@@ -152,14 +152,14 @@ func TestFetchedFramesStandInForAMissingStack(t *testing.T) {
 
 func TestValidate(t *testing.T) {
 	for want, damage := range map[string]func(*model.Table){
-		"no format for":        func(t *model.Table) { t.Sites[0].Event = "x" },
-		"no function 7":        func(t *model.Table) { t.Sites[0].Func = 7 },
-		"role":                 func(t *model.Table) { t.Sites[0].Role = "" },
-		`no field "x" of 4`:    func(t *model.Table) { t.Sites[0].SP = "x" },
-		`no field "y"`:         func(t *model.Table) { t.Sites[0].Fields = []string{"y"} },
-		"site 0 (f)":           func(t *model.Table) { t.Sites[0].Fields = nil },
-		"sites that follow":    func(t *model.Table) { t.Sites[1].Then = new(1) },
-		"guard needs":          func(t *model.Table) { t.Sites[1].Guard = &model.Guard{} },
+		"no format for":        func(t *model.Table) { t.Probes[0].Event = "x" },
+		"no function 7":        func(t *model.Table) { t.Probes[0].Func = 7 },
+		"role":                 func(t *model.Table) { t.Probes[0].Role = "" },
+		`no field "x" of 4`:    func(t *model.Table) { t.Probes[0].SP = "x" },
+		`no field "y"`:         func(t *model.Table) { t.Probes[0].Fields = []string{"y"} },
+		"site 0 (f)":           func(t *model.Table) { t.Probes[0].Fields = nil },
+		"sites that follow":    func(t *model.Table) { t.Probes[1].Then = new(1) },
+		"guard needs":          func(t *model.Table) { t.Probes[1].Guard = &model.Guard{} },
 		"user_stack":           func(t *model.Table) { t.Stacks = true },
 		"are not followed":     func(t *model.Table) { t.Calls = false },
 		"range or taken":       func(t *model.Table) { t.Formats = append(t.Formats, Format()) },
@@ -175,7 +175,7 @@ func TestValidate(t *testing.T) {
 
 func TestTableSurvivesJSON(t *testing.T) {
 	table := Pairs("f")
-	table.Sites[0].Filter, table.Sites[1].Address = Above(3), 1<<63+1
+	table.Probes[0].Filter, table.Probes[1].Address = Above(3), 1<<63+1
 	encoded, err := json.Marshal(table)
 	if err != nil {
 		t.Fatal(err)
@@ -200,7 +200,7 @@ func TestDecodingAllocatesNothing(t *testing.T) {
 		t.Fatal(err)
 	}
 	d.Symbols = true
-	hit, stack := Probe{Caller: 0x2010}.Record(), Stack(0, 0, 0x1000, 0x3010)
+	hit, stack := Fetched{Caller: 0x2010}.Record(), Stack(0, 0, 0x1000, 0x3010)
 	if n := testing.AllocsPerRun(100, func() { _, _ = d.Record(hit), d.Record(stack) }); n != 0 || d.Stats().Records != 101 {
 		t.Errorf("%v allocations, %+v", n, d.Stats())
 	}

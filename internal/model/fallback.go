@@ -17,12 +17,12 @@ type fallbacks struct {
 type chooser struct{ fn, rawTid int }
 
 func newFallbacks(table *Table) *fallbacks {
-	if !slices.ContainsFunc(table.Sites, func(site Site) bool { return site.Fallback }) {
+	if !slices.ContainsFunc(table.Probes, func(site Probe) bool { return site.Fallback }) {
 		return nil
 	}
 	f := &fallbacks{has: make([]bool, len(table.Funcs)), choseOther: map[chooser]uint64{}}
-	for i := range table.Sites {
-		if site := &table.Sites[i]; site.Fallback {
+	for i := range table.Probes {
+		if site := &table.Probes[i]; site.Fallback {
 			f.has[site.Func] = true
 		}
 	}
@@ -30,7 +30,7 @@ func newFallbacks(table *Table) *fallbacks {
 }
 
 // repeats reports whether a hit belongs to a call that another site has seen.
-func (f *fallbacks) repeats(site *Site, rawTid int, loadBias uint64) bool {
+func (f *fallbacks) repeats(site *Probe, rawTid int, loadBias uint64) bool {
 	if !f.has[site.Func] || site.Role == RoleRet || site.Role == RoleJump {
 		return false
 	}

@@ -7,11 +7,11 @@ import (
 
 // Hit is one pass of a thread through a site.
 type Hit struct {
-	Site *Site
-	// SiteID is the index of Site in the table.
-	SiteID int
-	Time   uint64
-	CPU    int
+	Probe *Probe
+	// ProbeID is the index of Site in the table.
+	ProbeID int
+	Time    uint64
+	CPU     int
 	// RawTid is the kernel's id of the thread. Pid is 0 if unknown.
 	RawTid, Pid, Tid int
 	// Goroutine is 0 outside Go.

@@ -37,7 +37,7 @@ type body struct {
 }
 
 // followedBodies returns the functions that a call can be followed through.
-func followedBodies(sites []Site) map[body]bool {
+func followedBodies(sites []Probe) map[body]bool {
 	bodies := map[body]bool{}
 	for i := range sites {
 		site := &sites[i]
@@ -51,8 +51,8 @@ func followedBodies(sites []Site) map[body]bool {
 
 // Landing works out where the thread goes from a [RoleJump] site. It is for use while a [Handler] has the hit.
 func (h *Hit) Landing() Landing {
-	d, site := h.decoder, h.Site
-	at, jump := &d.layout.sites[h.SiteID], site.Jump
+	d, site := h.decoder, h.Probe
+	at, jump := &d.layout.sites[h.ProbeID], site.Jump
 	loadBias := h.Body - site.Body
 	switch {
 	case jump.To != 0:
@@ -79,8 +79,8 @@ const maxResultPlaces = 1 << 16
 // It is for use while a [Handler] has the hit.
 func (h *Hit) ReadAs(result int) {
 	d := h.decoder
-	site := &d.table.Sites[result]
-	h.Site, h.SiteID, h.Slots.At = site, result, d.resultReads(result)
+	site := &d.table.Probes[result]
+	h.Probe, h.ProbeID, h.Slots.At = site, result, d.resultReads(result)
 	h.Slots.Memory = site.Memory
 	d.applyFilter(h)
 	if len(h.Stack) > 0 {
@@ -94,9 +94,9 @@ func (d *Decoder) resultReads(result int) []int {
 	if reads, known := d.resultLayouts[place]; known {
 		return reads
 	}
-	probe := &d.table.Sites[d.probe]
+	probe := &d.table.Probes[d.probe]
 	var reads []int
-	for _, number := range d.table.Sites[result].SharedReads {
+	for _, number := range d.table.Probes[result].SharedReads {
 		offset := -1
 		if i := slices.Index(probe.SharedReads, number); i >= 0 {
 			offset = d.layout.sites[d.probe].reads[i]

@@ -95,7 +95,7 @@ func (l *layout) thread(data []byte) int {
 }
 
 func newLayout(t *Table) (*layout, error) {
-	l := &layout{bigEndian: t.BigEndian, order: binary.LittleEndian, sites: make([]siteLayout, len(t.Sites))}
+	l := &layout{bigEndian: t.BigEndian, order: binary.LittleEndian, sites: make([]siteLayout, len(t.Probes))}
 	if t.BigEndian {
 		l.order = binary.BigEndian
 	}
@@ -115,12 +115,12 @@ func newLayout(t *Table) (*layout, error) {
 			return nil, errors.New("stacks are on, but the format of user_stack is missing")
 		}
 	}
-	follows, err := followers(t.Sites)
+	follows, err := followers(t.Probes)
 	if err != nil {
 		return nil, err
 	}
-	for i := range t.Sites {
-		site := &t.Sites[i]
+	for i := range t.Probes {
+		site := &t.Probes[i]
 		if err := checkReferences(t, site); err != nil {
 			return nil, fmt.Errorf("site %d: %w", i, err)
 		}
@@ -164,7 +164,7 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 		event.fields[f.Name] = field{f.Offset, f.Size}
 		event.size = max(event.size, f.Offset+f.Size)
 	}
-	if site := event.fields[SiteField]; site.size == 2 {
+	if site := event.fields[ProbeField]; site.size == 2 {
 		event.site = site
 	}
 	event.ip, event.returnIP = event.fields["__probe_ip"], event.fields["__probe_ret_ip"]
@@ -178,7 +178,7 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 }
 
 // followers marks the sites that are reached through another's Then.
-func followers(sites []Site) ([]bool, error) {
+func followers(sites []Probe) ([]bool, error) {
 	follows := make([]bool, len(sites))
 	for i := range sites {
 		for then, steps := sites[i].Then, 1; then != nil; then, steps = sites[*then].Then, steps+1 {
@@ -192,7 +192,7 @@ func followers(sites []Site) ([]bool, error) {
 	return follows, nil
 }
 
-func resolveSite(site *Site, event *eventLayout, calls bool) (siteLayout, error) {
+func resolveSite(site *Probe, event *eventLayout, calls bool) (siteLayout, error) {
 	resolved := siteLayout{event: event, addressMask: math.MaxUint64}
 	if site.WordSize == 4 {
 		resolved.addressMask = math.MaxUint32
@@ -245,7 +245,7 @@ func resolveSite(site *Site, event *eventLayout, calls bool) (siteLayout, error)
 }
 
 // checkValues makes sure that the site's values and filter use only the reads that there are.
-func checkValues(site *Site, reads int) error {
+func checkValues(site *Probe, reads int) error {
 	for i := range site.Values {
 		if err := site.Values[i].Validate(reads); err != nil {
 			return err
@@ -255,8 +255,8 @@ func checkValues(site *Site, reads int) error {
 }
 
 // checkReferences makes sure that what a site says of functions and other sites holds.
-func checkReferences(t *Table, site *Site) error {
-	isResult := func(id int) bool { return id > 0 && id < len(t.Sites) && t.Sites[id].Borrows }
+func checkReferences(t *Table, site *Probe) error {
+	isResult := func(id int) bool { return id > 0 && id < len(t.Probes) && t.Probes[id].Borrows }
 	switch {
 	case site.Func < 0 || site.Func >= len(t.Funcs):
 		return fmt.Errorf("there is no function %d", site.Func)

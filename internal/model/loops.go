@@ -25,12 +25,12 @@ func (r rounds) expect(hit *Hit) {
 	if len(r) == maxRounds {
 		clear(r)
 	}
-	r[roundOf(hit.Site.Head, hit)] = true
+	r[roundOf(hit.Probe.Head, hit)] = true
 }
 
 // arrived reports whether a hit at the head of a loop is the landing of a jump that was expected.
 func (r rounds) arrived(hit *Hit) bool {
-	key := roundOf(hit.SiteID, hit)
+	key := roundOf(hit.ProbeID, hit)
 	if !r[key] {
 		return false
 	}

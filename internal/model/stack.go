@@ -127,7 +127,7 @@ func (d *Decoder) fetchedWalk(at *siteLayout) []uint64 {
 		return nil
 	}
 	data, ip := d.hit.Slots.Data, at.event.ip
-	if d.hit.Site.KernelReturn {
+	if d.hit.Probe.KernelReturn {
 		ip = at.event.returnIP
 	}
 	d.walk = append(d.walk[:0], d.layout.read(data, ip))
@@ -144,9 +144,9 @@ func (d *Decoder) fetchedWalk(at *siteLayout) []uint64 {
 // nameStack turns the kernel's walk of frame pointers, which starts at the instruction pointer, into the hit's stack.
 func (d *Decoder) nameStack(walk []uint64) {
 	hit := &d.hit
-	own := Frame{walk[0], d.table.Funcs[hit.Site.Func].Name}
+	own := Frame{walk[0], d.table.Funcs[hit.Probe.Func].Name}
 	switch {
-	case hit.Site.KernelReturn: // the thread is already back in the caller
+	case hit.Probe.KernelReturn: // the thread is already back in the caller
 		own.Address = 0
 	case hit.Caller.Address == 0:
 		if holder := d.frame(walk[0], walk[0]); holder.Name != "" && holder.Name != own.Name {
@@ -157,7 +157,7 @@ func (d *Decoder) nameStack(walk []uint64) {
 	default:
 		walk = walk[1:]
 		// Until the function has pushed its frame, the walk skips its caller.
-		if hit.Site.StackShift == 0 && !hit.Site.WalkHasCaller || len(walk) == 0 || walk[0] != hit.Caller.Address {
+		if hit.Probe.StackShift == 0 && !hit.Probe.WalkHasCaller || len(walk) == 0 || walk[0] != hit.Caller.Address {
 			hit.Stack = append(hit.Stack, own)
 			own = hit.Caller
 		}

@@ -9,8 +9,8 @@ import (
 	"github.com/uprobe/uprobe/internal/model/value"
 )
 
-// SiteField is the u16 field that holds a site's index in events that several sites share.
-const SiteField = "site"
+// ProbeField is the u16 field that holds a site's index in events that several sites share.
+const ProbeField = "site"
 
 // Table is all that is needed to read a run's records. Recordings store it, so its JSON keys are a file format.
 type Table struct {
@@ -18,7 +18,7 @@ type Table struct {
 	// Formats holds the events' format files, and user_stack's when Stacks is set.
 	Formats []string `json:"formats"`
 	Funcs   []Func   `json:"funcs"`
-	Sites   []Site   `json:"sites"`
+	Probes  []Probe  `json:"sites"`
 	// Filtered says that a filter was given, so an exit without an entry is no news.
 	Filtered bool `json:"filtered,omitempty"`
 	// FiltersResults says that the filter tests results, even if no site has one. See [Table.NeedsResult].
@@ -32,7 +32,7 @@ type Table struct {
 // NeedsResult reports whether a filter tests results, so that a call without one does not pass.
 // Not every recording has FiltersResults, so the sites are asked too.
 func (t *Table) NeedsResult() bool {
-	return t.FiltersResults || slices.ContainsFunc(t.Sites, func(s Site) bool { return s.Leaves() && s.Filter != nil })
+	return t.FiltersResults || slices.ContainsFunc(t.Probes, func(s Probe) bool { return s.Leaves() && s.Filter != nil })
 }
 
 // Func is what results are grouped by.
@@ -68,8 +68,8 @@ const (
 	RoleLoop Role = "loop"
 )
 
-// Site is one meaning of one probe. Its index is the record's [SiteField]; an event without that field holds one probe.
-type Site struct {
+// Probe is one meaning of one probe. Its index is the record's [ProbeField]; an event without that field holds one probe.
+type Probe struct {
 	Func int `json:"func"`
 	// Event is the name in one of the table's formats.
 	Event string `json:"event"`
@@ -138,10 +138,10 @@ type Site struct {
 }
 
 // Leaves reports whether the site is at the end of a function.
-func (s *Site) Leaves() bool { return s.Role == RoleReturn || s.Role == RoleExit }
+func (s *Probe) Leaves() bool { return s.Role == RoleReturn || s.Role == RoleExit }
 
 // Reported reports whether the site stands for something that the user asked to see. The Func of any other means nothing.
-func (s *Site) Reported() bool { return s.Role == RoleHit || s.Role == RoleEntry || s.Leaves() }
+func (s *Probe) Reported() bool { return s.Role == RoleHit || s.Role == RoleEntry || s.Leaves() }
 
 // Guard decides from the guard field whether an instruction that only sometimes leaves its function does so now.
 type Guard struct {

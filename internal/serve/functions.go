@@ -99,14 +99,14 @@ type siteSeries struct {
 // seriesBySite makes the series of a run, so that they read 0 before the first hit.
 func (b *binaryMetrics) seriesBySite(table *model.Table) []siteSeries {
 	followed := map[int]bool{}
-	for i := range table.Sites {
-		if site := &table.Sites[i]; site.Role == model.RoleEntry {
+	for i := range table.Probes {
+		if site := &table.Probes[i]; site.Role == model.RoleEntry {
 			followed[site.Func] = true
 		}
 	}
-	bySite := make([]siteSeries, len(table.Sites))
-	for i := range table.Sites {
-		site, series := &table.Sites[i], &bySite[i]
+	bySite := make([]siteSeries, len(table.Probes))
+	for i := range table.Probes {
+		site, series := &table.Probes[i], &bySite[i]
 		if site.Role == model.RoleExit || !site.Reported() {
 			continue
 		}

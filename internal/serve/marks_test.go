@@ -12,17 +12,17 @@ import (
 
 func TestUntimedCallsAndApproximateHitsHaveTheirOwnSeries(t *testing.T) {
 	table := modeltest.Pairs("f", "f", "g")
-	table.Sites[1].Tail = true
-	table.Sites[2].Role, table.Funcs[1].Approximate = model.RoleHit, true
-	table.Sites[4] = table.Sites[5]
-	table.Sites[4].Role, table.Sites[5].Role, table.Sites[5].Tail = model.RoleReturn, model.RoleReturn, true
+	table.Probes[1].Tail = true
+	table.Probes[2].Role, table.Funcs[1].Approximate = model.RoleHit, true
+	table.Probes[4] = table.Probes[5]
+	table.Probes[4].Role, table.Probes[5].Role, table.Probes[5].Tail = model.RoleReturn, model.RoleReturn, true
 	registry := prometheus.NewPedanticRegistry()
 	s, err := newSink(table, modeltest.Names{}, newCallMetrics(registry, 10, nil).binary("app"))
 	if err != nil {
 		t.Fatal(err)
 	}
 	for i, site := range []int{0, 1, 2, 2, 4, 5, 5, 5} {
-		if err := s.Record(modeltest.Probe{Time: uint64(1000 + i), Tid: 100, Site: site, SP: 900}.Record()); err != nil {
+		if err := s.Record(modeltest.Fetched{Time: uint64(1000 + i), Tid: 100, Probe: site, SP: 900}.Record()); err != nil {
 			t.Fatal(err)
 		}
 	}

@@ -86,7 +86,7 @@ type counter struct {
 }
 
 func (c counter) Hit(hit *model.Hit, _ *calls.Call) error {
-	c.bySite[hit.SiteID].hits.Inc()
+	c.bySite[hit.ProbeID].hits.Inc()
 	return nil
 }
 
@@ -105,7 +105,7 @@ type timer struct {
 }
 
 func (t timer) Call(call *calls.Call) error {
-	series := &t.bySite[call.Entry.SiteID]
+	series := &t.bySite[call.Entry.ProbeID]
 	switch {
 	case call.Outcome.Unfinished():
 		t.metrics.unfinished[call.Outcome].Inc()
@@ -119,7 +119,7 @@ func (t timer) Call(call *calls.Call) error {
 
 // Hit accounts for the inlined calls of a function whose other calls are timed.
 func (t timer) Hit(hit *model.Hit, _ *calls.Call) error {
-	if untimed := t.bySite[hit.SiteID].untimed; untimed != nil {
+	if untimed := t.bySite[hit.ProbeID].untimed; untimed != nil {
 		untimed.Inc()
 	}
 	return nil

@@ -21,13 +21,13 @@ type run struct {
 	now    uint64
 	record events.Record
 	// probe holds what the next probes have in common.
-	probe  Probe
+	probe  Fetched
 	log    []string
 	onCall func(*calls.Call)
 }
 
 func start(t testing.TB, table *model.Table) *run {
-	r := &run{TB: t, table: table, probe: Probe{Tid: 100}}
+	r := &run{TB: t, table: table, probe: Fetched{Tid: 100}}
 	var err error
 	if r.Follower, err = calls.NewFollower(table, Names{}, r, calls.Options{}); err != nil {
 		t.Fatal(err)
@@ -38,7 +38,7 @@ func start(t testing.TB, table *model.Table) *run {
 func (r *run) fire(site int, sp uint64, n int64) {
 	r.now++
 	p := r.probe
-	p.Time, p.Site, p.SP, p.N = r.now, site, sp, n
+	p.Time, p.Probe, p.SP, p.N = r.now, site, sp, n
 	p.Fill(&r.record)
 	if err := r.Record(&r.record); err != nil {
 		r.Fatal(err)
@@ -49,7 +49,7 @@ func (r *run) enter(fn int, sp uint64, n int64) { r.fire(2*fn, sp, n) }
 func (r *run) exit(fn int, sp uint64, n int64)  { r.fire(2*fn+1, sp, n) }
 
 func (r *run) name(hit *model.Hit) string {
-	return r.table.Funcs[hit.Site.Func].Name + string(hit.Site.Values[0].AppendText(nil, &hit.Slots))
+	return r.table.Funcs[hit.Probe.Func].Name + string(hit.Probe.Values[0].AppendText(nil, &hit.Slots))
 }
 
 func (r *run) Hit(hit *model.Hit, _ *calls.Call) error {
@@ -100,8 +100,8 @@ func ownExits() *model.Table { return Pairs("f", "g", "h") }
 
 func kernelReturns() *model.Table {
 	table := ownExits()
-	for i := 1; i < len(table.Sites); i += 2 {
-		table.Sites[i].KernelReturn, table.Sites[i].StackShift = true, -8
+	for i := 1; i < len(table.Probes); i += 2 {
+		table.Probes[i].KernelReturn, table.Probes[i].StackShift = true, -8
 	}
 	return table
 }
@@ -113,7 +113,7 @@ func TestRecursionCountsTimeOnce(t *testing.T) {
 		if r.name(&c.Entry) != r.name(c.Exit) || c.Depth != int(999-n) {
 			t.Fatalf("%s ended with %s at depth %d", r.name(&c.Entry), r.name(c.Exit), c.Depth)
 		}
-		if c.Entry.Site.Func == f {
+		if c.Entry.Probe.Func == f {
 			own += int64(c.Own)
 		}
 		self += int64(c.Self)
@@ -170,7 +170,7 @@ func TestLongjmpLoopIsNoTailCall(t *testing.T) {
 
 func TestCalleePopsItsArguments(t *testing.T) {
 	table := kernelReturns()
-	table.Sites[1].WordSize = 4
+	table.Probes[1].WordSize = 4
 	r := start(t, table)
 	r.enter(f, 900, 1)
 	r.enter(f, 868, 2)
@@ -207,15 +207,15 @@ func TestCoroutines(t *testing.T) {
 
 func TestGoroutineMovesAndPanics(t *testing.T) {
 	table := ownExits()
-	for i := range table.Sites {
-		table.Sites[i].Goroutine, table.Sites[i].StackTop = "g", "top"
+	for i := range table.Probes {
+		table.Probes[i].Goroutine, table.Probes[i].StackTop = "g", "top"
 	}
 	r := start(t, table)
-	r.probe = Probe{Tid: 101, Goroutine: 7, StackTop: 1000}
+	r.probe = Fetched{Tid: 101, Goroutine: 7, StackTop: 1000}
 	r.enter(f, 900, 1)
-	r.probe = Probe{Tid: 201, Goroutine: 7, StackTop: 1000} // another process
+	r.probe = Fetched{Tid: 201, Goroutine: 7, StackTop: 1000} // another process
 	r.enter(f, 900, 2)
-	r.probe = Probe{Tid: 102, Goroutine: 7, StackTop: 5000}
+	r.probe = Fetched{Tid: 102, Goroutine: 7, StackTop: 5000}
 	r.enter(g, 4800, 1)
 	r.exit(f, 4900, 1)
 	r.want("f1/g1:unwound f1=f1 f2:no_return")
@@ -223,12 +223,12 @@ func TestGoroutineMovesAndPanics(t *testing.T) {
 
 func TestGoroutineOnAThreadOfUnknownProcess(t *testing.T) {
 	table := ownExits()
-	for i := range table.Sites {
-		table.Sites[i].Goroutine = "g"
+	for i := range table.Probes {
+		table.Probes[i].Goroutine = "g"
 	}
 	const unknown, known = 1, 101
 	r := start(t, table)
-	r.probe = Probe{Tid: unknown, Goroutine: 7}
+	r.probe = Fetched{Tid: unknown, Goroutine: 7}
 	r.enter(f, 900, 1)
 	r.probe.Tid = known
 	r.enter(g, 800, 1)
@@ -252,7 +252,7 @@ func TestExitsWithoutEntries(t *testing.T) {
 
 func TestFilters(t *testing.T) {
 	table := ownExits()
-	table.Filtered, table.Sites[0].Filter, table.Sites[3].Filter = true, Above(0), Above(0)
+	table.Filtered, table.Probes[0].Filter, table.Probes[3].Filter = true, Above(0), Above(0)
 	r := start(t, table)
 	r.enter(f, 900, 1)
 	r.enter(f, 800, 0)
@@ -279,8 +279,8 @@ func TestNeverPairsAcrossALoss(t *testing.T) {
 
 func TestWithoutStackPointers(t *testing.T) {
 	table := kernelReturns()
-	for i := range table.Sites {
-		table.Sites[i].SP = ""
+	for i := range table.Probes {
+		table.Probes[i].SP = ""
 	}
 	r := start(t, table)
 	r.enter(f, 0, 1)
@@ -346,7 +346,7 @@ func TestRestoresStacksUnderKernelReturns(t *testing.T) {
 	r := start(t, table)
 	var stack string
 	r.onCall = func(c *calls.Call) {
-		if c.Entry.Site.Func == h {
+		if c.Entry.Probe.Func == h {
 			stack = fmt.Sprint(c.Entry.Stack)
 		}
 	}

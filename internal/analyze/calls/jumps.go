@@ -22,7 +22,7 @@ func mayBeTrampoline(address uint64) bool { return model.Frame{Address: address}
 // runs reports whether the call is known to be running the code that a hit is in.
 func (c *Call) runs(hit *model.Hit) bool {
 	if !c.landing.Followed {
-		return c.Entry.Body == hit.Body && c.Entry.Site.Result != 0
+		return c.Entry.Body == hit.Body && c.Entry.Probe.Result != 0
 	}
 	return (c.landing.Body == hit.Body || c.landing.Body == 0) && sameReturn(c, hit)
 }
@@ -31,7 +31,7 @@ func (c *Call) runs(hit *model.Hit) bool {
 // rather than a new call after it was unwound.
 func (p *pairer) continues(open *Call, entry *model.Hit) bool {
 	switch {
-	case entry.Site.Role == model.RoleStart && open.Entry.Site.Role == model.RoleEntry && open.Entry.Body == entry.Body:
+	case entry.Probe.Role == model.RoleStart && open.Entry.Probe.Role == model.RoleEntry && open.Entry.Body == entry.Body:
 		return true // one function, traced both whole and by its return alone
 	case open.kernelReturn:
 		return p.jumpedFrom(open, entry)
@@ -58,7 +58,7 @@ func (p *pairer) chainEnd(t *thread, hit *model.Hit) (*Call, error) {
 // It stops at a call that a kernel return probe will end.
 func (p *pairer) endChain(t *thread, end func(*Call) error) error {
 	position := t.top().Entry.Position
-	for c := t.top(); c != nil && c.Entry.Position == position && c.Entry.Site.Result != 0; c = t.top() {
+	for c := t.top(); c != nil && c.Entry.Position == position && c.Entry.Probe.Result != 0; c = t.top() {
 		if err := end(t.pop()); err != nil {
 			return err
 		}
@@ -69,7 +69,7 @@ func (p *pairer) endChain(t *thread, end func(*Call) error) error {
 // ret ends the chain that returns at a [model.RoleRet] site.
 // Other callers reach such an instruction too, and then there is nothing to report.
 func (p *pairer) ret(t *thread, hit *model.Hit) error {
-	own := hit.Site.Result
+	own := hit.Probe.Result
 	last, err := p.chainEnd(t, hit)
 	switch {
 	case err != nil:
@@ -81,7 +81,7 @@ func (p *pairer) ret(t *thread, hit *model.Hit) error {
 		return nil
 	}
 	return p.endChain(t, func(c *Call) error {
-		hit.ReadAs(c.Entry.Site.Result)
+		hit.ReadAs(c.Entry.Probe.Result)
 		return p.finish(t, c, hit)
 	})
 }
@@ -97,10 +97,10 @@ func (p *pairer) jump(t *thread, hit *model.Hit) error {
 		return nil
 	}
 	return p.endChain(t, func(c *Call) error {
-		if c.Entry.Site.Role != model.RoleStart {
+		if c.Entry.Probe.Role != model.RoleStart {
 			return p.end(c, Untimed)
 		}
-		hit.ReadAs(c.Entry.Site.NoResult)
+		hit.ReadAs(c.Entry.Probe.NoResult)
 		return p.finish(t, c, hit)
 	})
 }

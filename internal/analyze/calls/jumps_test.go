@@ -37,20 +37,20 @@ const (
 func tailCalls() *model.Table {
 	table := Pairs("f", "g")
 	for id, body := range map[int]uint64{enterF: bodyF, enterG: bodyG} {
-		entry, result := &table.Sites[id], &table.Sites[id+1]
+		entry, result := &table.Probes[id], &table.Probes[id+1]
 		entry.Body, entry.Result, entry.ReturnAddress = body, id+1, "caller"
 		result.Borrows, result.Fields, result.SharedReads = true, nil, []int{0}
 	}
-	ret := func(body uint64, own int) model.Site {
-		return model.Site{
+	ret := func(body uint64, own int) model.Probe {
+		return model.Probe{
 			Event: "e", Role: model.RoleRet, Body: body, SP: "sp", ReturnAddress: "caller",
 			Result: own, Fields: []string{"n"}, SharedReads: []int{0},
 		}
 	}
-	jump := func(body uint64, to model.Jump) model.Site {
-		return model.Site{Event: "e", Role: model.RoleJump, Body: body, SP: "sp", ReturnAddress: "caller", Jump: &to}
+	jump := func(body uint64, to model.Jump) model.Probe {
+		return model.Probe{Event: "e", Role: model.RoleJump, Body: body, SP: "sp", ReturnAddress: "caller", Jump: &to}
 	}
-	table.Sites = append(table.Sites,
+	table.Probes = append(table.Probes,
 		ret(bodyF, resultF), ret(bodyG, resultG), ret(bodyU, 0),
 		jump(bodyF, model.Jump{To: bodyG}), jump(bodyF, model.Jump{To: bodyU}), jump(bodyF, model.Jump{Field: "guard"}),
 		jump(bodyF, model.Jump{Field: "guard", Unbound: lazyStub, Abroad: []uint64{abroadStart % 4096}}),
@@ -157,8 +157,8 @@ func TestTailCalls(t *testing.T) {
 func TestRoundsOfALoopAreOneCall(t *testing.T) {
 	const loop = 6
 	table := ownExits()
-	table.Sites[0].HeadsLoop = true
-	table.Sites = append(table.Sites, model.Site{Event: "e", Role: model.RoleLoop, SP: "sp"})
+	table.Probes[0].HeadsLoop = true
+	table.Probes = append(table.Probes, model.Probe{Event: "e", Role: model.RoleLoop, SP: "sp"})
 	r := start(t, table)
 	r.enter(f, 100, 1)
 	r.fire(loop, 100, 0)

@@ -24,7 +24,7 @@ func (p *pairer) jumpedFrom(open *Call, entry *model.Hit) bool {
 	case entry.Caller.Address != 0:
 		return entry.Caller.StartsPage() && entry.Caller.Address != open.Entry.Caller.Address
 	}
-	return entry.Site.Func != open.Entry.Site.Func
+	return entry.Probe.Func != open.Entry.Probe.Func
 }
 
 func (p *pairer) tooDeep(c *Call) bool {
@@ -34,7 +34,7 @@ func (p *pairer) tooDeep(c *Call) bool {
 // restoreStack puts the open calls' callers back where a stack shows the trampoline.
 // Under a filter some of those calls were never seen, so it cannot tell whose a trampoline is.
 func (p *pairer) restoreStack(t *thread, hit *model.Hit) {
-	if p.table.Filtered || hit.Site.SP == "" {
+	if p.table.Filtered || hit.Probe.SP == "" {
 		return
 	}
 	next := len(t.stack) - 1
@@ -64,14 +64,14 @@ func isTrampoline(frame model.Frame) bool {
 // kernelReturns marks, by site, the entries of calls that a kernel return probe ends.
 func kernelReturns(table *model.Table) []bool {
 	probed := map[int]bool{}
-	for i := range table.Sites {
-		if site := &table.Sites[i]; site.Role == model.RoleExit && site.KernelReturn {
+	for i := range table.Probes {
+		if site := &table.Probes[i]; site.Role == model.RoleExit && site.KernelReturn {
 			probed[site.Func] = true
 		}
 	}
-	marks := make([]bool, len(table.Sites))
-	for i := range table.Sites {
-		site := &table.Sites[i]
+	marks := make([]bool, len(table.Probes))
+	for i := range table.Probes {
+		site := &table.Probes[i]
 		marks[i] = site.Role == model.RoleEntry && site.Result == 0 && probed[site.Func]
 	}
 	return marks

@@ -47,7 +47,7 @@ func newPairer(table *model.Table, consumer Consumer, pairs bool) *pairer {
 
 // Hit implements [model.Handler].
 func (p *pairer) Hit(hit *model.Hit) error {
-	role := hit.Site.Role
+	role := hit.Probe.Role
 	switch {
 	case role == model.RoleStart:
 		return p.enter(p.threadOf(hit), hit)
@@ -76,10 +76,10 @@ func (p *pairer) point(hit *model.Hit, within *Call) error {
 	switch {
 	case hit.Rejected:
 		return nil
-	case hit.Site.Tail && p.needsResult:
+	case hit.Probe.Tail && p.needsResult:
 		p.stats.Resultless++
 		return nil
-	case p.table.Funcs[hit.Site.Func].Approximate:
+	case p.table.Funcs[hit.Probe.Func].Approximate:
 		p.stats.Approximate++
 	}
 	return p.consumer.Hit(hit, within)
@@ -98,27 +98,27 @@ func (p *pairer) Lost(loss model.Loss) error {
 }
 
 func (p *pairer) enter(t *thread, hit *model.Hit) error {
-	if hit.Site.SP != "" {
+	if hit.Probe.SP != "" {
 		if err := p.clearPosition(t, hit); err != nil {
 			return err
 		}
 	}
 	p.restoreStack(t, hit)
 	c := p.newCall(hit)
-	fn := hit.Site.Func
+	fn := hit.Probe.Func
 	if top := t.top(); top != nil {
 		c.kernelDepth = top.kernelDepth
 		c.chained = top.Entry.Position == hit.Position
 	}
-	c.kernelReturn = p.kernelReturn[hit.SiteID]
+	c.kernelReturn = p.kernelReturn[hit.ProbeID]
 	if c.kernelReturn {
 		c.kernelDepth++
 	}
 	if parent := t.innermost(); parent != nil {
 		c.parent, c.ParentID, c.Depth = linkTo(parent), parent.ID, parent.Depth+1
-		c.ancestors = parent.ancestors | 1<<(parent.Entry.Site.Func&63)
+		c.ancestors = parent.ancestors | 1<<(parent.Entry.Probe.Func&63)
 		for outer := parent; outer != nil && c.ancestors>>(fn&63)&1 != 0; outer = outer.Parent() {
-			if outer.Entry.Site.Func == fn {
+			if outer.Entry.Probe.Func == fn {
 				c.outerSame = linkTo(outer)
 				break
 			}
@@ -165,7 +165,7 @@ func (p *pairer) clearPosition(t *thread, hit *model.Hit) error {
 
 // exit ends the call of a function that leaves by its own exit.
 func (p *pairer) exit(t *thread, hit *model.Hit) error {
-	found, err := p.surface(t, hit, func(c *Call) bool { return c.Entry.Site.Func == hit.Site.Func && c.Entry.Site.Result == 0 })
+	found, err := p.surface(t, hit, func(c *Call) bool { return c.Entry.Probe.Func == hit.Probe.Func && c.Entry.Probe.Result == 0 })
 	switch {
 	case err != nil:
 		return err
@@ -178,7 +178,7 @@ func (p *pairer) exit(t *thread, hit *model.Hit) error {
 // unentered takes a function's exit whose entry was not seen.
 func (p *pairer) unentered(t *thread, hit *model.Hit) error {
 	switch {
-	case hit.Site.Role == model.RoleReturn:
+	case hit.Probe.Role == model.RoleReturn:
 		return p.point(hit, t.innermost())
 	case !p.pairs, p.table.Filtered, p.needsResult:
 		return nil
@@ -190,10 +190,10 @@ func (p *pairer) unentered(t *thread, hit *model.Hit) error {
 // finish passes on a call that is off the stack, with the hit at which it left.
 func (p *pairer) finish(t *thread, c *Call, hit *model.Hit) (err error) {
 	switch {
-	case c.Entry.Site.Role == model.RoleStart:
+	case c.Entry.Probe.Role == model.RoleStart:
 		err = p.point(hit, t.innermost())
 	case c.Entry.Rejected:
-	case hit.Site.Tail:
+	case hit.Probe.Tail:
 		return p.end(c, Untimed)
 	case hit.Rejected:
 		c.Exit, c.FilteredOut = hit, true

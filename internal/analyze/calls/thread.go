@@ -104,8 +104,8 @@ func (t *thread) find(exit *model.Hit, fits func(*Call) bool) int {
 // poppedArguments reports whether an exit above an entry's position is that of the same call, which has
 // removed its own arguments from the stack.
 func poppedArguments(entry, exit *model.Hit) bool {
-	if exit.Site.KernelReturn {
-		return exit.Site.WordSize == 4 && exit.Position-entry.Position <= maxCalleePop
+	if exit.Probe.KernelReturn {
+		return exit.Probe.WordSize == 4 && exit.Position-entry.Position <= maxCalleePop
 	}
 	return entry.ReturnAddress != 0 && entry.ReturnAddress == exit.ReturnAddress
 }

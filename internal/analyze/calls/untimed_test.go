@@ -11,7 +11,7 @@ import (
 // gJumps is a table in which g leaves by a jump that is not followed.
 func gJumps() *model.Table {
 	table := ownExits()
-	table.Sites[2*g+1].Tail = true
+	table.Probes[2*g+1].Tail = true
 	return table
 }
 
@@ -66,7 +66,7 @@ func TestCallWithoutDurationBoundsOnlyItsParentsSelfTime(t *testing.T) {
 func TestFilterOnResultsPassesNoCallWithoutOne(t *testing.T) {
 	for name, filter := range map[string]func(*model.Table){
 		"known to the table": func(table *model.Table) { table.FiltersResults = true },
-		"known to a site":    func(table *model.Table) { table.Sites[2*f+1].Filter = Above(0) },
+		"known to a site":    func(table *model.Table) { table.Probes[2*f+1].Filter = Above(0) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			table := gJumps()

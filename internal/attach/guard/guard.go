@@ -184,8 +184,8 @@ func (g *guard) restore() error {
 }
 
 // isVouchedFor reports whether each of the event's files is guarded, and has the contents that its probes were made for.
-func (g *guard) isVouchedFor(e *lasting.Event) bool {
-	return !slices.ContainsFunc(e.Sites, func(site lasting.Site) bool {
+func (g *guard) isVouchedFor(e *lasting.ListedEvent) bool {
+	return !slices.ContainsFunc(e.Probes, func(site lasting.ListedProbe) bool {
 		return !g.board.shows(signVouching(site.Digest()), site.FileKey())
 	})
 }

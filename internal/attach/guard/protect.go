@@ -92,8 +92,8 @@ func (p *Protection) Release() error {
 }
 
 // CheckMovedFiles fails if a file that is no longer at its path, and so is known only to its guard, was overwritten.
-func CheckMovedFiles(tfs *tracefs.FS, events []*lasting.Event) error {
-	return checkSites(tfs, events, func(board *Board, e *lasting.Event, site *lasting.Site) error {
+func CheckMovedFiles(tfs *tracefs.FS, events []*lasting.ListedEvent) error {
+	return checkSites(tfs, events, func(board *Board, e *lasting.ListedEvent, site *lasting.ListedProbe) error {
 		key := site.FileKey()
 		if site.Digest() == "" || !board.shows(signPresent, key) || board.shows(signVouching(site.Digest()), key) {
 			return nil
@@ -110,8 +110,8 @@ func CheckMovedFiles(tfs *tracefs.FS, events []*lasting.Event) error {
 var ErrSuspended = errors.New("its guard has disabled it for a writer, and may enable it again")
 
 // CheckSettled fails with [ErrSuspended] unless the events will stay disabled once they are.
-func CheckSettled(tfs *tracefs.FS, events []*lasting.Event) error {
-	return checkSites(tfs, events, func(board *Board, e *lasting.Event, site *lasting.Site) error {
+func CheckSettled(tfs *tracefs.FS, events []*lasting.ListedEvent) error {
+	return checkSites(tfs, events, func(board *Board, e *lasting.ListedEvent, site *lasting.ListedProbe) error {
 		if !board.shows(signSuspending, site.FileKey()) {
 			return nil
 		}
@@ -121,7 +121,7 @@ func CheckSettled(tfs *tracefs.FS, events []*lasting.Event) error {
 }
 
 // checkSites returns the first failure among the sites that are ours.
-func checkSites(tfs *tracefs.FS, events []*lasting.Event, check func(*Board, *lasting.Event, *lasting.Site) error) error {
+func checkSites(tfs *tracefs.FS, events []*lasting.ListedEvent, check func(*Board, *lasting.ListedEvent, *lasting.ListedProbe) error) error {
 	board, err := OpenBoard(tfs)
 	if err != nil {
 		return err
@@ -131,8 +131,8 @@ func checkSites(tfs *tracefs.FS, events []*lasting.Event, check func(*Board, *la
 		if !e.Ours {
 			continue
 		}
-		for i := range e.Sites {
-			if err := check(board, e, &e.Sites[i]); err != nil {
+		for i := range e.Probes {
+			if err := check(board, e, &e.Probes[i]); err != nil {
 				return err
 			}
 		}

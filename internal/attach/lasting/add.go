@@ -21,7 +21,7 @@ const maxEvents = 128
 type adder struct {
 	*State
 	Outcome
-	Scope
+	Within
 	// portable says that the steps are for a script, which may run on another machine.
 	portable bool
 	// instanceReady says that the instance exists, or that a step so far creates it.
@@ -32,9 +32,9 @@ type adder struct {
 //
 // A companion is the only record that an event or an instance is ours, so it is defined before either.
 // Wherever the steps stop, [State.Remove] and [State.Sweep] find all that they made.
-func (s *State) Add(drafts []*Draft, sc Scope) (*Outcome, error) { return s.add(drafts, sc, false) }
+func (s *State) Add(drafts []*Draft, sc Within) (*Outcome, error) { return s.add(drafts, sc, false) }
 
-func (s *State) add(drafts []*Draft, sc Scope, portable bool) (*Outcome, error) {
+func (s *State) add(drafts []*Draft, sc Within, portable bool) (*Outcome, error) {
 	sc.Group = cmp.Or(sc.Group, DefaultGroup)
 	if owner.IsRun(sc.Group) || owner.IsRun(sc.Instance) {
 		return nil, fmt.Errorf("names that start with %s belong to single runs, and are cleaned up; choose another", owner.Prefix)
@@ -45,7 +45,7 @@ func (s *State) add(drafts []*Draft, sc Scope, portable bool) (*Outcome, error) 
 	if len(drafts) > maxEvents {
 		return nil, fmt.Errorf("these sites need %d events, and more than %d are slow to remove; narrow the pattern, or use `uprobe trace`", len(drafts), maxEvents)
 	}
-	a := &adder{State: s, Scope: sc, portable: portable}
+	a := &adder{State: s, Within: sc, portable: portable}
 	a.findInstance()
 	for _, d := range drafts {
 		if err := a.addDraft(d); err != nil {
@@ -151,13 +151,13 @@ func (a *adder) addDraft(d *Draft) error {
 }
 
 // missingFrom returns the part of d that e lacks.
-func missingFrom(e *Event, d *Draft, file File) *Draft {
+func missingFrom(e *ListedEvent, d *Draft, file File) *Draft {
 	missing := *d
 	missing.Sites = slices.DeleteFunc(slices.Clone(d.Sites), func(wanted DraftSite) bool {
-		return slices.ContainsFunc(e.Sites, func(s Site) bool {
+		return slices.ContainsFunc(e.Probes, func(s ListedProbe) bool {
 			sameFile := slices.Contains(file.Keys(), s.FileKey()) || s.FileKey() == FileKey(wanted.Path)
-			samePlace := s.Probe.Offset == wanted.Offset && s.Probe.Return == wanted.Return
-			return sameFile && samePlace && slices.EqualFunc(s.Probe.Args, wanted.Args, sameArg)
+			samePlace := s.Definition.Offset == wanted.Offset && s.Definition.Return == wanted.Return
+			return sameFile && samePlace && slices.EqualFunc(s.Definition.Args, wanted.Args, sameArg)
 		})
 	})
 	return &missing
@@ -168,7 +168,7 @@ func sameArg(listed, wanted tracefs.Arg) bool {
 	return listed.Fetch == wanted.Fetch && listed.Type == wanted.Type && (wanted.Name == "" || listed.Name == wanted.Name)
 }
 
-func (a *adder) reuse(e *Event, d *Draft) {
+func (a *adder) reuse(e *ListedEvent, d *Draft) {
 	if slices.Contains(e.EnabledIn, a.Instance) && !a.portable {
 		a.donef("%s is already there and enabled: %s.", e.Event, describe(d))
 		return
@@ -187,15 +187,15 @@ func (a *adder) define(d *Draft, file File, name tracefs.Event) error {
 }
 
 // extend adds the sites of d to an event that the user named.
-func (a *adder) extend(e *Event, d *Draft, file File) error {
-	sameArgs := len(d.Sites) > 0 && e.Sites[0].Probe.Return == d.Sites[0].Return &&
-		slices.EqualFunc(e.Sites[0].Probe.Args, d.Sites[0].Args, func(listed, wanted tracefs.Arg) bool {
+func (a *adder) extend(e *ListedEvent, d *Draft, file File) error {
+	sameArgs := len(d.Sites) > 0 && e.Probes[0].Definition.Return == d.Sites[0].Return &&
+		slices.EqualFunc(e.Probes[0].Definition.Args, d.Sites[0].Args, func(listed, wanted tracefs.Arg) bool {
 			wanted.Fetch = listed.Fetch
 			return sameArg(listed, wanted)
 		})
 	undo := a.FS.RemoveProbes(d.probes(e.Event)...)
-	occupied := slices.ContainsFunc(e.Sites, func(s Site) bool {
-		return s.Path == file.Path && slices.ContainsFunc(d.Sites, func(p DraftSite) bool { return p.Offset == s.Probe.Offset })
+	occupied := slices.ContainsFunc(e.Probes, func(s ListedProbe) bool {
+		return s.Path == file.Path && slices.ContainsFunc(d.Sites, func(p DraftSite) bool { return p.Offset == s.Definition.Offset })
 	})
 	if !e.Ours || !sameArgs || occupied || e.Filter != d.Filter {
 		return fmt.Errorf("%s exists with another definition; choose another name, or first run `uprobe rm %[1]s`", e.Event)
@@ -269,12 +269,12 @@ func (a *adder) defineCompanion(d *Draft, file File, name tracefs.Event) error {
 }
 
 func (a *adder) isOrphan(companion tracefs.Event) bool {
-	return slices.ContainsFunc(a.orphans, func(orphan *Event) bool { return orphan.companions[0] == companion })
+	return slices.ContainsFunc(a.orphans, func(orphan *ListedEvent) bool { return orphan.companions[0] == companion })
 }
 
 // removeOrphansOf removes old labels that would be taken for those of the event's new probes.
 func (a *adder) removeOrphansOf(name tracefs.Event) {
-	orphans := slices.DeleteFunc(slices.Clone(a.orphans), func(orphan *Event) bool { return orphan.Event != name })
+	orphans := slices.DeleteFunc(slices.Clone(a.orphans), func(orphan *ListedEvent) bool { return orphan.Event != name })
 	for _, orphan := range orphans {
 		a.assume(steps.Present(eventFolder(a.FS, orphan.companions[0]), "an old companion of "+name.String()+" is missing"))
 	}

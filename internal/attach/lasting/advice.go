@@ -10,7 +10,7 @@ import (
 )
 
 // Advice returns what someone looking at these events should know.
-func (s *State) Advice(events []*Event, sc Scope) []string {
+func (s *State) Advice(events []*ListedEvent, sc Within) []string {
 	var o Outcome
 	for _, e := range events {
 		o.note(e.WarnIfStale())
@@ -53,9 +53,9 @@ func (s *State) NeedInstance(name string) error {
 
 // WarnOfOthers returns a warning, if others' events are enabled in the instance, that the effect reaches them too.
 // It leaves out the events that the user named.
-func (s *State) WarnOfOthers(instance, effect string, named ...*Event) string {
+func (s *State) WarnOfOthers(instance, effect string, named ...*ListedEvent) string {
 	others := slices.DeleteFunc(s.Others(instance), func(other tracefs.Event) bool {
-		return slices.ContainsFunc(named, func(e *Event) bool { return e.Event == other })
+		return slices.ContainsFunc(named, func(e *ListedEvent) bool { return e.Event == other })
 	})
 	if len(others) == 0 {
 		return ""
@@ -80,13 +80,13 @@ func (s *State) WarnIfOff(instance string) string {
 }
 
 // WarnIfStale returns a warning if the event's file is no longer at its path.
-func (e *Event) WarnIfStale() string {
+func (e *ListedEvent) WarnIfStale() string {
 	if err := e.checkIntact(); err != nil {
 		return "Warning: " + err.Error() + "."
 	}
-	for i := range e.Sites {
-		if how := e.Sites[i].Stale(); how != "" {
-			return fmt.Sprintf("%s was %s after %s was added, so only processes started before that can hit it; remove it and add it again.", e.Sites[i].Path, how, e.Name)
+	for i := range e.Probes {
+		if how := e.Probes[i].Stale(); how != "" {
+			return fmt.Sprintf("%s was %s after %s was added, so only processes started before that can hit it; remove it and add it again.", e.Probes[i].Path, how, e.Name)
 		}
 	}
 	return ""
@@ -95,7 +95,7 @@ func (e *Event) WarnIfStale() string {
 // ReadingAdvice returns what someone about to read an instance should know.
 func (s *State) ReadingAdvice(instance string, consuming bool) []string {
 	var o Outcome
-	for _, e := range s.List(Scope{}, false) {
+	for _, e := range s.List(Within{}, false) {
 		if slices.Contains(e.EnabledIn, instance) {
 			o.note(e.WarnIfStale())
 		}

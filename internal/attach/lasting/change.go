@@ -19,7 +19,7 @@ type Outcome struct {
 	// Added are the events that were added, or found to be there.
 	Added []tracefs.Event
 	// Removed are the events that the steps remove.
-	Removed []*Event
+	Removed []*ListedEvent
 	// Files are those in which probes are enabled afterwards, and that want a guard.
 	Files []File
 	// Conditions are what a script must test before it takes the steps.
@@ -63,7 +63,7 @@ func (s *State) SetTracing(instance string, on bool) (*Outcome, error) {
 }
 
 // SetEnabled enables or disables events.
-func (s *State) SetEnabled(events []*Event, sc Scope, on bool) (*Outcome, error) {
+func (s *State) SetEnabled(events []*ListedEvent, sc Within, on bool) (*Outcome, error) {
 	o := &Outcome{}
 	for _, e := range events {
 		instance := sc.InstanceFor(e)
@@ -124,13 +124,13 @@ func (s *State) disable(e tracefs.Event, instance string) steps.Step {
 }
 
 // whileMapped guards the enabling of an existing event, with those of its files that are still to be found.
-func whileMapped(e *Event) func(func() error) error {
+func whileMapped(e *ListedEvent) func(func() error) error {
 	return func(do func() error) error {
 		open := files{}
 		defer open.close()
 		var found []*elfsym.File
-		for i := range e.Sites {
-			if file := open.of(&e.Sites[i]); file != nil && !slices.Contains(found, file) {
+		for i := range e.Probes {
+			if file := open.of(&e.Probes[i]); file != nil && !slices.Contains(found, file) {
 				found = append(found, file)
 			}
 		}

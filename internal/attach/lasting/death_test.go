@@ -20,7 +20,7 @@ var twoFunctions = testkit.Script("two", `echo 'int one(void) { return 1; } int 
 // kernel is a private group and instance.
 type kernel struct {
 	t       *testing.T
-	scope   Scope
+	scope   Within
 	program string
 }
 
@@ -117,7 +117,7 @@ func TestLiveDeathAtAnyStepLeavesNothingUnfound(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			for done, total := 1, 2; done < total; done++ {
 				private := testkit.PrivateName()
-				k := kernel{t, Scope{Group: private, Instance: private}, program}
+				k := kernel{t, Within{Group: private, Instance: private}, program}
 				operation := prepare(k)
 				total = len(operation)
 				k.apply(operation[:done])

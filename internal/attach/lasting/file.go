@@ -15,10 +15,10 @@ import (
 type FileKey string
 
 // FileKey returns the key of the site's file.
-func (s *Site) FileKey() FileKey { return FileKey(cmp.Or(s.identity.inode, s.Path)) }
+func (s *ListedProbe) FileKey() FileKey { return FileKey(cmp.Or(s.identity.inode, s.Path)) }
 
 // Digest returns the [pack.Digest] of the file that the site was checked in, or "" if that is not known.
-func (s *Site) Digest() string { return s.identity.digest }
+func (s *ListedProbe) Digest() string { return s.identity.digest }
 
 // File is a file whose probes an operation enables.
 type File struct {
@@ -52,10 +52,10 @@ func (o *Outcome) expose(file File) {
 }
 
 // exposeFilesOf adds those of the event's files that are still at their paths.
-func (o *Outcome) exposeFilesOf(e *Event) error {
+func (o *Outcome) exposeFilesOf(e *ListedEvent) error {
 	seen := map[FileKey]bool{}
-	for i := range e.Sites {
-		site := &e.Sites[i]
+	for i := range e.Probes {
+		site := &e.Probes[i]
 		if seen[site.FileKey()] || !e.Ours || site.Stale() != "" {
 			continue
 		}
@@ -85,7 +85,7 @@ func (o *Outcome) FileKeys() [][]FileKey {
 	}
 	seen := map[FileKey]bool{}
 	for _, e := range o.Removed {
-		for _, site := range e.Sites {
+		for _, site := range e.Probes {
 			if !seen[site.FileKey()] {
 				seen[site.FileKey()] = true
 				all = append(all, []FileKey{site.FileKey(), FileKey(site.Path)})
@@ -102,13 +102,13 @@ func (o *Outcome) Close() {
 	}
 }
 
-func (e *Event) isOn(keys []FileKey) bool {
-	return slices.ContainsFunc(e.Sites, func(site Site) bool { return slices.Contains(keys, site.FileKey()) })
+func (e *ListedEvent) isOn(keys []FileKey) bool {
+	return slices.ContainsFunc(e.Probes, func(site ListedProbe) bool { return slices.Contains(keys, site.FileKey()) })
 }
 
 // On returns our events that have a probe in the file.
-func (s *State) On(keys []FileKey) []*Event {
-	return s.where(func(e *Event) bool { return e.Ours && e.isOn(keys) })
+func (s *State) On(keys []FileKey) []*ListedEvent {
+	return s.where(func(e *ListedEvent) bool { return e.Ours && e.isOn(keys) })
 }
 
 // Switch is an event in one instance, where it is enabled or not.
@@ -146,7 +146,7 @@ func (s *State) switchesOn(names ...tracefs.Event) []Switch {
 }
 
 // Folders returns the folders in tracefs that last as long as the event and its companions do.
-func (s *State) Folders(e *Event) []string {
+func (s *State) Folders(e *ListedEvent) []string {
 	folders := []string{eventFolder(s.FS, e.Event)}
 	for _, companion := range e.companions {
 		folders = append(folders, eventFolder(s.FS, companion))

@@ -11,7 +11,7 @@ import (
 type files map[string]*elfsym.File
 
 // of returns the site's file, or nil if that can no longer be read.
-func (f files) of(site *Site) *elfsym.File {
+func (f files) of(site *ListedProbe) *elfsym.File {
 	file, tried := f[site.Path]
 	// Others' paths are as they typed them, and some mean something else to us.
 	ambiguous := !strings.HasPrefix(site.Path, "/") || strings.HasPrefix(site.Path, "/proc/self/")
@@ -34,22 +34,22 @@ func (f files) close() {
 }
 
 // NameFunctions fills in the functions of other people's probes, where their files tell.
-func NameFunctions(events []*Event) {
+func NameFunctions(events []*ListedEvent) {
 	open := files{}
 	defer open.close()
 	for _, e := range events {
-		for i := range e.Sites {
-			open.name(&e.Sites[i])
+		for i := range e.Probes {
+			open.name(&e.Probes[i])
 		}
 	}
 }
 
-func (f files) name(site *Site) {
+func (f files) name(site *ListedProbe) {
 	if site.Func != "" {
 		return
 	}
 	if file := f.of(site); file != nil {
-		if address, err := file.Address(elfsym.Offset(site.Probe.Offset)); err == nil {
+		if address, err := file.Address(elfsym.Offset(site.Definition.Offset)); err == nil {
 			site.Func = nameAt(file, address)
 		}
 	}

@@ -91,7 +91,7 @@ const (
 )
 
 // Stale says what has become of the probed file.
-func (s *Site) Stale() Staleness {
+func (s *ListedProbe) Stale() Staleness {
 	if s.identity == (identity{}) {
 		return ""
 	}
@@ -119,7 +119,7 @@ func (s *Site) Stale() Staleness {
 }
 
 // hasSameContents reads the file at the site's path. One that cannot be read is taken to differ.
-func (s *Site) hasSameContents() bool {
+func (s *ListedProbe) hasSameContents() bool {
 	file, err := openProbed(s.Path)
 	if err != nil {
 		return false
@@ -135,11 +135,11 @@ func openProbed(path string) (*os.File, error) {
 }
 
 // checkIntact fails if the event's breakpoints would land in code that was never checked.
-func (e *Event) checkIntact() error {
-	for i := range e.Sites {
-		if how := e.Sites[i].Stale(); how == Overwritten || how == Changed {
+func (e *ListedEvent) checkIntact() error {
+	for i := range e.Probes {
+		if how := e.Probes[i].Stale(); how == Overwritten || how == Changed {
 			return fmt.Errorf("%s was %s after %s was added, so that probe could corrupt the new code; "+
-				"run `uprobe rm %[3]s` and add it again", e.Sites[i].Path, how, e.Event)
+				"run `uprobe rm %[3]s` and add it again", e.Probes[i].Path, how, e.Event)
 		}
 	}
 	return nil

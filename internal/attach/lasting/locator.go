@@ -14,7 +14,7 @@ type Locator struct {
 	state    *State
 	instance string
 	files    files
-	byName   map[string][]*Site
+	byName   map[string][]*ListedProbe
 	reloaded time.Time
 }
 
@@ -26,13 +26,13 @@ func NewLocator(state *State, instance string) *Locator {
 }
 
 func (l *Locator) index(state *State) {
-	l.state, l.byName, l.reloaded = state, map[string][]*Site{}, time.Now()
+	l.state, l.byName, l.reloaded = state, map[string][]*ListedProbe{}, time.Now()
 	for _, e := range state.Events {
 		if e.Home != l.instance && !slices.Contains(e.EnabledIn, l.instance) {
 			continue
 		}
-		for i := range e.Sites {
-			l.byName[e.Name] = append(l.byName[e.Name], &e.Sites[i])
+		for i := range e.Probes {
+			l.byName[e.Name] = append(l.byName[e.Name], &e.Probes[i])
 		}
 	}
 }
@@ -41,7 +41,7 @@ func (l *Locator) index(state *State) {
 func (l *Locator) Close() { l.files.close() }
 
 // Site returns the probe that a line came from, or nil if that cannot be told.
-func (l *Locator) Site(line *events.Event) *Site {
+func (l *Locator) Site(line *events.Event) *ListedProbe {
 	site := l.find(line)
 	// The probe may have been added since, but the line may also be any other event's.
 	if site == nil && line.Address != 0 && time.Since(l.reloaded) > 20*time.Millisecond {
@@ -57,11 +57,11 @@ func (l *Locator) Site(line *events.Event) *Site {
 	return site
 }
 
-func (l *Locator) find(line *events.Event) (found *Site) {
+func (l *Locator) find(line *events.Event) (found *ListedProbe) {
 	const pageMask = 0xfff // files are mapped in whole pages, so these bits of the address are the offset's
 	tag, tagged := line.Arg(funcArg)
 	for _, site := range l.byName[line.Name] {
-		if site.Probe.Offset&pageMask != line.Address&pageMask || site.Probe.Return != line.Return {
+		if site.Definition.Offset&pageMask != line.Address&pageMask || site.Definition.Return != line.Return {
 			continue
 		}
 		if tagged && site.tagged() && funcTag(site.Func) != tag.Value {
@@ -78,12 +78,12 @@ func (l *Locator) find(line *events.Event) (found *Site) {
 }
 
 // tagged reports whether the site's first argument only names its function.
-func (s *Site) tagged() bool {
-	return len(s.Probe.Args) > 0 && s.Probe.Args[0].Name == funcArg && s.Probe.Args[0].Fetch == `\"`+funcTag(s.Func)+`"`
+func (s *ListedProbe) tagged() bool {
+	return len(s.Definition.Args) > 0 && s.Definition.Args[0].Name == funcArg && s.Definition.Args[0].Fetch == `\"`+funcTag(s.Func)+`"`
 }
 
 // Args returns the line's arguments, less any that only names the site's function.
-func (s *Site) Args(line *events.Event) []events.Arg {
+func (s *ListedProbe) Args(line *events.Event) []events.Arg {
 	if s != nil && s.tagged() && len(line.Args) > 0 {
 		return line.Args[1:]
 	}
@@ -91,9 +91,9 @@ func (s *Site) Args(line *events.Event) []events.Arg {
 }
 
 // Caller names the function that a return went to, or returns "".
-func (l *Locator) Caller(site *Site, line *events.Event) string {
+func (l *Locator) Caller(site *ListedProbe, line *events.Event) string {
 	if file := l.files.of(site); file != nil {
-		if probed, err := file.Address(elfsym.Offset(site.Probe.Offset)); err == nil {
+		if probed, err := file.Address(elfsym.Offset(site.Definition.Offset)); err == nil {
 			// The byte before the return address is surely in the calling function.
 			if fn, ok := file.FunctionAt(probed + elfsym.Address(line.ReturnSite-line.Address) - 1); ok {
 				return fn.Name
@@ -104,7 +104,7 @@ func (l *Locator) Caller(site *Site, line *events.Event) string {
 }
 
 // Arch returns the machine of the site's file, or nil if that can no longer be read.
-func (l *Locator) Arch(site *Site) *arch.Arch {
+func (l *Locator) Arch(site *ListedProbe) *arch.Arch {
 	file := l.files.of(site)
 	if file == nil {
 		return nil

@@ -10,7 +10,7 @@ import (
 //
 // A companion is the only record that an event or an instance is ours, so it goes last, as it came first.
 // Wherever the steps stop, a later Remove or [State.Sweep] finds all that is left.
-func (s *State) Remove(events []*Event, sc Scope) *Outcome {
+func (s *State) Remove(events []*ListedEvent, sc Within) *Outcome {
 	o := &Outcome{}
 	for _, e := range events {
 		for _, instance := range e.EnabledIn {
@@ -36,7 +36,7 @@ func (s *State) Remove(events []*Event, sc Scope) *Outcome {
 }
 
 // Sweep removes what is left of events that are gone: by hand, or because `add` or `rm` was killed.
-func (s *State) Sweep(sc Scope) *Outcome {
+func (s *State) Sweep(sc Within) *Outcome {
 	orphans := s.orphansIn(sc)
 	instances := s.abandonedInstances(orphans)
 	o := &Outcome{Steps: s.removeRemains(orphans, instances)}
@@ -49,8 +49,8 @@ func (s *State) Sweep(sc Scope) *Outcome {
 	return o
 }
 
-func (s *State) orphansIn(sc Scope) []*Event {
-	return slices.DeleteFunc(slices.Clone(s.orphans), func(orphan *Event) bool { return !sc.covers(orphan) })
+func (s *State) orphansIn(sc Within) []*ListedEvent {
+	return slices.DeleteFunc(slices.Clone(s.orphans), func(orphan *ListedEvent) bool { return !sc.covers(orphan) })
 }
 
 // lasting has the step add a line to o.Lasting once it is done.
@@ -66,7 +66,7 @@ func (o *Outcome) lasting(line string, step steps.Step) steps.Step {
 }
 
 // removeRemains removes instances, and then the companions of the events that are gone.
-func (s *State) removeRemains(gone []*Event, instances []string) []steps.Step {
+func (s *State) removeRemains(gone []*ListedEvent, instances []string) []steps.Step {
 	var list []steps.Step
 	for _, e := range gone {
 		for _, on := range s.switchesOn(e.companions...) { // by `echo 1 > events/enable`
@@ -87,11 +87,11 @@ func (s *State) removeRemains(gone []*Event, instances []string) []steps.Step {
 }
 
 // abandonedInstances returns the instances that `add` created and that nothing will use once these events are gone.
-func (s *State) abandonedInstances(gone []*Event) []string {
-	stays := func(e *Event) bool { return !slices.Contains(gone, e) }
+func (s *State) abandonedInstances(gone []*ListedEvent) []string {
+	stays := func(e *ListedEvent) bool { return !slices.Contains(gone, e) }
 	var names []string
 	for _, e := range gone {
-		inUse := len(s.Others(e.Home)) > 0 || slices.ContainsFunc(s.List(Scope{Instance: e.Home}, false), stays)
+		inUse := len(s.Others(e.Home)) > 0 || slices.ContainsFunc(s.List(Within{Instance: e.Home}, false), stays)
 		if e.ownsHome && !inUse && s.HasInstance(e.Home) && !slices.Contains(names, e.Home) {
 			names = append(names, e.Home)
 		}

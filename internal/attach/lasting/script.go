@@ -13,7 +13,7 @@ import (
 //
 // What adding takes depends on the events and the instance that exist. So the script has a plan for a kernel that has
 // those of s, and for one that has none, and chooses where it runs.
-func (s *State) AddScript(tfs *tracefs.FS, drafts []*Draft, sc Scope, first ...steps.Condition) (
+func (s *State) AddScript(tfs *tracefs.FS, drafts []*Draft, sc Within, first ...steps.Condition) (
 	script string, notes []string, err error,
 ) {
 	var plans []steps.Plan
@@ -69,9 +69,9 @@ func (s *State) likelyStates(tfs *tracefs.FS, instance string) []*State {
 }
 
 // requireContents has a script test the event's files again, as they may be overwritten before it runs.
-func (o *Outcome) requireContents(e *Event) {
+func (o *Outcome) requireContents(e *ListedEvent) {
 	seen := map[FileKey]bool{}
-	for _, site := range e.Sites {
+	for _, site := range e.Probes {
 		if !seen[site.FileKey()] && site.Digest() != "" && site.Stale() == "" {
 			o.Conditions = append(o.Conditions, pack.HasContents(site.Path, site.Digest()))
 		}
@@ -85,7 +85,7 @@ func (a *adder) assumeAbsent(name tracefs.Event) {
 }
 
 // assumePresent notes that the steps rely on the event. Its companions' names tell it from another of its name.
-func (a *adder) assumePresent(e *Event) {
+func (a *adder) assumePresent(e *ListedEvent) {
 	for _, folder := range a.Folders(e) {
 		a.assume(steps.Present(folder, "the event "+e.String()+" is missing"))
 	}

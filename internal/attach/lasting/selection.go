@@ -10,18 +10,18 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-// Scope narrows an operation. Empty fields do not narrow it.
-type Scope struct {
+// Within narrows an operation. Empty fields do not narrow it.
+type Within struct {
 	Group, Instance string
 }
 
-func (sc Scope) covers(e *Event) bool {
+func (sc Within) covers(e *ListedEvent) bool {
 	return (sc.Group == "" || e.Group == sc.Group) &&
 		(sc.Instance == "" || e.Home == sc.Instance || slices.Contains(e.EnabledIn, sc.Instance))
 }
 
 // InstanceFor returns the instance in which an operation on e takes place.
-func (sc Scope) InstanceFor(e *Event) string {
+func (sc Within) InstanceFor(e *ListedEvent) string {
 	if sc.Instance != "" {
 		return sc.Instance
 	}
@@ -29,25 +29,27 @@ func (sc Scope) InstanceFor(e *Event) string {
 }
 
 // List returns our events in the scope, or with others everyone's.
-func (s *State) List(sc Scope, others bool) []*Event {
-	return s.where(func(e *Event) bool { return (others || e.Ours) && sc.covers(e) })
+func (s *State) List(sc Within, others bool) []*ListedEvent {
+	return s.where(func(e *ListedEvent) bool { return (others || e.Ours) && sc.covers(e) })
 }
 
 // All returns the events that were added in the scope, for an operation on every one.
-func (s *State) All(sc Scope) ([]*Event, error) {
+func (s *State) All(sc Within) ([]*ListedEvent, error) {
 	if s.Blind {
 		return nil, errors.New("cannot tell which probes exist without reading tracefs; run as root, or name them")
 	}
-	return s.where(func(e *Event) bool { return e.Ours && sc.covers(e) && (sc.Instance == "" || e.Home == sc.Instance) }), nil
+	return s.where(func(e *ListedEvent) bool {
+		return e.Ours && sc.covers(e) && (sc.Instance == "" || e.Home == sc.Instance)
+	}), nil
 }
 
-func (s *State) where(match func(*Event) bool) []*Event {
-	return slices.DeleteFunc(slices.Clone(s.Events), func(e *Event) bool { return !match(e) })
+func (s *State) where(match func(*ListedEvent) bool) []*ListedEvent {
+	return slices.DeleteFunc(slices.Clone(s.Events), func(e *ListedEvent) bool { return !match(e) })
 }
 
 // Select returns the events that names stand for. A name is GROUP/NAME, GROUP/, an event's NAME, or the function of ours.
-func (s *State) Select(names []string, sc Scope) ([]*Event, error) {
-	var selected []*Event
+func (s *State) Select(names []string, sc Within) ([]*ListedEvent, error) {
+	var selected []*ListedEvent
 	for _, name := range names {
 		events, err := s.selectOne(name, sc)
 		if err != nil {
@@ -62,18 +64,18 @@ func (s *State) Select(names []string, sc Scope) ([]*Event, error) {
 	return selected, nil
 }
 
-func (s *State) selectOne(name string, sc Scope) ([]*Event, error) {
-	inGroup := func(e *Event) bool { return sc.Group == "" || e.Group == sc.Group }
+func (s *State) selectOne(name string, sc Within) ([]*ListedEvent, error) {
+	inGroup := func(e *ListedEvent) bool { return sc.Group == "" || e.Group == sc.Group }
 	for _, reading := range []struct {
 		several bool
-		match   func(*Event) bool
+		match   func(*ListedEvent) bool
 	}{
-		{true, func(e *Event) bool { return e.Group+"/" == name || e.Group+"/"+e.Name == name }},
-		{false, func(e *Event) bool { return e.Ours && inGroup(e) && e.Name == name }},
-		{true, func(e *Event) bool {
-			return e.Ours && sc.covers(e) && !slices.ContainsFunc(e.Sites, func(site Site) bool { return site.Func != name })
+		{true, func(e *ListedEvent) bool { return e.Group+"/" == name || e.Group+"/"+e.Name == name }},
+		{false, func(e *ListedEvent) bool { return e.Ours && inGroup(e) && e.Name == name }},
+		{true, func(e *ListedEvent) bool {
+			return e.Ours && sc.covers(e) && !slices.ContainsFunc(e.Probes, func(site ListedProbe) bool { return site.Func != name })
 		}},
-		{false, func(e *Event) bool { return inGroup(e) && e.Name == name }},
+		{false, func(e *ListedEvent) bool { return inGroup(e) && e.Name == name }},
 	} {
 		switch found := s.where(reading.match); {
 		case len(found) > 1 && !reading.several:
@@ -95,7 +97,7 @@ func (s *State) selectOne(name string, sc Scope) ([]*Event, error) {
 	return nil, fmt.Errorf("there is no probe named %s; `uprobe list --all` shows those that exist", name)
 }
 
-func assumeEvent(name string, sc Scope) ([]*Event, error) {
+func assumeEvent(name string, sc Within) ([]*ListedEvent, error) {
 	event, err := tracefs.ParseEvent(name)
 	if event.Group == "" {
 		event.Group = sc.Group
@@ -103,5 +105,5 @@ func assumeEvent(name string, sc Scope) ([]*Event, error) {
 	if event.Group == "" {
 		event.Group = DefaultGroup
 	}
-	return []*Event{{Event: event, Home: sc.Instance, EnabledIn: []string{sc.Instance}}}, err
+	return []*ListedEvent{{Event: event, Home: sc.Instance, EnabledIn: []string{sc.Instance}}}, err
 }

@@ -15,10 +15,10 @@ import (
 // DefaultGroup holds our probes unless the user names another.
 const DefaultGroup = "uprobe"
 
-// Event is a uprobe event, ours or not.
-type Event struct {
+// ListedEvent is a uprobe event, ours or not.
+type ListedEvent struct {
 	tracefs.Event
-	Sites []Site
+	Probes []ListedProbe
 	// Ours says that `add` made it.
 	Ours bool
 	// Home is the instance that it was added to; "" is the top level.
@@ -33,11 +33,11 @@ type Event struct {
 	unguarded  bool
 }
 
-// Site is one probe of an event.
-type Site struct {
-	// Probe is the definition as the kernel lists it.
-	Probe tracefs.Probe
-	Hits  uint64
+// ListedProbe is one probe of an event.
+type ListedProbe struct {
+	// Definition is the definition as the kernel lists it.
+	Definition tracefs.Probe
+	Hits       uint64
 	// Path is the file's real path, and Func the function, which is "" for other people's probes.
 	Path, Func string
 	// Return covers both kernel return probes and probes on a function's exits.
@@ -50,13 +50,13 @@ type Site struct {
 // State is the kernel's uprobes at one moment.
 type State struct {
 	FS     *tracefs.FS
-	Events []*Event
+	Events []*ListedEvent
 	// Blind says that the kernel could not be read, so a script is being prepared on trust.
 	Blind bool
 	// enabled lists the enabled events of every kind, for each instance that exists.
 	enabled map[string][]tracefs.Event
 	// orphans each have one companion whose probes are gone, or were never defined.
-	orphans []*Event
+	orphans []*ListedEvent
 	// unshared says that the kernel has no immediates, and so no companions.
 	unshared bool
 }
@@ -141,18 +141,18 @@ func (s *State) join(counts []tracefs.Count) {
 		unclaimed[key] = append(unclaimed[key], companionLabel{l, c.Probe})
 	}
 
-	byName := map[tracefs.Event]*Event{}
+	byName := map[tracefs.Event]*ListedEvent{}
 	owned := map[tracefs.Event]bool{}
 	for _, c := range probes {
 		e := byName[c.Probe.Event]
 		if e == nil {
-			e = &Event{Event: c.Probe.Event, Ours: s.unshared && c.Probe.Event.Group == DefaultGroup}
+			e = &ListedEvent{Event: c.Probe.Event, Ours: s.unshared && c.Probe.Event.Group == DefaultGroup}
 			byName[e.Event] = e
 			s.Events = append(s.Events, e)
 		}
 		key := siteKey{e.Event, c.Probe.Offset}
 		if len(unclaimed[key]) == 0 {
-			e.Sites = append(e.Sites, Site{Probe: c.Probe, Hits: c.Hits, Path: c.Probe.Path, Return: c.Probe.Return})
+			e.Probes = append(e.Probes, ListedProbe{Definition: c.Probe, Hits: c.Hits, Path: c.Probe.Path, Return: c.Probe.Return})
 			continue
 		}
 		l := unclaimed[key][0]
@@ -166,14 +166,14 @@ func (s *State) join(counts []tracefs.Count) {
 			continue
 		}
 		owned[l.companion.Event] = true
-		orphan := &Event{Event: l.event}
+		orphan := &ListedEvent{Event: l.event}
 		orphan.addLabelled(tracefs.Count{Probe: l.companion}, l.label, l.companion.Event)
 		s.orphans = append(s.orphans, orphan)
 	}
 }
 
 // addLabelled adds a site of ours. The first label speaks for the whole event.
-func (e *Event) addLabelled(c tracefs.Count, l label, companion tracefs.Event) {
+func (e *ListedEvent) addLabelled(c tracefs.Count, l label, companion tracefs.Event) {
 	if len(e.companions) == 0 {
 		e.Ours, e.Home, e.Filter = true, l.instance, l.filter
 		e.ownsHome, e.unguarded = l.ownsInstance, l.unguarded
@@ -181,13 +181,13 @@ func (e *Event) addLabelled(c tracefs.Count, l label, companion tracefs.Event) {
 	if !slices.Contains(e.companions, companion) {
 		e.companions = append(e.companions, companion)
 	}
-	e.Sites = append(e.Sites, Site{
-		Probe: c.Probe, Hits: c.Hits, Path: l.path, Func: l.name,
+	e.Probes = append(e.Probes, ListedProbe{
+		Definition: c.Probe, Hits: c.Hits, Path: l.path, Func: l.name,
 		Return: c.Probe.Return || l.leaves, Approximate: l.approximate, identity: l.identity,
 	})
 }
 
-func (s *State) event(name tracefs.Event) *Event {
+func (s *State) event(name tracefs.Event) *ListedEvent {
 	for _, e := range s.Events {
 		if e.Event == name {
 			return e

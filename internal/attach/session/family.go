@@ -62,7 +62,7 @@ type feed struct {
 	session *Session
 	sink    model.Sink
 	// waiting holds the news that is ahead of the records, and there is no other up to complete.
-	waiting  []procs.Event
+	waiting  []procs.Happening
 	complete uint64
 	// doubted is the last thread that could not be placed in a process.
 	doubted int
@@ -107,7 +107,7 @@ func (f *feed) catchUp(time uint64) error {
 		return nil
 	}
 	if time > f.complete {
-		var news []procs.Event
+		var news []procs.Happening
 		news, f.complete = family.Take()
 		f.waiting = append(f.waiting, news...)
 	}
@@ -121,7 +121,7 @@ func (f *feed) catchUp(time uint64) error {
 	return nil
 }
 
-func (f *feed) pass(event procs.Event) error {
+func (f *feed) pass(event procs.Happening) error {
 	s := f.session
 	news := model.ProcessEvent{Time: event.Time, Pid: event.Pid, RawTid: s.names.rawTid(event.Pid)}
 	switch {

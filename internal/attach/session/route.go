@@ -168,7 +168,7 @@ func (s *Session) armPerf() (err error) {
 		return err
 	}
 	for i := range s.Probes {
-		s.layout.Table.Sites[i].WalkHasCaller = s.Probes[i].StartsPrologue()
+		s.layout.Table.Probes[i].WalkHasCaller = s.Probes[i].StartsPrologue()
 	}
 	return nil
 }

@@ -40,7 +40,7 @@ func (s *Session) ExplainSilence() string {
 func (s *Session) whyUnrecorded() string {
 	hits, known := s.kernelHits(s.tracedProbes())
 	times := text.Count(hits, "time")
-	filtered := slices.ContainsFunc(s.layout.Events, func(e pack.Event) bool { return e.Filter != "" })
+	filtered := slices.ContainsFunc(s.layout.Events, func(e pack.SharedEvent) bool { return e.Filter != "" })
 	elsewhere := s.tracedPid() != 0 && !s.usePerf
 	switch {
 	case !known && filtered:

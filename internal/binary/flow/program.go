@@ -73,7 +73,7 @@ func New(file *elfsym.File) (*Program, error) {
 		regions: map[uint64]*region{}, functions: map[[2]uint64]*function{}, farJumps: map[uint64][]jump{},
 		outgoing: map[uint64]*outgoing{}, implementations: map[uint64]bool{},
 	}
-	p.decoder = insn.For(machine.Name, insn.Layout{Fixed: headers.Type == elf.ET_EXEC, GOT: p.got})
+	p.decoder = insn.For(machine.Name, insn.Addressing{Fixed: headers.Type == elf.ET_EXEC, GOT: p.got})
 	p.sp, p.framePointer = p.register(machine.SP), p.register(machine.FramePointer)
 	p.frames = sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(headers, p.image.bytes) })
 	p.links = sync.OnceValue(p.readLinks)

@@ -124,8 +124,8 @@ type Reference struct {
 	Loaded bool
 }
 
-// Layout is what a decoder must know of the file to tell addresses from numbers.
-type Layout struct {
+// Addressing is what a decoder must know of the file to tell addresses from numbers.
+type Addressing struct {
 	// Fixed means that the file is loaded at its own addresses, so that an immediate may be one.
 	Fixed bool
 	// GOT is the base that position-independent 32-bit x86 code adds its offsets to.
@@ -163,7 +163,7 @@ const (
 )
 
 // For returns the decoder for a machine as package arch names it, or nil.
-func For(machine string, layout Layout) Decoder {
+func For(machine string, layout Addressing) Decoder {
 	switch machine {
 	case "amd64":
 		return &x86{long: true, layout: layout}

@@ -10,7 +10,7 @@ import (
 
 // The lengths are objdump's.
 func TestLengthsThatX86asmLacks(t *testing.T) {
-	decoder := For("amd64", Layout{})
+	decoder := For("amd64", Addressing{})
 	for text, name := range map[string]string{
 		"f30f1efa":               "endbr64",
 		"c5f877":                 "vzeroupper",
@@ -40,7 +40,7 @@ func TestUnknownInstructionsStopTheSweep(t *testing.T) {
 		"d5109090": "a REX2 prefix", "62f47c0801c0": "an APX promotion", "66e90000": "a 16-bit jump", "06": "push es", "ffff": "group 5's gap",
 	} {
 		code, _ := hex.DecodeString("90" + text + "90909090")
-		if insts := For("amd64", Layout{}).Sweep(nil, code, 0); len(insts) != 1 {
+		if insts := For("amd64", Addressing{}).Sweep(nil, code, 0); len(insts) != 1 {
 			t.Errorf("%s: got %+v", name, insts)
 		}
 	}
@@ -49,7 +49,7 @@ func TestUnknownInstructionsStopTheSweep(t *testing.T) {
 func TestLengthsAgreeWithX86asm(t *testing.T) {
 	random := rand.New(rand.NewPCG(3, 4))
 	for mode, machine := range map[int]string{32: "386", 64: "amd64"} {
-		decoder, compared := For(machine, Layout{}).(*x86), 0
+		decoder, compared := For(machine, Addressing{}).(*x86), 0
 		code := make([]byte, 2*MaxSize)
 		for round := range 200_000 {
 			for i := range code {
@@ -82,7 +82,7 @@ func FuzzDecoders(f *testing.F) {
 	f.Add([]byte("\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x66\x62\xf3\x7d\x48\x1f\x84"))
 	f.Fuzz(func(t *testing.T, code []byte) {
 		for _, machine := range []string{"amd64", "386", "arm64"} {
-			decoder := For(machine, Layout{Fixed: true, GOT: 0x4000})
+			decoder := For(machine, Addressing{Fixed: true, GOT: 0x4000})
 			insts := decoder.Sweep(nil, code, 0)
 			decoder.References(nil, code, insts)
 			for _, inst := range insts {
@@ -107,7 +107,7 @@ func BenchmarkSweep(b *testing.B) {
 		b.SetBytes(int64(len(code)))
 		var insts []Inst
 		for b.Loop() {
-			insts = For("amd64", Layout{}).Sweep(insts[:0], code, 0)
+			insts = For("amd64", Addressing{}).Sweep(insts[:0], code, 0)
 		}
 	})
 	b.Run("x86asm", func(b *testing.B) {

@@ -27,7 +27,7 @@ func TestFiveByteNopsAreRefused(t *testing.T) {
 		{"386", "0f1f440000", "nopl in 32-bit code", false},
 	} {
 		code, _ := hex.DecodeString(c.bytes)
-		refusal := For(c.machine, Layout{}).Inspect(code, 0).Refusal
+		refusal := For(c.machine, Addressing{}).Inspect(code, 0).Refusal
 		if strings.Contains(refusal, "5-byte nop") != c.refused {
 			t.Errorf("%s: the refusal is %q", c.name, refusal)
 		}

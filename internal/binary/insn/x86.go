@@ -9,7 +9,7 @@ import (
 // x86 decodes 64-bit code if long, and otherwise 32-bit code.
 type x86 struct {
 	long   bool
-	layout Layout
+	layout Addressing
 }
 
 // Registers by their numbers in instructions.

@@ -13,12 +13,12 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
 )
 
-// An EventKind is something that a [Family] reports.
-type EventKind uint8
+// HappeningKind is something that a [Family] reports.
+type HappeningKind uint8
 
 const (
 	// Execed means that a process began a new program.
-	Execed EventKind = iota
+	Execed HappeningKind = iota
 	// Escaped means that the kernel took all perf events off a process, which runs on. It does so at any exec
 	// that leaves the process undumpable. Pass the process to [Family.Readmit].
 	Escaped
@@ -26,9 +26,9 @@ const (
 	Overflowed
 )
 
-// An Event is something that happened to a process at a CLOCK_MONOTONIC time.
-type Event struct {
-	Kind EventKind
+// Happening is something that happened to a process at a CLOCK_MONOTONIC time.
+type Happening struct {
+	Kind HappeningKind
 	Time uint64
 	Pid  int
 }
@@ -49,7 +49,7 @@ type Family struct {
 	pending []change
 	// unmapped holds the processes that have begun an exec and mapped no code since.
 	unmapped map[int]bool
-	events   []Event
+	events   []Happening
 	// escapees holds the processes that Readmit has yet to be called for.
 	escapees     []int
 	readmissions int
@@ -112,7 +112,7 @@ func (f *Family) catchUp() (complete uint64) {
 		f.events, f.escapees, overflowed = nil, nil, true
 	}
 	if overflowed {
-		f.events = append(f.events, Event{Kind: Overflowed, Time: now})
+		f.events = append(f.events, Happening{Kind: Overflowed, Time: now})
 	}
 	return now
 }
@@ -122,7 +122,7 @@ func (f *Family) apply(c *change) {
 	switch {
 	case c.pid <= 0: // outside our PID namespace
 	case c.kind == execed:
-		f.events = append(f.events, Event{Kind: Execed, Time: c.time, Pid: c.pid})
+		f.events = append(f.events, Happening{Kind: Execed, Time: c.time, Pid: c.pid})
 		if f.scope.Pid != 0 {
 			f.unmapped[c.pid] = true
 		}
@@ -130,13 +130,13 @@ func (f *Family) apply(c *change) {
 		delete(f.unmapped, c.pid)
 	case c.kind == exited && c.tid == c.pid && f.unmapped[c.pid]:
 		delete(f.unmapped, c.pid)
-		f.events = append(f.events, Event{Kind: Escaped, Time: c.time, Pid: c.pid})
+		f.events = append(f.events, Happening{Kind: Escaped, Time: c.time, Pid: c.pid})
 		f.escapees = append(f.escapees, c.pid)
 	}
 }
 
 // Take returns the events since the last call, in order, and the time up to which there are no others.
-func (f *Family) Take() (events []Event, complete uint64) {
+func (f *Family) Take() (events []Happening, complete uint64) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	complete = f.catchUp()

@@ -16,7 +16,7 @@ const pageSize = 4096
 // with the stack pointer. So a witness that equals the stack pointer has met a fault.
 type Memory struct {
 	// Sources has an entry for each of the site's reads.
-	Sources []Source `json:"sources"`
+	Sources []Origin `json:"sources"`
 	// Mark is the read of the stack pointer. Canary is a witness that always faults, so it differs
 	// from Mark if the primer did not run, or if another thread used the kernel's buffer in between.
 	// Both are -1 if there was no room for them.
@@ -26,8 +26,8 @@ type Memory struct {
 	PointerSize int `json:"pointer_size"`
 }
 
-// Source is the memory that a read copies, or that a witness tries. Size is 0 for a read that cannot fault.
-type Source struct {
+// Origin is the memory that a read copies, or that a witness tries. Size is 0 for a read that cannot fault.
+type Origin struct {
 	// The memory starts Offset bytes after the address in the read Pointer.
 	Pointer int   `json:"pointer,omitempty"`
 	Offset  int64 `json:"offset,omitempty"`

@@ -8,7 +8,7 @@ func TestZerosAreToldFromFaults(t *testing.T) {
 		passed, faulted       = 0, mark
 	)
 	// The reads are a pointer, two words behind it, the mark, the canary and a witness of the first word.
-	memory := &Memory{Mark: 3, Canary: 4, PointerSize: 8, Sources: []Source{
+	memory := &Memory{Mark: 3, Canary: 4, PointerSize: 8, Sources: []Origin{
 		{}, {Size: 8}, {Offset: 8, Size: 8}, {}, {}, {Size: 8, Witness: true},
 	}}
 	if err := memory.Validate(6); err != nil {
@@ -50,7 +50,7 @@ func TestZerosAreToldFromFaults(t *testing.T) {
 }
 
 func TestDamagedMemoryIsRefused(t *testing.T) {
-	for name, sources := range map[string][]Source{
+	for name, sources := range map[string][]Origin{
 		"too few":       {{}},
 		"no such read":  {{}, {Pointer: 2, Size: 8}},
 		"a cycle":       {{Pointer: 1, Size: 8}, {Size: 8}},

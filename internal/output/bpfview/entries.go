@@ -19,7 +19,7 @@ import (
 // Decoding is what the user asked to have done with keys and values.
 type Decoding struct {
 	// Key and Value are nil where no layout was given.
-	Key, Value *maplayout.Spec
+	Key, Value *maplayout.Types
 	// Hex turns off the layouts of our own maps.
 	Hex, Sum, JSON bool
 }
@@ -28,7 +28,7 @@ type Decoding struct {
 type Entries struct {
 	info ebpfx.MapInfo
 	// A nil layout means bytes.
-	key, value        *maplayout.Layout
+	key, value        *maplayout.Schema
 	perCPU, sum, json bool
 }
 
@@ -64,7 +64,7 @@ func NewEntries(info ebpfx.MapInfo, d Decoding) (*Entries, error) {
 }
 
 // KeyLayout returns the layout in force for keys, or nil.
-func (e *Entries) KeyLayout() *maplayout.Layout { return e.key }
+func (e *Entries) KeyLayout() *maplayout.Schema { return e.key }
 
 // WriteOne prints the result of a lookup.
 func (e *Entries) WriteOne(w *bufio.Writer, entry ebpfx.Entry) error {
@@ -209,7 +209,7 @@ func (e *Entries) appendPerCPU(dst []byte, entry ebpfx.Entry) []byte {
 	return dst
 }
 
-func appendText(dst []byte, layout *maplayout.Layout, data []byte) []byte {
+func appendText(dst []byte, layout *maplayout.Schema, data []byte) []byte {
 	if layout != nil {
 		return layout.Append(dst, data, maplayout.Text)
 	}
@@ -263,7 +263,7 @@ func (e *Entries) appendJSON(dst []byte, entry ebpfx.Entry) []byte {
 	return append(dst, '}')
 }
 
-func (e *Entries) appendJSONValues(dst []byte, layout *maplayout.Layout, values [][]byte) []byte {
+func (e *Entries) appendJSONValues(dst []byte, layout *maplayout.Schema, values [][]byte) []byte {
 	if !e.perCPU {
 		return appendJSONData(append(dst, `,"value":`...), layout, values[0])
 	}
@@ -278,7 +278,7 @@ func (e *Entries) appendJSONValues(dst []byte, layout *maplayout.Layout, values 
 	return append(dst, ']')
 }
 
-func appendJSONData(dst []byte, layout *maplayout.Layout, data []byte) []byte {
+func appendJSONData(dst []byte, layout *maplayout.Schema, data []byte) []byte {
 	if layout != nil {
 		return layout.Append(dst, data, maplayout.JSON)
 	}

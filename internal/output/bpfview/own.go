@@ -38,7 +38,7 @@ func ownMaps() map[string]ownMap {
 }
 
 // ownLayouts returns nil layouts unless the map has the name, type and sizes of one of ours.
-func ownLayouts(info ebpfx.MapInfo) (key, value *maplayout.Layout) {
+func ownLayouts(info ebpfx.MapInfo) (key, value *maplayout.Schema) {
 	own := ownMaps()[info.Name]
 	if own.mapType != info.Type {
 		return nil, nil
@@ -50,7 +50,7 @@ func ownLayouts(info ebpfx.MapInfo) (key, value *maplayout.Layout) {
 	return key, value
 }
 
-func fitOrNil(layout string, size uint32) *maplayout.Layout {
+func fitOrNil(layout string, size uint32) *maplayout.Schema {
 	spec, err := maplayout.Parse(layout)
 	if err != nil {
 		return nil

@@ -266,13 +266,13 @@ func (c *chrome) Hit(hit *model.Hit, within *calls.Call) error {
 	c.resume(t, within)
 	t.reached = max(t.reached, hit.Time)
 	switch {
-	case hit.Site.Tail:
+	case hit.Probe.Tail:
 		name += " (tail call)"
-	case hit.Site.Leaves():
+	case hit.Probe.Leaves():
 		name += " (return)"
 	}
 	line := c.beginInstant(name, t, hit.Time)
-	if hit.Site.Leaves() {
+	if hit.Probe.Leaves() {
 		line = c.appendReturn(line, hit)
 	} else {
 		line = c.appendArgs(line, hit)
@@ -308,8 +308,8 @@ func (c *chrome) appendValue(dst []byte, v *value.Value, slots *value.Slots) []b
 }
 
 func (c *chrome) appendArgs(dst []byte, hit *model.Hit) []byte {
-	for i := range hit.Site.Values {
-		dst = c.appendValue(appendKey(dst, argName(hit.Site.Values, i)), &hit.Site.Values[i], &hit.Slots)
+	for i := range hit.Probe.Values {
+		dst = c.appendValue(appendKey(dst, argName(hit.Probe.Values, i)), &hit.Probe.Values[i], &hit.Slots)
 	}
 	return dst
 }

@@ -76,11 +76,11 @@ func TestChromeMarksHits(t *testing.T) {
 
 func goroutines() *script {
 	s := &script{table: modeltest.Pairs("f")}
-	s.table.Sites[0].Goroutine, s.table.Sites[1].Goroutine = "g", "g"
+	s.table.Probes[0].Goroutine, s.table.Probes[1].Goroutine = "g", "g"
 	s.add(probe{Time: 1000, Tid: 101, Goroutine: 0xa0})
 	s.add(probe{Time: 2000, Tid: 101, Goroutine: 0xb0})
-	s.add(probe{Time: 3000, Tid: 102, Goroutine: 0xa0, Site: 1})
-	s.add(probe{Time: 5000, Tid: 101, Goroutine: 0xb0, Site: 1})
+	s.add(probe{Time: 3000, Tid: 102, Goroutine: 0xa0, Probe: 1})
+	s.add(probe{Time: 5000, Tid: 101, Goroutine: 0xb0, Probe: 1})
 	return s
 }
 
@@ -92,7 +92,7 @@ func TestChromeFollowsGoroutinesAcrossThreads(t *testing.T) {
 func chaos(seed uint64, steps int) *script {
 	random := rand.New(rand.NewPCG(seed, 0))
 	s := &script{table: modeltest.Pairs("a", "b")}
-	s.table.Sites[random.IntN(4)].Filter = modeltest.Above(0)
+	s.table.Probes[random.IntN(4)].Filter = modeltest.Above(0)
 	for i := range steps {
 		now := uint64(1e12 + 1237*i)
 		if random.IntN(100) == 0 {
@@ -100,7 +100,7 @@ func chaos(seed uint64, steps int) *script {
 			continue
 		}
 		depth := random.IntN(6)
-		s.add(probe{Time: now, Tid: 100 + random.IntN(2), Site: depth%2*2 + random.IntN(2), SP: uint64(1000 - 64*depth), N: random.Int64N(4)})
+		s.add(probe{Time: now, Tid: 100 + random.IntN(2), Probe: depth%2*2 + random.IntN(2), SP: uint64(1000 - 64*depth), N: random.Int64N(4)})
 	}
 	return s
 }
@@ -124,7 +124,7 @@ func TestChromeNestsWhenOuterCallsAreForgotten(t *testing.T) {
 	const depth = calls.MaxOpen + 10
 	s := &script{table: modeltest.Pairs("f")}
 	for i := range 2 * depth {
-		s.add(probe{Time: uint64(i) * 1e6, Site: i / depth, SP: uint64(1e6 - min(i, 2*depth-1-i))})
+		s.add(probe{Time: uint64(i) * 1e6, Probe: i / depth, SP: uint64(1e6 - min(i, 2*depth-1-i))})
 	}
 	wantText(t, s.traceLines(t), `"forgotten"`, "f (resumed)")
 }

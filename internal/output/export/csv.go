@@ -57,13 +57,13 @@ type sheet struct {
 }
 
 func newSheet(r *run) *sheet {
-	s := &sheet{run: r, argColumns: make([][]int, len(r.table.Sites))}
+	s := &sheet{run: r, argColumns: make([][]int, len(r.table.Probes))}
 	for _, name := range columnNames {
 		s.cells = append(s.cells, []byte(name))
 	}
 	byName, shared := map[string]int{}, false
-	for id := range r.table.Sites {
-		site := &r.table.Sites[id]
+	for id := range r.table.Probes {
+		site := &r.table.Probes[id]
 		if site.Leaves() {
 			continue
 		}
@@ -173,7 +173,7 @@ func (s *sheet) startEvent(kind string, hit *model.Hit, depth int) {
 	if hit.Goroutine != 0 {
 		s.cells[colGoroutine] = appendHex(s.cells[colGoroutine], hit.Goroutine)
 	}
-	fn := s.table.Funcs[hit.Site.Func]
+	fn := s.table.Funcs[hit.Probe.Func]
 	s.setString(colPath, fn.Path)
 	s.setString(colFunc, fn.Name)
 	if s.table.Calls {
@@ -183,8 +183,8 @@ func (s *sheet) startEvent(kind string, hit *model.Hit, depth int) {
 	s.scratch = appendStack(s.scratch[:0], hit.Stack)
 	s.setText(colStack, s.scratch)
 	s.list = s.list[:0]
-	for i, column := range s.argColumns[hit.SiteID] {
-		v := &hit.Site.Values[i]
+	for i, column := range s.argColumns[hit.ProbeID] {
+		v := &hit.Probe.Values[i]
 		if s.addNote(v.Name, v.Status(&hit.Slots)); column == 0 {
 			s.list = appendArg(s.list, v, &hit.Slots)
 		} else {
@@ -213,10 +213,10 @@ func (s *sheet) Hit(hit *model.Hit, within *calls.Call) error {
 		depth = within.Depth + 1
 	}
 	switch {
-	case hit.Site.Tail:
+	case hit.Probe.Tail:
 		s.addNote("", "tail call")
 		s.startEvent("jump", hit, depth)
-	case hit.Site.Leaves():
+	case hit.Probe.Leaves():
 		s.startEvent("return", hit, depth)
 		s.setResults(hit)
 	case s.approximate(hit):

@@ -77,10 +77,10 @@ func TestCSVNumbersAreNeverRounded(t *testing.T) {
 
 func TestCSVSharesAColumnAmongManyNames(t *testing.T) {
 	s := &script{table: modeltest.Points(make([]string, 100)...)}
-	for i := range s.table.Sites {
-		s.table.Sites[i].Values[0].Name = fmt.Sprint("n", i)
+	for i := range s.table.Probes {
+		s.table.Probes[i].Values[0].Name = fmt.Sprint("n", i)
 	}
-	s.add(probe{Site: 1, N: 5, S: "x"})
-	s.add(probe{Site: 99, N: 6, S: "y"})
+	s.add(probe{Probe: 1, N: 5, S: "x"})
+	s.add(probe{Probe: 99, N: 6, S: "y"})
 	wantEqual(t, s.columns(t, "args.n1", "args.s", "more_args"), "5|x|\n|y|n99=6\n")
 }

@@ -56,9 +56,9 @@ type run struct {
 	labels []string
 }
 
-func (r *run) label(hit *model.Hit) string { return r.labels[hit.Site.Func] }
+func (r *run) label(hit *model.Hit) string { return r.labels[hit.Probe.Func] }
 
-func (r *run) approximate(hit *model.Hit) bool { return r.table.Funcs[hit.Site.Func].Approximate }
+func (r *run) approximate(hit *model.Hit) bool { return r.table.Funcs[hit.Probe.Func].Approximate }
 
 func (r *run) write(b []byte) error {
 	_, err := r.w.Write(b)

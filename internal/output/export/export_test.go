@@ -18,7 +18,7 @@ import (
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
-type probe = modeltest.Probe
+type probe = modeltest.Fetched
 
 // script is a run to export.
 type script struct {
@@ -35,11 +35,11 @@ func (s *script) add(p probe) { s.records = append(s.records, p.Record()) }
 
 // enter and exit take microseconds, and a depth that stands for the stack pointer.
 func (s *script) enter(micros uint64, tid, fn, depth int, n int64) {
-	s.add(probe{Time: micros * 1000, CPU: tid % 2, Tid: tid, Site: 2 * fn, SP: uint64(1<<20 - 64*depth), N: n})
+	s.add(probe{Time: micros * 1000, CPU: tid % 2, Tid: tid, Probe: 2 * fn, SP: uint64(1<<20 - 64*depth), N: n})
 }
 
 func (s *script) exit(micros uint64, tid, fn, depth int, n int64) {
-	s.add(probe{Time: micros * 1000, CPU: tid % 2, Tid: tid, Site: 2*fn + 1, SP: uint64(1<<20 - 64*depth), N: n})
+	s.add(probe{Time: micros * 1000, CPU: tid % 2, Tid: tid, Probe: 2*fn + 1, SP: uint64(1<<20 - 64*depth), N: n})
 }
 
 // nested has two threads, a loss, a call that the loss leaves unfinished, and a damaged end.
@@ -67,13 +67,13 @@ var hostile = []string{
 // hostileRun uses each as the name of a function, a value, a thread and a caller, and as a string.
 func hostileRun() *script {
 	s := &script{table: modeltest.Pairs(hostile...), names: modeltest.Names{}, notes: hostile}
-	text := modeltest.Points("").Sites[0]
+	text := modeltest.Points("").Probes[0]
 	for i, word := range hostile {
-		entry := &s.table.Sites[2*i]
+		entry := &s.table.Probes[2*i]
 		entry.Fields, entry.Values = text.Fields, slices.Clone(text.Values)
 		entry.Values[0].Name, s.table.Funcs[i].Path, s.names[uint64(i+1)] = word, word, word
-		s.add(probe{Time: uint64(1000 + 10*i), Tid: 100 + i, Site: 2 * i, Comm: word, S: word, Caller: uint64(i+1)<<12 + 8})
-		s.add(probe{Time: uint64(1005 + 10*i), Tid: 100 + i, Site: 2*i + 1, Comm: word})
+		s.add(probe{Time: uint64(1000 + 10*i), Tid: 100 + i, Probe: 2 * i, Comm: word, S: word, Caller: uint64(i+1)<<12 + 8})
+		s.add(probe{Time: uint64(1005 + 10*i), Tid: 100 + i, Probe: 2*i + 1, Comm: word})
 	}
 	return s
 }
@@ -200,7 +200,7 @@ func BenchmarkExport(b *testing.B) {
 			b.ReportAllocs()
 			var record events.Record
 			for i := 0; b.Loop(); i++ {
-				probe{Time: uint64(i) * 1500, Tid: 100, Site: i % 2, N: int64(i)}.Fill(&record)
+				probe{Time: uint64(i) * 1500, Tid: 100, Probe: i % 2, N: int64(i)}.Fill(&record)
 				if err := e.Record(&record); err != nil {
 					b.Fatal(err)
 				}

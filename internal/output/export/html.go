@@ -66,10 +66,10 @@ func newPage(r *run) *page {
 }
 
 func (p *page) statsOf(hit *model.Hit) *funcStats {
-	if p.funcs[hit.Site.Func] == nil {
-		p.funcs[hit.Site.Func] = new(funcStats)
+	if p.funcs[hit.Probe.Func] == nil {
+		p.funcs[hit.Probe.Func] = new(funcStats)
 	}
-	return p.funcs[hit.Site.Func]
+	return p.funcs[hit.Probe.Func]
 }
 
 func (p *page) sinceStart(time uint64) uint64 { return time - min(time, p.follower.Start()) }
@@ -80,7 +80,7 @@ func (p *page) Hit(hit *model.Hit, within *calls.Call) error {
 	case p.approximate(hit):
 		f.approximate++
 		return p.tree.Hit(hit, within) // and not in the timeline, whose counts are exact
-	case hit.Site.Tail:
+	case hit.Probe.Tail:
 		f.untimed++
 	default:
 		f.hits++
@@ -133,8 +133,8 @@ func (p *page) describe(c *calls.Call) slowCall {
 		line = appendHex(append(line, " goroutine "...), entry.Goroutine)
 	}
 	slow.Thread, line = take(line), line[:0]
-	for i := range entry.Site.Values {
-		line = appendArg(line, &entry.Site.Values[i], &entry.Slots)
+	for i := range entry.Probe.Values {
+		line = appendArg(line, &entry.Probe.Values[i], &entry.Slots)
 	}
 	slow.Args = take(line)
 	slow.Result = take(appendResults(p.line, c.Exit))

@@ -15,8 +15,8 @@ import (
 func marked() *script {
 	const outer, jumper, copied = 0, 1, 2
 	s := &script{table: modeltest.Pairs("outer", "jumper", "copied")}
-	s.table.Sites[2*jumper+1].Tail = true
-	s.table.Sites[2*copied].Role, s.table.Funcs[copied].Approximate = model.RoleHit, true
+	s.table.Probes[2*jumper+1].Tail = true
+	s.table.Probes[2*copied].Role, s.table.Funcs[copied].Approximate = model.RoleHit, true
 	s.enter(1000, 100, outer, 0, 1)
 	s.enter(1100, 100, jumper, 1, 2)
 	s.exit(1200, 100, jumper, 1, 99)

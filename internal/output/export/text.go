@@ -52,10 +52,10 @@ func appendArg(dst []byte, v *value.Value, slots *value.Slots) []byte {
 
 // results returns an exit's values, of which a tail call knows none.
 func results(exit *model.Hit) []value.Value {
-	if exit.Site.Tail {
+	if exit.Probe.Tail {
 		return nil
 	}
-	return exit.Site.Values
+	return exit.Probe.Values
 }
 
 // appendResults appends "1", "(1, nil)" or nothing.

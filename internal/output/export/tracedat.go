@@ -39,7 +39,7 @@ type traceDat struct {
 
 func newTraceDat(r *run) (*traceDat, error) {
 	d := &traceDat{
-		run: r, bySite: make([][2]siteEvent, len(r.table.Sites)), comms: map[int]string{},
+		run: r, bySite: make([][2]siteEvent, len(r.table.Probes)), comms: map[int]string{},
 		events: eventSet{byShape: map[string]*datEvent{}, names: nameSet{}},
 	}
 	if r.table.NeedsResult() {
@@ -70,10 +70,10 @@ func kindOf(v *value.Value) fieldKind {
 }
 
 func shownValues(hit *model.Hit) []value.Value {
-	if hit.Site.Leaves() {
+	if hit.Probe.Leaves() {
 		return results(hit)
 	}
-	return hit.Site.Values
+	return hit.Probe.Values
 }
 
 // extras says which fields an event has besides its values.
@@ -86,7 +86,7 @@ type siteEvent struct {
 
 func (d *traceDat) extrasOf(hit *model.Hit, paired bool) extras {
 	return extras{
-		name: identifier(d.label(hit)) != d.label(hit), duration: paired, goroutine: hit.Site.Goroutine != "",
+		name: identifier(d.label(hit)) != d.label(hit), duration: paired, goroutine: hit.Probe.Goroutine != "",
 		stack: d.table.Stacks && !paired, caller: !d.table.Stacks && hit.Caller.Name != "" && !paired,
 	}
 }
@@ -103,9 +103,9 @@ func (d *traceDat) newEvent(hit *model.Hit, with extras) (*datEvent, error) {
 	for i := range values {
 		name := argName(values, i)
 		switch {
-		case hit.Site.Leaves() && len(values) == 1:
+		case hit.Probe.Leaves() && len(values) == 1:
 			name = "ret"
-		case hit.Site.Leaves():
+		case hit.Probe.Leaves():
 			name = "ret" + strconv.Itoa(i+1)
 		}
 		fields = append(fields, datField{name, kindOf(&values[i])})
@@ -116,21 +116,21 @@ func (d *traceDat) newEvent(hit *model.Hit, with extras) (*datEvent, error) {
 	addIf(with.caller, "caller", textField)
 	name := identifier(d.label(hit))
 	switch {
-	case hit.Site.Role == model.RoleExit && !with.duration:
+	case hit.Probe.Role == model.RoleExit && !with.duration:
 		name += "_unentered"
-	case hit.Site.Tail:
+	case hit.Probe.Tail:
 		name += "_tail"
-	case hit.Site.Leaves():
+	case hit.Probe.Leaves():
 		name += "_ret"
 	}
-	return d.events.get(hit.Site.Func, name, fields)
+	return d.events.get(hit.Probe.Func, name, fields)
 }
 
 // addHit writes a hit, an entry, or with its call an exit.
 func (d *traceDat) addHit(hit *model.Hit, ended *calls.Call) (spooled, error) {
-	known := &d.bySite[hit.SiteID][0]
+	known := &d.bySite[hit.ProbeID][0]
 	if ended != nil {
-		known = &d.bySite[hit.SiteID][1]
+		known = &d.bySite[hit.ProbeID][1]
 	}
 	if known.event == nil {
 		var err error

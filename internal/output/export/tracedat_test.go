@@ -65,7 +65,7 @@ func TestTraceDatCutsWhatNoPageHolds(t *testing.T) {
 func TestTraceDatTakesBackEntriesWhoseResultIsFilteredOut(t *testing.T) {
 	const calls = 5000
 	s := &script{table: modeltest.Pairs("f")}
-	s.table.Filtered, s.table.Sites[1].Filter = true, modeltest.Above(0)
+	s.table.Filtered, s.table.Probes[1].Filter = true, modeltest.Above(0)
 	s.enter(1, 100, 0, 0, -1) // its page is in the spool by the time it returns
 	for i := range uint64(calls) {
 		s.enter(10+2*i, 100, 0, 1, int64(i))

@@ -130,7 +130,7 @@ func (t *tree) place(hit *model.Hit, within *calls.Call) int32 {
 	for i := len(frames) - 1; i >= 0 && ok; i-- {
 		at, ok = t.descendFrame(at, frames[i])
 	}
-	name := t.funcNames[hit.Site.Func]
+	name := t.funcNames[hit.Probe.Func]
 	if ok {
 		at, ok = t.descend(at, name)
 	}
@@ -152,10 +152,10 @@ func (t *tree) framesBetween(hit *model.Hit, within *calls.Call, spare []model.F
 		return above
 	case within == nil:
 		return spare
-	case hit.Site.Role == model.RoleEntry && hit.Site.SP != "" && hit.Position == within.Entry.Position:
+	case hit.Probe.Role == model.RoleEntry && hit.Probe.SP != "" && hit.Position == within.Entry.Position:
 		return nil // a tail call, whose return address is that of the call around it
 	}
-	outer := t.table.Funcs[within.Entry.Site.Func].Name
+	outer := t.table.Funcs[within.Entry.Probe.Func].Name
 	if i := slices.IndexFunc(above, func(f model.Frame) bool { return f.Name == outer }); i >= 0 {
 		return above[:i]
 	}
@@ -170,7 +170,7 @@ func (t *tree) Hit(hit *model.Hit, within *calls.Call) error {
 	switch {
 	case t.approximate(hit):
 		t.nodes[at].approximate++
-	case hit.Site.Tail:
+	case hit.Probe.Tail:
 		t.nodes[at].untimed++
 	default:
 		t.nodes[at].count++

@@ -45,11 +45,11 @@ func TestFoldedCountsHitsByStack(t *testing.T) {
 func TestCallsStayInsideTheirCallersWhateverTheStackShows(t *testing.T) {
 	s := &script{table: withStacks(modeltest.Pairs("outer", "inner")), names: modeltest.Names{1: "outer", 2: "inner", 3: "main", 4: "a", 5: "b"}}
 	s.addStacked(probe{Time: 0, SP: 900}, 1, 3)
-	s.addStacked(probe{Time: 10, Site: 2, SP: 800}, 2, 5, 4, 1, 3)
-	s.add(probe{Time: 11, Site: 3, SP: 800})
-	s.addStacked(probe{Time: 20, Site: 2, SP: 800}, 2, 5, 3) // no frame pointers in a and outer
-	s.add(probe{Time: 22, Site: 3, SP: 800})
-	s.add(probe{Time: 100, Site: 1, SP: 900})
+	s.addStacked(probe{Time: 10, Probe: 2, SP: 800}, 2, 5, 4, 1, 3)
+	s.add(probe{Time: 11, Probe: 3, SP: 800})
+	s.addStacked(probe{Time: 20, Probe: 2, SP: 800}, 2, 5, 3) // no frame pointers in a and outer
+	s.add(probe{Time: 22, Probe: 3, SP: 800})
+	s.add(probe{Time: 100, Probe: 1, SP: 900})
 	content, _ := s.export(t, Folded)
 	wantEqual(t, content, "main;outer 97\nmain;outer;a;b;inner 1\nmain;outer;b;inner 2\n")
 }

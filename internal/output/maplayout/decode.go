@@ -28,13 +28,13 @@ const (
 )
 
 // Append appends data, which must be of the layout's size, decoded.
-func (l *Layout) Append(dst, data []byte, style Style) []byte {
+func (l *Schema) Append(dst, data []byte, style Style) []byte {
 	return l.appendFields(dst, style, func(dst []byte, f field) []byte { return l.appendField(dst, f, f.in(data), style) })
 }
 
 func (f field) in(data []byte) []byte { return data[f.offset:][:f.size] }
 
-func (l *Layout) appendFields(dst []byte, style Style, appendValue func([]byte, field) []byte) []byte {
+func (l *Schema) appendFields(dst []byte, style Style, appendValue func([]byte, field) []byte) []byte {
 	if len(l.fields) == 1 && !l.named {
 		return appendValue(dst, l.fields[0])
 	}
@@ -62,7 +62,7 @@ func (l *Layout) appendFields(dst []byte, style Style, appendValue func([]byte, 
 	return append(dst, brackets[1])
 }
 
-func (l *Layout) appendField(dst []byte, f field, data []byte, style Style) []byte {
+func (l *Schema) appendField(dst []byte, f field, data []byte, style Style) []byte {
 	switch f.kind {
 	case unsigned, bigEndian:
 		return strconv.AppendUint(dst, f.number(data), 10)

@@ -12,7 +12,7 @@ import (
 )
 
 // Encode turns comma-separated values, one a field, into bytes. Padding is zero.
-func (l *Layout) Encode(values string) ([]byte, error) {
+func (l *Schema) Encode(values string) ([]byte, error) {
 	// The last field takes the rest, so that a lone string may hold commas.
 	items := strings.SplitN(values, ",", len(l.fields))
 	if len(items) != len(l.fields) {
@@ -29,7 +29,7 @@ func (l *Layout) Encode(values string) ([]byte, error) {
 	return data, nil
 }
 
-func (l *Layout) encodeField(f field, item string) ([]byte, bool) {
+func (l *Schema) encodeField(f field, item string) ([]byte, bool) {
 	if f.kind == cString {
 		return []byte(item), true
 	}

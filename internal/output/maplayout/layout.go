@@ -60,16 +60,16 @@ type field struct {
 	offset int
 }
 
-// Spec is a description that has not yet been fitted to a map.
-type Spec struct {
+// Types is a description that has not yet been fitted to a map.
+type Types struct {
 	text   string
 	fields []field
 }
 
 // Parse reads comma-separated fields, each [NAME=]TYPE. TYPE[N] repeats a type, and for
 // the types without a size of their own it, like TYPEN, gives the size in bytes.
-func Parse(text string) (*Spec, error) {
-	spec, types := &Spec{text: text}, namedTypes()
+func Parse(text string) (*Types, error) {
+	spec, types := &Types{text: text}, namedTypes()
 	for item := range strings.SplitSeq(text, ",") {
 		name, typeName := "", strings.TrimSpace(item)
 		if at := strings.IndexAny(typeName, "=:"); at >= 0 {
@@ -131,8 +131,8 @@ func parseType(text string, types map[string]fieldType) (t fieldType, repeat int
 	return t, int(n), nil
 }
 
-// Layout is a description fitted to keys or values of one size.
-type Layout struct {
+// Schema is a description fitted to keys or values of one size.
+type Schema struct {
 	size int
 	// fields leaves out padding.
 	fields []field
@@ -141,7 +141,7 @@ type Layout struct {
 }
 
 // Fit places the fields as C would or, if only that gives the size, end to end. what is "key" or "value".
-func (s *Spec) Fit(what string, size int) (*Layout, error) {
+func (s *Types) Fit(what string, size int) (*Schema, error) {
 	aligned, alignedSize := s.place(size, true)
 	packed, packedSize := s.place(size, false)
 	fields := aligned
@@ -156,11 +156,11 @@ func (s *Spec) Fit(what string, size int) (*Layout, error) {
 	}
 	fields = slices.DeleteFunc(fields, func(f field) bool { return f.kind == padding })
 	named := slices.ContainsFunc(fields, func(f field) bool { return f.name != "" })
-	return &Layout{size: size, fields: fields, named: named, names: &names{}}, nil
+	return &Schema{size: size, fields: fields, named: named, names: &names{}}, nil
 }
 
 // place gives the field without a size as much as makes the whole fit, and at least a byte.
-func (s *Spec) place(size int, aligned bool) (fields []field, end int64) {
+func (s *Types) place(size int, aligned bool) (fields []field, end int64) {
 	fields = slices.Clone(s.fields)
 	roundUp := func(n int64, align int) int64 { return (n + int64(align) - 1) &^ (int64(align) - 1) }
 	widest := 1
@@ -183,7 +183,7 @@ func (s *Spec) place(size int, aligned bool) (fields []field, end int64) {
 }
 
 // Counters returns the layout to sum values by when none was given: 64-bit counters, or one smaller one.
-func Counters(size int) (*Layout, error) {
+func Counters(size int) (*Schema, error) {
 	text := fmt.Sprintf("u%d", 8*size)
 	if size%8 == 0 {
 		text = fmt.Sprintf("u64[%d]", size/8)

@@ -9,7 +9,7 @@ import (
 	"golang.org/x/sys/cpu"
 )
 
-func fit(text string, size int) (*Layout, error) {
+func fit(text string, size int) (*Schema, error) {
 	spec, err := Parse(text)
 	if err != nil {
 		return nil, err
@@ -17,7 +17,7 @@ func fit(text string, size int) (*Layout, error) {
 	return spec.Fit("value", size)
 }
 
-func mustFit(t *testing.T, text, digits string) (*Layout, []byte) {
+func mustFit(t *testing.T, text, digits string) (*Schema, []byte) {
 	t.Helper()
 	if cpu.IsBigEndian {
 		t.Skip("the data is little-endian")

@@ -8,7 +8,7 @@ import (
 )
 
 // CheckSummable returns an error unless [Layout.AppendSum] makes sense for every field.
-func (l *Layout) CheckSummable() error {
+func (l *Schema) CheckSummable() error {
 	for _, f := range l.fields {
 		if f.kind > duration {
 			return errors.New("only numbers and times can be summed; cover the other fields with pad, as in pad16")
@@ -18,7 +18,7 @@ func (l *Layout) CheckSummable() error {
 }
 
 // AppendSum appends the sum of each field over values, exactly. Of ktime fields it takes the latest.
-func (l *Layout) AppendSum(dst []byte, values [][]byte, style Style) []byte {
+func (l *Schema) AppendSum(dst []byte, values [][]byte, style Style) []byte {
 	return l.appendFields(dst, style, func(dst []byte, f field) []byte {
 		var high int64
 		var low, carry uint64

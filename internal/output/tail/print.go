@@ -28,7 +28,7 @@ type Totals struct {
 type line struct {
 	*events.Event
 	// site is nil for other kinds of event.
-	site   *lasting.Site
+	site   *lasting.ListedProbe
 	caller string
 	// statuses says why each of the event's Args is not to be believed. It is nil if all are.
 	statuses []string
@@ -59,7 +59,7 @@ func (l line) args() []arg {
 // annotator adds to hits what is known of their probes.
 type annotator struct {
 	locator *lasting.Locator
-	reads   map[*lasting.Site][]read
+	reads   map[*lasting.ListedProbe][]read
 }
 
 func (a annotator) annotate(l *line) {
@@ -72,7 +72,7 @@ func (a annotator) annotate(l *line) {
 	}
 	reads, known := a.reads[l.site]
 	if !known {
-		reads = readsOf(l.site.Probe.Args, a.locator.Arch(l.site))
+		reads = readsOf(l.site.Definition.Args, a.locator.Arch(l.site))
 		a.reads[l.site] = reads
 	}
 	l.statuses = statuses(reads, l.Args)
@@ -86,7 +86,7 @@ func Print(w *bufio.Writer, trace io.Reader, locator *lasting.Locator, opts Opti
 	if opts.JSON {
 		format = appendJSON
 	}
-	hits := annotator{locator, map[*lasting.Site][]read{}}
+	hits := annotator{locator, map[*lasting.ListedProbe][]read{}}
 	lines := events.NewScanner(trace)
 	for (opts.Limit == 0 || totals.Hits < opts.Limit) && lines.Scan() {
 		l := line{Event: lines.Event()}

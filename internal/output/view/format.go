@@ -36,10 +36,10 @@ type taskText struct {
 func newFormat(table *model.Table, options Options) *format {
 	f := &format{
 		table: table, json: options.JSON, caller: options.Caller, stack: options.Stack,
-		sites: make([]*siteText, len(table.Sites)), results: map[int]int{},
+		sites: make([]*siteText, len(table.Probes)), results: map[int]int{},
 	}
-	for i := range table.Sites {
-		if site := &table.Sites[i]; site.Leaves() {
+	for i := range table.Probes {
+		if site := &table.Probes[i]; site.Leaves() {
 			f.results[site.Func] = max(f.results[site.Func], len(site.Values))
 		}
 	}
@@ -47,18 +47,18 @@ func newFormat(table *model.Table, options Options) *format {
 }
 
 func (f *format) site(hit *model.Hit) *siteText {
-	if s := f.sites[hit.SiteID]; s != nil {
+	if s := f.sites[hit.ProbeID]; s != nil {
 		return s
 	}
-	s, fn := new(siteText), f.table.Funcs[hit.Site.Func]
+	s, fn := new(siteText), f.table.Funcs[hit.Probe.Func]
 	if f.json {
-		s.name = appendFuncJSON(text.AppendJSON([]byte(`,"event":`), hit.Site.Event), fn)
+		s.name = appendFuncJSON(text.AppendJSON([]byte(`,"event":`), hit.Probe.Event), fn)
 	} else {
 		s.name = text.AppendEscaped(nil, fn.Name)
 	}
-	for i := range hit.Site.Values {
+	for i := range hit.Probe.Values {
 		var label []byte
-		name := hit.Site.Values[i].Name
+		name := hit.Probe.Values[i].Name
 		switch {
 		case i > 0 && f.json:
 			label = append(label, ',')
@@ -73,7 +73,7 @@ func (f *format) site(hit *model.Hit) *siteText {
 		}
 		s.labels = append(s.labels, label)
 	}
-	f.sites[hit.SiteID] = s
+	f.sites[hit.ProbeID] = s
 	return s
 }
 
@@ -107,23 +107,23 @@ func appendTime(dst []byte, ns uint64) []byte {
 func (f *format) appendInvocation(dst []byte, hit *model.Hit) []byte {
 	site := f.site(hit)
 	dst = append(append(dst, site.name...), '(')
-	if hit.Site.Leaves() {
+	if hit.Probe.Leaves() {
 		return append(dst, "...)"...)
 	}
-	if hit.Site.ArgsUnknown {
+	if hit.Probe.ArgsUnknown {
 		return append(dst, "?)"...)
 	}
 	for i, label := range site.labels {
-		dst = hit.Site.Values[i].AppendText(append(dst, label...), &hit.Slots)
+		dst = hit.Probe.Values[i].AppendText(append(dst, label...), &hit.Slots)
 	}
 	return append(dst, ')')
 }
 
 // appendResults appends " = 1", " = (1, nil)" or nothing.
 func (f *format) appendResults(dst []byte, exit *model.Hit) []byte {
-	values := exit.Site.Values
+	values := exit.Probe.Values
 	switch {
-	case exit.Site.Tail:
+	case exit.Probe.Tail:
 		return appendUnreturned(dst, calls.Untimed)
 	case len(values) == 0:
 		return dst
@@ -143,17 +143,17 @@ func (f *format) appendResults(dst []byte, exit *model.Hit) []byte {
 // appendPoint appends a hit that is not part of a call.
 func (f *format) appendPoint(dst []byte, hit *model.Hit) []byte {
 	dst = f.appendInvocation(dst, hit)
-	if f.table.Funcs[hit.Site.Func].Approximate {
+	if f.table.Funcs[hit.Probe.Func].Approximate {
 		return append(dst, "  approximate"...)
 	}
-	if !hit.Site.Leaves() {
+	if !hit.Probe.Leaves() {
 		return dst
 	}
 	before := len(dst)
 	if dst = f.appendResults(dst, hit); len(dst) == before {
 		dst = append(dst, " returned"...)
 	}
-	if hit.Site.Role == model.RoleExit {
+	if hit.Probe.Role == model.RoleExit {
 		dst = append(dst, "  (entry not seen)"...)
 	}
 	return dst

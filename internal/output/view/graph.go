@@ -57,8 +57,8 @@ func newGraph(v *View) *graph {
 	for fn := range g.totals {
 		g.totals[fn].fn = fn
 	}
-	for i := range v.table.Sites {
-		if site := &v.table.Sites[i]; site.Role == model.RoleEntry {
+	for i := range v.table.Probes {
+		if site := &v.table.Probes[i]; site.Role == model.RoleEntry {
 			g.totals[site.Func].followed = true
 		}
 	}
@@ -68,7 +68,7 @@ func newGraph(v *View) *graph {
 func (g *graph) shallow(depth int) bool { return g.options.Depth == 0 || depth < g.options.Depth }
 
 func (g *graph) Hit(hit *model.Hit, within *calls.Call) error {
-	if total := &g.totals[hit.Site.Func]; total.followed && hit.Site.Role == model.RoleHit {
+	if total := &g.totals[hit.Probe.Func]; total.followed && hit.Probe.Role == model.RoleHit {
 		total.untimed++
 	}
 	var depth int
@@ -95,7 +95,7 @@ func (g *graph) Hit(hit *model.Hit, within *calls.Call) error {
 }
 
 func (g *graph) Call(c *calls.Call) error {
-	total := &g.totals[c.Entry.Site.Func]
+	total := &g.totals[c.Entry.Probe.Func]
 	if c.Outcome.Unfinished() {
 		total.unfinished++
 		// A call that has outlived the one around it was left there, and is not known to have lasted.

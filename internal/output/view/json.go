@@ -53,9 +53,9 @@ func appendCallerJSON(dst []byte, hit *model.Hit) []byte {
 
 func (f *format) appendPointJSON(dst []byte, hit *model.Hit) []byte {
 	switch {
-	case hit.Site.Tail:
+	case hit.Probe.Tail:
 		return f.appendEventJSON(dst, "jump", hit, nil, true)
-	case hit.Site.Leaves():
+	case hit.Probe.Leaves():
 		return f.appendEventJSON(dst, "return", hit, hit, false)
 	}
 	return f.appendEventJSON(dst, "hit", hit, nil, false)
@@ -80,12 +80,12 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *model.Hit
 		dst = append(appendHex(append(dst, `,"goroutine":"`...), first.Goroutine), '"')
 	}
 	dst = append(dst, site.name...)
-	if first.Site.ArgsUnknown {
+	if first.Probe.ArgsUnknown {
 		dst = append(dst, `,"args_unknown":true`...)
 	}
 	dst = append(dst, `,"args":{`...)
-	args := first.Site.Values
-	if first.Site.Leaves() {
+	args := first.Probe.Values
+	if first.Probe.Leaves() {
 		args = nil
 	}
 	first.Slots.Flawed = false
@@ -98,7 +98,7 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *model.Hit
 	}
 	switch {
 	case untimed:
-		dst = append(f.appendNoResultsJSON(dst, first.Site.Func), `,"tail_call":true,"untimed":true`...)
+		dst = append(f.appendNoResultsJSON(dst, first.Probe.Func), `,"tail_call":true,"untimed":true`...)
 	case exit == nil:
 		dst = append(dst, '}')
 	default:
@@ -145,7 +145,7 @@ func (f *format) appendNoResultsJSON(dst []byte, fn int) []byte {
 
 // appendResultsJSON finishes arg_status, then adds ret or rets.
 func appendResultsJSON(dst []byte, exit *model.Hit) []byte {
-	values := exit.Site.Values
+	values := exit.Probe.Values
 	switch {
 	case len(values) == 0:
 		return append(dst, '}')

@@ -50,14 +50,14 @@ func newKeyer(table *model.Table, options Options) (*keyer, error) {
 	k := &keyer{by: options.By, name: ByValue(options.By), json: options.JSON}
 	if k.name == "" {
 		k.inResults = k.by == ByCaller && table.Calls &&
-			!slices.ContainsFunc(table.Sites, func(s model.Site) bool { return s.Role == model.RoleEntry && s.Caller != "" })
+			!slices.ContainsFunc(table.Probes, func(s model.Probe) bool { return s.Role == model.RoleEntry && s.Caller != "" })
 		return k, nil
 	}
 	var names []string
 	var found bool
 	k.inResults = true
-	for i := range table.Sites {
-		site, index := &table.Sites[i], -1
+	for i := range table.Probes {
+		site, index := &table.Probes[i], -1
 		for j := range site.Values {
 			name := site.Values[j].Name
 			if site.Leaves() && len(site.Values) == 1 && (name == "" || k.name == byResult) {
@@ -109,7 +109,7 @@ func (k *keyer) appendKey(dst []byte, hit, exit *model.Hit) []byte {
 		}
 	default:
 		if holder := k.holder(hit, exit); holder != nil {
-			return holder.Site.Values[k.index[holder.SiteID]].AppendText(dst, &holder.Slots)
+			return holder.Probe.Values[k.index[holder.ProbeID]].AppendText(dst, &holder.Slots)
 		}
 		if k.lacksResult(hit, exit) {
 			return append(dst, "<"+noResult+">"...)
@@ -120,14 +120,14 @@ func (k *keyer) appendKey(dst []byte, hit, exit *model.Hit) []byte {
 
 // lacksResult reports an event that would have had the value, if its return had been seen.
 func (k *keyer) lacksResult(hit, exit *model.Hit) bool {
-	return k.isResult && (hit.Site.Tail || hit.Site.Role == model.RoleEntry && exit == nil)
+	return k.isResult && (hit.Probe.Tail || hit.Probe.Role == model.RoleEntry && exit == nil)
 }
 
 func (k *keyer) holder(hit, exit *model.Hit) *model.Hit {
 	switch {
-	case k.index[hit.SiteID] >= 0:
+	case k.index[hit.ProbeID] >= 0:
 		return hit
-	case exit != nil && k.index[exit.SiteID] >= 0:
+	case exit != nil && k.index[exit.ProbeID] >= 0:
 		return exit
 	}
 	return nil
@@ -154,7 +154,7 @@ func (k *keyer) appendJSON(dst []byte, hit, exit *model.Hit) []byte {
 	if holder == nil {
 		dst = append(dst, "null"...)
 	} else {
-		v = &holder.Site.Values[k.index[holder.SiteID]]
+		v = &holder.Probe.Values[k.index[holder.ProbeID]]
 		dst = v.AppendJSON(dst, &holder.Slots)
 	}
 	if k.name != byResult {

@@ -12,11 +12,11 @@ import (
 // markedRun has, inside one call of outer, a call that leaves by a jump and an exact and an approximate inlined copy of outer.
 func markedRun() (*model.Table, []*events.Record) {
 	table := Pairs("outer", "jumper", "outer")
-	table.Sites[3].Tail = true
+	table.Probes[3].Tail = true
 	table.Funcs[2].Approximate = true
-	table.Sites[4].Role = model.RoleHit
-	table.Sites[5] = table.Sites[4]
-	table.Sites[5].Func = 0
+	table.Probes[4].Role = model.RoleHit
+	table.Probes[5] = table.Probes[4]
+	table.Probes[5].Func = 0
 	return table, []*events.Record{
 		at(0, 100, 0, 900, 1), at(1, 100, 2, 800, 2), at(2, 100, 3, 800, 99),
 		at(3, 100, 4, 800, 3), at(4, 100, 5, 800, 4), at(10, 100, 1, 900, 7),
@@ -79,15 +79,15 @@ func TestMarksAreInTheRow(t *testing.T) {
 func TestLoneReturnOnAJumpIsNoReturn(t *testing.T) {
 	table := Pairs("f")
 	table.Calls = false
-	table.Sites[0] = table.Sites[1]
-	table.Sites[0].Role, table.Sites[1].Role, table.Sites[1].Tail = model.RoleReturn, model.RoleReturn, true
+	table.Probes[0] = table.Probes[1]
+	table.Probes[0].Role, table.Probes[1].Role, table.Probes[1].Tail = model.RoleReturn, model.RoleReturn, true
 	records := []*events.Record{at(0, 100, 0, 900, 1), at(1, 100, 1, 900, 2), at(2, 100, 1, 900, 3)}
 	got, _ := show(t, table, Options{Kind: Count}, records...)
 	same(t, got, "COUNT  FUNCTION\n    2  f (tail call, return not seen)\n    1  f%return\n")
 	got, _ = show(t, table, Options{Kind: Trace, JSON: true}, records[1])
 	wantParts(t, got, `"type":"jump"`, `"ret":null`)
 
-	table.Sites[0].Filter = Above(0)
+	table.Probes[0].Filter = Above(0)
 	got, _ = show(t, table, Options{Kind: Trace}, records...)
 	same(t, got, "10.000000 app[100] f(...) = 1\n")
 }
@@ -100,7 +100,7 @@ func TestGraphJSONKeepsTheParentOfAnUnfinishedCall(t *testing.T) {
 
 func TestNoViewPassesACallWithoutResultThroughAFilter(t *testing.T) {
 	table := Pairs("outer", "jumper")
-	table.Sites[3].Tail, table.FiltersResults = true, true
+	table.Probes[3].Tail, table.FiltersResults = true, true
 	for _, kind := range []Kind{Trace, Count, Latency, Graph} {
 		got, _ := show(t, table, Options{Kind: kind},
 			at(0, 100, 0, 900, 1), at(1, 100, 2, 800, 2), at(2, 100, 3, 800, 0), at(3, 100, 2, 800, 3), at(4, 100, 1, 900, 7))

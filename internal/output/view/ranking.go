@@ -62,7 +62,7 @@ func newRanking(v *View) (*ranking, error) {
 }
 
 func (r *ranking) Hit(hit *model.Hit, _ *calls.Call) error {
-	if hit.Site.Role == model.RoleExit {
+	if hit.Probe.Role == model.RoleExit {
 		return nil
 	}
 	if err := r.advance(hit.Time); err != nil {

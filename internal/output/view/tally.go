@@ -33,7 +33,7 @@ const (
 	rowKinds = iota
 )
 
-func kindOf(site *model.Site) rowKind {
+func kindOf(site *model.Probe) rowKind {
 	switch {
 	case site.Role != model.RoleReturn:
 		return arrivals
@@ -92,8 +92,8 @@ func (t *tally) reset() {
 // rowOf takes a nil keyer without --by.
 func (t *tally) rowOf(k *keyer, hit, exit *model.Hit) *row {
 	const indexBytes = 4
-	kind := kindOf(hit.Site)
-	index := rowKinds*hit.Site.Func + int(kind)
+	kind := kindOf(hit.Probe)
+	index := rowKinds*hit.Probe.Func + int(kind)
 	if k != nil {
 		t.scratch = k.appendKey(binary.LittleEndian.AppendUint32(t.scratch[:0], uint32(index)), hit, exit)
 		if r := t.keyed[string(t.scratch)]; r != nil {
@@ -101,13 +101,13 @@ func (t *tally) rowOf(k *keyer, hit, exit *model.Hit) *row {
 		}
 		if len(t.keyed) < t.maxKeys && t.keyBytes < maxKeyBytes {
 			key := string(t.scratch)
-			r := &row{fn: hit.Site.Func, kind: kind, key: key[indexBytes:]}
+			r := &row{fn: hit.Probe.Func, kind: kind, key: key[indexBytes:]}
 			t.keyed[key], t.rows, t.keyBytes = r, append(t.rows, r), t.keyBytes+len(key)
 			return r
 		}
 	}
 	if t.plain[index] == nil {
-		t.plain[index] = &row{fn: hit.Site.Func, kind: kind, other: k != nil}
+		t.plain[index] = &row{fn: hit.Probe.Func, kind: kind, other: k != nil}
 		t.rows = append(t.rows, t.plain[index])
 	}
 	return t.plain[index]

@@ -100,7 +100,7 @@ func New(w *bufio.Writer, table *model.Table, names model.Names, options Options
 
 func (v *View) checkNeeds() error {
 	o := &v.options
-	hasCaller := slices.ContainsFunc(v.table.Sites, func(s model.Site) bool { return s.Caller != "" })
+	hasCaller := slices.ContainsFunc(v.table.Probes, func(s model.Probe) bool { return s.Caller != "" })
 	switch {
 	case (o.Kind == Latency || o.Kind == Graph) && !v.table.Calls:
 		return fmt.Errorf("the %s view needs both entries and returns, and these events do not pair up; trace with --return", o.Kind)

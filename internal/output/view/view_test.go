@@ -59,7 +59,7 @@ func same(t *testing.T, got, want string) {
 }
 
 func at(us uint64, tid, site int, sp uint64, n int64) *events.Record {
-	return Probe{Time: begin + us*1000, Tid: tid, Site: site, SP: sp, N: n, Caller: 0x1010}.Record()
+	return Fetched{Time: begin + us*1000, Tid: tid, Probe: site, SP: sp, N: n, Caller: 0x1010}.Record()
 }
 
 // program has two threads, recursion, a longjmp out of eval, and a call that is still running.
@@ -86,7 +86,7 @@ func TestTraceOfCalls(t *testing.T) {
 
 func TestTraceKeepsTracedTextHarmless(t *testing.T) {
 	records := []*events.Record{
-		Probe{Time: begin, Tid: 7, Comm: "a\nb", S: "\x1b\"\xff", Caller: 0x2010}.Record(),
+		Fetched{Time: begin, Tid: 7, Comm: "a\nb", S: "\x1b\"\xff", Caller: 0x2010}.Record(),
 		{Time: begin + 1000, CPU: 1, Lost: 3}, {Time: begin + 2000, Lost: -1},
 	}
 	got, summary := show(t, Points("f"), Options{Kind: Trace, Caller: true}, records...)
@@ -106,9 +106,9 @@ func TestTraceKeepsTracedTextHarmless(t *testing.T) {
 
 func TestTraceOfOddExits(t *testing.T) {
 	table := Pairs("f", "g")
-	table.Sites[1].Tail = true
-	table.Sites[3].Values = append(table.Sites[3].Values, table.Sites[3].Values[0])
-	table.Sites[3].Values[1].At.Offset = 500
+	table.Probes[1].Tail = true
+	table.Probes[3].Values = append(table.Probes[3].Values, table.Probes[3].Values[0])
+	table.Probes[3].Values[1].At.Offset = 500
 	records := []*events.Record{at(0, 100, 0, 900, 1), at(1, 100, 1, 900, 7), at(2, 100, 3, 900, 8)}
 	got, _ := show(t, table, Options{Kind: Trace}, records...)
 	same(t, got, `
@@ -278,8 +278,8 @@ func feeder(tb testing.TB, table *model.Table, options Options) func() {
 	if err != nil {
 		tb.Fatal(err)
 	}
-	first := Probe{Time: 5000 * second, Tid: 12345, SP: 900, N: 123456, S: "hello, world"}.Record()
-	next := Probe{Time: 5000*second + 2345, Tid: 12345, Site: 1, SP: 900, N: 123456, S: "hello, world"}.Record()
+	first := Fetched{Time: 5000 * second, Tid: 12345, SP: 900, N: 123456, S: "hello, world"}.Record()
+	next := Fetched{Time: 5000*second + 2345, Tid: 12345, Probe: 1, SP: 900, N: 123456, S: "hello, world"}.Record()
 	return func() {
 		first.Time, next.Time = first.Time+5000, next.Time+5000
 		if v.Record(first) != nil || v.Record(next) != nil {

@@ -61,11 +61,11 @@ func (r *reads) addWitnesses() *value.Memory {
 	if len(readOf) == 0 {
 		return nil
 	}
-	sources := map[int]value.Source{}
+	sources := map[int]value.Origin{}
 	for i, pointerRead := range readOf {
 		for _, read := range r.readsThrough(pointers[i]) {
 			size := max(r.list[read].Size, wordBytes)
-			sources[read] = value.Source{Pointer: pointerRead, Offset: displacement(r.list[read]), Size: size}
+			sources[read] = value.Origin{Pointer: pointerRead, Offset: displacement(r.list[read]), Size: size}
 		}
 	}
 
@@ -79,11 +79,11 @@ func (r *reads) addWitnesses() *value.Memory {
 	for i, offsets := range wanted {
 		for _, offset := range offsets {
 			if read := r.addUnshared(fetch.Read{Kind: fetch.Word, From: pointers[i].Load(offset).Load(witnessMiss)}); read >= 0 {
-				sources[read] = value.Source{Pointer: readOf[i], Offset: offset, Size: wordBytes, Witness: true}
+				sources[read] = value.Origin{Pointer: readOf[i], Offset: offset, Size: wordBytes, Witness: true}
 			}
 		}
 	}
-	memory.Sources = make([]value.Source, len(r.list))
+	memory.Sources = make([]value.Origin, len(r.list))
 	for read, source := range sources {
 		memory.Sources[read] = source
 	}

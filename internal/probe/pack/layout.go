@@ -31,8 +31,8 @@ type Options struct {
 	Portable bool
 }
 
-// Event is a trace event of a run.
-type Event struct {
+// SharedEvent is a trace event of a run.
+type SharedEvent struct {
 	tracefs.Event
 	// Filter tests values in the kernel, if it is not "". [Event.KernelFilter] adds to it.
 	Filter string
@@ -55,7 +55,7 @@ type Definition struct {
 // Layout is a run's events.
 type Layout struct {
 	Group       string
-	Events      []Event
+	Events      []SharedEvent
 	Definitions []Definition
 	// Table lacks its Formats, which only the kernel can give.
 	Table  model.Table
@@ -70,10 +70,10 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 	opts.BareExits = opts.BareExits && !slices.ContainsFunc(probes, func(p place.Probe) bool { return p.Role == model.RoleStart })
 	spots := findSpots(probes)
 	for _, s := range spots {
-		s.assignSlots(layout.Table.Sites, opts)
+		s.assignSlots(layout.Table.Probes, opts)
 	}
 	for i, c := range classify(spots, opts) {
-		event := Event{
+		event := SharedEvent{
 			Event:  tracefs.Event{Group: group, Name: fmt.Sprintf("%s%d", c.prefix(), i)},
 			Filter: c.filter, Strings: c.shape.strings > 0, Return: c.kernelReturn,
 			Primed: slices.ContainsFunc(c.spots, func(s *spot) bool { return s.primed }),
@@ -89,14 +89,14 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 			}
 			layout.Definitions = append(layout.Definitions, definition)
 			for _, id := range s.ids {
-				layout.Table.Sites[id].Event = event.Name
+				layout.Table.Probes[id].Event = event.Name
 			}
 		}
 	}
-	for i := range layout.Table.Sites {
+	for i := range layout.Table.Probes {
 		// The event's name is shown, so a result goes by that of its call's start.
-		if site := &layout.Table.Sites[i]; site.Result != 0 && site.Role != model.RoleRet {
-			layout.Table.Sites[site.Result].Event = site.Event
+		if site := &layout.Table.Probes[i]; site.Result != 0 && site.Role != model.RoleRet {
+			layout.Table.Probes[site.Result].Event = site.Event
 		}
 	}
 	return layout, nil

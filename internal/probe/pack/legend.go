@@ -13,7 +13,7 @@ import (
 func (l *Layout) Legend() []string {
 	var lines []string
 	for i := range l.probes {
-		site := &l.Table.Sites[i]
+		site := &l.Table.Probes[i]
 		line := fmt.Sprintf("site %d: %s", i, l.probes[i].Explain())
 		if slots := slotMeanings(site); slots != "" {
 			line += "; " + slots
@@ -23,7 +23,7 @@ func (l *Layout) Legend() []string {
 	return lines
 }
 
-func slotMeanings(site *model.Site) string {
+func slotMeanings(site *model.Probe) string {
 	var meanings, names []string
 	for _, m := range [...]struct{ field, meaning string }{
 		{site.SP, "stack pointer"}, {site.Goroutine, "goroutine"}, {site.StackTop, "top of its stack"},

@@ -16,7 +16,7 @@ import (
 // primerSite is the site id of every primer.
 const primerSite = 65535
 
-var primerSiteArg = tracefs.Arg{Name: model.SiteField, Fetch: `\` + strconv.Itoa(primerSite), Type: "u16"}
+var primerSiteArg = tracefs.Arg{Name: model.ProbeField, Fetch: `\` + strconv.Itoa(primerSite), Type: "u16"}
 
 // IsPrimer reports whether one of a run's probes is a primer, whose hits repeat another probe's.
 func IsPrimer(probe tracefs.Probe) bool {
@@ -38,8 +38,8 @@ func (s *spot) primer(event tracefs.Event, c *class) *tracefs.Probe {
 }
 
 // KernelFilter returns all that the kernel is to test, or "".
-func (e Event) KernelFilter() string {
-	notPrimer := model.SiteField + " != " + strconv.Itoa(primerSite)
+func (e SharedEvent) KernelFilter() string {
+	notPrimer := model.ProbeField + " != " + strconv.Itoa(primerSite)
 	switch {
 	case !e.Primed:
 		return e.Filter

@@ -36,7 +36,7 @@ type spot struct {
 }
 
 // assignSlots gives each read a slot, and tells the members' sites which.
-func (s *spot) assignSlots(sites []model.Site, opts Options) {
+func (s *spot) assignSlots(sites []model.Probe, opts Options) {
 	for i, p := range s.members {
 		site := &sites[s.ids[i]]
 		if i+1 < len(s.ids) {
@@ -147,7 +147,7 @@ func (s *spot) definition(event tracefs.Event, c *class) Definition {
 		args = append(args, tracefs.Arg{Name: slotName(prefix, index), Fetch: filler, Type: kernelType})
 	}
 	if len(c.spots) > 1 || s.primed || s.ids[0] == primerSite {
-		args = append(args, tracefs.Arg{Name: model.SiteField, Fetch: `\` + strconv.Itoa(s.ids[0]), Type: "u16"})
+		args = append(args, tracefs.Arg{Name: model.ProbeField, Fetch: `\` + strconv.Itoa(s.ids[0]), Type: "u16"})
 	}
 	for i := range c.shape.words {
 		add('w', i, s.words, `\0`, "x64")

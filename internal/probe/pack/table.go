@@ -26,12 +26,12 @@ func siteTable(probes []place.Probe) model.Table {
 				table.Funcs = append(table.Funcs, fn)
 			}
 		}
-		table.Sites = append(table.Sites, site)
+		table.Probes = append(table.Probes, site)
 		table.Calls = table.Calls || p.Role == model.RoleEntry
 		table.FiltersResults = table.FiltersResults || p.FiltersResults
 		table.Filtered = table.Filtered || p.Values.Filter != nil || p.Values.Kernel != nil
 	}
-	linkSites(table.Sites, probes)
+	linkSites(table.Probes, probes)
 	return table
 }
 
@@ -44,8 +44,8 @@ func numberOf[Key comparable](numbers map[Key]int, key Key) int {
 }
 
 // siteOf fills in what a site has from its own probe alone.
-func siteOf(p *place.Probe) model.Site {
-	site := model.Site{
+func siteOf(p *place.Probe) model.Probe {
+	site := model.Probe{
 		Role: p.Role, Tail: p.Tail, KernelReturn: p.KernelReturn, Fallback: p.Site.Fallback,
 		Address: uint64(p.Address), Offset: uint64(p.Offset), Body: uint64(p.Site.Func.Address), WordSize: p.Arch.WordSize,
 		StackShift: p.StackShift, Values: p.Values.Values, Filter: p.Values.Filter,
@@ -65,7 +65,7 @@ func siteOf(p *place.Probe) model.Site {
 }
 
 // linkSites tells the probes of each traced site which others describe its result and head its loop.
-func linkSites(sites []model.Site, probes []place.Probe) {
+func linkSites(sites []model.Probe, probes []place.Probe) {
 	type links struct{ result, noResult, head int }
 	of := map[*target.Site]links{}
 	for id := range probes {

@@ -11,7 +11,7 @@ import (
 
 func TestRecordingKeepsTheMarks(t *testing.T) {
 	table := Pairs("f", "g")
-	table.FiltersResults, table.Sites[1].Tail, table.Funcs[1].Approximate = true, true, true
+	table.FiltersResults, table.Probes[1].Tail, table.Funcs[1].Approximate = true, true, true
 	var file bytes.Buffer
 	w, err := NewWriter(&file, table, Names{}, Options{})
 	if err != nil {

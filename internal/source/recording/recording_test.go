@@ -47,7 +47,7 @@ func play(t testing.TB, sink model.Sink, names *changingNames, calls int) {
 	check(sink.Idle(1e9))
 	for i := range calls {
 		names.now = 1e9 + uint64(i)*1e7
-		probe := Probe{Time: names.now, CPU: i % 3, Tid: 1001 + i%2, Site: i % 2 * 2, SP: 900, N: int64(i), Caller: 0x2010}
+		probe := Fetched{Time: names.now, CPU: i % 3, Tid: 1001 + i%2, Probe: i % 2 * 2, SP: 900, N: int64(i), Caller: 0x2010}
 		check(sink.Record(probe.Record()))
 		if i%7 != 0 {
 			check(sink.Record(Stack(probe.Time+1, probe.Tid, 0x1000, 0x3010)))
@@ -55,7 +55,7 @@ func play(t testing.TB, sink model.Sink, names *changingNames, calls int) {
 		if i == 3 {
 			check(sink.Record(&events.Record{Time: probe.Time + 2, CPU: 1, Lost: 5}))
 		}
-		if probe.Time, probe.Site = probe.Time+uint64(100+i), probe.Site+1; i < calls-1 {
+		if probe.Time, probe.Probe = probe.Time+uint64(100+i), probe.Probe+1; i < calls-1 {
 			check(sink.Record(probe.Record()))
 		}
 		if i%5 == 0 {
@@ -152,7 +152,7 @@ func TestLimit(t *testing.T) {
 		t.Fatal(err)
 	}
 	for i := range 50 {
-		if err := w.Record(Probe{Site: i % 2}.Record()); errors.Is(err, model.ErrEnough) != (i >= 19) {
+		if err := w.Record(Fetched{Probe: i % 2}.Record()); errors.Is(err, model.ErrEnough) != (i >= 19) {
 			t.Errorf("record %d: %v", i, err)
 		}
 	}
@@ -264,7 +264,7 @@ func TestNamesStayBounded(t *testing.T) {
 	const threads = 300_000
 	var record events.Record
 	for tid := range threads {
-		Probe{Tid: 100 + tid, Caller: 0x2010}.Fill(&record)
+		Fetched{Tid: 100 + tid, Caller: 0x2010}.Fill(&record)
 		if err := w.Record(&record); err != nil {
 			t.Fatal(err)
 		}
@@ -290,7 +290,7 @@ func (d *fullDisk) Write(b []byte) (int, error) {
 func TestFullDiskStopsTheRun(t *testing.T) {
 	w, err := NewWriter(&fullDisk{room: 10_000}, Points("f"), Names{}, Options{})
 	for i := 0; err == nil && i < 10_000; i++ {
-		err = w.Record(Probe{}.Record())
+		err = w.Record(Fetched{}.Record())
 	}
 	if !errors.Is(err, syscall.ENOSPC) || !errors.Is(w.Close(model.End{}), syscall.ENOSPC) {
 		t.Error(err)
@@ -318,7 +318,7 @@ func FuzzChunks(f *testing.F) {
 
 func BenchmarkWriter(b *testing.B) {
 	w, err := NewWriter(io.Discard, Points("f"), Names{}, Options{})
-	record := Probe{Tid: 100, S: "hello"}.Record()
+	record := Fetched{Tid: 100, S: "hello"}.Record()
 	for b.Loop() && err == nil {
 		record.Time += 1000
 		err = w.Record(record)

@@ -125,8 +125,8 @@ func (l *line) looksCut(arg events.Arg) bool {
 }
 
 // site describes the line that was parsed last.
-func (l *line) site(e *events.Event) model.Site {
-	site := model.Site{Comm: commField}
+func (l *line) site(e *events.Event) model.Probe {
+	site := model.Probe{Comm: commField}
 	kinds := l.kinds
 	next := func() value.Value {
 		v := value.Value{Kind: value.Missing, Reason: "cut short in the text"}

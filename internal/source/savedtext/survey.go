@@ -176,8 +176,8 @@ func (t *Text) addSite(ev *event, e *events.Event) bool {
 	if len(t.sites) == maxShapes || t.slots+cost > maxSlots {
 		return false
 	}
-	t.sites[string(t.line.shape)] = len(t.table.Sites)
-	t.table.Sites, t.owners = append(t.table.Sites, t.line.site(e)), append(t.owners, ev)
+	t.sites[string(t.line.shape)] = len(t.table.Probes)
+	t.table.Probes, t.owners = append(t.table.Probes, t.line.site(e)), append(t.owners, ev)
 	t.slots, ev.slots = t.slots+cost, max(ev.slots, len(t.line.words))
 	return true
 }

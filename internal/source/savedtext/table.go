@@ -53,7 +53,7 @@ func (t *Text) finishTable() {
 		t.table.Formats = append(t.table.Formats, formatHead("user_stack", stackID)+formatField("unsigned long caller[]", framesAt, 0))
 	}
 	for i, ev := range t.owners {
-		ev.completeSite(&t.table.Sites[i])
+		ev.completeSite(&t.table.Probes[i])
 		t.table.Calls = t.table.Calls || ev.paired
 	}
 	t.places = nil
@@ -73,7 +73,7 @@ func (t *Text) pairByName() {
 	}
 }
 
-func (ev *event) completeSite(site *model.Site) {
+func (ev *event) completeSite(site *model.Probe) {
 	site.Event, site.Func, site.KernelReturn = ev.label, ev.fn, ev.returns
 	switch {
 	case ev.entry != nil:
@@ -106,7 +106,7 @@ func formatField(declaration string, offset, size int) string {
 func (ev *event) format() string {
 	fields := []string{
 		formatHead(ev.label, ev.id),
-		formatField("u16 "+model.SiteField, siteAt, 2),
+		formatField("u16 "+model.ProbeField, siteAt, 2),
 		formatField("__data_loc char[] "+commField, commAt, 4),
 		formatField("u64 "+callerField, callerAt, wordSize),
 	}

@@ -74,9 +74,9 @@ func recordCalls(w io.Writer, n int, varied bool) error {
 	var record events.Record
 	long := strings.Repeat("x", 200)
 	for i := 0; i < n && err == nil; i++ {
-		p := modeltest.Probe{Time: uint64(1000 * i), Tid: 100, Site: i % 2, N: int64(i)}
+		p := modeltest.Fetched{Time: uint64(1000 * i), Tid: 100, Probe: i % 2, N: int64(i)}
 		if varied {
-			p.Tid, p.Site, p.Caller, p.S = 100+i, 0, uint64(4096+16*i), long
+			p.Tid, p.Probe, p.Caller, p.S = 100+i, 0, uint64(4096+16*i), long
 		}
 		p.Fill(&record)
 		err = writer.Record(&record)

@@ -88,7 +88,7 @@ func TestReportOnADamagedRecording(t *testing.T) {
 	var afterTwo int
 	for i := range uint64(3) {
 		afterTwo = file.Len()
-		if w.Record(modeltest.Probe{Time: i}.Record()) != nil || w.Idle(i) != nil {
+		if w.Record(modeltest.Fetched{Time: i}.Record()) != nil || w.Idle(i) != nil {
 			t.Fatal("cannot record")
 		}
 	}

@@ -54,7 +54,7 @@ func Points(names ...string) *model.Table {
 	table := &model.Table{Formats: []string{Format()}}
 	for i, name := range names {
 		table.Funcs = append(table.Funcs, model.Func{Name: name, Path: "/bin/app"})
-		table.Sites = append(table.Sites, model.Site{
+		table.Probes = append(table.Probes, model.Probe{
 			Func: i, Event: "e", Role: model.RoleHit, SP: "sp", Comm: "comm", Caller: "caller",
 			Fields: []string{"n", "s"}, Values: []value.Value{typed("n", "s64", 0), typed("s", "string", 1)},
 		})
@@ -65,13 +65,13 @@ func Points(names ...string) *model.Table {
 // Pairs returns a table in which site 2i enters function i with the argument n, and site 2i+1 leaves it with the result n.
 func Pairs(names ...string) *model.Table {
 	table := Points(names...)
-	points := table.Sites
-	table.Calls, table.Sites = true, nil
+	points := table.Probes
+	table.Calls, table.Probes = true, nil
 	for _, entry := range points {
 		entry.Role, entry.Fields, entry.Values = model.RoleEntry, entry.Fields[:1], entry.Values[:1]
 		exit := entry
 		exit.Role, exit.Caller, exit.Values = model.RoleExit, "", []value.Value{typed("ret", "s64", 0)}
-		table.Sites = append(table.Sites, entry, exit)
+		table.Probes = append(table.Probes, entry, exit)
 	}
 	return table
 }
@@ -87,10 +87,10 @@ func typed(name, kernelType string, read int) value.Value {
 	return v
 }
 
-// Probe is what a probe fetched.
-type Probe struct {
+// Fetched is what a probe fetched.
+type Fetched struct {
 	Time                                       uint64
-	CPU, Tid, Site                             int
+	CPU, Tid, Probe                            int
 	IP, SP, Goroutine, StackTop, Caller, Guard uint64
 	N                                          int64
 	// Comm is "app" if empty.
@@ -98,20 +98,20 @@ type Probe struct {
 }
 
 // Record returns the probe's record.
-func (p Probe) Record() *events.Record {
+func (p Fetched) Record() *events.Record {
 	record := new(events.Record)
 	p.Fill(record)
 	return record
 }
 
 // Fill is [Probe.Record] into memory that is reused.
-func (p Probe) Fill(record *events.Record) {
+func (p Fetched) Fill(record *events.Record) {
 	le := binary.LittleEndian
 	if p.Comm == "" {
 		p.Comm = "app"
 	}
 	data := le.AppendUint32(le.AppendUint32(record.Data[:0], eventID), uint32(p.Tid))
-	data = le.AppendUint16(le.AppendUint64(data, p.IP), uint16(p.Site))
+	data = le.AppendUint16(le.AppendUint64(data, p.IP), uint16(p.Probe))
 	for _, word := range [...]uint64{p.SP, p.Goroutine, p.StackTop, p.Caller, p.Guard, uint64(p.N)} {
 		data = le.AppendUint64(data, word)
 	}
