@@ -9,6 +9,8 @@ import (
 	"io/fs"
 	"slices"
 	"strings"
+	"syscall"
+	"time"
 
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
@@ -97,11 +99,23 @@ func (j *Journal) UndoFirst() error {
 
 func (j *Journal) undo(step Step) error {
 	for _, undo := range Reverse([]Step{step}) {
-		if err := j.run(undo); err != nil && !errors.Is(err, fs.ErrNotExist) {
+		if err := j.runWhenIdle(undo); err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
 	}
 	return nil
+}
+
+// runWhenIdle waits a little for an instance or event that is busy. Any process that has one of its files
+// open makes it so, if only for a moment, as `uprobe list` does.
+func (j *Journal) runWhenIdle(step Step) error {
+	const attempts, pause = 50, 20 * time.Millisecond
+	err := j.run(step)
+	for attempt := 1; attempt < attempts && errors.Is(err, syscall.EBUSY); attempt++ {
+		time.Sleep(pause)
+		err = step.Do.Apply()
+	}
+	return err
 }
 
 // ApplyAll makes all the changes, or none if one fails or ctx ends.
