@@ -14,8 +14,6 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-func init() { register(newAddCommand) }
-
 type addFlags struct {
 	manageFlags
 	sites     siteFlags

@@ -16,8 +16,6 @@ import (
 	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
-func init() { register(newBPF) }
-
 func newBPF() *cobra.Command {
 	c := &cobra.Command{
 		Use:     "bpf",

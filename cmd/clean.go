@@ -13,8 +13,6 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-func init() { register(newCleanCommand) }
-
 func newCleanCommand() *cobra.Command {
 	var f kernelFlags
 	c := &cobra.Command{

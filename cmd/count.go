@@ -6,8 +6,6 @@ import (
 	"github.com/uprobe/uprobe/internal/output/view"
 )
 
-func init() { register(newCountCommand) }
-
 func newCountCommand() *cobra.Command {
 	c := &cobra.Command{
 		Short: "Count calls, most frequent first",

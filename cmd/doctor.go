@@ -10,8 +10,6 @@ import (
 	"github.com/uprobe/uprobe/internal/text/table"
 )
 
-func init() { register(newDoctorCommand) }
-
 func newDoctorCommand() *cobra.Command {
 	var (
 		f   kernelFlags

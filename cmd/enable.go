@@ -7,14 +7,15 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/lasting"
 )
 
-func init() {
-	register(func() *cobra.Command { return newEnableCommand("enable", "Put probes back into the code", true) })
-	register(func() *cobra.Command {
-		return newEnableCommand("disable", "Take probes out of the code, keeping their definitions", false)
-	})
+func newEnableCommand() *cobra.Command {
+	return newSetEnabledCommand("enable", "Put probes back into the code", true)
 }
 
-func newEnableCommand(verb, short string, on bool) *cobra.Command {
+func newDisableCommand() *cobra.Command {
+	return newSetEnabledCommand("disable", "Take probes out of the code, keeping their definitions", false)
+}
+
+func newSetEnabledCommand(verb, short string, on bool) *cobra.Command {
 	var f chosenProbes
 	c := &cobra.Command{
 		Use:     verb + " NAME... | --all",

@@ -6,8 +6,6 @@ import (
 	"github.com/uprobe/uprobe/internal/output/view"
 )
 
-func init() { register(newGraphCommand) }
-
 func newGraphCommand() *cobra.Command {
 	c := &cobra.Command{
 		Short: "Show nested calls with their durations",

@@ -6,8 +6,6 @@ import (
 	"github.com/uprobe/uprobe/internal/output/view"
 )
 
-func init() { register(newLatencyCommand) }
-
 func newLatencyCommand() *cobra.Command {
 	c := &cobra.Command{
 		Short: "Time calls: percentiles, a histogram and the slowest",

@@ -11,8 +11,6 @@ import (
 	"github.com/uprobe/uprobe/internal/teach/learn"
 )
 
-func init() { register(newLearnCommand) }
-
 func newLearnCommand() *cobra.Command {
 	var f kernelFlags
 	c := &cobra.Command{

@@ -12,8 +12,6 @@ import (
 	"github.com/uprobe/uprobe/internal/text/table"
 )
 
-func init() { register(newListCommand) }
-
 type listRow struct {
 	Group    string            `json:"group"`
 	Name     string            `json:"name"`

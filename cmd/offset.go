@@ -13,8 +13,6 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-func init() { register(newOffsetCommand) }
-
 type offsetRow struct {
 	Path    text.JSONString `json:"path"`
 	Func    text.JSONString `json:"func"`

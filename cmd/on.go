@@ -6,12 +6,15 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/lasting"
 )
 
-func init() {
-	register(func() *cobra.Command { return newOnCommand("on", "Start recording: write 1 to tracing_on", true) })
-	register(func() *cobra.Command { return newOnCommand("off", "Stop recording: write 0 to tracing_on", false) })
+func newOnCommand() *cobra.Command {
+	return newSetTracingCommand("on", "Start recording: write 1 to tracing_on", true)
 }
 
-func newOnCommand(verb, short string, on bool) *cobra.Command {
+func newOffCommand() *cobra.Command {
+	return newSetTracingCommand("off", "Stop recording: write 0 to tracing_on", false)
+}
+
+func newSetTracingCommand(verb, short string, on bool) *cobra.Command {
 	var f manageFlags
 	c := &cobra.Command{
 		Use:     verb,

@@ -19,8 +19,6 @@ import (
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-func init() { register(newRecordCommand) }
-
 type recorder struct {
 	runFlags
 	view      viewFlags

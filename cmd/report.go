@@ -16,8 +16,6 @@ import (
 	"github.com/uprobe/uprobe/internal/source/replay"
 )
 
-func init() { register(newReport) }
-
 var reportViews = []view.Kind{view.Trace, view.Count, view.Latency, view.Graph}
 
 // Views allocate little, so collecting early costs almost nothing, and keeps even the worst run under 100 MB.

@@ -6,8 +6,6 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/lasting"
 )
 
-func init() { register(newRemoveCommand) }
-
 func newRemoveCommand() *cobra.Command {
 	var f chosenProbes
 	c := &cobra.Command{

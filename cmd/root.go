@@ -21,10 +21,6 @@ const (
 	groupOther   = "other"
 )
 
-var verbs []func() *cobra.Command
-
-func register(verb func() *cobra.Command) { verbs = append(verbs, verb) }
-
 // Main runs the command line and returns the exit status.
 func Main(args []string) int {
 	root := newRoot()
@@ -61,9 +57,19 @@ func newRoot() *cobra.Command {
 	)
 	root.SetHelpCommandGroupID(groupOther)
 	root.SetCompletionCommandGroupID(groupOther)
-	for _, verb := range verbs {
-		root.AddCommand(verb())
-	}
+	root.AddCommand(
+		// Trace for one run.
+		newTraceCommand(), newCountCommand(), newLatencyCommand(), newGraphCommand(), newRecordCommand(), newServe(),
+		// Keep probes until removed.
+		newAddCommand(), newListCommand(), newTailCommand(), newRemoveCommand(),
+		newEnableCommand(), newDisableCommand(), newOnCommand(), newOffCommand(),
+		// Look at files.
+		newSymbolsCommand(), newVarsCommand(), newOffsetCommand(), newReport(),
+		// Raw bpf(2).
+		newBPF(), newSched(), newXDP(),
+		// Other.
+		newDoctorCommand(), newLearnCommand(), newCleanCommand(), newVersion(),
+	)
 	return root
 }
 

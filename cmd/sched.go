@@ -10,8 +10,6 @@ import (
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-func init() { register(newSched) }
-
 type schedFlags struct {
 	monitorFlags
 	by      string

@@ -13,8 +13,6 @@ import (
 	"github.com/uprobe/uprobe/internal/serve"
 )
 
-func init() { register(newServe) }
-
 const defaultListen = "127.0.0.1:9732"
 
 type serveFlags struct {

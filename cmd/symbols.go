@@ -12,8 +12,6 @@ import (
 	"github.com/uprobe/uprobe/internal/text/table"
 )
 
-func init() { register(newSymbolsCommand) }
-
 func newSymbolsCommand() *cobra.Command {
 	var (
 		out  outputFlags

@@ -13,8 +13,6 @@ import (
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-func init() { register(newTailCommand) }
-
 type tailFlags struct {
 	manageFlags
 	out      outputFlags

@@ -6,8 +6,6 @@ import (
 	"github.com/uprobe/uprobe/internal/output/view"
 )
 
-func init() { register(newTraceCommand) }
-
 func newTraceCommand() *cobra.Command {
 	c := &cobra.Command{
 		Short: "Print each call with its arguments",

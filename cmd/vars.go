@@ -13,8 +13,6 @@ import (
 	"github.com/uprobe/uprobe/internal/text/table"
 )
 
-func init() { register(newVarsCommand) }
-
 func newVarsCommand() *cobra.Command {
 	var (
 		out  outputFlags

@@ -10,8 +10,6 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func init() { register(newVersion) }
-
 // linkedCommit is set by the linker, as git describes it, for checkouts where Go records no commit.
 var linkedCommit string
 

@@ -15,8 +15,6 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-func init() { register(newXDP) }
-
 func newXDP() *cobra.Command {
 	var flags monitorFlags
 	var device string
