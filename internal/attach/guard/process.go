@@ -18,8 +18,6 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-const role = "uprobe-guard"
-
 // ready is all that a guard writes if it starts well. Otherwise it writes why not.
 const ready = "ready"
 
@@ -31,8 +29,6 @@ const (
 	// ownMounts is a copy of the caller's, which the guard empties.
 	ownMounts mounts = "private"
 )
-
-func init() { self.Play(role, play) }
 
 // start leaves a guard for the file, which the caller is holding.
 func start(tfs *tracefs.FS, file lasting.File) error {
@@ -82,7 +78,7 @@ func startIn(where mounts, tfs *tracefs.FS, file lasting.File, opened *os.File) 
 		return err
 	}
 	defer answers.Close()
-	process := self.Command(role, file.Path, string(file.Keys()[0]), file.Digest(), tfs.Dir(), string(where))
+	process := self.Command(self.Guard, file.Path, string(file.Keys()[0]), file.Digest(), tfs.Dir(), string(where))
 	process.Stdin, process.Stdout, process.Stderr = opened, theirs, theirs
 	// The second setting keeps the runtime from holding its cgroup's files open.
 	process.Env = []string{"GOMAXPROCS=1", "GODEBUG=containermaxprocs=0"}
@@ -103,8 +99,8 @@ func startIn(where mounts, tfs *tracefs.FS, file lasting.File, opened *os.File) 
 	return fmt.Errorf("%s (%w)", strings.TrimSpace(string(answer)), process.Wait())
 }
 
-// play is a guard's main function. Its standard input is the file, and its arguments are those of [startIn].
-func play(args []string) int {
+// Main is a guard's main function. Its standard input is the file, and its arguments are those of [startIn].
+func Main(args []string) int {
 	g, err := setUp(args)
 	if err != nil {
 		fmt.Println(err)
@@ -127,7 +123,7 @@ func setUp(args []string) (*guard, error) {
 		return nil, errors.New("a guard is started by `uprobe add`")
 	}
 	path, inode, digest, tracefsDir, where := args[0], args[1], args[2], args[3], mounts(args[4])
-	name := []byte(role + "\x00")
+	name := []byte(self.Guard + "\x00")
 	_, _, _ = unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_NAME, uintptr(unsafe.Pointer(&name[0])), 0) // only for ps
 	if err := os.Chdir(tracefsDir); err != nil {
 		return nil, err

@@ -12,13 +12,9 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/self"
 )
 
-const role = "uprobe-launcher"
-
-func init() { self.Play(role, wait) }
-
-// wait is the waiting process. Its arguments are the control descriptor, the entry that launcherEnvironment displaced,
+// LauncherMain is the waiting process. Its arguments are the control descriptor, the entry that launcherEnvironment displaced,
 // the program's path and the command. It runs on the main thread, whose id is the one that is traced.
-func wait(args []string) int {
+func LauncherMain(args []string) int {
 	const failed = 125
 	if len(args) < 4 || restoreEnvironment(args[1]) != nil {
 		return failed
@@ -36,7 +32,7 @@ func wait(args []string) int {
 			return failed
 		}
 		if r.Marker != "" {
-			err = os.WriteFile(r.Marker, []byte(role), 0)
+			err = os.WriteFile(r.Marker, []byte(self.Launcher), 0)
 		} else {
 			err = become(args[2], args[3:], r.User, &r.Signals)
 		}

@@ -60,7 +60,7 @@ func Hold(argv []string, user *User, stdout *os.File) (*Command, error) {
 	defer unix.Close(ends[1])
 	environment, displaced := launcherEnvironment()
 	c := &Command{
-		process: self.Command(role, append([]string{fmt.Sprint(ends[1]), displaced, path}, argv...)...),
+		process: self.Command(self.Launcher, append([]string{fmt.Sprint(ends[1]), displaced, path}, argv...)...),
 		control: os.NewFile(uintptr(ends[0]), "launcher"),
 		user:    user,
 		exited:  make(chan struct{}),

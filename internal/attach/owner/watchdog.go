@@ -19,10 +19,6 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-const watchdogRole = "uprobe-watchdog"
-
-func init() { self.Play(watchdogRole, watch) }
-
 // Watchdog is a process that removes a run's probes if the run is killed.
 type Watchdog struct {
 	process *exec.Cmd
@@ -38,7 +34,7 @@ func StartWatchdog(tfs *tracefs.FS, name string, leased ...*os.File) (*Watchdog,
 		return nil, err
 	}
 	defer theirs.Close()
-	process := self.Command(watchdogRole, tfs.Dir(), name, strconv.Itoa(len(leased)))
+	process := self.Command(self.Watchdog, tfs.Dir(), name, strconv.Itoa(len(leased)))
 	process.ExtraFiles = leased
 	// It must not hold our output open, and there may be no /dev/null.
 	process.Stdin, process.Stdout, process.Stderr = theirs, theirs, theirs
@@ -69,9 +65,9 @@ func (w *Watchdog) Finish() error {
 	return nil
 }
 
-// watch waits for its parent to die and cleans up after it.
+// WatchdogMain waits for its parent to die and cleans up after it.
 // The arguments are tracefs's folder, the run's name and the number of leased files that it has inherited.
-func watch(args []string) int {
+func WatchdogMain(args []string) int {
 	signal.Ignore(os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
 	if len(args) != 3 || !IsRun(args[1]) {
 		return 2

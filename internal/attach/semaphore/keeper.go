@@ -15,12 +15,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/linux/procs"
-	"github.com/uprobe/uprobe/internal/linux/self"
 )
-
-const role = "uprobe-semaphores"
-
-func init() { self.Play(role, keep) }
 
 const (
 	followOptions = unix.PTRACE_O_TRACEFORK | unix.PTRACE_O_TRACEVFORK | unix.PTRACE_O_TRACECLONE |
@@ -42,8 +37,8 @@ type keeper struct {
 	linking map[programID]bool
 }
 
-// keep is the keeper's process. It runs on the main thread, from which all ptrace requests must then come.
-func keep([]string) int {
+// KeeperMain is the keeper's process. It runs on the main thread, from which all ptrace requests must then come.
+func KeeperMain([]string) int {
 	signal.Ignore(os.Interrupt, unix.SIGTERM, unix.SIGHUP, unix.SIGPIPE) // it ends with the run
 	k := &keeper{loading: map[int]bool{}, linking: map[programID]bool{}}
 	if json.NewDecoder(os.Stdin).Decode(&k.order) != nil {

@@ -52,7 +52,7 @@ func Raise(scope procs.Scope, files []File) (*Keeper, error) {
 	if err != nil {
 		return nil, err
 	}
-	k := &Keeper{process: self.Command(role), control: os.NewFile(uintptr(ends[0]), "keeper")}
+	k := &Keeper{process: self.Command(self.SemaphoreKeeper), control: os.NewFile(uintptr(ends[0]), "keeper")}
 	theirs := os.NewFile(uintptr(ends[1]), "keeper")
 	k.process.Stdin, k.process.Stdout, k.process.Stderr = theirs, theirs, theirs
 	k.process.SysProcAttr = &syscall.SysProcAttr{Setsid: true} // were Ctrl-Z to stop it, the traced would stop too

@@ -9,11 +9,15 @@ import (
 	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/run/helpers"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-func TestMain(m *testing.M) { testkit.Main(m) }
+func TestMain(m *testing.M) {
+	helpers.Dispatch()
+	testkit.Main(m)
+}
 
 var locking = testkit.C("testdata/locking.c", "-O2").Only("amd64", "arm64")
 

@@ -17,10 +17,6 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/self"
 )
 
-const role = "uprobe-seccomp-test"
-
-func init() { self.Play(role, makeCall) }
-
 const (
 	sysUretprobe = 335
 	// Made from anywhere but the kernel's trampoline, the call raises SIGILL,
@@ -56,7 +52,7 @@ var threatens = sync.OnceValue(func() bool {
 })
 
 func try(mode string) (status int) {
-	child := self.Command(role, mode)
+	child := self.Command(self.SeccompTest, mode)
 	child.Env = []string{"GOTRACEBACK=none"}
 	child.Stdin = strings.NewReader("")
 	_, err := child.CombinedOutput()
@@ -66,8 +62,8 @@ func try(mode string) (status int) {
 	return -1
 }
 
-// makeCall makes the system call, under a filter that forbids it if the argument is "filtered".
-func makeCall(args []string) int {
+// TrialMain makes the system call, under a filter that forbids it if the argument is "filtered".
+func TrialMain(args []string) int {
 	const marker = unix.EDOM
 	if len(args) == 1 && args[0] == "filtered" {
 		filter := []unix.SockFilter{

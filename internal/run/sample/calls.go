@@ -2,7 +2,8 @@
 
 package sample
 
-const supported = true
+// Supported says whether the sample program exists for this processor.
+const Supported = true
 
 //go:noescape
 func callGreet(calls int64, s *byte)

@@ -2,9 +2,10 @@
 
 package sample
 
-const supported = false
+// Supported says whether the sample program exists for this processor.
+const Supported = false
 
-// Nothing calls these where supported is false.
+// Nothing calls these where Supported is false.
 var (
 	callGreet, callStepped func(calls int64, s *byte)
 	callWhence             func() uintptr

@@ -11,13 +11,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-func init() {
-	if len(os.Args) > 2 && os.Args[1] == verb && supported {
-		os.Exit(run(os.Args[2], os.Args[3:]))
-	}
-}
-
-func run(mode string, args []string) int {
+// Main is the sample program. It runs on the main thread, so that traces show its name and process id.
+func Main(mode string, args []string) int {
 	calls := int64(1)
 	if len(args) > 0 {
 		calls, _ = strconv.ParseInt(args[0], 10, 64)

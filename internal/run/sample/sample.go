@@ -19,6 +19,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/uprobe/uprobe/internal/linux/self"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
@@ -30,7 +31,7 @@ const (
 	Grow    = "*/sample.grow"
 )
 
-const verb = "sample"
+const verb = self.SampleVerb
 
 // Program is a copy that no other process runs, so probes on it disturb no one. It needs no disk.
 type Program struct {
@@ -40,8 +41,11 @@ type Program struct {
 
 // New makes a copy. The caller closes it.
 func New() (*Program, error) {
-	if !supported {
+	if !Supported {
 		return nil, fmt.Errorf("the built-in sample program exists for amd64 and arm64, not for %s", runtime.GOARCH)
+	}
+	if !self.CanStartHelpers() {
+		return nil, self.ErrNoHelpers
 	}
 	own, err := os.Open("/proc/self/exe")
 	if err != nil {
