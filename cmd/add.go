@@ -8,8 +8,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/attach/shell"
 	"github.com/uprobe/uprobe/internal/attach/steps"
-	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -157,7 +157,7 @@ func (f *addFlags) printScript(c *cobra.Command, drafts []*lasting.Draft) error 
 	}
 	var conditions []steps.Condition
 	if pid := f.sites.target.Pid; pid != 0 { // the process chose the file, and any IFUNC's implementation
-		sameProcess, err := pack.IsProcess(pid)
+		sameProcess, err := shell.IsProcess(pid)
 		if err != nil {
 			return err
 		}

@@ -36,10 +36,21 @@ const (
 // ErrBeingWritten says that a file is open for writing, so that its code may be about to change.
 var ErrBeingWritten = errors.New("it is open for writing")
 
-// Hold is a read lease on a file. It makes a writer wait, and has the kernel send us SIGIO.
+// Watching says how a hold learns that a writer has come.
+type Watching uint8
+
+const (
+	// BySignal has the kernel send SIGIO, which [Await] handles, so a writer hardly waits.
+	BySignal Watching = iota
+	// ByPolling leaves signals alone, as a library must. A writer waits a fraction of a second longer.
+	ByPolling
+)
+
+// Hold is a read lease on a file, which makes a writer wait.
 // It is for one goroutine at a time.
 type Hold struct {
-	file *os.File
+	file     *os.File
+	watching Watching
 	// Info describes the file as it was when the hold began.
 	Info fs.FileInfo
 	// Unleased is why there is no lease, or nil. A write then shows only after it has begun.
@@ -59,20 +70,23 @@ func Take(path string) (*Hold, error) {
 	if err != nil {
 		return nil, err
 	}
-	return take(file)
+	return take(file, BySignal)
 }
 
 // TakeOpen holds a file that is open for reading, whatever has become of its path. The caller still closes it.
-func TakeOpen(file *os.File, path string) (*Hold, error) {
+func TakeOpen(file *os.File, path string) (*Hold, error) { return BySignal.TakeOpen(file, path) }
+
+// TakeOpen is like the function [TakeOpen], for a hold that is watched in this way.
+func (watching Watching) TakeOpen(file *os.File, path string) (*Hold, error) {
 	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot hold %s: %w", path, err)
 	}
-	return take(os.NewFile(uintptr(fd), path))
+	return take(os.NewFile(uintptr(fd), path), watching)
 }
 
-func take(file *os.File) (_ *Hold, err error) {
-	h := &Hold{file: file, intactAt: time.Now()}
+func take(file *os.File, watching Watching) (_ *Hold, err error) {
+	h := &Hold{file: file, watching: watching, intactAt: time.Now()}
 	defer func() {
 		if err != nil {
 			h.Release()
@@ -96,6 +110,10 @@ func take(file *os.File) (_ *Hold, err error) {
 
 func (h *Hold) setLease(kind int) error {
 	_, err := unix.FcntlInt(h.file.Fd(), unix.F_SETLEASE, kind)
+	if err == nil && h.watching == ByPolling {
+		// Each setting makes this process the one to signal. A file without an owner signals no one.
+		_, err = unix.FcntlInt(h.file.Fd(), unix.F_SETOWN, 0)
+	}
 	return err
 }
 
@@ -192,8 +210,10 @@ func (h *Hold) renew() bool {
 // Await returns the first of the holds to be overwritten, or nil once ctx has ended.
 func Await(ctx context.Context, holds []*Hold) *Hold {
 	leaseBroken := make(chan os.Signal, 1)
-	signal.Notify(leaseBroken, unix.SIGIO)
-	defer signal.Stop(leaseBroken)
+	if slices.ContainsFunc(holds, func(h *Hold) bool { return h.watching == BySignal }) {
+		signal.Notify(leaseBroken, unix.SIGIO)
+		defer signal.Stop(leaseBroken)
+	}
 	look := time.NewTicker(lookInterval)
 	defer look.Stop()
 	for {

@@ -19,7 +19,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/filehold"
 	"github.com/uprobe/uprobe/internal/attach/lasting"
 	"github.com/uprobe/uprobe/internal/attach/owner"
-	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/attach/shell"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -136,7 +136,7 @@ func (g *guard) retake() error {
 	if err != nil {
 		return err
 	}
-	digest, err := pack.Digest(g.file)
+	digest, err := shell.Digest(g.file)
 	if err == nil && digest != g.digest {
 		err = g.suspend() // what was enabled while the writer was at work
 	}

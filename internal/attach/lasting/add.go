@@ -95,7 +95,7 @@ func (a *adder) enableDraft(d *Draft, name tracefs.Event, instance string) {
 		a.donef("Created the instance %s.", a.Instance)
 		a.instanceReady = true
 	}
-	a.Steps = append(a.Steps, a.enable(name, instance, d.Filter, pack.WhileMapped(d.File))...)
+	a.Steps = append(a.Steps, a.enable(name, instance, d.Filter, steps.WhileMapped(d.File))...)
 }
 
 func (a *adder) addDraft(d *Draft) error {

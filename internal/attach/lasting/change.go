@@ -7,7 +7,6 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/attach/steps"
-	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -134,6 +133,6 @@ func whileMapped(e *ListedEvent) func(func() error) error {
 				found = append(found, file)
 			}
 		}
-		return pack.WhileMapped(found...)(do)
+		return steps.WhileMapped(found...)(do)
 	}
 }

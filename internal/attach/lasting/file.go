@@ -17,7 +17,7 @@ type FileKey string
 // FileKey returns the key of the site's file.
 func (s *ListedProbe) FileKey() FileKey { return FileKey(cmp.Or(s.identity.inode, s.Path)) }
 
-// Digest returns the [pack.Digest] of the file that the site was checked in, or "" if that is not known.
+// Digest returns the [shell.Digest] of the file that the site was checked in, or "" if that is not known.
 func (s *ListedProbe) Digest() string { return s.identity.digest }
 
 // File is a file whose probes an operation enables.
@@ -36,7 +36,7 @@ func newFile(open *os.File, path string) (File, error) {
 // Keys returns the keys by which sites know the file. The first is its inode.
 func (f File) Keys() []FileKey { return []FileKey{FileKey(f.identity.inode), FileKey(f.Path)} }
 
-// Digest returns the [pack.Digest] of the contents that the operation was planned for.
+// Digest returns the [shell.Digest] of the contents that the operation was planned for.
 func (f File) Digest() string { return f.identity.digest }
 
 // Unchanged reports whether the file still has those contents.

@@ -10,7 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/attach/shell"
 )
 
 // identity tells a probed file from a later one at its path. It is zero for other people's probes.
@@ -61,7 +61,7 @@ func identify(file *os.File) (identity, error) {
 	defer identified.Unlock()
 	digest, known := identified.digests[now]
 	if !known {
-		if digest, err = pack.Digest(file); err != nil {
+		if digest, err = shell.Digest(file); err != nil {
 			return identity{}, err
 		}
 		identified.digests[now] = digest

@@ -4,8 +4,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/uprobe/uprobe/internal/attach/shell"
 	"github.com/uprobe/uprobe/internal/attach/steps"
-	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -36,12 +36,12 @@ func (s *State) AddScript(tfs *tracefs.FS, drafts []*Draft, sc Within, first ...
 	for _, d := range drafts {
 		probes = append(probes, d.probes(tracefs.Event{})...)
 	}
-	files, err := pack.FileConditions(bare.Steps)
+	files, err := shell.FileConditions(bare.Steps)
 	if err != nil {
 		return "", nil, err
 	}
 	script = steps.ScriptHeader(tfs, slices.Concat(files, first)...) +
-		steps.Require(pack.KernelConditions(tfs, probes, !s.unshared)...) +
+		steps.Require(shell.KernelConditions(tfs, probes, !s.unshared)...) +
 		steps.Choose(plans)
 	notes = append(notes, "A script leaves no guard: disable its probes before overwriting their file. "+
 		"Where uprobe is installed, `uprobe enable` starts one.")
@@ -73,7 +73,7 @@ func (o *Outcome) requireContents(e *ListedEvent) {
 	seen := map[FileKey]bool{}
 	for _, site := range e.Probes {
 		if !seen[site.FileKey()] && site.Digest() != "" && site.Stale() == "" {
-			o.Conditions = append(o.Conditions, pack.HasContents(site.Path, site.Digest()))
+			o.Conditions = append(o.Conditions, shell.HasContents(site.Path, site.Digest()))
 		}
 		seen[site.FileKey()] = true
 	}

@@ -9,8 +9,8 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/attach/instance"
 	"github.com/uprobe/uprobe/internal/linux/procs"
-	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/source/ring"
 )
@@ -174,8 +174,8 @@ func (s *Session) armPerf() (err error) {
 }
 
 // Settings returns how the instance of such a run is configured.
-func (c *Config) Settings() pack.Settings {
-	settings := pack.Settings{Kilobytes: c.BufferKB, Stacks: c.Pack.Stacks, WakePercent: ring.WakePercent}
+func (c *Config) Settings() instance.Settings {
+	settings := instance.Settings{Kilobytes: c.BufferKB, Stacks: c.Pack.Stacks, WakePercent: ring.WakePercent}
 	if settings.Kilobytes == 0 {
 		settings.Kilobytes = ring.DefaultBufferKB()
 	}

@@ -5,8 +5,11 @@ import (
 	"fmt"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/attach/instance"
 	"github.com/uprobe/uprobe/internal/attach/owner"
+	"github.com/uprobe/uprobe/internal/attach/shell"
 	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/pack"
 )
 
@@ -16,7 +19,7 @@ const scriptBufferKB = 1024
 // Script returns the run as a shell script. It touches nothing. Limited says that a number of events was to end the run.
 func Script(cfg Config, limited bool) (string, error) {
 	// A script holds no lock, so under a run's name it would be taken for dead and cleaned up.
-	buffer := pack.Buffer{FS: cfg.FS, Name: "uprobe_script_" + strings.TrimPrefix(owner.NewName(), owner.Prefix)}
+	buffer := instance.Private{FS: cfg.FS, Name: "uprobe_script_" + strings.TrimPrefix(owner.NewName(), owner.Prefix)}
 	if shares, err := cfg.FS.SharesEvents(); err == nil && !shares {
 		cfg.Pack.Unshared = true
 	}
@@ -26,11 +29,11 @@ func Script(cfg Config, limited bool) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	scope := pack.ScriptScope{
-		Pid: cfg.Pid, NoChildren: cfg.NoChildren, Command: cfg.Command, Duration: cfg.Duration, Unshared: cfg.Pack.Unshared,
+	scope := shell.Run{
+		Scope: model.Scope{Pid: cfg.Pid, NoChildren: cfg.NoChildren, Command: cfg.Command}, Duration: cfg.Duration, Unshared: cfg.Pack.Unshared,
 	}
 	if cfg.User != nil {
-		scope.User = cfg.User.Typed
+		scope.Scope.User = cfg.User.Typed
 	}
 	if layout.Table.Filtered {
 		scope.Caveats = append(scope.Caveats, "The script applies only what the kernel can test of --filter, to each event alone, so it may print more.")
@@ -48,5 +51,6 @@ func Script(cfg Config, limited bool) (string, error) {
 		return "", fmt.Errorf("a script cannot follow process %d from inside this PID namespace, as tracefs knows only the host's ids; prepare it on the host", cfg.Pid)
 	}
 	cfg.BufferKB = cmp.Or(cfg.BufferKB, scriptBufferKB)
-	return buffer.Script(layout, cfg.Settings(), scope)
+	scope.Instance, scope.Layout, scope.Settings = buffer, layout, cfg.Settings()
+	return scope.Script()
 }

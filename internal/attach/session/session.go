@@ -9,6 +9,7 @@ import (
 	"os"
 	"slices"
 
+	"github.com/uprobe/uprobe/internal/attach/instance"
 	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/attach/semaphore"
@@ -27,7 +28,7 @@ var errInterrupted = errors.New("interrupted before tracing began")
 // Session is a run whose probes are in place.
 type Session struct {
 	Config
-	buffer   pack.Buffer
+	buffer   instance.Private
 	layout   *pack.Layout
 	journal  steps.Journal
 	watchdog *owner.Watchdog
@@ -51,7 +52,7 @@ type Session struct {
 func Start(ctx context.Context, cfg Config) (*Session, error) {
 	s := &Session{
 		Config:  cfg,
-		buffer:  pack.Buffer{FS: cfg.FS, Name: owner.NewName()},
+		buffer:  instance.Private{FS: cfg.FS, Name: owner.NewName()},
 		journal: steps.Journal{Narration: cfg.Narration},
 	}
 	if err := s.setUp(ctx); err != nil {

@@ -1,4 +1,4 @@
-// Package pack turns placed probes into shared events, and those into steps. It writes nothing to the kernel.
+// Package pack turns placed probes into shared events. It writes nothing to the kernel.
 //
 // Removing an event takes about 100 ms, and only definitions with the same
 // argument names and types can share one. So an event carries a site id and
@@ -58,13 +58,27 @@ type Layout struct {
 	Events      []SharedEvent
 	Definitions []Definition
 	// Table lacks its Formats, which only the kernel can give.
-	Table  model.Table
-	probes []place.Probe
+	Table model.Table
+	// Probes are the ones that were laid out, in the order of the table's.
+	Probes []place.Probe
+}
+
+// Files returns the probed files.
+func (l *Layout) Files() []*elfsym.File {
+	var files []*elfsym.File
+	seen := map[*elfsym.File]bool{}
+	for _, d := range l.Definitions {
+		if !seen[d.File] {
+			seen[d.File] = true
+			files = append(files, d.File)
+		}
+	}
+	return files
 }
 
 // Pack lays the probes out in as few events of the group as suit them.
 func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
-	layout := &Layout{Group: group, Table: siteTable(probes), probes: probes}
+	layout := &Layout{Group: group, Table: siteTable(probes), Probes: probes}
 	layout.Table.Stacks = opts.Stacks
 	// The end of a call is all that is shown of one whose start is not.
 	opts.BareExits = opts.BareExits && !slices.ContainsFunc(probes, func(p place.Probe) bool { return p.Role == model.RoleStart })

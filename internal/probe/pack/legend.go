@@ -12,9 +12,9 @@ import (
 // Legend returns a line for each site: where its probe went, why, and what its slots hold.
 func (l *Layout) Legend() []string {
 	var lines []string
-	for i := range l.probes {
+	for i := range l.Probes {
 		site := &l.Table.Probes[i]
-		line := fmt.Sprintf("site %d: %s", i, l.probes[i].Explain())
+		line := fmt.Sprintf("site %d: %s", i, l.Probes[i].Explain())
 		if slots := slotMeanings(site); slots != "" {
 			line += "; " + slots
 		}

@@ -13,10 +13,10 @@ import (
 // the reads that fault (see value.Memory). Its own record is filtered out. The kernel runs the
 // probes of an instruction last first, so a primer is defined after its probe.
 
-// primerSite is the site id of every primer.
-const primerSite = 65535
+// PrimerSite is the site id of every primer.
+const PrimerSite = 65535
 
-var primerSiteArg = tracefs.Arg{Name: model.ProbeField, Fetch: `\` + strconv.Itoa(primerSite), Type: "u16"}
+var primerSiteArg = tracefs.Arg{Name: model.ProbeField, Fetch: `\` + strconv.Itoa(PrimerSite), Type: "u16"}
 
 // IsPrimer reports whether one of a run's probes is a primer, whose hits repeat another probe's.
 func IsPrimer(probe tracefs.Probe) bool {
@@ -25,7 +25,7 @@ func IsPrimer(probe tracefs.Probe) bool {
 
 // primer returns the spot's primer, which has the slots of its class and reads nothing of the program's.
 func (s *spot) primer(event tracefs.Event, c *class) *tracefs.Probe {
-	blank := spot{members: s.members, ids: []int{primerSite}, filter: s.filter}
+	blank := spot{members: s.members, ids: []int{PrimerSite}, filter: s.filter}
 	blank.words = slices.Repeat([]string{s.members[0].Arch.SP}, len(s.words))
 	probe := blank.definition(event, c).Probe
 	if c.filter != "" {
@@ -39,7 +39,7 @@ func (s *spot) primer(event tracefs.Event, c *class) *tracefs.Probe {
 
 // KernelFilter returns all that the kernel is to test, or "".
 func (e SharedEvent) KernelFilter() string {
-	notPrimer := model.ProbeField + " != " + strconv.Itoa(primerSite)
+	notPrimer := model.ProbeField + " != " + strconv.Itoa(PrimerSite)
 	switch {
 	case !e.Primed:
 		return e.Filter

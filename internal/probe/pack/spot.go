@@ -146,7 +146,7 @@ func (s *spot) definition(event tracefs.Event, c *class) Definition {
 		}
 		args = append(args, tracefs.Arg{Name: slotName(prefix, index), Fetch: filler, Type: kernelType})
 	}
-	if len(c.spots) > 1 || s.primed || s.ids[0] == primerSite {
+	if len(c.spots) > 1 || s.primed || s.ids[0] == PrimerSite {
 		args = append(args, tracefs.Arg{Name: model.ProbeField, Fetch: `\` + strconv.Itoa(s.ids[0]), Type: "u16"})
 	}
 	for i := range c.shape.words {

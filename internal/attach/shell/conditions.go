@@ -1,4 +1,4 @@
-package pack
+package shell
 
 import (
 	"crypto/sha256"
@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -68,10 +69,10 @@ func KernelConditions(tfs *tracefs.FS, probes []tracefs.Probe, shared bool) []st
 			Otherwise: "this kernel's probes take no immediate values; prepare the script on a kernel like it",
 		})
 	}
-	if slices.ContainsFunc(probes, hasUnboundedString) {
+	if slices.ContainsFunc(probes, pack.HasUnboundedString) {
 		conditions = append(conditions, steps.Condition{
-			Test:      fmt.Sprintf(`[ "$(cat %s)" = 0 ]`, panicOnWarnFile),
-			Otherwise: errStringMayPanic.Error(),
+			Test:      fmt.Sprintf(`[ "$(cat %s)" = 0 ]`, pack.PanicOnWarnFile),
+			Otherwise: pack.ErrStringMayPanic.Error(),
 		})
 	}
 	return conditions

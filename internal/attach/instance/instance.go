@@ -1,12 +1,14 @@
-package pack
+// Package instance describes the changes to tracefs that set a run up: its private instance, and its probes.
+// It makes none of them, so a live run and its script come from the same steps.
+package instance
 
 import (
 	"errors"
 	"fmt"
 	"io/fs"
 
-	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
@@ -15,27 +17,27 @@ import (
 // definitionsPerStep makes a step short enough to show progress and to notice an interrupt.
 const definitionsPerStep = 250
 
-// Buffer is the private instance of a run. Its steps come in the order of its methods.
-type Buffer struct {
+// Private is the private instance of a run. Its steps come in the order of its methods.
+type Private struct {
 	FS *tracefs.FS
 	// Name is that of the instance and of the event group.
 	Name string
 }
 
 // Instance returns the run's instance.
-func (b Buffer) Instance() tracefs.Instance { return b.FS.Instance(b.Name) }
+func (p Private) Instance() tracefs.Instance { return p.FS.Instance(p.Name) }
 
 // Create returns the step that makes the instance.
-func (b Buffer) Create() steps.Step {
+func (p Private) Create() steps.Step {
 	return steps.Step{
-		Why: "Create a private instance, so that no one else's buffer or filters are touched.", Do: b.Instance().Create(),
-		UndoWhy: "Remove the instance.", Undo: b.Instance().Remove(),
+		Why: "Create a private instance, so that no one else's buffer or filters are touched.", Do: p.Instance().Create(),
+		UndoWhy: "Remove the instance.", Undo: p.Instance().Remove(),
 	}
 }
 
 // AllowMarkers returns the steps after which a write to trace_marker shows, with its writer's id, as a plain line of text.
-func (b Buffer) AllowMarkers() []steps.Step {
-	in := b.Instance()
+func (p Private) AllowMarkers() []steps.Step {
+	in := p.Instance()
 	list := []steps.Step{
 		{Why: "Let the command write a marker, whose record shows its id outside this PID namespace.", Do: in.SetOption("markers", true)},
 		{Do: in.SetTracing(true)},
@@ -48,8 +50,8 @@ func (b Buffer) AllowMarkers() []steps.Step {
 }
 
 // Pause returns the step that holds recording back.
-func (b Buffer) Pause() steps.Step {
-	return steps.Step{Why: "Record nothing until every probe is in place.", Do: b.Instance().SetTracing(false)}
+func (p Private) Pause() steps.Step {
+	return steps.Step{Why: "Record nothing until every probe is in place.", Do: p.Instance().SetTracing(false)}
 }
 
 // Settings configure an instance.
@@ -62,13 +64,13 @@ type Settings struct {
 }
 
 // Configure returns the steps that set all that the reader relies on, as an instance inherits the top level's options.
-func (b Buffer) Configure(s Settings) []steps.Step {
-	in := b.Instance()
+func (p Private) Configure(s Settings) []steps.Step {
+	in := p.Instance()
 	return []steps.Step{
 		{Why: "Use a clock that agrees across CPUs.", Do: in.SetClock("mono")},
 		// Resizing a paused buffer makes the kernel wait for a grace period.
 		{Why: "Size each CPU's buffer.", Do: in.SetBufferSize(s.Kilobytes)},
-		b.Pause(),
+		p.Pause(),
 		{Why: "Wake the reader early only for a batch of events.", Do: in.SetWakePercent(s.WakePercent)},
 		{Why: "Overwrite when full: only then does the kernel mark where events were lost.", Do: in.SetOption("overwrite", true)},
 		{Why: "Follow new threads and children of traced ones.", Do: in.SetOption("event-fork", true)},
@@ -87,7 +89,7 @@ func ifPresent(do func() error) error {
 }
 
 // Define returns the steps that define the layout's probes.
-func (b Buffer) Define(layout *Layout) []steps.Step {
+func (p Private) Define(layout *pack.Layout) []steps.Step {
 	var list []steps.Step
 	var event tracefs.Event
 	for rest := layout.Definitions; len(rest) > 0; {
@@ -103,20 +105,21 @@ func (b Buffer) Define(layout *Layout) []steps.Step {
 				probes = append(probes, *d.Primer)
 			}
 		}
-		step := steps.Step{Why: describeBatch(rest[:taken]), Do: b.FS.DefineOn(rest[0].File.OSFile(), probes...), Probes: taken}
+		step := steps.Step{Why: describeBatch(rest[:taken]), Do: p.FS.DefineOn(rest[0].File.OSFile(), probes...), Probes: taken}
 		if len(probes) > taken {
-			step.Why += fmt.Sprintf(" Site %d first fills the slots with the stack pointer, which a read that faults leaves there.", primerSite)
+			const primer = " Site %d first fills the slots with the stack pointer, which a read that faults leaves there."
+			step.Why += fmt.Sprintf(primer, pack.PrimerSite)
 		}
-		if rest[0].Event != event {
+		if rest[0].Event != event { // the event's first batch removes all of it
 			event = rest[0].Event
-			step.UndoWhy, step.Undo = "Remove the event "+event.Name+".", b.FS.Remove(event)
+			step.UndoWhy, step.Undo = "Remove the event "+event.Name+".", p.FS.Remove(event)
 		}
 		list, rest = append(list, step), rest[taken:]
 	}
 	return list
 }
 
-func describeBatch(batch []Definition) string {
+func describeBatch(batch []pack.Definition) string {
 	if len(batch) == 1 {
 		return "Define the probe for " + place.Describe(batch[0].Members[0].Site) + "."
 	}
@@ -124,43 +127,30 @@ func describeBatch(batch []Definition) string {
 }
 
 // Follow returns the step that limits the instance to some threads.
-func (b Buffer) Follow(tids ...int) steps.Step {
-	return steps.Step{Why: "Record only the traced process's threads.", Do: b.Instance().AddThreads(tids...)}
+func (p Private) Follow(tids ...int) steps.Step {
+	return steps.Step{Why: "Record only the traced process's threads.", Do: p.Instance().AddThreads(tids...)}
 }
 
 // Enable returns the steps that set the layout's filters and put its breakpoints in place.
-func (b Buffer) Enable(layout *Layout) []steps.Step {
+func (p Private) Enable(layout *pack.Layout) []steps.Step {
 	var list []steps.Step
 	for _, event := range layout.Events {
 		if filter := event.KernelFilter(); filter != "" {
-			list = append(list, steps.Step{Why: "Filter in the kernel.", Do: b.Instance().SetFilter(event.Event, filter)})
+			list = append(list, steps.Step{Why: "Filter in the kernel.", Do: p.Instance().SetFilter(event.Event, filter)})
 		}
 	}
-	group := tracefs.Event{Group: b.Name}
+	group := tracefs.Event{Group: p.Name}
 	return append(list, steps.Step{
-		Why: "Enable the probes: the kernel now writes breakpoints into the code.", Do: b.Instance().Enable(group, true),
-		UndoWhy: "Disable the probes, which restores the code.", Undo: b.Instance().Enable(group, false),
-		Guard: WhileMapped(layout.Files()...),
+		Why: "Enable the probes: the kernel now writes breakpoints into the code.", Do: p.Instance().Enable(group, true),
+		UndoWhy: "Disable the probes, which restores the code.", Undo: p.Instance().Enable(group, false),
+		Guard: steps.WhileMapped(layout.Files()...),
 	})
 }
 
 // Start returns the step that starts recording.
-func (b Buffer) Start() steps.Step {
+func (p Private) Start() steps.Step {
 	return steps.Step{
-		Why: "Start recording.", Do: b.Instance().SetTracing(true),
-		UndoWhy: "Stop recording.", Undo: b.Instance().SetTracing(false),
+		Why: "Start recording.", Do: p.Instance().SetTracing(true),
+		UndoWhy: "Stop recording.", Undo: p.Instance().SetTracing(false),
 	}
-}
-
-// Files returns the probed files.
-func (l *Layout) Files() []*elfsym.File {
-	var files []*elfsym.File
-	seen := map[*elfsym.File]bool{}
-	for _, d := range l.Definitions {
-		if !seen[d.File] {
-			seen[d.File] = true
-			files = append(files, d.File)
-		}
-	}
-	return files
 }

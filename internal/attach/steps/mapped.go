@@ -1,4 +1,4 @@
-package pack
+package steps
 
 import (
 	"debug/elf"

@@ -1,0 +1,150 @@
+// Package shell writes a run as a POSIX shell script, which first tests what it relies on.
+package shell
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/attach/instance"
+	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// inInitialNamespace fails where a script's process ids would name other tasks. The number is fixed in the kernel.
+var inInitialNamespace = steps.Condition{
+	Test:      `[ ! -e /proc/self/ns/pid ] || [ "$(readlink /proc/self/ns/pid)" = 'pid:[4026531836]' ]`,
+	Otherwise: "tracefs knows only the process ids of the host; run this there",
+}
+
+// Run is what a script does.
+type Run struct {
+	Instance instance.Private
+	Settings instance.Settings
+	Layout   *pack.Layout
+	// Unshared says that the layout does not rely on [tracefs.FS.SharesEvents].
+	Unshared bool
+	// Scope's NoChildren leaves out only the descendants that its process has already.
+	Scope    model.Scope
+	Duration time.Duration
+	// Caveats say how the script differs from the run.
+	Caveats []string
+}
+
+// Script returns a shell script that sets the layout up, prints its events as text, and undoes it all.
+func (r Run) Script() (string, error) {
+	prepare := slices.Concat([]steps.Step{r.Instance.Create()}, r.Instance.Configure(r.Settings), r.Instance.Define(r.Layout))
+	enable := r.Instance.Enable(r.Layout)
+	start := []steps.Step{r.Instance.Start()}
+	all := slices.Concat(prepare, enable, start)
+	if err := steps.Check(all); err != nil {
+		return "", err
+	}
+	header, err := r.header(all)
+	if err != nil {
+		return "", err
+	}
+
+	var s strings.Builder
+	s.WriteString(header)
+	s.WriteString("\nreader=\nundo() {\nset +e\n[ -z \"$reader\" ] || { kill \"$reader\"; wait \"$reader\"; } 2>/dev/null\n")
+	s.WriteString(steps.Script(steps.Reverse(all)))
+	s.WriteString("}\ntrap undo EXIT\ntrap 'exit 130' HUP INT TERM\n\n")
+	for _, line := range r.Layout.Legend() {
+		s.WriteString(steps.Comment(line))
+	}
+	s.WriteString(steps.Script(prepare))
+	if r.Scope.Pid != 0 {
+		s.WriteString(r.follow())
+	}
+	s.WriteString(steps.Script(enable))
+	if !r.Scope.HasCommand() { // a command's own shell starts the recording
+		s.WriteString(steps.Script(start))
+	}
+	// The cat of busybox splices, which holds events back, and locks a pipe against its reader while it waits.
+	fmt.Fprintf(&s, "\n# Read the events.\ndd bs=65536 < %s 2>/dev/null &\nreader=$!\n", r.quotedPath("trace_pipe"))
+	s.WriteString(r.wait())
+	return s.String(), nil
+}
+
+// header tests all that the script needs of the machine where it runs, before anything is changed.
+func (r Run) header(all []steps.Step) (string, error) {
+	first, err := FileConditions(all)
+	if err != nil {
+		return "", err
+	}
+	if r.Scope.Pid != 0 {
+		sameProcess, err := IsProcess(r.Scope.Pid)
+		if err != nil {
+			return "", err
+		}
+		first = append(first, sameProcess)
+	}
+	if !r.Scope.IsEverything() {
+		first = append(first, inInitialNamespace)
+	}
+	probes := make([]tracefs.Probe, len(r.Layout.Definitions))
+	for i, d := range r.Layout.Definitions {
+		probes[i] = d.Probe
+	}
+	header := steps.ScriptHeader(r.Instance.FS, first...) + steps.Require(KernelConditions(r.Instance.FS, probes, !r.Unshared)...)
+	if r.Scope.HasCommand() {
+		header += chooseUser(r.Scope.User)
+	}
+	for _, caveat := range r.Caveats {
+		header += steps.Comment(caveat)
+	}
+	return header, nil
+}
+
+// chooseUser sets $as to the words that run a command as the user, by the ids of the machine where the script runs.
+// Unlike setpriv and su, nsenter takes numeric ids both in busybox and in util-linux.
+func chooseUser(user string) string {
+	choose := "uid=${SUDO_UID:-0} gid=${SUDO_GID:-0}\n"
+	if user != "" {
+		choose = fmt.Sprintf(`user=%s
+uid=$(id -u "$user" 2>/dev/null) || uid=$user
+gid=$(id -g "$user" 2>/dev/null) || gid=$user
+`, text.ShellQuote(user))
+	}
+	return choose + `as=
+[ "$uid" = 0 ] || as="nsenter -S $uid -G $gid --"
+$as true || stop "cannot run the command as the user $uid"
+`
+}
+
+// follow limits the instance to the threads that the process has when the script runs.
+func (r Run) follow() string {
+	// Each write makes the kernel wait, so a line holds many.
+	body := "  ls /proc/$1/task 2>/dev/null | xargs -n 100 echo >> " + r.quotedPath("set_event_pid") + "\n"
+	if !r.Scope.NoChildren {
+		body += `  for child in $(grep -ls "^PPid:.$1\$" /proc/[0-9]*/status | cut -d / -f 3); do follow "$child"; done` + "\n"
+	}
+	return fmt.Sprintf("# Record only the traced threads.\nfollow() {\n%s}\nfollow %d\n", body, r.Scope.Pid)
+}
+
+// wait returns the lines that last as long as the run does.
+func (r Run) wait() string {
+	switch {
+	case r.Scope.HasCommand():
+		words := make([]string, len(r.Scope.Command))
+		for i, word := range r.Scope.Command {
+			words[i] = text.ShellQuote(word)
+		}
+		enter := fmt.Sprintf(`echo $$ >> %s && %s && exec "$@"`, r.quotedPath("set_event_pid"), r.Instance.Start().Do)
+		return fmt.Sprintf("# Run the command, recording only it and its children.\nstatus=0\nsh -c %s sh $as %s || status=$?\nsleep 1\nexit $status\n",
+			text.ShellQuote(enter), strings.Join(words, " "))
+	case r.Duration > 0:
+		return fmt.Sprintf("sleep %d\n", (r.Duration+time.Second-1)/time.Second)
+	case r.Scope.Pid != 0:
+		return fmt.Sprintf("while [ -d /proc/%d ]; do sleep 1; done\n", r.Scope.Pid)
+	}
+	return "wait\n"
+}
+
+// quotedPath returns the path of one of the instance's files, as a word for the shell.
+func (r Run) quotedPath(name string) string { return text.ShellQuote(r.Instance.Instance().Path(name)) }
