@@ -76,25 +76,21 @@ func (f *kernelFlags) find(c *cobra.Command) (tfs *tracefs.FS, err error) {
 		}
 		return tfs, err
 	}
-	tfs, err = tracefs.Find()
-	switch {
-	case err == nil:
-		return tfs, nil
-	case errors.Is(err, fs.ErrPermission):
+	tfs, err = findOrMountTracefs(c, f.narration(c))
+	// A refused mount has its own explanation.
+	if refusal := new(tracefs.Error); errors.Is(err, fs.ErrPermission) && !errors.As(err, &refusal) {
 		return nil, permissionError("tracefs")
-	case !errors.Is(err, tracefs.ErrNotMounted):
-		return nil, err
 	}
-	tfs = tracefs.At(tracefs.DefaultDir)
-	journal := steps.Journal{Narration: f.narration(c)}
-	if err := journal.Apply(steps.Step{Why: "Mount tracefs.", Do: tfs.Mount()}); err != nil {
-		if found, findErr := tracefs.Find(); findErr == nil { // another run was quicker
-			return found, nil
-		}
-		return nil, err
+	return tfs, err
+}
+
+// findOrMountTracefs tells the user if it had to mount tracefs.
+func findOrMountTracefs(c *cobra.Command, narration io.Writer) (*tracefs.FS, error) {
+	tfs, mounted, err := steps.FindOrMount(narration)
+	if mounted {
+		notice(c, "Mounted tracefs at %s.", tfs.Dir())
 	}
-	notice(c, "Mounted tracefs at %s.", tfs.Dir())
-	return tfs, nil
+	return tfs, err
 }
 
 func permissionError(what string) error {

@@ -78,10 +78,9 @@ func startXDP(c *cobra.Command, options ebpfx.XDPOptions) (*ebpfx.XDPMonitor, er
 	if !errors.Is(err, tracefs.ErrNotMounted) {
 		return monitor, err
 	}
-	if err := tracefs.At(tracefs.DefaultDir).Mount().Apply(); err != nil {
+	if _, err := findOrMountTracefs(c, nil); err != nil {
 		return nil, fmt.Errorf("the tracepoints' formats are in tracefs, which is not mounted: %w", err)
 	}
-	notice(c, "Mounted tracefs at %s.", tracefs.DefaultDir)
 	return ebpfx.MonitorXDP(options)
 }
 

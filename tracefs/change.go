@@ -10,6 +10,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/uprobe/uprobe/internal/linux/mounts"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -91,8 +92,7 @@ func (c Change) Apply() error {
 	case opRmdir:
 		return c.refusal("remove "+path, "", unix.Rmdir(path))
 	case opMount:
-		const flags = unix.MS_NOSUID | unix.MS_NODEV | unix.MS_NOEXEC
-		return c.refusal("mount tracefs at "+path, "", unix.Mount("tracefs", path, "tracefs", flags, ""))
+		return c.refusal("mount tracefs at "+path, "", mounts.MountTracefs(path))
 	}
 	if err := c.write(path); err != nil {
 		return err

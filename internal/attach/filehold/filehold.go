@@ -18,6 +18,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/internal/linux/procs"
 )
 
 const (
@@ -231,7 +233,7 @@ func Await(ctx context.Context, holds []*Hold) *Hold {
 
 // SameContents reports whether two descriptions are of one file, unchanged.
 func SameContents(a, b fs.FileInfo) bool {
-	return a != nil && b != nil && os.SameFile(a, b) && a.Size() == b.Size() && a.ModTime().Equal(b.ModTime())
+	return a != nil && b != nil && procs.VersionOf(a) == procs.VersionOf(b)
 }
 
 // Release lets a waiting writer go on. Any goroutine may call it, and more than once.

@@ -20,14 +20,7 @@ type image struct {
 	Segments           []segment
 	Semaphores         []elfsym.Address
 
-	open *os.File
 	file procs.File
-}
-
-func (i *image) isAt(path string) bool {
-	ours, ourErr := i.open.Stat()
-	theirs, theirErr := os.Stat(path)
-	return ourErr == nil && theirErr == nil && procs.SameFile(ours, theirs)
 }
 
 // segment is where a loadable segment starts.

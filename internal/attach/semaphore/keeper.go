@@ -34,20 +34,19 @@ type keeper struct {
 	// loading has the threads whose process may yet load a library. They stop at each system call.
 	loading map[int]bool
 	// linking remembers the answers of linksLibraries.
-	linking map[programID]bool
+	linking map[procs.Version]bool
 }
 
 // KeeperMain is the keeper's process. It runs on the main thread, from which all ptrace requests must then come.
 func KeeperMain([]string) int {
 	signal.Ignore(os.Interrupt, unix.SIGTERM, unix.SIGHUP, unix.SIGPIPE) // it ends with the run
-	k := &keeper{loading: map[int]bool{}, linking: map[programID]bool{}}
+	k := &keeper{loading: map[int]bool{}, linking: map[procs.Version]bool{}}
 	if json.NewDecoder(os.Stdin).Decode(&k.order) != nil {
 		return 1
 	}
 	const firstExtraFile = 3
 	for i, image := range k.Images {
-		image.open = os.NewFile(uintptr(firstExtraFile+i), "probed file")
-		image.file = procs.Identify(image.open)
+		image.file = procs.Identify(os.NewFile(uintptr(firstExtraFile+i), "probed file"))
 	}
 	failure := ""
 	if err := k.Scope.EachThread(k.seize); err != nil {
@@ -149,23 +148,22 @@ func (k *keeper) hasLibrary() bool {
 	return slices.ContainsFunc(k.Images, func(i *image) bool { return i.Library })
 }
 
-type programID struct{ device, inode uint64 }
-
 // linksLibraries reports whether a thread's program links all the libraries, which it can then never unload.
 func (k *keeper) linksLibraries(tid int) bool {
 	path := fmt.Sprintf("/proc/%d/exe", tid)
-	var stat unix.Stat_t
-	if unix.Stat(path, &stat) != nil {
+	info, err := os.Stat(path)
+	if err != nil {
 		return false
 	}
-	id := programID{stat.Dev, stat.Ino}
+	id := procs.VersionOf(info)
 	links, known := k.linking[id]
 	if known {
 		return links
 	}
 	if program, err := elfsym.Open(path); err == nil {
 		linked, _ := program.Libraries() // one that is not found counts as not linked
-		links = !slices.ContainsFunc(k.Images, func(i *image) bool { return i.Library && !slices.ContainsFunc(linked, i.isAt) })
+		unlinked := func(i *image) bool { return i.Library && !slices.ContainsFunc(linked, i.file.IsAt) }
+		links = !slices.ContainsFunc(k.Images, unlinked)
 		program.Close()
 	}
 	k.linking[id] = links

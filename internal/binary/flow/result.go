@@ -86,7 +86,7 @@ func (p *Program) usedAfterCall(call jump) (used insn.Registers) {
 	}
 	var overwritten insn.Registers
 	for i++; i < len(b.insts); i++ {
-		transfer := p.decoder.(insn.ValueDecoder).Transfer(b.bytesOf(i), b.insts[i].Address)
+		transfer := p.decoder.Transfer(b.bytesOf(i), b.insts[i].Address)
 		used |= transfer.Uses &^ overwritten
 		overwritten |= transfer.Writes
 		if b.insts[i].Flow != insn.Next {
@@ -130,8 +130,7 @@ type flowStep struct {
 
 // valueFlow returns nil if the function's code is not wholly known.
 func (p *Program) valueFlow(fn elfsym.Symbol, convention arch.Convention) *valueFlow {
-	decoder, ok := p.decoder.(insn.ValueDecoder)
-	if !ok {
+	if p.decoder == nil {
 		return nil
 	}
 	f, err := p.called(fn)
@@ -147,7 +146,7 @@ func (p *Program) valueFlow(fn elfsym.Symbol, convention arch.Convention) *value
 		inst := b.insts[i]
 		index[inst.Address] = len(insts)
 		insts = append(insts, inst)
-		flow.steps = append(flow.steps, flowStep{Transfer: decoder.Transfer(b.bytesOf(i), inst.Address), flow: inst.Flow})
+		flow.steps = append(flow.steps, flowStep{Transfer: p.decoder.Transfer(b.bytesOf(i), inst.Address), flow: inst.Flow})
 	}
 	// A switch may lead to anything that nothing falls into.
 	var cases []int

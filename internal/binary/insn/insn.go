@@ -138,6 +138,8 @@ type Decoder interface {
 	Sweep(dst []Inst, code []byte, at uint64) []Inst
 	// Inspect examines the first instruction, which Sweep must know.
 	Inspect(code []byte, at uint64) Detail
+	// Transfer says how values flow through the first instruction, which Sweep must know.
+	Transfer(code []byte, at uint64) Transfer
 	// Condition describes a Branch, if a few bits decide it.
 	Condition(code []byte) (Condition, bool)
 	// References appends the addresses that swept instructions mention, other than their targets.

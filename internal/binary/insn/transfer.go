@@ -34,12 +34,6 @@ type Transfer struct {
 	SetsFlags, UsesFlags bool
 }
 
-// ValueDecoder is a [Decoder] that can follow values through instructions.
-type ValueDecoder interface {
-	// Transfer examines the first instruction, which Sweep must know.
-	Transfer(code []byte, at uint64) Transfer
-}
-
 const everyRegister = ^Registers(0)
 
 // unknownTransfer stands for an instruction that may do anything.

@@ -1,4 +1,4 @@
-// Package mounts lists this process's mounts.
+// Package mounts lists this process's mounts, and mounts tracefs.
 package mounts
 
 import (

@@ -55,6 +55,19 @@ func statOf(info fs.FileInfo) *syscall.Stat_t {
 	return info.Sys().(*syscall.Stat_t)
 }
 
+// A Version is a file with its contents of the moment: it tells files apart, and one file from itself after a rewrite.
+// It is comparable, so it can be the key of a cache. One file seen through two overlays has two.
+type Version struct {
+	device, inode  uint64
+	size, modified int64
+}
+
+// VersionOf returns the version that info describes.
+func VersionOf(info fs.FileInfo) Version {
+	stat := statOf(info)
+	return Version{device: stat.Dev, inode: stat.Ino, size: stat.Size, modified: stat.Mtim.Nano()}
+}
+
 // sameInodeNumber leaves out the upper bits, in which an overlay with xino numbers its layers.
 func sameInodeNumber(a, b uint64) bool { return uint32(a) == uint32(b) }
 
@@ -100,8 +113,11 @@ func (f File) Runners() (runners []int, complete bool) {
 }
 
 // IsProgramOf reports whether the file is a process's program, which is far cheaper to ask than [File.RunBy].
-func (f File) IsProgramOf(pid int) bool {
-	theirs, err := os.Stat(procPath(pid, "exe"))
+func (f File) IsProgramOf(pid int) bool { return f.IsAt(procPath(pid, "exe")) }
+
+// IsAt reports whether a path leads to the file.
+func (f File) IsAt(path string) bool {
+	theirs, err := os.Stat(path)
 	if err != nil {
 		return false
 	}

@@ -19,12 +19,6 @@ const (
 	keptNames   = 64 << 10
 )
 
-// An identity tells files apart, and one file from itself after a rewrite.
-type identity struct {
-	device, inode  uint64
-	size, modified int64
-}
-
 // An object is a file that names have been asked of.
 type object struct {
 	file    *elfsym.File // nil if it is not ELF
@@ -68,7 +62,7 @@ type pin struct {
 type objectCache struct {
 	clock     perfevent.Clock
 	debugDirs []string
-	open      map[identity]*object
+	open      map[Version]*object
 	pins      []pin
 	uses      uint64
 }
@@ -122,7 +116,7 @@ func isOtherRoot(root string) bool {
 }
 
 func (c *objectCache) evict() {
-	var oldest identity
+	var oldest Version
 	for id, o := range c.open {
 		if c.open[oldest] == nil || o.used < c.open[oldest].used {
 			oldest = id
@@ -153,7 +147,7 @@ func (c *objectCache) pin(m *mapping, p *process, tid int) {
 
 // locate opens a mapped file with O_PATH, which is harmless whatever a path has
 // come to name.
-func (c *objectCache) locate(m *mapping, p *process, tid int) (fd int, id identity, ok bool) {
+func (c *objectCache) locate(m *mapping, p *process, tid int) (fd int, id Version, ok bool) {
 	mappedAt := time.Now().UnixNano() - int64(c.clock.Now()-m.time)
 	try := func(path string, unchanged func(*unix.Stat_t) bool) bool {
 		var err error
@@ -165,7 +159,7 @@ func (c *objectCache) locate(m *mapping, p *process, tid int) (fd int, id identi
 			_ = unix.Close(fd)
 			return false
 		}
-		id = identity{stat.Dev, stat.Ino, stat.Size, stat.Mtim.Nano()}
+		id = Version{device: stat.Dev, inode: stat.Ino, size: stat.Size, modified: stat.Mtim.Nano()}
 		return true
 	}
 	if try(procPath(tid, fmt.Sprintf("map_files/%x-%x", m.start, m.end)), func(*unix.Stat_t) bool { return true }) {

@@ -16,7 +16,7 @@ import (
 	"runtime"
 	"strings"
 
-	"github.com/uprobe/uprobe/tracefs"
+	"github.com/uprobe/uprobe/internal/attach/steps"
 )
 
 // bench is one run of the whole suite.
@@ -45,10 +45,8 @@ func (b *bench) run(only string) (err error) {
 	if b.uprobe, err = filepath.Abs(b.uprobe); err != nil {
 		return err
 	}
-	if _, err := tracefs.Find(); err != nil {
-		if err := tracefs.At(tracefs.DefaultDir).Mount().Apply(); err != nil {
-			return err
-		}
+	if _, _, err := steps.FindOrMount(nil); err != nil {
+		return err
 	}
 	if b.dir, err = os.MkdirTemp("", "uprobe-bench-"); err != nil {
 		return err

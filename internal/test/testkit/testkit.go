@@ -15,6 +15,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/uprobe/uprobe/internal/linux/mounts"
 	"github.com/uprobe/uprobe/internal/test/testkit/testenv"
 )
 
@@ -66,7 +67,7 @@ func setUpTracing() error {
 	}
 	var fs unix.Statfs_t
 	if err := unix.Statfs(Tracefs, &fs); err != nil || fs.Type != unix.TRACEFS_MAGIC {
-		if err := unix.Mount("tracefs", Tracefs, "tracefs", 0, ""); err != nil {
+		if err := mounts.MountTracefs(Tracefs); err != nil {
 			return fmt.Errorf("needs tracefs, which cannot be mounted: %w", err)
 		}
 	}
