@@ -44,7 +44,7 @@ process, the guard, stays behind until they are removed, and disables them first
 	f.sites.bindFinding(c)
 	f.sites.bindValues(c)
 	f.sites.bindReturns(c)
-	c.Flags().IntVarP(&f.sites.target.Pid, "pid", "p", 0, "probe the file that process `PID` has mapped; every process that maps it is recorded")
+	c.Flags().IntVarP(&f.sites.target.Scope.Pid, "pid", "p", 0, "probe the file that process `PID` has mapped; every process that maps it is recorded")
 	c.Flags().StringVar(&f.name, "name", "", "call the event `NAME`")
 	c.Flags().StringVar(&f.raw, "raw", "", "add a literal `DEFINITION`, with the usual safety checks")
 	c.Flags().BoolVar(&f.noGuard, "no-guard", false, "leave no process to disable the probes when their file is overwritten")
@@ -156,7 +156,7 @@ func (f *addFlags) printScript(c *cobra.Command, drafts []*lasting.Draft) error 
 		return err
 	}
 	var conditions []steps.Condition
-	if pid := f.sites.target.Pid; pid != 0 { // the process chose the file, and any IFUNC's implementation
+	if pid := f.sites.target.Scope.Pid; pid != 0 { // the process chose the file, and any IFUNC's implementation
 		sameProcess, err := shell.IsProcess(pid)
 		if err != nil {
 			return err

@@ -14,7 +14,7 @@ import (
 func completeTarget(c *cobra.Command, args []string, typed string) ([]cobra.Completion, cobra.ShellCompDirective) {
 	var opts target.Options
 	// A verb without these flags keeps the zero values.
-	opts.Pid, _ = c.Flags().GetInt("pid")
+	opts.Scope.Pid, _ = c.Flags().GetInt("pid")
 	opts.DebugDirs, _ = c.Flags().GetStringArray("debug-dir")
 	words, orFiles := target.Complete(args, typed, opts)
 	if orFiles {

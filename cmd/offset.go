@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
@@ -54,7 +55,7 @@ write. The file may be of any architecture.`,
 	}
 	sites.bindFinding(c)
 	out.bind(c)
-	c.Flags().IntVarP(&sites.target.Pid, "pid", "p", 0, "use the file that process `PID` has mapped")
+	c.Flags().IntVarP(&sites.target.Scope.Pid, "pid", "p", 0, "use the file that process `PID` has mapped")
 	return c
 }
 
@@ -65,7 +66,8 @@ func showOffsets(c *cobra.Command, operands []string, sites *siteFlags, out *out
 	}
 	defer set.Close()
 	options := sites.place
-	options.Pid = sites.target.Pid
+	options.Scope = sites.target.Scope
+	options.Host = host.This()
 	placer := place.NewPlacer(options)
 	var rows []offsetRow
 	for i := range set.Sites {
@@ -80,7 +82,7 @@ func showOffsets(c *cobra.Command, operands []string, sites *siteFlags, out *out
 		}
 		rows = append(rows, row)
 	}
-	notices(c, placer.Notes)
+	notices(c, placer.Notes.Lines())
 	return out.write(c, func(o *output) error {
 		if o.json {
 			return writeJSONLines(o, rows...)

@@ -50,8 +50,8 @@ func (f *runFlags) bind(c *cobra.Command) {
 	f.sites.bindFinding(c)
 	f.sites.bindValues(c)
 	flags := c.Flags()
-	flags.IntVarP(&f.sites.target.Pid, "pid", "p", 0, "trace only process `PID` and its descendants, present and future")
-	flags.BoolVar(&f.sites.target.NoChildren, "no-children", false, "with -p or a command, trace that process alone")
+	flags.IntVarP(&f.sites.target.Scope.Pid, "pid", "p", 0, "trace only process `PID` and its descendants, present and future")
+	flags.BoolVar(&f.sites.target.Scope.NoChildren, "no-children", false, "with -p or a command, trace that process alone")
 	bindDuration(c, &f.session.Duration)
 	flags.StringVar(&f.user, "user", "", "run the command as `USER` (default: who called sudo)")
 	flags.Var(&f.buffer, "buffer", "size of each CPU's buffer, such as 512K or 64M")
@@ -108,7 +108,7 @@ func (f *runFlags) configure(c *cobra.Command, command []string) (err error) {
 		return usagef("--user needs a command after --")
 	case f.session.Route != session.RouteAuto && !scoped:
 		return usagef("--route needs -p or a command")
-	case f.sites.target.NoChildren && !scoped:
+	case f.sites.target.Scope.NoChildren && !scoped:
 		return usagef("--no-children needs -p or a command")
 	}
 	if len(command) > 0 {
@@ -118,9 +118,9 @@ func (f *runFlags) configure(c *cobra.Command, command []string) (err error) {
 	}
 	values := &f.sites.place.Values
 	values.Auto = values.Auto && !f.noArgs && !c.Flags().Changed("arg")
-	f.sites.place.Cheap, f.sites.target.Command = !f.exact, command
-	f.session.Pid, f.session.Command, f.session.BufferKB = f.sites.target.Pid, command, int(f.buffer)
-	f.session.NoChildren = f.sites.target.NoChildren
+	f.sites.place.Cheap, f.sites.target.Scope.Command = !f.exact, command
+	f.session.Pid, f.session.Command, f.session.BufferKB = f.sites.target.Scope.Pid, command, int(f.buffer)
+	f.session.NoChildren = f.sites.target.Scope.NoChildren
 	f.sites.target.Fallbacks = !f.dryRun
 	f.sites.place.RaisesSemaphores = scoped && !f.dryRun
 	f.session.DebugDirs = f.sites.target.DebugDirs

@@ -7,6 +7,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/compile"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
@@ -58,10 +60,10 @@ func (f *siteFlags) resolve(c *cobra.Command, operands []string) (*target.Set, e
 		return nil, usagef("name a binary and a function, as in `uprobe %s /bin/bash main`", c.Name())
 	}
 	if c.Flags().Changed("pid") {
-		if f.target.Pid <= 0 {
+		if f.target.Scope.Pid <= 0 {
 			return nil, usagef("-p needs a positive process id")
 		}
-		if err := session.CheckProcess(f.target.Pid); err != nil {
+		if err := session.CheckProcess(f.target.Scope.Pid); err != nil {
 			return nil, err
 		}
 	}
@@ -76,9 +78,12 @@ func (f *siteFlags) resolve(c *cobra.Command, operands []string) (*target.Set, e
 // placeOptions completes the options with what other flags imply.
 func (f *siteFlags) placeOptions(c *cobra.Command) place.Options {
 	options := f.place
-	options.Pid, options.Command = f.target.Pid, f.target.Command
+	options.Scope = f.target.Scope
 	options.Decoded = f.target.Fallbacks
-	options.Portable, _ = c.Flags().GetBool("dry-run") // false for a verb without the flag
+	options.Host = host.This()
+	if dryRun, _ := c.Flags().GetBool("dry-run"); dryRun { // false for a verb without the flag
+		options.Host = host.Unknown()
+	}
 	return options
 }
 
@@ -95,7 +100,7 @@ func (f *siteFlags) placeAll(c *cobra.Command, set *target.Set, explain bool) ([
 		limit = len(placement.Skipped)
 	}
 	briefNotices(c, placement.Notes)
-	notices(c, placement.SkipNotes(limit))
+	notices(c, placement.SkipNotes(limit).Lines())
 	return placement.Probes, nil
 }
 
@@ -108,13 +113,14 @@ func asUsage(err error) error {
 }
 
 // briefNotices cuts long notes and long lists of them, if the verb has an --explain to show them whole. Warnings are never cut.
-func briefNotices(c *cobra.Command, lines []string) {
+func briefNotices(c *cobra.Command, notes diag.List) {
 	explain, err := c.Flags().GetBool("explain")
 	hidden := 0
-	for i, line := range lines {
+	for i, note := range notes {
+		line := note.String()
 		switch {
-		case explain || err != nil || strings.HasPrefix(line, "Warning"):
-		case i >= shownNotes && len(lines) > shownNotes+1:
+		case explain || err != nil || note.Level == diag.Warning:
+		case i >= shownNotes && len(notes) > shownNotes+1:
 			hidden++
 			continue
 		case len(line) > shownNoteLength:

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
@@ -22,12 +24,12 @@ type placement struct {
 
 // placeSites times what can be timed safely, and counts the rest. No value is ever asked for.
 func placeSites(sites []target.Site, cfg *Config) (*placement, error) {
-	options := place.Options{Method: cfg.Method, Unchecked: cfg.Unchecked, Cheap: true, Decoded: true}
+	options := place.Options{Method: cfg.Method, Unchecked: cfg.Unchecked, Cheap: true, Decoded: true, Host: host.This()}
 	counter := place.NewPlacer(options)
 	options.Follow = true
 	timer := place.NewPlacer(options)
 	p := &placement{}
-	var untimed []string
+	var untimed diag.List
 	for i := range sites {
 		site := &sites[i]
 		var probes []place.Probe
@@ -50,14 +52,14 @@ func placeSites(sites []target.Site, cfg *Config) (*placement, error) {
 			p.refused = append(p.refused, fmt.Errorf("cannot probe %s: %w", place.Describe(site), err))
 			continue
 		case whyUntimed != nil:
-			untimed = append(untimed, fmt.Sprintf("Counting %s without timing it: %v.", place.Describe(site), whyUntimed))
+			untimed = append(untimed, diag.Notef("Counting %s without timing it: %v.", place.Describe(site), whyUntimed))
 		}
 		if p.Probes = append(p.Probes, probes...); len(p.Probes) > place.MaxProbes {
 			return nil, fmt.Errorf("%s need more than the limit of %d probes; narrow the pattern", text.Count(len(sites), "site"), place.MaxProbes)
 		}
 	}
 	if more := len(untimed) - shownNotes; more > 0 {
-		untimed = append(untimed[:shownNotes], fmt.Sprintf("Counting %d more without timing them.", more))
+		untimed = append(untimed[:shownNotes], diag.Notef("Counting %d more without timing them.", more))
 	}
 	p.Probes = timer.FollowTailCalls(p.Probes)
 	p.Notes = slices.Concat(timer.Notes, counter.Notes, untimed)

@@ -86,7 +86,7 @@ func (w *watcher) startSession(ctx context.Context, v *version, set *target.Set,
 		skips = len(placed.Skipped)
 	}
 	for _, note := range slices.Concat(set.Notes, placed.Notes, placed.SkipNotes(skips)) {
-		w.cfg.Notify(note)
+		w.cfg.Notify(note.String())
 	}
 	return session.Start(ctx, session.Config{
 		FS: w.cfg.FS, Probes: placed.Probes, BufferKB: w.cfg.BufferKB, Notify: w.cfg.Notify, Narration: w.cfg.Narration,

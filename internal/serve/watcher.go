@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/attach/filehold"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
@@ -44,7 +45,7 @@ type watcher struct {
 func (w *watcher) notify(format string, args ...any) { w.cfg.Notify(fmt.Sprintf(format, args...)) }
 
 func (w *watcher) start(ctx context.Context) error {
-	path, err := w.binary.Path()
+	path, err := w.binary.Path(host.This())
 	if err == nil {
 		w.current, err = w.attach(ctx, path, true)
 	}
@@ -127,7 +128,7 @@ func (w *watcher) dropEnded(ctx context.Context) {
 // look follows the name to its file, and attaches to a new one once that has stayed the same between two looks.
 func (w *watcher) look(ctx context.Context) {
 	var now fs.FileInfo
-	path, err := w.binary.Path()
+	path, err := w.binary.Path(host.This())
 	if err == nil {
 		now, err = os.Stat(path)
 	}

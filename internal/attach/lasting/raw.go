@@ -50,5 +50,5 @@ func RawDraft(probe tracefs.Probe, site target.Site, opts place.Options) (*Draft
 	if !draft.Named {
 		draft.Name = EventName(&placement.Probes[0])
 	}
-	return draft, placement.Notes, nil
+	return draft, placement.Notes.Lines(), nil
 }

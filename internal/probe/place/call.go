@@ -7,6 +7,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/binary/flow"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/compile"
 )
 
@@ -68,12 +69,13 @@ func (w siteWork) forcedKernelCall(danger string) ([]Probe, error) {
 	switch {
 	case danger == "":
 	case !w.site.Optional:
-		w.note("Warning: a kernel return probe can kill this program: %s.", danger)
+		w.tell(diag.Warningf("a kernel return probe can kill this program: %s.", danger))
 	default:
 		if misfit := w.program.ForbidsReturnProbe(w.site.Func); misfit != "" {
 			return w.exitsCall("a kernel return probe would break it: " + misfit)
 		}
-		w.note("Warning: kernel return probes can kill this program; without --return-method, --explain says why for each function.")
+		w.tell(diag.Warningf("kernel return probes can kill this program; " +
+			"without --return-method, --explain says why for each function."))
 	}
 	return w.kernelCall("as asked")
 }

@@ -2,7 +2,6 @@ package place
 
 import (
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
@@ -27,8 +26,8 @@ func (p *Placer) checkCopied(site *target.Site) error {
 	found, ok := p.copied[site.File]
 	if !ok {
 		found.copier = p.findCopier(site.File)
-		if p.Pid != 0 && !p.Portable {
-			found.mappings = procs.Identify(site.File.OSFile()).MappingsIn(p.Pid)
+		if p.Scope.Pid != 0 && p.Host.Known() {
+			found.mappings = p.Host.MappingsOf(p.Scope.Pid, site.File.OSFile())
 		}
 		p.copied[site.File] = found
 	}
@@ -39,7 +38,7 @@ func (p *Placer) checkCopied(site *target.Site) error {
 	case found.copier != "" && !p.Unchecked:
 		return fmt.Errorf("%s runs the code from a copy, in which a breakpoint kills the program with SIGTRAP; run it without that", found.copier)
 	case len(found.mappings) > 0 && !procs.TakesBreakpoint(found.mappings, uint64(offset)):
-		return fmt.Errorf("process %d has moved that code to other memory, as for huge pages, or made it writable, so the probe would never fire", p.Pid)
+		return fmt.Errorf("process %d has moved that code to other memory, as for huge pages, or made it writable, so the probe would never fire", p.Scope.Pid)
 	}
 	return nil
 }
@@ -48,16 +47,15 @@ func (p *Placer) checkCopied(site *target.Site) error {
 var emulator = regexp.MustCompile(`(^|/)(valgrind(\.bin|/[^/]+)?|qemu-(x86_64|i386|aarch64|arm|riscv64|ppc64le|s390x)(-static)?)$`)
 
 func (p *Placer) findCopier(file *target.File) string {
-	programs := launch.Programs(p.Command)
-	if p.Pid != 0 {
-		program, _ := os.Readlink(fmt.Sprintf("/proc/%d/exe", p.Pid)) // one that has ended has none
-		programs = append(programs, program)
+	programs := launch.Programs(p.Scope.Command)
+	if p.Scope.Pid != 0 {
+		programs = append(programs, p.Host.Program(p.Scope.Pid))
 	}
 	if i := slices.IndexFunc(programs, emulator.MatchString); i >= 0 && !emulator.MatchString(file.Path()) {
 		return programs[i]
 	}
 	// Node keeps the code that does the moving in this section.
-	if len(p.Command) > 0 && file.ELF().Section("lpstub") != nil && usesLargePages(os.Getenv("NODE_OPTIONS"), p.Command) {
+	if len(p.Scope.Command) > 0 && file.ELF().Section("lpstub") != nil && usesLargePages(p.Host.Getenv("NODE_OPTIONS"), p.Scope.Command) {
 		return "node with --use-largepages"
 	}
 	return ""

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // Explain says in one line what the probe is for, where it is, and why there.
@@ -61,13 +62,13 @@ func (p *Probe) instruction() string {
 }
 
 // SkipNotes names the skipped sites and says why, for the first limit of them.
-func (p *Placement) SkipNotes(limit int) []string {
-	var notes []string
+func (p *Placement) SkipNotes(limit int) diag.List {
+	var notes diag.List
 	for _, skip := range p.Skipped[:min(limit, len(p.Skipped))] {
-		notes = append(notes, fmt.Sprintf("Skipped %s: %v.", Describe(skip.Site), skip.Why))
+		notes = append(notes, diag.Notef("Skipped %s: %w.", Describe(skip.Site), skip.Why))
 	}
 	if more := len(p.Skipped) - limit; more > 0 {
-		notes = append(notes, fmt.Sprintf("Skipped %d more; --explain names them all.", more))
+		notes = append(notes, diag.Notef("Skipped %d more; --explain names them all.", more))
 	}
 	return notes
 }

@@ -3,13 +3,11 @@ package place
 import (
 	"fmt"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/flow"
-	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
@@ -75,30 +73,30 @@ func (a *audience) libraries(file *target.File) (paths []string, unknown string)
 	switch {
 	case !IsProgram(file.File):
 		return nil, "any program may use this library, and some unwind or switch stacks"
-	case !a.machine.known:
+	case !a.host.Known():
 		for _, name := range file.Needed() {
 			if !flow.IsCLibrary(name) {
 				return nil, "the " + name + " of the machine that runs the script is not known"
 			}
 		}
 		return nil, ""
-	case len(a.command) > 0 && !a.commandIs(file):
-		return nil, a.command[0] + " may start the program with other libraries"
-	case len(a.command) > 0 && os.Getenv("LD_AUDIT") != "":
+	case len(a.scope.Command) > 0 && !a.commandIs(file):
+		return nil, a.scope.Command[0] + " may start the program with other libraries"
+	case len(a.scope.Command) > 0 && a.host.Getenv("LD_AUDIT") != "":
 		return nil, "LD_AUDIT adds libraries to the program"
 	}
 	var err error
-	if a.pid == 0 {
-		paths, err = file.Libraries()
+	if a.scope.Pid == 0 {
+		paths, err = a.host.Libraries(file.File)
 	} else {
-		paths, err = procs.CodeFiles(a.pid)
+		paths, err = a.host.CodeFiles(a.scope.Pid)
 	}
 	if err != nil {
 		return nil, fmt.Sprintf("its libraries are not all known (%v)", err)
 	}
 	// Those that are running already may have been started with other libraries.
 	for _, pid := range a.processes(file) {
-		mapped, _ := procs.CodeFiles(pid) // one that has ended has none
+		mapped, _ := a.host.CodeFiles(pid) // one that has ended has none
 		paths = append(paths, mapped...)
 	}
 	return distinctFiles(paths, file), ""
@@ -106,7 +104,7 @@ func (a *audience) libraries(file *target.File) (paths []string, unknown string)
 
 // commandIs reports whether the command is the file itself, rather than something that starts it.
 func (a *audience) commandIs(file *target.File) bool {
-	path, _ := exec.LookPath(a.command[0]) // a failure shows when it is started
+	path, _ := a.host.LookPath(a.scope.Command[0]) // a failure shows when it is started
 	command, _ := os.Stat(path)
 	probed, _ := file.OSFile().Stat()
 	return os.SameFile(command, probed)

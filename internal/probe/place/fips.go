@@ -3,12 +3,12 @@ package place
 import (
 	"debug/buildinfo"
 	"fmt"
-	"os"
 	"regexp"
 	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
@@ -35,8 +35,9 @@ func (w siteWork) checkFIPS() error {
 	case w.site.Address < module.start || w.site.Address >= module.end:
 	case module.enabledBy != "":
 		return fmt.Errorf("it is in Go's FIPS 140 module, whose check at start-up panics if it finds a probe, and %s turns that check on", module.enabledBy)
-	case w.Pid == 0 && len(w.Command) == 0:
-		w.note("Warning: some probes are in Go's FIPS 140 module. While they are in place, the program cannot start with GODEBUG=fips140=on.")
+	case w.Scope.IsEverything():
+		w.tell(diag.Warningf("some probes are in Go's FIPS 140 module. " +
+			"While they are in place, the program cannot start with GODEBUG=fips140=on."))
 	}
 	return nil
 }
@@ -51,15 +52,14 @@ func (a *audience) enablesFIPS(file *target.File) string {
 			}
 		}
 	}
-	if len(a.command) > 0 && turnsFIPSOn(os.Getenv("GODEBUG")) {
+	if len(a.scope.Command) > 0 && turnsFIPSOn(a.host.Getenv("GODEBUG")) {
 		return "GODEBUG in the environment"
 	}
-	if slices.ContainsFunc(a.command, assignsFIPSOn) {
+	if slices.ContainsFunc(a.scope.Command, assignsFIPSOn) {
 		return "GODEBUG in the command"
 	}
 	for _, pid := range a.processes(file) {
-		environment, _ := os.ReadFile(fmt.Sprintf("/proc/%d/environ", pid)) // one that has ended has none
-		for variable := range strings.SplitSeq(string(environment), "\x00") {
+		for _, variable := range a.host.Environ(pid) {
 			if value, ok := strings.CutPrefix(variable, "GODEBUG="); ok && turnsFIPSOn(value) {
 				return fmt.Sprintf("GODEBUG in the environment of process %d", pid)
 			}

@@ -2,10 +2,9 @@ package place
 
 import (
 	"errors"
-	"fmt"
-	"strings"
 
 	"github.com/uprobe/uprobe/internal/binary/flow"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // insideFunction places the probe of a site that is not a function's entry. A line, an inlined copy or a USDT probe
@@ -28,15 +27,19 @@ func (w siteWork) insideFunction(probe Probe) (Probe, error) {
 func (w siteWork) fixedPoint() (flow.Point, error) {
 	err := w.program.Check(w.site.Address)
 	if w.Unchecked && errors.Is(err, flow.ErrUncheckable) {
-		w.note("Warning: offset %s is unchecked. If it is not the start of an instruction, every process that reaches it may crash.", w.site.Offset)
+		w.tell(diag.Warningf("offset %s is unchecked. "+
+			"If it is not the start of an instruction, every process that reaches it may crash.", w.site.Offset))
 		err = nil
 	}
 	return flow.Point{Address: w.site.Address}, withUncheckedHint(err)
 }
 
+const uncheckedHint = "if you are sure of the place, pass --unchecked"
+
+// withUncheckedHint names the flag that overrides the error, if there is one and it is not named yet.
 func withUncheckedHint(err error) error {
-	if errors.Is(err, flow.ErrUncheckable) && !strings.Contains(err.Error(), "--unchecked") {
-		return fmt.Errorf("%w; if you are sure of the place, pass --unchecked", err)
+	if errors.Is(err, flow.ErrUncheckable) && diag.HintOf(err) != uncheckedHint {
+		return &diag.Error{Cause: err, Hint: uncheckedHint}
 	}
 	return err
 }

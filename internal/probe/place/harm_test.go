@@ -4,9 +4,12 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime"
 	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
@@ -16,14 +19,24 @@ var (
 	nopProgram    = testkit.C("testdata/harm/nops.c", "-O2", "-g").Only("amd64")
 )
 
+// machine is this one with another kernel and processor.
+type machine struct {
+	host.Facts
+	arch                                       string
+	unknown, shadowStacks, filtersReturnProbes bool
+}
+
+func (m machine) Arch() string              { return m.arch }
+func (m machine) Known() bool               { return !m.unknown }
+func (m machine) HasShadowStacks() bool     { return m.shadowStacks }
+func (m machine) FiltersReturnProbes() bool { return m.filtersReturnProbes }
+
 // machineWith returns a known machine that has the given features.
 func machineWith(shadowStacks, filtersReturnProbes bool) machine {
-	return machine{
-		known:               true,
-		hasShadowStacks:     func() bool { return shadowStacks },
-		filtersReturnProbes: func() bool { return filtersReturnProbes },
-	}
+	return machine{Facts: host.This(), arch: runtime.GOARCH, shadowStacks: shadowStacks, filtersReturnProbes: filtersReturnProbes}
 }
+
+func machineOf(arch string) machine { return machine{Facts: host.This(), arch: arch} }
 
 var harmlessMachine = machineWith(false, false)
 
@@ -38,22 +51,22 @@ func resolveSite(t *testing.T, path, name string) *target.Site {
 }
 
 // placeOn places one site as if on the given machine.
-func placeOn(t *testing.T, on machine, opts Options, path, name string) ([]Probe, error) {
+func placeOn(t *testing.T, on host.Facts, opts Options, path, name string) ([]Probe, error) {
 	t.Helper()
+	opts.Host = on
 	placer := NewPlacer(opts)
-	placer.audience.machine = on
 	return placer.Site(resolveSite(t, path, name))
 }
 
-func dangerOn(t *testing.T, on machine, opts Options, path, name string) string {
+func dangerOn(t *testing.T, on host.Facts, opts Options, path, name string) string {
 	t.Helper()
 	site := resolveSite(t, path, name)
 	program, err := site.File.Code()
 	if err != nil {
 		t.Fatal(err)
 	}
+	opts.Host = on
 	placer := NewPlacer(opts)
-	placer.audience.machine = on
 	return placer.returns.danger(site, program)
 }
 
@@ -105,31 +118,31 @@ func TestKernelReturnProbeDependsOnHowTheProgramStarts(t *testing.T) {
 	plugin := filepath.Join(filepath.Dir(program), "libplugin.so")
 	danger := func(opts Options) string { return dangerOn(t, harmlessMachine, opts, program, "leaf") }
 
-	wantReason(t, "as the command", danger(Options{Command: []string{program}}), "")
-	wantReason(t, "under env", danger(Options{Command: []string{"env", program}}), "env may start the program with other libraries")
+	wantReason(t, "as the command", danger(Options{Scope: model.Scope{Command: []string{program}}}), "")
+	wantReason(t, "under env", danger(Options{Scope: model.Scope{Command: []string{"env", program}}}), "env may start the program with other libraries")
 	t.Run("inherited preload", func(t *testing.T) {
 		t.Setenv("LD_PRELOAD", plugin)
-		wantReason(t, "as the command", danger(Options{Command: []string{program}}), "libplugin.so imports sigaltstack")
+		wantReason(t, "as the command", danger(Options{Scope: model.Scope{Command: []string{program}}}), "libplugin.so imports sigaltstack")
 	})
 
 	plain := testkit.StartCommand(t, exec.Command(program, "wait"))
 	plain.WaitStdout("7 1")
-	wantReason(t, "a plain process", danger(Options{Pid: plain.Pid}), "")
+	wantReason(t, "a plain process", danger(Options{Scope: model.Scope{Pid: plain.Pid}}), "")
 
 	preloaded := exec.Command(program, "wait")
 	preloaded.Env = append(os.Environ(), "LD_PRELOAD="+plugin)
 	testkit.StartCommand(t, preloaded).WaitStdout("7 1")
-	wantReason(t, "beside a process with a preload", danger(Options{Pid: plain.Pid}), "libplugin.so imports sigaltstack")
+	wantReason(t, "beside a process with a preload", danger(Options{Scope: model.Scope{Pid: plain.Pid}}), "libplugin.so imports sigaltstack")
 	wantReason(t, "every process", danger(Options{}), "libplugin.so imports sigaltstack")
 }
 
 func TestKernelReturnProbeAndSeccomp(t *testing.T) {
 	testkit.NeedArch(t, "amd64")
 	program := stackPrograms.Path(t)
-	for _, opts := range []Options{{}, {Command: []string{program}}} {
+	for _, opts := range []Options{{}, {Scope: model.Scope{Command: []string{program}}}} {
 		wantReason(t, "a kernel that filters", dangerOn(t, machineWith(false, true), opts, program, "leaf"), "seccomp")
 	}
-	why, err := KernelReturnDanger(resolveSite(t, program, "leaf"), Options{Portable: true})
+	why, err := KernelReturnDanger(resolveSite(t, program, "leaf"), Options{Host: host.Unknown()})
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -138,7 +151,7 @@ func TestKernelReturnProbeAndSeccomp(t *testing.T) {
 
 func TestScriptTrustsNoLibraryOfThisMachine(t *testing.T) {
 	unknown := harmlessMachine
-	unknown.known = false
+	unknown.unknown = true
 	dir := filepath.Dir(stackPrograms.Path(t))
 	wantReason(t, "the C library alone", dangerOn(t, unknown, Options{}, filepath.Join(dir, "PLAIN"), "leaf"), "")
 	wantReason(t, "C++", dangerOn(t, unknown, Options{}, filepath.Join(dir, "QUIET"), "leaf"), "libstdc++.so.6 of the machine")
@@ -158,11 +171,11 @@ func TestShadowStacksKeepProbesOffCalls(t *testing.T) {
 	unmarked := testkit.C(source, "-O2", "-g", "-fcf-protection=none").Only("amd64").Path(t)
 	for name, c := range map[string]struct {
 		path     string
-		on       machine
+		on       host.Facts
 		shadowed bool
 	}{
 		"a marked file":             {marked, machineWith(true, false), true},
-		"a script":                  {marked, anyMachine, true},
+		"a script":                  {marked, host.Unknown(), true},
 		"an unmarked file":          {unmarked, machineWith(true, false), false},
 		"a processor that has none": {marked, harmlessMachine, false},
 	} {
@@ -182,18 +195,6 @@ func TestShadowStacksKeepProbesOffCalls(t *testing.T) {
 			wantReason(t, "a line between calls", reasonOf(err), want)
 			wantReason(t, "a kernel return probe", dangerOn(t, c.on, Options{}, c.path, "wrapper"), want)
 		})
-	}
-}
-
-func TestShadowStackFlags(t *testing.T) {
-	for cpuinfo, want := range map[string]bool{
-		"flags\t\t: fpu ibt user_shstk avx\n": true,
-		"Features\t: fp bti gcs\n":            true,
-		"flags\t\t: fpu ibt avx\n":            false,
-	} {
-		if got := listsShadowStacks(cpuinfo); got != want {
-			t.Errorf("%q: got %t", cpuinfo, got)
-		}
 	}
 }
 
@@ -247,7 +248,7 @@ func TestAArch32IsRefusedOnARM64(t *testing.T) {
 	const library = "/usr/arm-linux-gnueabihf/lib/libc.so.6"
 	testkit.NeedFile(t, library)
 	site := resolveSite(t, library, "malloc")
-	wantReason(t, "on arm64", reasonOf(NewPlacer(Options{}).checkAArch32(site, "arm64")), "cannot probe 32-bit code")
-	wantReason(t, "for a script", reasonOf(NewPlacer(Options{Portable: true}).checkAArch32(site, "arm64")), "")
-	wantReason(t, "on arm", reasonOf(NewPlacer(Options{}).checkAArch32(site, "arm")), "")
+	wantReason(t, "on arm64", reasonOf(NewPlacer(Options{Host: machineOf("arm64")}).checkAArch32(site)), "cannot probe 32-bit code")
+	wantReason(t, "for a script", reasonOf(NewPlacer(Options{Host: machine{arch: "arm64", unknown: true}}).checkAArch32(site)), "")
+	wantReason(t, "on arm", reasonOf(NewPlacer(Options{Host: machineOf("arm")}).checkAArch32(site)), "")
 }

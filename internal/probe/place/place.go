@@ -11,6 +11,9 @@ import (
 
 	"github.com/uprobe/uprobe/internal/binary/arch"
 	"github.com/uprobe/uprobe/internal/binary/flow"
+	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/compile"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
@@ -35,12 +38,10 @@ type Options struct {
 	Cheap bool
 	// Unchecked accepts a place whose safety cannot be determined.
 	Unchecked bool
-	// Pid is the process being traced, or 0.
-	Pid int
-	// Command is the command being traced, or empty.
-	Command []string
-	// Portable says that the probes are for a script, which may run on another machine. No fact of this one may decide anything.
-	Portable bool
+	// Scope is the processes being traced.
+	Scope model.Scope
+	// Host is the machine on which the probes will run. Nil stands for [host.Cautious].
+	Host host.Facts
 	// RaisesSemaphores says that a live run on a process or command will raise the USDT semaphores that the kernel cannot.
 	RaisesSemaphores bool
 	// Decoded says that the hits go through a model.Decoder, which can make one call of several probes' hits.
@@ -60,14 +61,14 @@ type Skip struct {
 type Placement struct {
 	Probes  []Probe
 	Skipped []Skip
-	Notes   []string
+	Notes   diag.List
 }
 
 // Placer places one site at a time.
 type Placer struct {
 	Options
 	// Notes are for the user, and never repeat.
-	Notes []string
+	Notes diag.List
 	noted map[string]bool
 	// hasEntry says that the run has a function whose calls can be timed.
 	hasEntry bool
@@ -80,6 +81,7 @@ type Placer struct {
 
 // NewPlacer returns a Placer.
 func NewPlacer(opts Options) *Placer {
+	opts.Host = host.OrCautious(opts.Host)
 	audience := newAudience(opts)
 	return &Placer{
 		Options: opts, audience: audience, returns: returnRule{audience: audience},
@@ -99,7 +101,7 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 	placer.hasEntry = slices.ContainsFunc(sites, func(site target.Site) bool { return site.Kind == target.Entry })
 	for i := range sites {
 		site := &sites[i]
-		if err := placer.checkAArch32(site, arch.Host()); err != nil {
+		if err := placer.checkAArch32(site); err != nil {
 			return nil, err
 		}
 		probes, err := placer.Site(site)
@@ -148,10 +150,14 @@ func Describe(site *target.Site) string {
 	return site.Name
 }
 
-func (p *Placer) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !p.noted[note] {
-		p.noted[note] = true
-		p.Notes = append(p.Notes, note)
+func (p *Placer) note(format string, args ...any) { p.tell(diag.Notef(format, args...)) }
+
+// tell adds a diagnostic, unless the same has been said already.
+func (p *Placer) tell(d diag.Diagnostic) {
+	line := d.String()
+	if !p.noted[line] {
+		p.noted[line] = true
+		p.Notes = append(p.Notes, d)
 	}
 }
 
@@ -175,7 +181,7 @@ func (p *Placer) work(site *target.Site) (siteWork, error) {
 	if w.program, err = site.File.Code(); err != nil {
 		return w, err
 	}
-	if err := w.checkThumb(arch.Host()); err != nil {
+	if err := w.checkThumb(); err != nil {
 		return w, err
 	}
 	if err := cmp.Or(p.checkCopied(site), p.checkSemaphore(site), w.checkFIPS()); err != nil {

@@ -36,7 +36,7 @@ func (r *returnRule) danger(site *target.Site, program *flow.Program) string {
 		return "the program may have a shadow stack, which not every kernel updates for such a probe"
 	}
 	// A filter is inherited, so no file shows it, and any process that starts the program later may pass one on.
-	if site.File.ELF().Machine == elf.EM_X86_64 && r.machine.filtersReturnProbes() {
+	if site.File.ELF().Machine == elf.EM_X86_64 && r.host.FiltersReturnProbes() {
 		return "it may end in a system call that a seccomp filter forbids"
 	}
 	facts := r.facts(site.File)

@@ -5,6 +5,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/probe/compile"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
@@ -93,7 +94,7 @@ func TestSitesBecomeProbes(t *testing.T) {
 }
 
 func TestRefusalsGiveOnlyAdviceThatHelps(t *testing.T) {
-	follow := place.Options{Decoded: true, Follow: true, Method: place.Auto, Portable: true}
+	follow := place.Options{Decoded: true, Follow: true, Method: place.Auto, Host: host.Unknown()}
 	misspelt := follow
 	misspelt.Values = compile.Request{Filter: "no_such_name > 1", StringSize: compile.DefaultStringSize}
 	for _, c := range []struct {

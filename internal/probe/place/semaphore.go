@@ -23,10 +23,10 @@ func (p *Placer) checkSemaphore(site *target.Site) error {
 		return ErrManualSemaphore
 	}
 	const conflict = "its semaphore can be raised only with ptrace, which %s needs too; link with -z separate-loadable-segments"
-	if debugger := launch.Debugger(p.Command); debugger != "" {
+	if debugger := launch.Debugger(p.Scope.Command); debugger != "" {
 		return fmt.Errorf(conflict, debugger)
 	}
-	if slices.Contains(launch.Programs(p.Command), "strace") {
+	if slices.Contains(launch.Programs(p.Scope.Command), "strace") {
 		return fmt.Errorf(conflict, "strace")
 	}
 	if checksForLeaks(site.File) {

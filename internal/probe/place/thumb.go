@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
@@ -13,21 +14,22 @@ import (
 const thumbDanger = "mainline Linux cannot probe Thumb code, and trying can crash every process that reaches it"
 
 // checkAArch32 refuses 32-bit ARM code on arm64. That kernel says so only if a process is running the file.
-func (p *Placer) checkAArch32(site *target.Site, host string) error {
-	if host == "arm64" && site.File.ELF().Machine == elf.EM_ARM && !p.Portable {
+func (p *Placer) checkAArch32(site *target.Site) error {
+	if p.Host.Arch() == "arm64" && site.File.ELF().Machine == elf.EM_ARM && p.Host.Known() {
 		return fmt.Errorf("cannot probe %s: an arm64 kernel cannot probe 32-bit code", site.File.Path())
 	}
 	return nil
 }
 
 // checkThumb refuses Thumb code where this machine could run it, and warns where the probe is for another.
-func (w siteWork) checkThumb(host string) error {
+func (w siteWork) checkThumb() error {
 	switch {
 	case !w.site.Func.Thumb:
-	case host == "arm" && !w.Unchecked:
+	case w.Host.Arch() == "arm" && !w.Unchecked:
 		return errors.New(thumbDanger + "; build it with -marm, or pass --unchecked if this kernel was patched for Thumb")
 	default:
-		w.note("Warning: %s. Use these probes only on a kernel that was patched for it, or build with -marm.", thumbDanger)
+		w.tell(diag.Warningf("%s.", thumbDanger).
+			WithHint("Use these probes only on a kernel that was patched for it, or build with -marm."))
 	}
 	return nil
 }

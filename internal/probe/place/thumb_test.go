@@ -1,20 +1,23 @@
 package place
 
 import (
-	"strings"
 	"testing"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
 func TestThumbIsRefusedWhereItCouldRun(t *testing.T) {
 	site := &target.Site{Func: elfsym.Symbol{Thumb: true}}
 	for _, unchecked := range []bool{false, true} {
-		w := siteWork{Placer: NewPlacer(Options{Unchecked: unchecked}), site: site}
-		err := w.checkThumb("arm")
-		if warned := strings.HasPrefix(strings.Join(w.Notes, ""), "Warning"); (err == nil) != unchecked || warned != unchecked {
-			t.Errorf("with unchecked %v: %v, %q", unchecked, err, w.Notes)
+		placer := NewPlacer(Options{Unchecked: unchecked, Host: machineOf("arm")})
+		err := siteWork{Placer: placer, site: site}.checkThumb()
+		if accepted := err == nil; accepted != unchecked {
+			t.Errorf("with unchecked %v, the error is %v", unchecked, err)
+		}
+		if warned := len(placer.Notes) == 1 && placer.Notes[0].Level == diag.Warning; warned != unchecked {
+			t.Errorf("with unchecked %v, the notes are %q", unchecked, placer.Notes)
 		}
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
-	"os/exec"
 	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
@@ -83,8 +82,8 @@ func (l *Linker) openNeighbours(file *File) (neighbours []*File) {
 		for _, m := range finder.process.mappings {
 			paths = append(paths, m.path)
 		}
-	case len(l.opts.Command) > 0:
-		paths = append(linkedBy(l.opts.Command[0]), linkedBy(file.Path())...)
+	case len(l.opts.Scope.Command) > 0:
+		paths = append(finder.linkedBy(l.opts.Scope.Command[0]), finder.linkedBy(file.Path())...)
 	}
 	finder.files = l.set.files // so that a file that is open already stays one File
 	for _, path := range paths {
@@ -98,8 +97,8 @@ func (l *Linker) openNeighbours(file *File) (neighbours []*File) {
 }
 
 // linkedBy returns the paths of a program or library and of all that it links, as far as they can be found.
-func linkedBy(name string) []string {
-	path, err := exec.LookPath(name)
+func (f *finder) linkedBy(name string) []string {
+	path, err := f.host.LookPath(name)
 	if err != nil {
 		path = name // a library need not be executable
 	}
@@ -108,7 +107,7 @@ func linkedBy(name string) []string {
 		return nil
 	}
 	defer file.Close()
-	libraries, _ := file.Libraries()
+	libraries, _ := f.host.Libraries(file)
 	return append(libraries, file.Path())
 }
 

@@ -9,6 +9,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/text/textfile"
 )
 
@@ -95,8 +96,10 @@ func (r *resolver) checkedLines() (targets []string, err error) {
 	return targets, err
 }
 
-// Path returns where the name leads now.
-func (b Binary) Path() (string, error) { return new(finder).find(b.Name) }
+// Path returns where the name leads now on the machine.
+func (b Binary) Path(machine host.Facts) (string, error) {
+	return (&finder{host: machine}).find(b.Name)
+}
 
 // Resolve finds the sites in the file that the name now leads to, and says why for each that it lacks.
 // It fails if there is none.
@@ -117,7 +120,7 @@ func (b Binary) Resolve(opts Options) (set *Set, missing []error, err error) {
 		missing = append(missing, r.targetLine(line))
 	}
 	missing = slices.DeleteFunc(missing, func(err error) bool { return err == nil })
-	set = &Set{Sites: r.sites, Notes: r.notes.sentences(), files: finder.files}
+	set = &Set{Sites: r.sites, Notes: r.notes.diagnostics(), files: finder.files}
 	if len(set.Sites) == 0 {
 		_ = set.Close() // only read
 		return nil, missing, errors.Join(missing...)

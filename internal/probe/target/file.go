@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"io/fs"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strings"
 	"sync"
@@ -14,13 +13,15 @@ import (
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/binary/flow"
 	"github.com/uprobe/uprobe/internal/binary/libname"
+	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // File is one inode, with the analyses that are made of it on first use.
 type File struct {
 	*elfsym.File
 	info fs.FileInfo
-	// mapping is where Options.Pid has the file, or nil.
+	// mapping is where the process of the scope has the file, or nil.
 	mapping   *mapping
 	code      func() (*flow.Program, error)
 	debugInfo func() (*debuginfo.Data, error)
@@ -35,24 +36,24 @@ func (f *File) DebugInfo() (*debuginfo.Data, error) { return f.debugInfo() }
 
 // finder opens each file once, however it is named.
 type finder struct {
-	command    []string
-	debugDirs  []string
-	process    *process
-	noChildren bool
-	files      []*File
-	named      map[string]*File
+	host      host.Facts
+	scope     model.Scope
+	debugDirs []string
+	process   *process
+	files     []*File
+	named     map[string]*File
 }
 
 func newFinder(opts Options) (*finder, error) {
-	f := &finder{command: opts.Command, debugDirs: opts.DebugDirs, noChildren: opts.NoChildren, named: map[string]*File{}}
+	f := &finder{host: host.OrCautious(opts.Host), scope: opts.Scope, debugDirs: opts.DebugDirs, named: map[string]*File{}}
 	for _, dir := range opts.DebugDirs {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			return nil, fmt.Errorf("--debug-dir %s is not a folder; name the folder that holds the debug file", dir)
 		}
 	}
 	var err error
-	if opts.Pid != 0 {
-		f.process, err = readProcess(opts.Pid)
+	if opts.Scope.Pid != 0 {
+		f.process, err = readProcess(f.host, opts.Scope.Pid)
 	}
 	return f, err
 }
@@ -87,7 +88,7 @@ func (f *finder) open(name string) (*File, error) {
 func (f *finder) openNew(name string) (*elfsym.File, *mapping, error) {
 	debugDirs := elfsym.WithDebugDirs(f.debugDirs...)
 	if f.process != nil {
-		m, err := f.process.findInFamily(name, f.noChildren)
+		m, err := f.process.findInFamily(name, f.scope.NoChildren)
 		if errors.Is(err, elfsym.ErrNotFound) && libname.MovedIntoLibc(name) {
 			err = fmt.Errorf("%w\nSince glibc 2.34, as in musl, the functions of %s are in libc; probe them there", err, name)
 		}
@@ -107,7 +108,7 @@ func (f *finder) openNew(name string) (*elfsym.File, *mapping, error) {
 
 func (f *finder) find(name string) (string, error) {
 	if strings.Contains(name, "/") {
-		return elfsym.Find(name)
+		return f.host.Find(name)
 	}
 	if strings.Contains(name, ":") {
 		// Most such names are a target still to be split, so spare them the search.
@@ -116,21 +117,21 @@ func (f *finder) find(name string) (string, error) {
 		}
 		return name, nil
 	}
-	if len(f.command) == 0 {
-		return elfsym.Find(name)
+	if len(f.scope.Command) == 0 {
+		return f.host.Find(name)
 	}
-	program, err := exec.LookPath(f.command[0])
+	program, err := f.host.LookPath(f.scope.Command[0])
 	if err != nil {
-		return elfsym.Find(name) // starting the command will say what is wrong with it
+		return f.host.Find(name) // starting the command will say what is wrong with it
 	}
-	if name == filepath.Base(f.command[0]) {
+	if name == filepath.Base(f.scope.Command[0]) {
 		return program, nil
 	}
-	path, err := elfsym.Find(name)
+	path, err := f.host.Find(name)
 	if err == nil && !strings.Contains(filepath.Base(path), ".so") {
 		return path, nil
 	}
-	library, libraryErr := libraryOf(program, name)
+	library, libraryErr := f.libraryOf(program, name)
 	if library != "" || libraryErr != nil {
 		return library, libraryErr
 	}
@@ -138,13 +139,13 @@ func (f *finder) find(name string) (string, error) {
 }
 
 // libraryOf returns the library that the program would load, or "".
-func libraryOf(program, name string) (string, error) {
+func (f *finder) libraryOf(program, name string) (string, error) {
 	file, err := elfsym.Open(program)
 	if err != nil {
 		return "", nil //nolint:nilerr // a script has no libraries of its own
 	}
 	defer file.Close()
-	path, err := file.FindLibrary(name)
+	path, err := f.host.FindLibrary(file, name)
 	if errors.Is(err, elfsym.ErrNotFound) {
 		return "", nil
 	}

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -24,7 +23,7 @@ func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, e
 		switch choice, known := file.choice(resolver.Address); {
 		case !known:
 		case m.process.vdso[0] <= choice && choice < m.process.vdso[1]:
-			return nil, fmt.Errorf("in process %d, %s is the kernel's own code in the vDSO, which cannot be probed; probe its callers", r.Pid, resolver.Name)
+			return nil, fmt.Errorf("in process %d, %s is the kernel's own code in the vDSO, which cannot be probed; probe its callers", r.Scope.Pid, resolver.Name)
 		default:
 			// Until the loader has filled the slot, it holds the resolver or a place in the PLT.
 			address := elfsym.Address(choice - file.bias())
@@ -37,7 +36,7 @@ func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, e
 			fn.Name = cmp.Or(fn.Name, resolver.Name)
 			candidates, err = []flow.Implementation{{Symbol: fn}}, nil
 			remarks = slices.DeleteFunc(remarks, func(remark string) bool { return !strings.Contains(remark, "shares code") })
-			r.notes.under(fmt.Sprintf("Of an IFUNC's implementations, only the one that process %d chose is probed", r.Pid), resolver.Name)
+			r.notes.under(fmt.Sprintf("Of an IFUNC's implementations, only the one that process %d chose is probed", r.Scope.Pid), resolver.Name)
 		}
 	}
 	if err != nil {
@@ -85,16 +84,12 @@ func (f *File) choice(resolver elfsym.Address) (uint64, bool) {
 	if !ok {
 		return 0, false
 	}
-	memory, err := os.Open(f.mapping.process.dir + "/mem")
-	if err != nil {
-		return 0, false
-	}
-	defer memory.Close()
+	process := f.mapping.process
 	word := make([]byte, 8)
 	if f.ELF().Class == elf.ELFCLASS32 {
 		word = word[:4]
 	}
-	if _, err := memory.ReadAt(word, int64(uint64(slot)+f.bias())); err != nil {
+	if err := process.host.ReadMemory(process.space, uint64(slot)+f.bias(), word); err != nil {
 		return 0, false
 	}
 	if len(word) == 4 {

@@ -105,7 +105,7 @@ func Complete(earlier []string, typed string, opts Options) (words []string, orF
 		return nil, true
 	}
 	words = elfsym.LibraryNames()
-	for _, dir := range append(filepath.SplitList(os.Getenv("PATH")), ".") {
+	for _, dir := range append(filepath.SplitList(finder.host.Getenv("PATH")), ".") {
 		entries, _ := os.ReadDir(dir)
 		for _, entry := range entries {
 			if !entry.IsDir() {

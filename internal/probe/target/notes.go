@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 const (
@@ -44,13 +46,16 @@ func (n *notes) under(topic, item string) {
 	}
 }
 
-func (n *notes) sentences() []string {
-	all := slices.Clone(n.list)
+func (n *notes) diagnostics() diag.List {
+	var all diag.List
+	for _, note := range n.list {
+		all = append(all, diag.Notef("%s", note))
+	}
 	if n.omitted > 0 {
-		all = append(all, fmt.Sprintf("%d more notes like these are left out; `uprobe offset` shows every site", n.omitted))
+		all = append(all, diag.Notef("%d more notes like these are left out; `uprobe offset` shows every site", n.omitted))
 	}
 	for _, topic := range n.topics {
-		all = append(all, topic+": "+listSome(n.items[topic]))
+		all = append(all, diag.Notef("%s: %s", topic, listSome(n.items[topic])))
 	}
 	return all
 }

@@ -13,16 +13,16 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/libname"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/linux/rootfs"
 )
 
 // process is the code that a running process has mapped.
 type process struct {
-	pid int
-	dir string // in /proc
-	// root leads to its files, and is "" if they are ours.
-	root string
+	host  host.Facts
+	pid   int
+	space host.AddressSpace
 	// mappings has the first executable mapping of each file.
 	mappings []*mapping
 	vdso     [2]uint64
@@ -35,8 +35,8 @@ type mapping struct {
 	path string
 }
 
-func readProcess(pid int) (*process, error) {
-	maps, err := procs.Maps(pid)
+func readProcess(machine host.Facts, pid int) (*process, error) {
+	space, err := machine.AddressSpace(pid)
 	switch {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH):
 		return nil, fmt.Errorf("there is no process %d", pid)
@@ -44,28 +44,22 @@ func readProcess(pid int) (*process, error) {
 		return nil, fmt.Errorf("no permission to see what process %d has mapped; use sudo", pid)
 	case err != nil:
 		return nil, fmt.Errorf("cannot see what process %d has mapped: %w", pid, err)
-	case len(maps) == 0:
+	case len(space.Mappings) == 0:
 		return nil, fmt.Errorf("process %d maps no files: it has exited, or is a kernel thread", pid)
 	}
-	p := &process{pid: pid, dir: maps[0].Dir}
-	// The kernel writes paths from our root where it can, as for a chroot, and else from the process's own.
-	prefix, _ := os.Readlink(p.dir + "/root")
-	ourMounts, _ := os.Readlink("/proc/self/ns/mnt")
-	if mounts, _ := os.Readlink(p.dir + "/ns/mnt"); mounts != ourMounts || prefix != "/" {
-		p.root = p.dir + "/root"
-	}
-	p.keepCode(maps, strings.TrimSuffix(prefix, "/"))
+	p := &process{host: machine, pid: pid, space: space}
+	p.keepCode()
 	return p, nil
 }
 
-func (p *process) keepCode(maps []procs.Mapping, rootPrefix string) {
+func (p *process) keepCode() {
 	// The path is part of this, as an overlay without xino can show one device and inode for different files.
 	type file struct {
 		device, inode uint64
 		path          string
 	}
 	seen := map[file]bool{}
-	for _, m := range maps {
+	for _, m := range p.space.Mappings {
 		if m.Path == "[vdso]" {
 			p.vdso = [2]uint64{m.Start, m.End}
 		}
@@ -75,7 +69,7 @@ func (p *process) keepCode(maps []procs.Mapping, rootPrefix string) {
 		}
 		seen[id] = true
 		path := m.Path
-		if inside, ok := strings.CutPrefix(path, rootPrefix+"/"); ok {
+		if inside, ok := strings.CutPrefix(path, p.space.PathPrefix+"/"); ok {
 			path = "/" + inside
 		}
 		p.mappings = append(p.mappings, &mapping{Mapping: m, process: p, path: path})
@@ -85,11 +79,11 @@ func (p *process) keepCode(maps []procs.Mapping, rootPrefix string) {
 // findInFamily turns to the nearest descendant for a file that the process lacks, as a supervisor does its workers'.
 func (p *process) findInFamily(name string, noChildren bool) (*mapping, error) {
 	own, ownErr := p.find(name)
-	if !errors.Is(ownErr, elfsym.ErrNotFound) {
+	if noChildren || !errors.Is(ownErr, elfsym.ErrNotFound) {
 		return own, ownErr
 	}
-	for _, pid := range (procs.Scope{Pid: p.pid, NoChildren: noChildren}).Processes()[1:] {
-		descendant, err := readProcess(pid)
+	for _, pid := range p.host.Descendants(p.pid) {
+		descendant, err := readProcess(p.host, pid)
 		if err != nil {
 			continue // it has exited, or is not ours to read
 		}
@@ -130,7 +124,7 @@ func (p *process) find(name string) (*mapping, error) {
 func (p *process) readings(name string) []func(*mapping) bool {
 	hasPath := func(paths ...string) func(*mapping) bool {
 		for i, path := range paths {
-			paths[i] = rootfs.Resolve(p.root, path)
+			paths[i] = rootfs.Resolve(p.space.Root, path)
 		}
 		return func(m *mapping) bool { return slices.Contains(paths, m.path) }
 	}
@@ -143,18 +137,18 @@ func (p *process) readings(name string) []func(*mapping) bool {
 		return err == nil && procs.SameFile(named, mapped)
 	}
 	if strings.ContainsAny(name, "/:") {
-		path := strings.TrimPrefix(name, p.dir+"/root")
+		path := strings.TrimPrefix(name, p.space.Dir+"/root")
 		if !filepath.IsAbs(path) {
 			dir, _ := os.Getwd()
 			path = dir + "/" + path
 		}
-		if prefix, _ := os.Readlink(p.dir + "/root"); prefix != "/" && strings.HasPrefix(path, prefix+"/") {
+		if prefix := p.space.PathPrefix; strings.HasPrefix(path, prefix+"/") {
 			path = path[len(prefix):]
 		}
 		return []func(*mapping) bool{sameInode, hasPath(path)}
 	}
 	var onPath []string
-	for _, dir := range filepath.SplitList(os.Getenv("PATH") + ":/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin") {
+	for _, dir := range filepath.SplitList(p.host.Getenv("PATH") + ":/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin") {
 		onPath = append(onPath, filepath.Join(dir, name))
 	}
 	return []func(*mapping) bool{
@@ -166,20 +160,15 @@ func (p *process) readings(name string) []func(*mapping) bool {
 	}
 }
 
-// openable returns a path to the mapped inode, or "". Following map_files takes privilege, which the other ways do not.
+// openable returns a path to the mapped file, or "". Without privilege, a library can only be reached by its name.
 func (m *mapping) openable() string {
-	if _, err := os.Stat(m.Link()); err == nil {
-		return m.Link()
-	}
-	program := m.process.dir + "/exe"
-	mapped, _ := os.Readlink(m.Link())
-	if running, err := os.Readlink(program); err == nil && running == mapped {
-		return program
+	if path := m.process.host.PathToMapped(m.Mapping); path != "" {
+		return path
 	}
 	if m.Deleted {
 		return ""
 	}
-	return rootfs.Join(m.process.root, m.path)
+	return rootfs.Join(m.process.space.Root, m.path)
 }
 
 func (m *mapping) open(opts ...elfsym.Option) (*elfsym.File, error) {
@@ -187,7 +176,7 @@ func (m *mapping) open(opts ...elfsym.Option) (*elfsym.File, error) {
 	if path == "" {
 		return nil, fmt.Errorf("%s was replaced or deleted after process %d mapped it, and only root can reach the old file; use sudo", m.path, m.process.pid)
 	}
-	return elfsym.Open(path, append(opts, elfsym.WithName(m.path), elfsym.WithRoot(m.process.root))...)
+	return elfsym.Open(path, append(opts, elfsym.WithName(m.path), elfsym.WithRoot(m.process.space.Root))...)
 }
 
 func (m *mapping) soname() string {

@@ -8,6 +8,7 @@ import (
 	"syscall"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
@@ -20,7 +21,7 @@ func startWaiting(t *testing.T, cmd *exec.Cmd) Options {
 	}
 	p := testkit.StartCommand(t, cmd)
 	p.WaitStdout("waiting")
-	return Options{Pid: p.Pid}
+	return Options{Scope: model.Scope{Pid: p.Pid}}
 }
 
 func needRoot(t *testing.T) {
@@ -46,7 +47,7 @@ func TestProcessNamesItsFiles(t *testing.T) {
 	wantSites(t, resolve(t, opts, "libc:getenv", "libc.so.6:getenv"), "entry getenv")
 	wantFailure(t, opts, "has not mapped libssl; its code is in "+path, "libssl", "SSL_read")
 	wantFailure(t, opts, "has not mapped", plain.Path(t), "work")
-	wantFailure(t, Options{Pid: 1 << 30}, "no process", path, "work")
+	wantFailure(t, Options{Scope: model.Scope{Pid: 1 << 30}}, "no process", path, "work")
 }
 
 func TestProcessKeepsAReplacedOrDeletedFile(t *testing.T) {
@@ -85,7 +86,7 @@ func TestProcessChoosesTheImplementation(t *testing.T) {
 	}{"static": {plainWith("-static"), "plain"}, "dynamic": {plain, "libc"}} {
 		t.Run(name, func(t *testing.T) {
 			path := c.fixture.Path(t)
-			if all := resolve(t, Options{Command: []string{path}}, c.binary, "strlen").Sites; len(all) < 2 {
+			if all := resolve(t, Options{Scope: model.Scope{Command: []string{path}}}, c.binary, "strlen").Sites; len(all) < 2 {
 				t.Errorf("strlen is %+v, want several implementations", all)
 			}
 			cmd := exec.Command(path)

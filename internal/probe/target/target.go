@@ -8,16 +8,18 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/binary/flow"
+	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // Options say whose files are meant, and where else targets and names come from.
 type Options struct {
-	// Pid, if not 0, makes BINARY the file that this process has mapped, or failing that one of its descendants.
-	Pid int
-	// NoChildren leaves out those descendants.
-	NoChildren bool
-	// Command, if not empty, makes a library the one that this program would load.
-	Command     []string
+	// Scope decides which file BINARY is. For a process it is the one that it has mapped, or failing that
+	// one that a descendant has. For a command, a library is the one that the program would load.
+	Scope model.Scope
+	// Host is the machine whose names and processes are meant. Nil stands for [host.Cautious].
+	Host        host.Facts
 	DebugDirs   []string
 	TargetsFile string
 	// NoInlines leaves out the inlined copies of a named function.
@@ -74,7 +76,7 @@ type Site struct {
 type Set struct {
 	Sites []Site
 	// Notes tell the user what the names came to, and what they do not cover.
-	Notes []string
+	Notes diag.List
 	files []*File
 }
 
@@ -109,7 +111,7 @@ func Resolve(operands []string, opts Options) (*Set, error) {
 	if err == nil && opts.TargetsFile != "" {
 		err = r.targetsFile(opts.TargetsFile)
 	}
-	set := &Set{Sites: r.sites, Notes: r.notes.sentences(), files: finder.files}
+	set := &Set{Sites: r.sites, Notes: r.notes.diagnostics(), files: finder.files}
 	if err != nil {
 		_ = set.Close() // only read
 		return nil, err

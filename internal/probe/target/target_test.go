@@ -12,6 +12,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
@@ -52,7 +53,7 @@ func wantSites(t *testing.T, set *Set, want ...string) {
 
 func wantNote(t *testing.T, set *Set, part string) {
 	t.Helper()
-	if !strings.Contains(strings.Join(set.Notes, "\n"), part) {
+	if !strings.Contains(strings.Join(set.Notes.Lines(), "\n"), part) {
 		t.Errorf("got notes %q, want one with %q", set.Notes, part)
 	}
 }
@@ -290,7 +291,7 @@ func TestCommandDecidesTheFile(t *testing.T) {
 	private := testkit.CopyFile(t, libc)
 	program := testkit.Script("own", `echo 'int main(void) {}' | $CC -xc - -Wl,-rpath,'$ORIGIN' -o "$OUT"`).Needs("gcc").Copy(t)
 	private = rename(t, private, filepath.Dir(program)+"/libc.so.6")
-	set := resolve(t, Options{Command: []string{program}}, "libc:malloc", "own:main")
+	set := resolve(t, Options{Scope: model.Scope{Command: []string{program}}}, "libc:malloc", "own:main")
 	if got := []string{set.Sites[0].File.Path(), set.Sites[len(set.Sites)-1].File.Path()}; !slices.Equal(got, []string{private, program}) {
 		t.Errorf("got %q", got)
 	}
