@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -95,7 +96,7 @@ func findOrMountTracefs(c *cobra.Command, narration io.Writer) (*tracefs.FS, err
 
 func permissionError(what string) error {
 	if os.Geteuid() == 0 {
-		return fmt.Errorf("even root is denied the use of %s; `uprobe doctor` says why", what)
+		return diag.Hintf(fmt.Errorf("even root is denied the use of %s", what), "`uprobe doctor` says why")
 	}
-	return fmt.Errorf("permission to use %s is denied; run as root, with sudo", what)
+	return diag.Hintf(fmt.Errorf("permission to use %s is denied", what), "run as root, with sudo")
 }

@@ -8,6 +8,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/instance"
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/attach/shell"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/pack"
@@ -23,7 +24,7 @@ func Script(cfg Config, limited bool) (string, error) {
 	if shares, err := cfg.FS.SharesEvents(); err == nil && !shares {
 		cfg.Pack.Unshared = true
 	}
-	cfg.Pack.Portable = true
+	cfg.Pack.Host = host.Unknown()
 	cfg.Pack.Comm = false // the text shows it
 	layout, err := pack.Pack(cfg.Probes, buffer.Name, cfg.Pack)
 	if err != nil {

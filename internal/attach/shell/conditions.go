@@ -7,9 +7,9 @@ import (
 	"io"
 	"os"
 	"slices"
-	"strings"
 
 	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
@@ -71,7 +71,7 @@ func KernelConditions(tfs *tracefs.FS, probes []tracefs.Probe, shared bool) []st
 	}
 	if slices.ContainsFunc(probes, pack.HasUnboundedString) {
 		conditions = append(conditions, steps.Condition{
-			Test:      fmt.Sprintf(`[ "$(cat %s)" = 0 ]`, pack.PanicOnWarnFile),
+			Test:      fmt.Sprintf(`[ "$(cat %s)" = 0 ]`, host.PanicOnWarnFile),
 			Otherwise: pack.ErrStringMayPanic.Error(),
 		})
 	}
@@ -80,19 +80,13 @@ func KernelConditions(tfs *tracefs.FS, probes []tracefs.Probe, shared bool) []st
 
 // IsProcess is the condition that an id still names the process that it names now, and so on this very machine.
 func IsProcess(pid int) (steps.Condition, error) {
-	// The start time is the 20th field after the name, which may hold anything and ends at the last parenthesis.
-	const startField = 20
-	path := fmt.Sprintf("/proc/%d/stat", pid)
-	stat, err := os.ReadFile(path)
+	started, err := host.This().StartTime(pid)
 	if err != nil {
 		return steps.Condition{}, err
 	}
-	fields := strings.Fields(string(stat[strings.LastIndexByte(string(stat), ')')+1:]))
-	if len(fields) < startField {
-		return steps.Condition{}, fmt.Errorf("%s has no start time", path)
-	}
+	const test = `[ "$(sed -n '$s/.*) //p' /proc/%d/stat | cut -d ' ' -f %d)" = %d ]`
 	return steps.Condition{
-		Test:      fmt.Sprintf(`[ "$(sed -n '$s/.*) //p' %s | cut -d ' ' -f %d)" = %s ]`, path, startField, fields[startField-1]),
+		Test:      fmt.Sprintf(test, pid, host.StartTimeField, started),
 		Otherwise: fmt.Sprintf("process %d is not the one that this script was made for", pid),
 	}, nil
 }

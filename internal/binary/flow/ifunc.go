@@ -23,9 +23,15 @@ type Implementation struct {
 	Fallback bool
 }
 
+// IFuncNote says where the hits of an IFUNC's implementations differ from its calls.
+type IFuncNote struct {
+	Sentence string
+	// AnyChoice says that it holds even once the resolver's choice is known.
+	AnyChoice bool
+}
+
 // Implementations returns the functions that an IFUNC's resolver chooses from. No call enters two, fallbacks apart.
-// The notes are sentences that say where hits differ from calls.
-func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []Implementation, notes []string, err error) {
+func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []Implementation, notes []IFuncNote, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.decoder == nil {
@@ -38,7 +44,8 @@ func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []Implem
 	case len(found.starts) == 0:
 		return nil, nil, fmt.Errorf("%s is chosen at run time, and its resolver does not show from what; name one of its implementations", ifunc.Name)
 	case found.vdso:
-		notes = append(notes, ifunc.Name+" normally resolves to the vDSO, which cannot be probed: only calls of its fallback are seen.")
+		sentence := ifunc.Name + " normally resolves to the vDSO, which cannot be probed: only calls of its fallback are seen."
+		notes = append(notes, IFuncNote{Sentence: sentence})
 	}
 	for _, start := range found.starts {
 		p.implementations[start] = true
@@ -46,11 +53,13 @@ func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []Implem
 	starts, handedTo := p.withoutHandovers(found.starts)
 	fallbacks, dropped := p.withoutHandovers(handedTo)
 	for _, start := range dropped {
-		notes = append(notes, fmt.Sprintf("The implementation of %s at %s is left out, as others jump to it: "+
-			"on a processor that uses it directly, probe it by that name.", ifunc.Name, p.place(start)))
+		sentence := fmt.Sprintf("The implementation of %s at %s is left out, as others jump to it: "+
+			"on a processor that uses it directly, probe it by that name.", ifunc.Name, p.place(start))
+		notes = append(notes, IFuncNote{Sentence: sentence})
 	}
 	if sharers := p.sharers(ifunc, starts); len(sharers) > 0 {
-		notes = append(notes, fmt.Sprintf("%s shares code with %s, whose calls can count too.", ifunc.Name, strings.Join(sharers, ", ")))
+		sentence := fmt.Sprintf("%s shares code with %s, whose calls can count too.", ifunc.Name, strings.Join(sharers, ", "))
+		notes = append(notes, IFuncNote{Sentence: sentence, AnyChoice: true})
 	}
 	for _, start := range starts {
 		implementations = append(implementations, Implementation{Symbol: p.implementation(ifunc, start)})

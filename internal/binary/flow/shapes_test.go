@@ -335,8 +335,12 @@ func TestEveryImplementationInTheCLibraryHasAnEntry(t *testing.T) {
 			if err != nil {
 				t.Errorf("%s: %v", path, err)
 			}
-			if want, ok := wantNotes[ifunc.Name]; ok && !says(strings.Join(notes, " "), want) {
-				t.Errorf("%s in %s: notes %q", ifunc.Name, path, notes)
+			var sentences []string
+			for _, note := range notes {
+				sentences = append(sentences, note.Sentence)
+			}
+			if want, ok := wantNotes[ifunc.Name]; ok && !says(strings.Join(sentences, " "), want) {
+				t.Errorf("%s in %s: notes %q", ifunc.Name, path, sentences)
 			}
 			delete(wantNotes, ifunc.Name)
 			for _, fn := range found {

@@ -97,7 +97,7 @@ func classify(spots []*spot, opts Options) []*class {
 	for _, s := range spots {
 		own := s.shape()
 		key := classKey{kernelReturn: s.members[0].KernelReturn, size: own.sizeClass()}
-		key.approximate = opts.Portable && slices.ContainsFunc(s.members, (*place.Probe).IsApproximate)
+		key.approximate = !opts.Host.Known() && slices.ContainsFunc(s.members, (*place.Probe).IsApproximate)
 		if s.filter != nil {
 			withFilter := key
 			withFilter.filter, withFilter.filterTypes = s.filter.Expr, s.filterTypes()

@@ -11,6 +11,7 @@ import (
 	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
@@ -27,8 +28,8 @@ type Options struct {
 	Stacks bool
 	// Unshared gives each probe its own event, for kernels without immediates.
 	Unshared bool
-	// Portable says that the events are for a script, which tests the kernel where it runs.
-	Portable bool
+	// Host is the machine on which the events will be defined. Nil stands for [host.Cautious].
+	Host host.Facts
 }
 
 // SharedEvent is a trace event of a run.
@@ -78,6 +79,7 @@ func (l *Layout) Files() []*elfsym.File {
 
 // Pack lays the probes out in as few events of the group as suit them.
 func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
+	opts.Host = host.OrCautious(opts.Host)
 	layout := &Layout{Group: group, Table: siteTable(probes), Probes: probes}
 	layout.Table.Stacks = opts.Stacks
 	// The end of a call is all that is shown of one whose start is not.
@@ -119,7 +121,7 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 // checkDefinition leaves the path to [tracefs.FS.DefineOn], which copes with any.
 func checkDefinition(d Definition, opts Options) error {
 	d.Path = "/"
-	if opts.Portable {
+	if !opts.Host.Known() {
 		return d.Validate()
 	}
 	return cmp.Or(d.Validate(), CheckStrings(d.Probe))

@@ -15,7 +15,7 @@ import (
 func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, error) {
 	program, err := file.Code()
 	var candidates []flow.Implementation
-	var remarks []string
+	var remarks []flow.IFuncNote
 	if err == nil {
 		candidates, remarks, err = program.Implementations(resolver.Func)
 	}
@@ -35,7 +35,7 @@ func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, e
 			}
 			fn.Name = cmp.Or(fn.Name, resolver.Name)
 			candidates, err = []flow.Implementation{{Symbol: fn}}, nil
-			remarks = slices.DeleteFunc(remarks, func(remark string) bool { return !strings.Contains(remark, "shares code") })
+			remarks = slices.DeleteFunc(remarks, func(remark flow.IFuncNote) bool { return !remark.AnyChoice })
 			r.notes.under(fmt.Sprintf("Of an IFUNC's implementations, only the one that process %d chose is probed", r.Scope.Pid), resolver.Name)
 		}
 	}
@@ -43,7 +43,7 @@ func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, e
 		return nil, err
 	}
 	for _, remark := range remarks {
-		r.notes.addf("%s", remark)
+		r.notes.addf("%s", remark.Sentence)
 	}
 	var sites []Site
 	for _, fn := range candidates {

@@ -12,8 +12,8 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/attach/owner"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/linux/procs"
-	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/source/ring"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
@@ -193,7 +193,7 @@ func pidNamespace() Finding {
 
 func panicOnWarn() Finding {
 	const check = "panic_on_warn"
-	if pack.PanicsOnWarning() {
+	if host.This().PanicsOnWarning() {
 		return Finding{check, Warn, "is set, so :string is refused", "use bounded strings, which are the default"}
 	}
 	return Finding{check, OK, "is not set", ""}
