@@ -1,0 +1,149 @@
+package aggregate
+
+import (
+	"encoding/binary"
+	"iter"
+
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
+)
+
+// Key tells apart the rows of one function. It has a [Part] for each dimension of the query.
+//
+// The parts are packed into a string, so that finding an event's row takes one look-up and no allocation.
+// Each is its kind in a byte, then a number in 8 bytes, or texts that each follow their length in 4.
+type Key string
+
+// PartKind says what a [Part] holds.
+type PartKind uint8
+
+const (
+	// Missing means that the event does not have the property: its probe does not fetch it, or it is unknown.
+	Missing PartKind = iota
+	// NoResult means that the event would have had the value, if its return had been seen.
+	NoResult
+	// ID is a thread's or a process's, in Number.
+	ID
+	// Address is that of a caller without a name, in Number.
+	Address
+	// Name is a thread's or a caller's, in Text. It is the traced program's own, and not escaped.
+	Name
+	// Value is in Text and Status, as the query's [Notation] spells them.
+	Value
+)
+
+// Part is an event's place along one [Dimension].
+type Part struct {
+	Kind         PartKind
+	Number       uint64
+	Text, Status string
+}
+
+// Notation spells values for keys. A value can be of any type, and of another at each probe,
+// so two are the same key when the output would show them alike.
+type Notation interface {
+	AppendValue(dst []byte, v *value.Value, slots *value.Slots) []byte
+	// AppendStatus appends what else sets the value apart, such as why it could not be read.
+	AppendStatus(dst []byte, name string, v *value.Value, slots *value.Slots) []byte
+}
+
+const (
+	numberBytes = 8
+	lengthBytes = 4
+)
+
+var packing = binary.LittleEndian
+
+// Parts returns the key's parts, in the order of the query's dimensions.
+func (k Key) Parts() iter.Seq2[int, Part] {
+	return func(yield func(int, Part) bool) {
+		rest := string(k)
+		for i := 0; rest != ""; i++ {
+			var part Part
+			part, rest = cutPart(rest)
+			if !yield(i, part) {
+				return
+			}
+		}
+	}
+}
+
+func cutPart(packed string) (part Part, rest string) {
+	part.Kind, rest = PartKind(packed[0]), packed[1:]
+	switch part.Kind {
+	case ID, Address:
+		part.Number, rest = packing.Uint64([]byte(rest[:numberBytes])), rest[numberBytes:]
+	case Name:
+		part.Text, rest = cutText(rest)
+	case Value:
+		part.Text, rest = cutText(rest)
+		part.Status, rest = cutText(rest)
+	case Missing, NoResult:
+	}
+	return part, rest
+}
+
+func cutText(packed string) (text, rest string) {
+	end := lengthBytes + int(packing.Uint32([]byte(packed[:lengthBytes])))
+	return packed[lengthBytes:end], packed[end:]
+}
+
+// appendPart packs the part of a hit, or of the two ends of a call. exit may be nil.
+func (d *Dimension) appendPart(dst []byte, hit, exit *model.Hit, notation Notation) []byte {
+	switch d.By {
+	case ByValue:
+		return d.appendValue(dst, hit, exit, notation)
+	case ByTid:
+		return appendNumber(dst, ID, uint64(hit.Tid))
+	case ByComm:
+		return appendName(dst, hit.Comm())
+	case ByPid:
+		if hit.Pid != 0 {
+			return appendNumber(dst, ID, uint64(hit.Pid))
+		}
+	case ByCaller:
+		if hit.Caller.Address == 0 {
+			break
+		}
+		if hit.Caller.Name == "" {
+			return appendNumber(dst, Address, hit.Caller.Address)
+		}
+		return appendName(dst, hit.Caller.Name)
+	}
+	return append(dst, byte(Missing))
+}
+
+func appendNumber(dst []byte, kind PartKind, n uint64) []byte {
+	return packing.AppendUint64(append(dst, byte(kind)), n)
+}
+
+func appendName[T string | []byte](dst []byte, name T) []byte {
+	dst = packing.AppendUint32(append(dst, byte(Name)), uint32(len(name)))
+	return append(dst, name...)
+}
+
+func (d *Dimension) appendValue(dst []byte, hit, exit *model.Hit, notation Notation) []byte {
+	holder := hit
+	if d.valueIndex[hit.ProbeID] == noValue && exit != nil {
+		holder = exit
+	}
+	index := d.valueIndex[holder.ProbeID]
+	if index == noValue {
+		returnUnseen := hit.Probe.Tail || hit.Probe.Role == model.RoleEntry && exit == nil
+		if d.isResult && returnUnseen {
+			return append(dst, byte(NoResult))
+		}
+		return append(dst, byte(Missing))
+	}
+	v := &holder.Probe.Values[index]
+	dst = append(dst, byte(Value))
+
+	// Each length is filled in once the text after it has been written.
+	textAt := len(dst)
+	dst = notation.AppendValue(packing.AppendUint32(dst, 0), v, &holder.Slots)
+	statusAt := len(dst)
+	dst = notation.AppendStatus(packing.AppendUint32(dst, 0), d.ValueName, v, &holder.Slots)
+	packing.PutUint32(dst[textAt:], uint32(statusAt-textAt-lengthBytes))
+	packing.PutUint32(dst[statusAt:], uint32(len(dst)-statusAt-lengthBytes))
+	return dst
+}

@@ -1,0 +1,190 @@
+package aggregate
+
+import (
+	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// maxKeyBytes bounds the keys of one table together, as a value can be long.
+const maxKeyBytes = 8 << 20
+
+// Query says how a [Table] groups events, and what it measures besides [Counts] and [Times].
+// D is what the output keeps to describe a slow call. The zero value gives a row for each function.
+type Query[D any] struct {
+	// ReturnsApart gives the hits of f%return rows of their own. See [RowKind].
+	ReturnsApart bool
+
+	// Dimensions split each function's row by key.
+	Dimensions []Dimension
+	// Notation is needed if a dimension is a value.
+	Notation Notation
+	// MaxKeys is the most rows with a key. After that, new keys go to one more row of their function.
+	MaxKeys int
+
+	// Slowest, unless 0, gives each row a [Latency] that keeps this many of its slowest calls.
+	Slowest int
+	// Describe takes a call that is among those, as calls do not last. It may reuse the memory that into has.
+	Describe func(into *D, call *calls.Call)
+}
+
+// NoDescription is the D of a [Query] that keeps no slow calls.
+type NoDescription struct{}
+
+// RowKind keeps apart the events of one function that do not add up.
+type RowKind uint8
+
+const (
+	// Arrivals are calls and hits.
+	Arrivals RowKind = iota
+	// Returns are the hits of f%return.
+	Returns
+	// TailJumps are the hits of f%return on a tail jump, where the function has yet to return.
+	TailJumps
+
+	rowKinds = iota
+)
+
+func kindOf(probe *model.Probe) RowKind {
+	switch {
+	case probe.Role != model.RoleReturn:
+		return Arrivals
+	case probe.Tail:
+		return TailJumps
+	}
+	return Returns
+}
+
+// Row is what is known of one function, or of one key of it.
+type Row[D any] struct {
+	// Func is an index into the run's functions.
+	Func int
+	Kind RowKind
+	// Other marks the row for the keys that did not fit the table. It has no key.
+	Other bool
+	Key   Key
+
+	Counts Counts
+	Times  Times
+	// Latency is nil unless the query asks for it.
+	Latency *Latency[D]
+}
+
+// Table adds up events by function and key.
+type Table[D any] struct {
+	query Query[D]
+	funcs []model.Func
+	rows  []*Row[D]
+
+	// A group is a function and a kind of row. groupOf holds each probe's, as an index into keyless.
+	groupOf []uint32
+	// keyless holds the row of each group, or if the query has dimensions its row for other keys.
+	keyless []*Row[D]
+	// keyed holds the rest, by their group followed by their key.
+	keyed    map[string]*Row[D]
+	keyBytes int
+	scratch  []byte
+}
+
+// NewTable returns an empty table for the events of a run.
+func NewTable[D any](run *model.Table, query Query[D]) *Table[D] {
+	t := &Table[D]{
+		query:   query,
+		funcs:   run.Funcs,
+		groupOf: make([]uint32, len(run.Probes)),
+		keyless: make([]*Row[D], rowKinds*len(run.Funcs)),
+		keyed:   map[string]*Row[D]{},
+	}
+	for i := range run.Probes {
+		kind := Arrivals
+		if query.ReturnsApart {
+			kind = kindOf(&run.Probes[i])
+		}
+		t.groupOf[i] = uint32(rowKinds*run.Probes[i].Func) + uint32(kind)
+	}
+	return t
+}
+
+// Rows returns the rows in the order of their first events. The slice is the table's own.
+func (t *Table[D]) Rows() []*Row[D] { return t.rows }
+
+// Reset empties the table.
+func (t *Table[D]) Reset() {
+	clear(t.keyless)
+	clear(t.keyed)
+	t.rows = nil
+	t.keyBytes = 0
+}
+
+// AddHit counts a hit that is not part of a call, and returns its row.
+func (t *Table[D]) AddHit(hit *model.Hit) *Row[D] {
+	row := t.rowOf(hit, nil)
+	row.Counts.addHit(hit, t.funcs)
+	return row
+}
+
+// AddCall counts a call that has ended, and returns its row.
+func (t *Table[D]) AddCall(call *calls.Call) *Row[D] {
+	row := t.rowOf(&call.Entry, call.Exit)
+	row.Counts.addCall(call)
+	if call.Outcome != calls.Returned {
+		return row
+	}
+	row.Times.add(call)
+	if latency := row.Latency; latency != nil {
+		latency.Durations.Add(call.Duration)
+		if latency.isSlow(call.Duration, t.query.Slowest) {
+			slow := latency.insertSlow(call.Duration, t.query.Slowest)
+			t.query.Describe(&slow.Description, call)
+		}
+	}
+	return row
+}
+
+// rowOf takes a hit, or the two ends of a call. exit may be nil.
+func (t *Table[D]) rowOf(hit, exit *model.Hit) *Row[D] {
+	group := t.groupOf[hit.ProbeID]
+	hasKeys := len(t.query.Dimensions) > 0
+	if hasKeys {
+		if row := t.keyedRow(group, hit, exit); row != nil {
+			return row
+		}
+	}
+	row := t.keyless[group]
+	if row == nil {
+		row = t.newRow(group)
+		row.Other = hasKeys
+		t.keyless[group] = row
+	}
+	return row
+}
+
+// keyedRow returns nil if the key is new and the table is full.
+func (t *Table[D]) keyedRow(group uint32, hit, exit *model.Hit) *Row[D] {
+	const groupBytes = 4
+	packed := packing.AppendUint32(t.scratch[:0], group)
+	for i := range t.query.Dimensions {
+		packed = t.query.Dimensions[i].appendPart(packed, hit, exit, t.query.Notation)
+	}
+	t.scratch = packed
+	if row := t.keyed[string(packed)]; row != nil {
+		return row
+	}
+	if len(t.keyed) >= t.query.MaxKeys || t.keyBytes >= maxKeyBytes {
+		return nil
+	}
+	lasting := string(packed)
+	row := t.newRow(group)
+	row.Key = Key(lasting[groupBytes:])
+	t.keyed[lasting] = row
+	t.keyBytes += len(lasting)
+	return row
+}
+
+func (t *Table[D]) newRow(group uint32) *Row[D] {
+	row := &Row[D]{Func: int(group / rowKinds), Kind: RowKind(group % rowKinds)}
+	if t.query.Slowest > 0 {
+		row.Latency = new(Latency[D])
+	}
+	t.rows = append(t.rows, row)
+	return row
+}
