@@ -1,86 +1,84 @@
 package tail
 
 import (
-	"fmt"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
 const (
+	// fault is the kernel's text for a string that it could not read.
 	fault = "(fault)"
 	// resultArg is what `add` calls a single result.
 	resultArg = "ret"
 )
 
 func appendJSON(dst []byte, l line) []byte {
-	switch l.Kind {
+	switch l.event.Kind {
 	case events.Hit:
-		return appendHit(dst, l)
+		dst = appendHit(dst, l)
 	case events.Lost:
-		dst = appendIfKnown(append(dst, `{"type":"lost","cpu":`...), int64(l.CPU), l.CPU >= 0)
-		dst = appendIfKnown(append(dst, `,"count":`...), l.Lost, l.Lost != events.LostUnknown)
+		dst = envelope.AppendCPU(envelope.Open(dst, envelope.Lost), l.event.CPU)
+		dst = envelope.AppendIfKnown(dst, `,"count":`, l.event.Lost, l.event.Lost != events.LostUnknown)
 	case events.Unparsed:
-		dst = text.AppendJSON(append(dst, `{"type":"unparsed","line":`...), l.Line)
+		dst = appendString(envelope.Open(dst, envelope.Unparsed), "line", l.event.Line)
 	default:
-		dst = text.AppendJSON(append(dst, `{"type":"stack","line":`...), l.Line)
+		dst = appendString(envelope.Open(dst, envelope.Stack), "line", l.event.Line)
 	}
 	return append(dst, '}')
 }
 
-func appendIfKnown(dst []byte, n int64, known bool) []byte {
-	if !known {
-		return append(dst, "null"...)
-	}
-	return strconv.AppendInt(dst, n, 10)
+func appendString(dst []byte, key, value string) []byte {
+	return text.AppendJSON(envelope.AppendKey(dst, key), value)
 }
 
+// appendHit leaves its object open.
 func appendHit(dst []byte, l line) []byte {
-	kind, path, function := "hit", "", ""
-	if l.site != nil {
-		path, function = l.site.Path, l.site.Func
+	event, probe := l.event, l.probe
+	if probe == nil {
+		probe = &unknownProbe
 	}
-	returns := l.Return || l.site != nil && l.site.Return
-	if returns {
-		kind = "return"
-	}
-	dst = fmt.Appendf(dst, `{"type":%q,"time_ns":%d,"cpu":%d,"pid":`, kind, l.Time, l.CPU)
-	dst = fmt.Appendf(appendIfKnown(dst, int64(l.PID), l.PID != 0), `,"tid":%d`, l.TID)
-	for _, field := range [...][2]string{{"comm", l.Comm}, {"event", l.Name}, {"path", path}, {"func", function}} {
-		dst = text.AppendJSON(appendKey(dst, field[0]), field[1])
-	}
-	if l.Address != 0 {
-		dst = text.AppendJSON(appendKey(dst, "address"), text.Hex(l.Address).String())
+	kind := envelope.PointType(event.Return || probe.Return, false)
+	dst = envelope.OpenEvent(dst, kind, event.Time, event.CPU)
+	dst = envelope.AppendTask(dst, event.PID, event.TID, event.Comm)
+	dst = envelope.AppendSite(dst, event.Name, probe.Path, probe.Func)
+	if event.Address != 0 {
+		dst = appendString(dst, "address", text.Hex(event.Address).String())
 	} else {
-		dst = text.AppendJSON(appendKey(dst, "text"), l.Body)
+		dst = appendString(dst, "text", event.Body)
 	}
-	if l.site != nil && l.site.Approximate {
-		dst = append(appendKey(dst, "approximate"), "true"...)
-	}
+	dst = envelope.AppendApproximate(dst, probe.Approximate)
 	if l.caller != "" {
-		dst = text.AppendJSON(appendKey(dst, "caller"), l.caller)
+		dst = appendString(dst, "caller", l.caller)
 	}
 	args := l.args()
-	dst = append(appendKey(dst, "args"), '{')
+	dst = append(dst, `,"args":{`...)
 	for _, a := range args {
-		dst = appendArg(appendKey(dst, a.Name), a)
+		dst = appendArg(envelope.AppendKey(dst, a.fetched.Name), a)
 	}
 	dst = append(dst, '}')
-	if i := slices.IndexFunc(args, func(a arg) bool { return a.Name == resultArg }); i >= 0 && returns {
-		dst = appendArg(appendKey(dst, "ret"), args[i])
+	result := slices.IndexFunc(args, func(a arg) bool { return a.fetched.Name == resultArg })
+	if kind == envelope.Return && result >= 0 {
+		dst = appendArg(append(dst, `,"ret":`...), args[result])
 	}
-	return append(appendStatus(dst, args, l.Truncated), '}')
+	return appendStatus(dst, args, event.Truncated)
 }
 
+// unknownProbe stands for that of another kind of event, which has no file and no function.
+var unknownProbe lasting.ListedProbe
+
+// appendStatus appends arg_status, if any argument needs it. In a truncated line that is the last.
 func appendStatus(dst []byte, args []arg, truncated bool) []byte {
 	opened := false
 	for i, a := range args {
 		status := a.status
 		switch {
-		case faulted(a.Arg):
+		case faulted(a.fetched):
 			status = "fault"
 		case status == "" && truncated && i == len(args)-1:
 			status = "truncated"
@@ -88,10 +86,10 @@ func appendStatus(dst []byte, args []arg, truncated bool) []byte {
 			continue
 		}
 		if !opened {
-			dst = append(appendKey(dst, "arg_status"), '{')
+			dst = append(dst, `,"arg_status":{`...)
 			opened = true
 		}
-		dst = text.AppendJSON(appendKey(dst, a.Name), status)
+		dst = appendString(dst, a.fetched.Name, status)
 	}
 	if opened {
 		dst = append(dst, '}')
@@ -103,18 +101,12 @@ func appendArg(dst []byte, a arg) []byte {
 	if a.withheld() {
 		return append(dst, "null"...)
 	}
-	return appendValue(dst, a.Arg)
+	return appendValue(dst, a.fetched)
 }
 
 func faulted(arg events.Arg) bool { return !arg.Quoted && arg.Value == fault }
 
-func appendKey(dst []byte, key string) []byte {
-	if dst[len(dst)-1] != '{' {
-		dst = append(dst, ',')
-	}
-	return append(text.AppendJSON(dst, key), ':')
-}
-
+// appendValue turns the kernel's text into a string, a number or an array of numbers.
 func appendValue(dst []byte, arg events.Arg) []byte {
 	if arg.Quoted {
 		return text.AppendJSON(dst, arg.Value)
@@ -133,9 +125,9 @@ func appendValue(dst []byte, arg events.Arg) []byte {
 	if !isArray || !closed || strings.ContainsAny(list, `{"'`) {
 		return text.AppendJSON(dst, arg.Value)
 	}
-	separator := byte('[')
+	dst = append(dst, '[')
 	for element := range strings.SplitSeq(list, ",") {
-		dst, separator = appendValue(append(dst, separator), events.Arg{Value: element}), ','
+		dst = appendValue(envelope.Separate(dst), events.Arg{Value: element})
 	}
 	return append(dst, ']')
 }

@@ -1,0 +1,60 @@
+package tail
+
+import (
+	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
+)
+
+// line is a line of trace text with what is known of its probe.
+type line struct {
+	event *events.Event
+	// probe is nil for other kinds of event.
+	probe  *lasting.ListedProbe
+	caller string
+	// statuses says why each of the event's Args is not to be believed. It is nil if all are.
+	statuses []string
+}
+
+// arg is an argument to show.
+type arg struct {
+	fetched events.Arg
+	// status is why its value is not to be believed, or "".
+	status string
+}
+
+// withheld reports whether the status takes the place of the value. One that is merely unverified is likely real.
+func (a arg) withheld() bool { return a.status != "" && a.status != unverified }
+
+// args returns the line's arguments, less any that only names the site's function.
+func (l line) args() []arg {
+	args := make([]arg, len(l.event.Args))
+	for i := range args {
+		args[i].fetched = l.event.Args[i]
+		if i < len(l.statuses) {
+			args[i].status = l.statuses[i]
+		}
+	}
+	return args[len(args)-len(l.probe.Args(l.event)):]
+}
+
+// annotator adds to hits what is known of their probes.
+type annotator struct {
+	locator *lasting.Locator
+	reads   map[*lasting.ListedProbe][]read
+}
+
+func (a annotator) annotate(l *line) {
+	l.probe = a.locator.Site(l.event)
+	if l.probe == nil {
+		return
+	}
+	if l.event.Return {
+		l.caller = a.locator.Caller(l.probe, l.event)
+	}
+	reads, known := a.reads[l.probe]
+	if !known {
+		reads = readsOf(l.probe.Definition.Args, a.locator.Arch(l.probe))
+		a.reads[l.probe] = reads
+	}
+	l.statuses = statuses(reads, l.event.Args)
+}
