@@ -245,7 +245,8 @@ func (a *adder) defineCompanion(d *Draft, file File, name tracefs.Event) error {
 		labels[i] = label{
 			event: name, path: file.Path, name: site.Func, identity: file.identity,
 			instance: a.Instance, ownsInstance: a.ownsInstance,
-			leaves: d.Leaves, approximate: site.Approximate, unguarded: d.Unguarded, filter: d.Filter,
+			leaves: d.Leaves, tailJump: site.TailJump, approximate: site.Approximate,
+			unguarded: d.Unguarded, filter: d.Filter,
 		}
 		if a.portable { // of this machine's file, only the contents hold elsewhere
 			labels[i].path, labels[i].identity = site.Path, identity{digest: file.Digest()}

@@ -46,10 +46,12 @@ type DraftSite struct {
 	Func string
 	// Approximate says that its hits are not known to equal calls.
 	Approximate bool
+	// TailJump says that it is on an exit by a jump to another function.
+	TailJump bool
 }
 
 func draftSite(probe tracefs.Probe, placed *place.Probe) DraftSite {
-	return DraftSite{Probe: probe, Func: placed.Site.Name, Approximate: placed.IsApproximate()}
+	return DraftSite{Probe: probe, Func: placed.Site.Name, Approximate: placed.IsApproximate(), TailJump: placed.Tail}
 }
 
 // probes returns the draft's definitions in an event.

@@ -27,6 +27,8 @@ type label struct {
 	ownsInstance bool
 	// leaves marks a p: probe on an instruction that leaves the function.
 	leaves bool
+	// tailJump says that the instruction is a jump to another function, so the function has yet to return.
+	tailJump bool
 	// approximate marks a probe whose hits are not known to equal calls.
 	approximate bool
 	// unguarded says that the user wanted no guard.
@@ -49,6 +51,7 @@ func (l label) encode() ([]byte, error) {
 		"d=" + l.identity.inode, "v=" + l.identity.version, "c=" + l.identity.changeTime, "h=" + l.identity.digest,
 		"i=" + l.instance, "w=" + l.filter,
 		"o=" + flag(l.ownsInstance), "x=" + flag(l.leaves), "a=" + flag(l.approximate), "u=" + flag(l.unguarded),
+		"t=" + flag(l.tailJump),
 		"f=",
 	}, "\x00")
 	room := maxChunks*chunkBytes - len(data)
@@ -122,5 +125,6 @@ func readLabel(p tracefs.Probe) (l label, ok bool) {
 		identity: identity{stamp{fields["d"], fields["v"], fields["c"]}, fields["h"]},
 		instance: fields["i"], filter: fields["w"],
 		ownsInstance: fields["o"] != "", leaves: fields["x"] != "", approximate: fields["a"] != "", unguarded: fields["u"] != "",
+		tailJump: fields["t"] != "",
 	}, isLabel && cmp.Or(err, eventErr) == nil
 }

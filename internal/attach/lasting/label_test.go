@@ -10,7 +10,7 @@ import (
 func TestLabelsSurviveTheKernelsText(t *testing.T) {
 	event := tracefs.Event{Group: strings.Repeat("g", tracefs.MaxName), Name: "e"}
 	labels := []label{
-		{event: event, path: "/a b/#c:\xff=\n", name: "operator=(int)", identity: identity{stamp{"1.2", "3.4", "5"}, "ab"}, instance: "mine", ownsInstance: true, leaves: true, approximate: true, unguarded: true, filter: "n == 1"},
+		{event: event, path: "/a b/#c:\xff=\n", name: "operator=(int)", identity: identity{stamp{"1.2", "3.4", "5"}, "ab"}, instance: "mine", ownsInstance: true, leaves: true, tailJump: true, approximate: true, unguarded: true, filter: "n == 1"},
 		{event: event, path: "/" + strings.Repeat("p", 1000), name: strings.Repeat("f", 1000)},
 	}
 	companion := companionEvent(tracefs.Probe{}, labels[0], 0)

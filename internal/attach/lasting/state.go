@@ -42,6 +42,8 @@ type ListedProbe struct {
 	Path, Func string
 	// Return covers both kernel return probes and probes on a function's exits.
 	Return bool
+	// TailJump says that the exit is a jump to another function, so the function has yet to return.
+	TailJump bool
 	// Approximate says that the hits are not known to equal calls.
 	Approximate bool
 	identity    identity
@@ -183,7 +185,7 @@ func (e *ListedEvent) addLabelled(c tracefs.Count, l label, companion tracefs.Ev
 	}
 	e.Probes = append(e.Probes, ListedProbe{
 		Definition: c.Probe, Hits: c.Hits, Path: l.path, Func: l.name,
-		Return: c.Probe.Return || l.leaves, Approximate: l.approximate, identity: l.identity,
+		Return: c.Probe.Return || l.leaves, TailJump: l.tailJump, Approximate: l.approximate, identity: l.identity,
 	})
 }
 

@@ -43,7 +43,7 @@ func appendHit(dst []byte, l line) []byte {
 	if probe == nil {
 		probe = &unknownProbe
 	}
-	kind := envelope.PointType(event.Return || probe.Return, false)
+	kind := envelope.PointType(event.Return || probe.Return, probe.TailJump)
 	dst = envelope.OpenEvent(dst, kind, event.Time, event.CPU)
 	dst = envelope.AppendTask(dst, event.PID, event.TID, event.Comm)
 	dst = envelope.AppendSite(dst, event.Name, probe.Path, probe.Func)
@@ -65,6 +65,9 @@ func appendHit(dst []byte, l line) []byte {
 	result := slices.IndexFunc(args, func(a arg) bool { return a.fetched.Name == resultArg })
 	if kind == envelope.Return && result >= 0 {
 		dst = appendArg(append(dst, `,"ret":`...), args[result])
+	}
+	if kind == envelope.Jump {
+		dst = envelope.AppendUntimed(dst)
 	}
 	return appendStatus(dst, args, event.Truncated)
 }

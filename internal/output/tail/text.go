@@ -43,6 +43,9 @@ func (l line) body() string {
 	case len(args) < len(l.event.Args):
 		values = strings.TrimPrefix(values, joinArgs([]arg{{fetched: l.event.Args[0]}}))
 	}
+	if l.probe.TailJump {
+		values += "  untimed (tail call)"
+	}
 	if l.probe.Approximate {
 		values += "  approximate"
 	}
@@ -56,7 +59,7 @@ func (l line) where() string {
 		return ""
 	case l.event.Return:
 		return cmp.Or(l.caller, text.Hex(l.event.ReturnSite).String()) + " <- " + l.probe.Func
-	case l.probe.Return:
+	case l.probe.Return && !l.probe.TailJump:
 		return "<- " + l.probe.Func
 	}
 	return l.probe.Func
