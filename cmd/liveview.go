@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/attach/session"
 	"github.com/uprobe/uprobe/internal/output/view"
 )
@@ -48,11 +49,12 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 		wanted.Follow = wanted.Follow || onReturn
 		v.view.By = "args." + name // the value may be called pid or comm
 	}
-	v.fetchCallers(v.view.Caller || by == view.ByCaller, v.view.Stack)
-	v.session.Pack.Comm = v.view.Kind != view.Count || by == view.ByComm || by == view.ByTid || by == view.ByPid
-	v.session.Pids = v.view.Kind != view.Count && v.outFlags.json || by == view.ByPid
-	v.session.Pack.BareExits = v.view.Kind == view.Latency
-	v.timed = v.view.Kind == view.Latency
+	options := v.view.Options
+	options.JSON = v.outFlags.json
+	needs := options.Needs()
+	v.fetchCallers(needs.Callers, needs.Stacks)
+	v.session.Pack.Comm, v.session.Pids = needs.Comms, needs.Pids
+	v.session.Pack.BareExits, v.timed = needs.BareExits, needs.ProbeCost
 	return v.run(c, args, v)
 }
 
@@ -67,14 +69,15 @@ func (v *liveView) consume(ctx context.Context, c *cobra.Command, s *session.Ses
 	if len(s.Command) > 0 { // it writes to the same terminal
 		options.Terminal = nil
 	}
-	shown, err := view.New(v.out.Writer, s.Table(), s.Names(), options)
+	shown := view.New(v.out.Writer, options)
+	sink, err := pipeline.New(s.Table(), s.Names(), shown, v.view.limit)
 	if err != nil {
 		return usageError{err}
 	}
 	if err := emptyFile(v.out.file); err != nil {
 		return err
 	}
-	if err := s.Run(ctx, shown); err != nil {
+	if err := s.Run(ctx, sink); err != nil {
 		return err
 	}
 	summary := shown.Summary()

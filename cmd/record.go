@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/attach/session"
 	"github.com/uprobe/uprobe/internal/output/outfile"
 	"github.com/uprobe/uprobe/internal/output/view"
@@ -85,11 +86,12 @@ func (r *recorder) consume(ctx context.Context, c *cobra.Command, s *session.Ses
 	if r.file != nil {
 		destination = r.file
 	}
-	writer, err := recording.NewWriter(destination, s.Table(), s.Names(), recording.Options{Started: time.Now(), ProbeCost: r.probeCost, Limit: r.view.Limit})
+	writer := recording.NewWriter(destination, recording.Options{Started: time.Now(), ProbeCost: r.probeCost})
+	sink, err := pipeline.New(s.Table(), s.Names(), writer, r.view.limit)
 	if err != nil {
 		return err
 	}
-	if err := s.Run(ctx, writer); err != nil {
+	if err := s.Run(ctx, sink); err != nil {
 		return err
 	}
 	summary := writer.Summary()

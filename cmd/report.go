@@ -10,8 +10,6 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/uprobe/uprobe/internal/analyze/calls"
-	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/source/replay"
 )
@@ -28,12 +26,6 @@ type reportFlags struct {
 	output outputFlags
 	view   viewFlags
 	export exportFlags
-}
-
-// renderer is what report feeds.
-type renderer interface {
-	model.Sink
-	Summary() calls.Summary
 }
 
 func newReport() *cobra.Command {
@@ -71,12 +63,6 @@ func (f *reportFlags) check(c *cobra.Command) error {
 	return f.view.check(c)
 }
 
-func (f *reportFlags) newRenderer(out *output, source *replay.Source) (renderer, error) {
-	options := f.view.options(out)
-	options.Terminal, options.ProbeCost = nil, source.ProbeCost // a saved run has nothing to redraw
-	return view.New(out.Writer, source.Table, source.Names, options)
-}
-
 func (f *reportFlags) run(c *cobra.Command, path string) error {
 	if err := f.check(c); err != nil {
 		return err
@@ -107,13 +93,16 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 		if out.terminal != nil {
 			out.Reset(progress.Above(out.terminal))
 		}
-		sink, err := f.newRenderer(out, source)
+		options := f.view.options(out)
+		options.Terminal, options.ProbeCost = nil, source.ProbeCost // a saved run has nothing to redraw
+		shown := view.New(out.Writer, options)
+		sink, err := source.Pipeline(shown, f.view.limit)
 		if err != nil {
 			return err
 		}
 		err = source.Replay(sink)
 		if progress.Clear(); out.Flush() == nil {
-			for _, line := range append(sink.Summary().Lines, source.Notes...) {
+			for _, line := range append(shown.Summary().Lines, source.Notes...) {
 				notice(c, "%s", line)
 			}
 		}

@@ -68,7 +68,7 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 		return errors.New("these events have no stacks; record with --stack")
 	}
 	options := export.Options{
-		Format: f.export.format, Title: filepath.Base(input.Name()), Limit: f.view.Limit,
+		Format: f.export.format, Title: filepath.Base(input.Name()),
 		Started: source.Started, ProbeCost: source.ProbeCost,
 	}
 	dst, commit := c.OutOrStdout(), func() error { return nil }
@@ -86,7 +86,7 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	case term.IsTerminal(int(os.Stdout.Fd())):
 		dst = progress.Above(os.Stdout)
 	}
-	lines, damage, err := writeExport(dst, source, options)
+	lines, damage, err := writeExport(dst, source, options, f.view.limit)
 	if err == nil {
 		err = commit()
 	}
@@ -100,13 +100,14 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 }
 
 // writeExport tells damage from failure: what precedes the damage makes a whole file, which says where it stops.
-func writeExport(dst io.Writer, source *replay.Source, options export.Options) (lines []string, damage, err error) {
-	exporter, err := export.New(bufio.NewWriterSize(dst, outputBufferSize), source.Table, source.Names, options)
+func writeExport(dst io.Writer, source *replay.Source, options export.Options, limit uint64) (lines []string, damage, err error) {
+	exporter := export.New(bufio.NewWriterSize(dst, outputBufferSize), options)
+	defer exporter.Release()
+	sink, err := source.Pipeline(exporter, limit)
 	if err != nil {
 		return nil, nil, err
 	}
-	defer exporter.Release()
-	damage = source.Replay(exporter)
+	damage = source.Replay(sink)
 	notes := slices.Clone(source.Notes)
 	if cause := new(recording.Damage); errors.As(damage, &cause) {
 		notes = append(notes, fmt.Sprintf("%v; all before that is shown", cause))

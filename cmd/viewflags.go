@@ -15,6 +15,8 @@ const minInterval = time.Millisecond
 // viewFlags shape a view, for a live verb and for report alike.
 type viewFlags struct {
 	view.Options
+	// limit ends the run after this many hits or finished calls, unless it is 0.
+	limit uint64
 }
 
 // viewsOfFlag names the views that use each flag that not all of them use.
@@ -47,7 +49,7 @@ func (f *viewFlags) bind(c *cobra.Command, kinds ...view.Kind) {
 			c.Flags().AddFlag(all.Lookup(flag.name))
 		}
 	}
-	c.Flags().Uint64VarP(&f.Limit, "events", "n", 0, "stop after `N` hits or finished calls")
+	c.Flags().Uint64VarP(&f.limit, "events", "n", 0, "stop after `N` hits or finished calls")
 }
 
 // check refuses values that make no sense, and flags that the chosen view would ignore.
@@ -60,7 +62,7 @@ func (f *viewFlags) check(c *cobra.Command) error {
 	switch {
 	case c.Flags().Changed("interval") && f.Interval < minInterval:
 		return usagef("-i must be at least %v", minInterval)
-	case c.Flags().Changed("events") && f.Limit == 0:
+	case c.Flags().Changed("events") && f.limit == 0:
 		return usagef("-n must be at least 1")
 	case c.Flags().Changed("depth") && f.Depth < 1:
 		return usagef("--depth must be at least 1")

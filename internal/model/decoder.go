@@ -3,7 +3,6 @@ package model
 import (
 	"slices"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model/value"
 )
 
@@ -69,7 +68,7 @@ func NewDecoder(table *Table, names Names, handler Handler) (*Decoder, error) {
 func (d *Decoder) Stats() Stats { return d.stats }
 
 // Record passes on what the record holds. With stacks, a hit is held back until its stack has come.
-func (d *Decoder) Record(record *events.Record) error {
+func (d *Decoder) Record(record *Record) error {
 	switch {
 	case record.Lost != 0:
 		return d.lost(record)
@@ -79,7 +78,7 @@ func (d *Decoder) Record(record *events.Record) error {
 	return d.decode(record, nil)
 }
 
-func (d *Decoder) lost(record *events.Record) error {
+func (d *Decoder) lost(record *Record) error {
 	if err := d.Flush(); err != nil {
 		return err
 	}
@@ -107,7 +106,7 @@ func (d *Decoder) siteOf(data []byte) int {
 	return -1
 }
 
-func (d *Decoder) decode(record *events.Record, stack []uint64) error {
+func (d *Decoder) decode(record *Record, stack []uint64) error {
 	id := d.siteOf(record.Data)
 	if id < 0 {
 		d.stats.Unreadable++

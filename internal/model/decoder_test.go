@@ -8,7 +8,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
@@ -28,7 +27,7 @@ func (*collector) Lost(model.Loss) error         { return nil }
 
 var names = Names{1: "f", 2: "middle", 3: "main"}
 
-func decode(t *testing.T, table *model.Table, records ...*events.Record) ([]*model.Hit, model.Stats) {
+func decode(t *testing.T, table *model.Table, records ...*model.Record) ([]*model.Hit, model.Stats) {
 	t.Helper()
 	var c collector
 	d, err := model.NewDecoder(table, names, &c)
@@ -97,7 +96,7 @@ func TestCountsWhatItDrops(t *testing.T) {
 	short := Fetched{}.Record()
 	short.Data = short.Data[:30]
 	hits, stats := decode(t, table, Fetched{Time: 1, N: 5}.Record(), Fetched{Time: 2, N: 6}.Record(), Fetched{Probe: 1}.Record(), short,
-		&events.Record{Lost: 7}, &events.Record{Lost: -1}, &events.Record{})
+		&model.Record{Lost: 7}, &model.Record{Lost: -1}, &model.Record{})
 	want := model.Stats{Records: 2, Filtered: 1, Lost: 7, UnsizedGaps: 1, Unreadable: 3}
 	if !slices.Equal(times(hits), []uint64{2}) || stats != want {
 		t.Errorf("got %v, %+v", times(hits), stats)

@@ -1,29 +1,20 @@
 package model
 
-// Needs is what an output wants of a run. The driver works out from it what the probes fetch.
-// The zero value is enough to count hits.
+// Needs is what an output asks of a run. It decides what the probes fetch, and what the pipeline does with that.
 type Needs struct {
-	Timing Timing
-	// Parameters asks for a function's parameters, unless the user has chosen values. Results asks for its results.
-	Parameters, Results bool
-	// Key is an expression, as it was typed, by whose value the output splits its rows.
-	Key string
-	// Caller asks for the name of the calling function, and Stack for the names of all on the stack.
-	Caller, Stack bool
-	// Comm asks for each thread's name, and Pid for its process.
-	Comm, Pid bool
-	// WholeCalls says that the end of a call is never shown without its start, so it need not repeat the thread's name.
-	WholeCalls bool
+	// Callers and Stacks ask for each hit's direct caller and its whole stack, with names.
+	Callers, Stacks bool
+	// Comms and Pids ask for the name and the process of each hit's thread.
+	Comms, Pids bool
+	// Calls asks for entries to be paired with exits, if the run has both.
+	// Without it an entry arrives at once as a hit, and exits are dropped.
+	Calls bool
+	// LoneExits asks for the exits whose entries were not seen, as hits.
+	LoneExits bool
+	// BareExits says that an exit need not carry its thread's name, as its entry does.
+	BareExits bool
+	// ProbeCost asks for the probes' own share of each duration to be measured.
+	ProbeCost bool
+	// CountsUnfinished says that the output shows an unfinished call like any other, so that it counts towards a limit.
+	CountsUnfinished bool
 }
-
-// Timing says whether an output needs to see calls end.
-type Timing uint8
-
-const (
-	// TimeIfAsked follows calls only if the user asked for returns.
-	TimeIfAsked Timing = iota
-	// TimeAlways follows every call, and refuses a site that has no end.
-	TimeAlways
-	// TimeWherePossible follows the calls that can be followed safely, and counts the rest.
-	TimeWherePossible
-)

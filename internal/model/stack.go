@@ -1,7 +1,5 @@
 package model
 
-import "github.com/uprobe/uprobe/events"
-
 const (
 	// A stack is written microseconds after its hit, unless the thread is preempted in between.
 	stackPatienceNS = 50e6
@@ -18,7 +16,7 @@ type stackQueue struct {
 }
 
 type waitingRecord struct {
-	events.Record
+	Record
 	thread int
 	stack  []uint64
 	ready  bool
@@ -28,7 +26,7 @@ type waitingRecord struct {
 
 func (q *stackQueue) at(i int) *waitingRecord { return &q.ring[(q.head+i)%maxWaiting] }
 
-func (d *Decoder) joinStack(record *events.Record) error {
+func (d *Decoder) joinStack(record *Record) error {
 	q, event := &d.waiting, d.layout.event(record.Data)
 	if event == nil {
 		d.stats.Unreadable++

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"slices"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model/value"
 )
 
@@ -187,7 +186,7 @@ type Names interface {
 
 // Sink takes a run's records in time order.
 type Sink interface {
-	Record(*events.Record) error
+	Record(*Record) error
 	// Process takes news of a process, in order with the records.
 	Process(ProcessEvent) error
 	// Idle says that the stream is complete up to now, and is the moment to flush.

@@ -1,114 +1,60 @@
 package serve
 
 import (
-	"errors"
 	"sync"
 	"sync/atomic"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// sink turns a run's records into metrics. One follower counts calls as they begin, so that those
-// which last for hours or never return are not missed, and another times them as they end.
+// sink is the [pipeline.Output] that turns a run into metrics. It counts calls as they begin,
+// so that those which last for hours or never return are not missed, and times them as they end.
 type sink struct {
-	followers  []*calls.Follower
-	metrics    *binaryMetrics
+	metrics  *binaryMetrics
+	bySite   []siteSeries
+	progress pipeline.Progress
+	// unreadable is how many unreadable records the metrics have been told of.
 	unreadable uint64
-	records    atomic.Uint64
+	// records counts the hits, also those that failed the filter. Other goroutines read it.
+	records atomic.Uint64
 	// started is closed once the kernel is recording.
 	started chan struct{}
 	start   sync.Once
 }
 
-func newSink(table *model.Table, names model.Names, metrics *binaryMetrics) (*sink, error) {
-	bySite := metrics.seriesBySite(table)
-	counting, err := calls.NewFollower(table, names, counter{bySite, metrics}, calls.Options{EntriesOnly: true})
-	if err != nil {
-		return nil, err
-	}
-	s := &sink{followers: []*calls.Follower{counting}, metrics: metrics, started: make(chan struct{})}
-	if table.Calls {
-		timing, err := calls.NewFollower(table, names, timer{bySite, metrics}, calls.Options{})
-		if err != nil {
-			return nil, err
-		}
-		s.followers = append(s.followers, timing)
-	}
-	return s, nil
+func newSink(metrics *binaryMetrics) *sink {
+	return &sink{metrics: metrics, started: make(chan struct{})}
 }
 
-func (s *sink) Record(record *events.Record) error {
-	s.records.Add(1)
-	for _, f := range s.followers {
-		if err := f.Record(record); err != nil {
-			return err
-		}
+func (*sink) Needs() model.Needs { return model.Needs{Calls: true} }
+
+func (s *sink) Begin(table *model.Table, progress pipeline.Progress) error {
+	s.bySite, s.progress = s.metrics.seriesBySite(table), progress
+	return nil
+}
+
+// Start implements [calls.Starter].
+func (s *sink) Start(call *calls.Call) error {
+	s.bySite[call.Entry.ProbeID].hits.Inc()
+	return nil
+}
+
+func (s *sink) Hit(hit *model.Hit, _ *calls.Call) error {
+	series := &s.bySite[hit.ProbeID]
+	series.hits.Inc()
+	if series.untimed != nil { // an inlined call of a function whose other calls are timed
+		series.untimed.Inc()
 	}
 	return nil
 }
 
-func (s *sink) Process(event model.ProcessEvent) (err error) {
-	for _, f := range s.followers {
-		err = errors.Join(err, f.Process(event))
-	}
-	return err
-}
-
-func (s *sink) Idle(now uint64) (err error) {
-	s.start.Do(func() { close(s.started) })
-	for _, f := range s.followers {
-		err = errors.Join(err, f.Idle(now))
-	}
-	s.countUnreadable()
-	return err
-}
-
-func (s *sink) Close(end model.End) (err error) {
-	for _, f := range s.followers {
-		err = errors.Join(err, f.Close(end))
-	}
-	s.countUnreadable()
-	return err
-}
-
-func (s *sink) countUnreadable() {
-	total := s.followers[0].Totals().Unreadable
-	s.metrics.lost.Add(float64(total - s.unreadable))
-	s.unreadable = total
-}
-
-// counter is the [calls.Consumer] of entries and losses.
-type counter struct {
-	bySite  []siteSeries
-	metrics *binaryMetrics
-}
-
-func (c counter) Hit(hit *model.Hit, _ *calls.Call) error {
-	c.bySite[hit.ProbeID].hits.Inc()
-	return nil
-}
-
-func (counter) Call(*calls.Call) error { return nil }
-
-func (c counter) Lost(loss model.Loss) error {
-	c.metrics.gaps.Inc()
-	c.metrics.lost.Add(float64(max(loss.Count, 0)))
-	return nil
-}
-
-// timer is the [calls.Consumer] of calls that have ended.
-type timer struct {
-	bySite  []siteSeries
-	metrics *binaryMetrics
-}
-
-func (t timer) Call(call *calls.Call) error {
-	series := &t.bySite[call.Entry.ProbeID]
+func (s *sink) Call(call *calls.Call) error {
+	series := &s.bySite[call.Entry.ProbeID]
 	switch {
 	case call.Outcome.Unfinished():
-		t.metrics.unfinished[call.Outcome].Inc()
+		s.metrics.unfinished[call.Outcome].Inc()
 	case call.Outcome == calls.Untimed:
 		series.untimed.Inc()
 	default:
@@ -117,12 +63,26 @@ func (t timer) Call(call *calls.Call) error {
 	return nil
 }
 
-// Hit accounts for the inlined calls of a function whose other calls are timed.
-func (t timer) Hit(hit *model.Hit, _ *calls.Call) error {
-	if untimed := t.bySite[hit.ProbeID].untimed; untimed != nil {
-		untimed.Inc()
-	}
+func (s *sink) Lost(loss model.Loss) error {
+	s.metrics.gaps.Inc()
+	s.metrics.lost.Add(float64(max(loss.Count, 0)))
 	return nil
 }
 
-func (timer) Lost(model.Loss) error { return nil }
+func (s *sink) Idle(uint64) error {
+	s.start.Do(func() { close(s.started) })
+	s.publishTotals()
+	return nil
+}
+
+func (s *sink) End() error {
+	s.publishTotals()
+	return nil
+}
+
+func (s *sink) publishTotals() {
+	totals := s.progress.Totals()
+	s.records.Store(totals.Records)
+	s.metrics.lost.Add(float64(totals.Unreadable - s.unreadable))
+	s.unreadable = totals.Unreadable
+}

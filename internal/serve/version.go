@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"slices"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/attach/filehold"
 	"github.com/uprobe/uprobe/internal/attach/session"
 	"github.com/uprobe/uprobe/internal/linux/procs"
@@ -45,8 +46,10 @@ func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *vers
 	file := set.Sites[0].File
 	v := &version{file: file.Info(), identity: procs.Identify(file.OSFile()), missing: len(missing), done: make(chan struct{})}
 	s, err := w.startSession(ctx, v, set, missing, strict)
+	v.sink = newSink(w.metrics)
+	var feed *pipeline.Pipeline
 	if err == nil {
-		if v.sink, err = newSink(s.Table(), s.Names(), w.metrics); err != nil {
+		if feed, err = pipeline.New(s.Table(), s.Names(), v.sink, 0); err != nil {
 			err = errors.Join(err, s.Close())
 		}
 	}
@@ -58,7 +61,7 @@ func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *vers
 	go func() {
 		defer close(v.done)
 		defer set.Close()
-		v.err = errors.Join(s.Run(ctx, v.sink), s.Close())
+		v.err = errors.Join(s.Run(ctx, feed), s.Close())
 		v.overwritten = s.CutShort()
 	}()
 	select {

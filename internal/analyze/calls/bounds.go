@@ -26,7 +26,7 @@ const (
 
 func (c *Call) bytes() int { return cap(c.Entry.Slots.Data) + cap(c.Entry.Stack)*frameBytes }
 
-func (p *pairer) newCall(entry *model.Hit) *Call {
+func (p *Pairer) newCall(entry *model.Hit) *Call {
 	var c *Call
 	if last := len(p.free) - 1; last >= 0 {
 		c, p.free = p.free[last], p.free[:last]
@@ -43,7 +43,7 @@ func (p *pairer) newCall(entry *model.Hit) *Call {
 	return c
 }
 
-func (p *pairer) release(c *Call) {
+func (p *Pairer) release(c *Call) {
 	p.open--
 	p.openBytes -= c.bytes()
 	c.ID, c.Exit, c.parent, c.outerSame = 0, nil, link{}, link{}
@@ -54,7 +54,7 @@ func (p *pairer) release(c *Call) {
 }
 
 // dropIdleThreads runs each time the number of threads has doubled.
-func (p *pairer) dropIdleThreads() {
+func (p *Pairer) dropIdleThreads() {
 	if len(p.threads) < p.sweepAt {
 		return
 	}
@@ -73,7 +73,7 @@ type openCall struct {
 	id uint64
 }
 
-func (p *pairer) openCalls() []openCall {
+func (p *Pairer) openCalls() []openCall {
 	all := make([]openCall, 0, p.open)
 	for _, t := range p.threads {
 		for _, c := range t.stack {
@@ -88,7 +88,7 @@ func (p *pairer) openCalls() []openCall {
 	return all
 }
 
-func (p *pairer) forgetOldest() error {
+func (p *Pairer) forgetOldest() error {
 	all := p.openCalls()
 	slices.SortFunc(all, func(a, b openCall) int {
 		return cmp.Or(cmp.Compare(a.lastSeen, b.lastSeen), cmp.Compare(a.id, b.id))
@@ -96,7 +96,7 @@ func (p *pairer) forgetOldest() error {
 	return p.endEach(all[:len(all)/4+1], Forgotten)
 }
 
-func (p *pairer) endAll(outcome Outcome) error {
+func (p *Pairer) endAll(outcome Outcome) error {
 	if p.open == 0 {
 		return nil
 	}
@@ -110,7 +110,7 @@ func (p *pairer) endAll(outcome Outcome) error {
 }
 
 // endEach goes from the latest entry back, so that calls end before those around them.
-func (p *pairer) endEach(ending []openCall, outcome Outcome) (err error) {
+func (p *Pairer) endEach(ending []openCall, outcome Outcome) (err error) {
 	slices.SortFunc(ending, func(a, b openCall) int { return cmp.Compare(b.id, a.id) })
 	shortened := map[*thread]bool{}
 	for _, c := range ending {

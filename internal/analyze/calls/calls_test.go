@@ -7,19 +7,19 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
 )
 
-// run feeds probes to a follower, a nanosecond apart.
+// run feeds probes to a pipeline, a nanosecond apart.
 type run struct {
 	testing.TB
-	*calls.Follower
+	*pipeline.Pipeline
 	table  *model.Table
 	now    uint64
-	record events.Record
+	record model.Record
 	// probe holds what the next probes have in common.
 	probe  Fetched
 	log    []string
@@ -29,7 +29,7 @@ type run struct {
 func start(t testing.TB, table *model.Table) *run {
 	r := &run{TB: t, table: table, probe: Fetched{Tid: 100}}
 	var err error
-	if r.Follower, err = calls.NewFollower(table, Names{}, r, calls.Options{}); err != nil {
+	if r.Pipeline, err = pipeline.New(table, Names{}, logger{run: r}, 0); err != nil {
 		t.Fatal(err)
 	}
 	return r
@@ -52,12 +52,22 @@ func (r *run) name(hit *model.Hit) string {
 	return r.table.Funcs[hit.Probe.Func].Name + string(hit.Probe.Values[0].AppendText(nil, &hit.Slots))
 }
 
-func (r *run) Hit(hit *model.Hit, _ *calls.Call) error {
+// logger is the output that writes the run's log.
+type logger struct {
+	pipeline.Discard
+	run *run
+}
+
+func (logger) Needs() model.Needs { return model.Needs{Calls: true, LoneExits: true} }
+
+func (l logger) Hit(hit *model.Hit, _ *calls.Call) error {
+	r := l.run
 	r.log = append(r.log, "?"+r.name(hit))
 	return nil
 }
 
-func (r *run) Call(c *calls.Call) error {
+func (l logger) Call(c *calls.Call) error {
+	r := l.run
 	if r.onCall != nil {
 		r.onCall(c)
 		return nil
@@ -74,8 +84,8 @@ func (r *run) Call(c *calls.Call) error {
 	return nil
 }
 
-func (r *run) Lost(model.Loss) error {
-	r.log = append(r.log, "lost")
+func (l logger) Lost(model.Loss) error {
+	l.run.log = append(l.run.log, "lost")
 	return nil
 }
 
@@ -270,7 +280,7 @@ func TestFilters(t *testing.T) {
 func TestNeverPairsAcrossALoss(t *testing.T) {
 	r := start(t, ownExits())
 	r.enter(f, 900, 1)
-	if err := r.Record(&events.Record{Time: r.now, CPU: 3, Lost: 2}); err != nil {
+	if err := r.Record(&model.Record{Time: r.now, CPU: 3, Lost: 2}); err != nil {
 		t.Fatal(err)
 	}
 	r.exit(f, 900, 2)

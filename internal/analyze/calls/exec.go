@@ -15,7 +15,7 @@ func (f *processFilter) mayHave(pid int) bool { return f[uint(pid)%uint(len(f))]
 
 // Exec ends the open calls of a process that has begun a new program.
 // The thread that execs takes the main thread's id, and the kernel ends the others.
-func (p *pairer) Exec(exec model.ProcessEvent) error {
+func (p *Pairer) Exec(exec model.ProcessEvent) error {
 	if p.threads[threadKey{task: int64(exec.RawTid)}] == nil && !p.processes.mayHave(exec.Pid) {
 		return nil
 	}

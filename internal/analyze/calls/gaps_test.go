@@ -3,12 +3,12 @@ package calls_test
 import (
 	"testing"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 func (r *run) lose() {
-	if err := r.Record(&events.Record{Time: r.now, Lost: 1}); err != nil {
+	if err := r.Record(&model.Record{Time: r.now, Lost: 1}); err != nil {
 		r.Fatal(err)
 	}
 }

@@ -29,7 +29,7 @@ func (c *Call) runs(hit *model.Hit) bool {
 
 // continues reports whether an entry at the position of an open call is that call's tail call,
 // rather than a new call after it was unwound.
-func (p *pairer) continues(open *Call, entry *model.Hit) bool {
+func (p *Pairer) continues(open *Call, entry *model.Hit) bool {
 	switch {
 	case entry.Probe.Role == model.RoleStart && open.Entry.Probe.Role == model.RoleEntry && open.Entry.Body == entry.Body:
 		return true // one function, traced both whole and by its return alone
@@ -46,7 +46,7 @@ func (p *pairer) continues(open *Call, entry *model.Hit) bool {
 
 // chainEnd returns the innermost call of the chain whose frame a ret or jump leaves, or nil.
 // It leaves that call on top of the thread's stack.
-func (p *pairer) chainEnd(t *thread, hit *model.Hit) (*Call, error) {
+func (p *Pairer) chainEnd(t *thread, hit *model.Hit) (*Call, error) {
 	found, err := p.surface(t, hit, func(c *Call) bool { return c.runs(hit) })
 	if !found || err != nil || t.top().kernelReturn { // its return probe has yet to fire
 		return nil, err
@@ -56,7 +56,7 @@ func (p *pairer) chainEnd(t *thread, hit *model.Hit) (*Call, error) {
 
 // endChain takes each call of a chain off the stack, innermost first, and has end deal with it.
 // It stops at a call that a kernel return probe will end.
-func (p *pairer) endChain(t *thread, end func(*Call) error) error {
+func (p *Pairer) endChain(t *thread, end func(*Call) error) error {
 	position := t.top().Entry.Position
 	for c := t.top(); c != nil && c.Entry.Position == position && c.Entry.Probe.Result != 0; c = t.top() {
 		if err := end(t.pop()); err != nil {
@@ -68,7 +68,7 @@ func (p *pairer) endChain(t *thread, end func(*Call) error) error {
 
 // ret ends the chain that returns at a [model.RoleRet] site.
 // Other callers reach such an instruction too, and then there is nothing to report.
-func (p *pairer) ret(t *thread, hit *model.Hit) error {
+func (p *Pairer) ret(t *thread, hit *model.Hit) error {
 	own := hit.Probe.Result
 	last, err := p.chainEnd(t, hit)
 	switch {
@@ -87,7 +87,7 @@ func (p *pairer) ret(t *thread, hit *model.Hit) error {
 }
 
 // jump notes where a chain goes on, or ends it as untimed if no probe will see it return from there.
-func (p *pairer) jump(t *thread, hit *model.Hit) error {
+func (p *Pairer) jump(t *thread, hit *model.Hit) error {
 	last, err := p.chainEnd(t, hit)
 	if last == nil || err != nil {
 		return err

@@ -17,7 +17,7 @@ const (
 
 // jumpedFrom reports whether an entry at the position of an open call is that call's tail call, rather than a
 // new call after it was unwound. The open call has a kernel return probe, so its jumps are not probed.
-func (p *pairer) jumpedFrom(open *Call, entry *model.Hit) bool {
+func (p *Pairer) jumpedFrom(open *Call, entry *model.Hit) bool {
 	switch {
 	case p.tooDeep(open):
 		return false
@@ -27,13 +27,13 @@ func (p *pairer) jumpedFrom(open *Call, entry *model.Hit) bool {
 	return entry.Probe.Func != open.Entry.Probe.Func
 }
 
-func (p *pairer) tooDeep(c *Call) bool {
+func (p *Pairer) tooDeep(c *Call) bool {
 	return c.kernelDepth > KernelReturnLimit && c.kernelReturn
 }
 
 // restoreStack puts the open calls' callers back where a stack shows the trampoline.
 // Under a filter some of those calls were never seen, so it cannot tell whose a trampoline is.
-func (p *pairer) restoreStack(t *thread, hit *model.Hit) {
+func (p *Pairer) restoreStack(t *thread, hit *model.Hit) {
 	if p.table.Filtered || hit.Probe.SP == "" {
 		return
 	}

@@ -7,8 +7,8 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// pairer is a [model.Handler] that follows calls.
-type pairer struct {
+// Pairer is a [model.Handler] that follows calls.
+type Pairer struct {
 	table    *model.Table
 	consumer Consumer
 	nester   Nester
@@ -34,19 +34,32 @@ type pairer struct {
 	stats                              Totals
 }
 
-func newPairer(table *model.Table, consumer Consumer, pairs bool) *pairer {
-	p := &pairer{
-		table: table, consumer: consumer, pairs: pairs, kernelReturn: kernelReturns(table),
-		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey][]*Call{}, sweepAt: minSweep,
-	}
-	p.needsResult = table.NeedsResult()
-	p.nester, _ = consumer.(Nester)
-	p.starter, _ = consumer.(Starter)
-	return p
+// Options adjusts a [Pairer].
+type Options struct {
+	// EntriesOnly passes entries on as hits, and drops exits.
+	EntriesOnly bool
+	// Starter and Nester are told of what they ask for, unless they are nil.
+	Starter Starter
+	Nester  Nester
 }
 
+// NewPairer takes a valid table.
+func NewPairer(table *model.Table, consumer Consumer, options Options) *Pairer {
+	return &Pairer{
+		table: table, consumer: consumer, starter: options.Starter, nester: options.Nester,
+		pairs: table.Calls && !options.EntriesOnly, needsResult: table.NeedsResult(), kernelReturn: kernelReturns(table),
+		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey][]*Call{}, sweepAt: minSweep,
+	}
+}
+
+// Close passes on the calls that are still open.
+func (p *Pairer) Close() error { return p.endAll(Running) }
+
+// Totals returns the pairer's share of the counts so far.
+func (p *Pairer) Totals() Totals { return p.stats }
+
 // Hit implements [model.Handler].
-func (p *pairer) Hit(hit *model.Hit) error {
+func (p *Pairer) Hit(hit *model.Hit) error {
 	role := hit.Probe.Role
 	switch {
 	case role == model.RoleStart:
@@ -72,7 +85,7 @@ func (p *pairer) Hit(hit *model.Hit) error {
 }
 
 // point passes on a hit that is no part of a followed call.
-func (p *pairer) point(hit *model.Hit, within *Call) error {
+func (p *Pairer) point(hit *model.Hit, within *Call) error {
 	switch {
 	case hit.Rejected:
 		return nil
@@ -87,7 +100,7 @@ func (p *pairer) point(hit *model.Hit, within *Call) error {
 
 // Lost ends every open call, as any thread may have run on the CPU that lost events.
 // An escape concerns only a process that has just execed, and so has no open call.
-func (p *pairer) Lost(loss model.Loss) error {
+func (p *Pairer) Lost(loss model.Loss) error {
 	if loss.Cause == model.Escape {
 		return p.consumer.Lost(loss)
 	}
@@ -97,7 +110,7 @@ func (p *pairer) Lost(loss model.Loss) error {
 	return p.consumer.Lost(loss)
 }
 
-func (p *pairer) enter(t *thread, hit *model.Hit) error {
+func (p *Pairer) enter(t *thread, hit *model.Hit) error {
 	if hit.Probe.SP != "" {
 		if err := p.clearPosition(t, hit); err != nil {
 			return err
@@ -140,7 +153,7 @@ func (p *pairer) enter(t *thread, hit *model.Hit) error {
 }
 
 // clearPosition takes off the stack the calls that cannot be around a new one.
-func (p *pairer) clearPosition(t *thread, hit *model.Hit) error {
+func (p *Pairer) clearPosition(t *thread, hit *model.Hit) error {
 	for top := t.top(); top != nil && top.Entry.Position <= hit.Position; top = t.top() {
 		var err error
 		switch {
@@ -164,7 +177,7 @@ func (p *pairer) clearPosition(t *thread, hit *model.Hit) error {
 }
 
 // exit ends the call of a function that leaves by its own exit.
-func (p *pairer) exit(t *thread, hit *model.Hit) error {
+func (p *Pairer) exit(t *thread, hit *model.Hit) error {
 	found, err := p.surface(t, hit, func(c *Call) bool { return c.Entry.Probe.Func == hit.Probe.Func && c.Entry.Probe.Result == 0 })
 	switch {
 	case err != nil:
@@ -176,7 +189,7 @@ func (p *pairer) exit(t *thread, hit *model.Hit) error {
 }
 
 // unentered takes a function's exit whose entry was not seen.
-func (p *pairer) unentered(t *thread, hit *model.Hit) error {
+func (p *Pairer) unentered(t *thread, hit *model.Hit) error {
 	switch {
 	case hit.Probe.Role == model.RoleReturn:
 		return p.point(hit, t.innermost())
@@ -188,7 +201,7 @@ func (p *pairer) unentered(t *thread, hit *model.Hit) error {
 }
 
 // finish passes on a call that is off the stack, with the hit at which it left.
-func (p *pairer) finish(t *thread, c *Call, hit *model.Hit) (err error) {
+func (p *Pairer) finish(t *thread, c *Call, hit *model.Hit) (err error) {
 	switch {
 	case c.Entry.Probe.Role == model.RoleStart:
 		err = p.point(hit, t.innermost())
@@ -214,7 +227,7 @@ func (p *pairer) finish(t *thread, c *Call, hit *model.Hit) (err error) {
 }
 
 // surface finds the call whose frame a hit leaves, among those that fit, and makes it the top of the thread's stack.
-func (p *pairer) surface(t *thread, exit *model.Hit, fits func(*Call) bool) (found bool, err error) {
+func (p *Pairer) surface(t *thread, exit *model.Hit, fits func(*Call) bool) (found bool, err error) {
 	index := t.find(exit, fits)
 	if index < 0 {
 		chain := p.parkedAt(t, exit.Position)
@@ -239,7 +252,7 @@ func (p *pairer) surface(t *thread, exit *model.Hit, fits func(*Call) bool) (fou
 	return true, err
 }
 
-func (p *pairer) leave(c *Call) error {
+func (p *Pairer) leave(c *Call) error {
 	if c.Entry.Rejected {
 		return nil
 	}
@@ -259,7 +272,7 @@ func (p *pairer) leave(c *Call) error {
 }
 
 // end passes on a call whose return was not seen.
-func (p *pairer) end(c *Call, outcome Outcome) (err error) {
+func (p *Pairer) end(c *Call, outcome Outcome) (err error) {
 	switch {
 	case c.Entry.Rejected:
 	case p.needsResult:

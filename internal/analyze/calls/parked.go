@@ -11,7 +11,7 @@ type parkedKey struct {
 }
 
 // park takes calls innermost first, so the calls of a chain come one after another.
-func (p *pairer) park(t *thread, c *Call) error {
+func (p *Pairer) park(t *thread, c *Call) error {
 	key := parkedKey{t, c.Entry.Position}
 	chain := p.parkedAt(t, key.position)
 	if len(chain) > 0 && !chain[len(chain)-1].chained {
@@ -25,7 +25,7 @@ func (p *pairer) park(t *thread, c *Call) error {
 }
 
 // parkedAt returns the chain of calls that is parked at a position, innermost first.
-func (p *pairer) parkedAt(t *thread, position uint64) []*Call {
+func (p *Pairer) parkedAt(t *thread, position uint64) []*Call {
 	if t.parked == 0 {
 		return nil
 	}
@@ -33,7 +33,7 @@ func (p *pairer) parkedAt(t *thread, position uint64) []*Call {
 }
 
 // unparkAll removes the chain at a position, and returns it.
-func (p *pairer) unparkAll(t *thread, position uint64) []*Call {
+func (p *Pairer) unparkAll(t *thread, position uint64) []*Call {
 	chain := p.parkedAt(t, position)
 	if len(chain) > 0 {
 		delete(p.parked, parkedKey{t, position})
@@ -43,7 +43,7 @@ func (p *pairer) unparkAll(t *thread, position uint64) []*Call {
 }
 
 // unpark removes one call from its chain.
-func (p *pairer) unpark(t *thread, c *Call) {
+func (p *Pairer) unpark(t *thread, c *Call) {
 	position := c.Entry.Position
 	rest := slices.DeleteFunc(p.unparkAll(t, position), func(other *Call) bool { return other == c })
 	if len(rest) > 0 {
@@ -53,7 +53,7 @@ func (p *pairer) unpark(t *thread, c *Call) {
 }
 
 // endParked ends the calls at a position that a new call has taken.
-func (p *pairer) endParked(t *thread, position uint64) error {
+func (p *Pairer) endParked(t *thread, position uint64) error {
 	for _, c := range p.unparkAll(t, position) {
 		if err := p.end(c, Unwound); err != nil {
 			return err
@@ -63,7 +63,7 @@ func (p *pairer) endParked(t *thread, position uint64) error {
 }
 
 // resume makes a parked call, and the parked calls around it, the top of the thread's stack again.
-func (p *pairer) resume(t *thread, c *Call) error {
+func (p *Pairer) resume(t *thread, c *Call) error {
 	resumed, outer := p.scratch[:0], c
 	for outer != nil && slices.Contains(p.parkedAt(t, outer.Entry.Position), outer) {
 		resumed = append(resumed, p.unparkAll(t, outer.Entry.Position)...)

@@ -21,7 +21,7 @@ type thread struct {
 	lastSeen uint64
 }
 
-func (p *pairer) threadOf(hit *model.Hit) *thread {
+func (p *Pairer) threadOf(hit *model.Hit) *thread {
 	key := threadKey{task: int64(hit.RawTid)}
 	if hit.Goroutine != 0 {
 		key = threadKey{int64(hit.Pid), hit.Goroutine}
@@ -40,7 +40,7 @@ func (p *pairer) threadOf(hit *model.Hit) *thread {
 
 // unlistedThread makes a new thread, unless the key is that of a goroutine which
 // has moved between a thread whose process is known and one whose process is not.
-func (p *pairer) unlistedThread(key threadKey) *thread {
+func (p *Pairer) unlistedThread(key threadKey) *thread {
 	t := p.goroutines[key.goroutine]
 	switch {
 	case t != nil && key.task == 0:

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
@@ -52,13 +53,13 @@ func (s *Session) startAudit() *audit {
 
 func (a *audit) canVanish(probe tracefs.Probe) bool { return a.names[probe.Event.Name] }
 
-func (a *audit) counting(emit func(*events.Record) error) func(*events.Record) error {
+func (a *audit) counting(emit func(*model.Record) error) func(*model.Record) error {
 	if a == nil {
 		return emit
 	}
 	var lastID uint16
 	lastCounts := false
-	return func(r *events.Record) error {
+	return func(r *model.Record) error {
 		if len(r.Data) >= 2 {
 			if id := binary.NativeEndian.Uint16(r.Data); id != lastID {
 				lastID, lastCounts = id, a.ids[id]

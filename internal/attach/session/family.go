@@ -7,7 +7,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/source/ring"
@@ -68,7 +67,7 @@ type feed struct {
 	doubted int
 }
 
-func (f *feed) record(record *events.Record) error {
+func (f *feed) record(record *model.Record) error {
 	if err := f.catchUp(record.Time); err != nil {
 		return err
 	}
@@ -79,7 +78,7 @@ func (f *feed) record(record *events.Record) error {
 }
 
 // recordIfOwn leaves out children, as an instance can follow new threads only by following them too.
-func (f *feed) recordIfOwn(record *events.Record) error {
+func (f *feed) recordIfOwn(record *model.Record) error {
 	const commonPidOffset = 4
 	s := f.session
 	tid := int(int32(binary.NativeEndian.Uint32(record.Data[commonPidOffset:])))

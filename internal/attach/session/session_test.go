@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
@@ -50,7 +51,7 @@ func count(t *testing.T, adjust func(*Config)) (rows, notices string) {
 		}
 	}()
 	var out strings.Builder
-	counts, err := view.New(bufio.NewWriter(&out), s.Table(), s.Names(), view.Options{Kind: view.Count})
+	counts, err := pipeline.New(s.Table(), s.Names(), view.New(bufio.NewWriter(&out), view.Options{Kind: view.Count}), 0)
 	if err != nil {
 		t.Fatal(err)
 	}

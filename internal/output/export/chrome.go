@@ -181,7 +181,7 @@ func (c *chrome) Call(call *calls.Call) error {
 	}
 	var at uint64
 	if call.Outcome == calls.Running {
-		at = c.follower.Now()
+		at = c.progress.Now()
 	}
 	return c.close(c.trackOf(&call.Entry), call, at, call.Outcome.String())
 }

@@ -10,8 +10,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 	"github.com/uprobe/uprobe/internal/test/testkit/testenv"
@@ -96,7 +96,7 @@ func chaos(seed uint64, steps int) *script {
 	for i := range steps {
 		now := uint64(1e12 + 1237*i)
 		if random.IntN(100) == 0 {
-			s.records = append(s.records, &events.Record{Time: now, Lost: 1})
+			s.records = append(s.records, &model.Record{Time: now, Lost: 1})
 			continue
 		}
 		depth := random.IntN(6)

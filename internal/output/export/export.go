@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/text"
@@ -37,8 +38,6 @@ type Options struct {
 	Format Format
 	// Title names the run, usually by its file.
 	Title string
-	// Limit ends the run after this many hits or finished calls.
-	Limit uint64
 	// Started and ProbeCost are zero if unknown.
 	Started   time.Time
 	ProbeCost time.Duration
@@ -51,7 +50,7 @@ type run struct {
 	Options
 	w        *bufio.Writer
 	table    *model.Table
-	follower *calls.Follower
+	progress pipeline.Progress
 	// labels are the functions' names, escaped, and with their file where two are alike.
 	labels []string
 }
@@ -83,60 +82,68 @@ type closing struct {
 	warnings []string
 }
 
-// Exporter is a [model.Sink]. The file is whole only after [Exporter.Finish].
+// Exporter is a [pipeline.Output]. The file is whole only after [Exporter.Finish].
 type Exporter struct {
-	*calls.Follower
-	run     *run
-	counter counter
+	run *run
+	// encoder takes the hits and calls.
+	encoder
 }
 
-// New starts an export. The caller must Release it.
-func New(w *bufio.Writer, table *model.Table, names model.Names, options Options) (*Exporter, error) {
-	e := &Exporter{run: &run{Options: options, w: w, table: table}, counter: counter{limit: options.Limit}}
+// New returns an export to w. The caller must Release it.
+func New(w *bufio.Writer, options Options) *Exporter {
+	return &Exporter{run: &run{Options: options, w: w}}
+}
+
+// Needs implements [pipeline.Output]. An export shows whatever a run has.
+func (e *Exporter) Needs() model.Needs {
+	return model.Needs{Callers: true, Stacks: true, Comms: true, Pids: true, Calls: true, LoneExits: true, ProbeCost: true}
+}
+
+// Begin implements [pipeline.Output].
+func (e *Exporter) Begin(table *model.Table, progress pipeline.Progress) (err error) {
 	r, label := e.run, view.Labeller(table.Funcs)
+	r.table, r.progress = table, progress
 	for fn := range table.Funcs {
 		r.labels = append(r.labels, text.Escape(label(fn)))
 	}
-	var err error
-	if r.follower, err = calls.NewFollower(table, names, &e.counter, calls.Options{Symbols: true}); err != nil {
-		return nil, err
-	}
-	e.Follower = r.follower
-	switch options.Format {
+	switch r.Format {
 	case Pprof:
-		e.counter.encoder = pprofEncoder{newTree(r)}
+		e.encoder = pprofEncoder{newTree(r)}
 	case Folded:
-		e.counter.encoder = foldedEncoder{newTree(r)}
+		e.encoder = foldedEncoder{newTree(r)}
 	case HTML:
-		e.counter.encoder = newPage(r)
+		e.encoder = newPage(r)
 	case Chrome:
-		e.counter.encoder = newChrome(r)
+		e.encoder = newChrome(r)
 	case CSV:
-		e.counter.encoder = newSheet(r)
+		e.encoder = newSheet(r)
 	case TraceDat:
-		e.counter.encoder, err = newTraceDat(r)
+		e.encoder, err = newTraceDat(r)
 	default:
-		err = fmt.Errorf("there is no format %q", options.Format)
+		err = fmt.Errorf("there is no format %q", r.Format)
 	}
-	if err != nil {
-		return nil, err
-	}
-	return e, nil
+	return err
 }
 
-// Finish follows Close. It writes the rest of the file, with the notes on the state of
+// Idle implements [pipeline.Output].
+func (*Exporter) Idle(uint64) error { return nil }
+
+// End implements [pipeline.Output].
+func (*Exporter) End() error { return nil }
+
+// Finish follows End. It writes the rest of the file, with the notes on the state of
 // the source, and returns the closing lines for stderr, which leave those notes out.
 func (e *Exporter) Finish(notes []string) ([]string, error) {
-	end, shown := closing{Totals: e.Totals()}, e.counter.shown
+	end, shown := closing{Totals: e.run.progress.Totals()}, e.run.progress.Shown()
 	end.headline = end.Headline(end.Exact(shown))
-	own := append(end.Warnings(), e.counter.caveats()...)
-	if e.counter.full() {
+	own := append(end.Warnings(), e.caveats()...)
+	if e.run.progress.Full() {
 		own = append(own, fmt.Sprintf("The export stops at -n %d", shown))
 	}
 	for _, line := range slices.Concat(notes, own) {
 		end.warnings = append(end.warnings, text.Escape(line))
 	}
-	if err := e.counter.finish(end); err != nil {
+	if err := e.finish(end); err != nil {
 		return nil, err
 	}
 	return append([]string{"Exported " + end.headline}, own...), e.run.w.Flush()
@@ -144,34 +151,7 @@ func (e *Exporter) Finish(notes []string) ([]string, error) {
 
 // Release frees the spool, if the format has one.
 func (e *Exporter) Release() {
-	if dat, ok := e.counter.encoder.(*traceDat); ok {
+	if dat, ok := e.encoder.(*traceDat); ok && dat != nil {
 		dat.pages.close()
 	}
-}
-
-// counter counts what the trace view would, and ends the run at the limit.
-type counter struct {
-	encoder
-	shown, limit uint64
-}
-
-func (c *counter) full() bool { return c.limit != 0 && c.shown >= c.limit }
-
-func (c *counter) took(err error) error {
-	if c.shown++; err == nil && c.full() {
-		return model.ErrEnough
-	}
-	return err
-}
-
-func (c *counter) Hit(hit *model.Hit, within *calls.Call) error {
-	return c.took(c.encoder.Hit(hit, within))
-}
-
-func (c *counter) Call(call *calls.Call) error {
-	err := c.encoder.Call(call)
-	if call.Outcome.Unfinished() {
-		return err
-	}
-	return c.took(err)
 }

@@ -12,7 +12,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
 	"github.com/uprobe/uprobe/internal/test/testkit"
@@ -24,7 +24,7 @@ type probe = modeltest.Fetched
 type script struct {
 	table   *model.Table
 	names   modeltest.Names
-	records []*events.Record
+	records []*model.Record
 	notes   []string
 	limit   uint64
 }
@@ -53,7 +53,7 @@ func nested() *script {
 	s.exit(1550, 101, inner, 0, 30)
 	s.exit(2000, 100, outer, 0, 10)
 	s.enter(3000, 100, outer, 0, 4)
-	s.records = append(s.records, &events.Record{Time: 4000_000, CPU: 1, Lost: 7})
+	s.records = append(s.records, &model.Record{Time: 4000_000, CPU: 1, Lost: 7})
 	return s
 }
 
@@ -82,17 +82,18 @@ func hostileRun() *script {
 func (s *script) export(t testing.TB, format Format) (content, stderr string) {
 	t.Helper()
 	var out bytes.Buffer
-	e, err := New(bufio.NewWriter(&out), s.table, s.names, Options{Format: format, Title: "<i>run</i>", Limit: s.limit})
+	e := New(bufio.NewWriter(&out), Options{Format: format, Title: "<i>run</i>"})
+	sink, err := pipeline.New(s.table, s.names, e, s.limit)
 	if err != nil {
 		t.Fatal(err)
 	}
 	defer e.Release()
 	for _, record := range s.records {
-		if err := e.Record(record); err != nil && !errors.Is(err, model.ErrEnough) {
+		if err := sink.Record(record); err != nil && !errors.Is(err, model.ErrEnough) {
 			t.Fatal(err)
 		}
 	}
-	if err := e.Close(model.End{}); err != nil {
+	if err := sink.Close(model.End{}); err != nil {
 		t.Fatal(err)
 	}
 	lines, err := e.Finish(s.notes)
@@ -174,14 +175,15 @@ func (fullDisk) Write([]byte) (int, error) { return 0, os.ErrInvalid }
 
 func TestEveryFormatReportsAFailedWrite(t *testing.T) {
 	for _, format := range Formats {
-		e, err := New(bufio.NewWriterSize(fullDisk{}, 16), nested().table, modeltest.NoNames{}, Options{Format: format})
+		e := New(bufio.NewWriterSize(fullDisk{}, 16), Options{Format: format})
+		sink, err := pipeline.New(nested().table, modeltest.NoNames{}, e, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
 		for _, record := range nested().records {
-			_ = e.Record(record) // even a caller that goes on must hear of it
+			_ = sink.Record(record) // even a caller that goes on must hear of it
 		}
-		_ = e.Close(model.End{})
+		_ = sink.Close(model.End{})
 		if _, err := e.Finish(nil); !errors.Is(err, os.ErrInvalid) {
 			t.Errorf("%s: %v", format, err)
 		}
@@ -192,16 +194,17 @@ func TestEveryFormatReportsAFailedWrite(t *testing.T) {
 func BenchmarkExport(b *testing.B) {
 	for _, format := range Formats {
 		b.Run(string(format), func(b *testing.B) {
-			e, err := New(bufio.NewWriter(io.Discard), nested().table, modeltest.NoNames{}, Options{Format: format, SpoolDir: b.TempDir()})
+			e := New(bufio.NewWriter(io.Discard), Options{Format: format, SpoolDir: b.TempDir()})
+			sink, err := pipeline.New(nested().table, modeltest.NoNames{}, e, 0)
 			if err != nil {
 				b.Fatal(err)
 			}
 			defer e.Release()
 			b.ReportAllocs()
-			var record events.Record
+			var record model.Record
 			for i := 0; b.Loop(); i++ {
 				probe{Time: uint64(i) * 1500, Tid: 100, Probe: i % 2, N: int64(i)}.Fill(&record)
-				if err := e.Record(&record); err != nil {
+				if err := sink.Record(&record); err != nil {
 					b.Fatal(err)
 				}
 			}

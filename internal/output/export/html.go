@@ -72,7 +72,7 @@ func (p *page) statsOf(hit *model.Hit) *funcStats {
 	return p.funcs[hit.Probe.Func]
 }
 
-func (p *page) sinceStart(time uint64) uint64 { return time - min(time, p.follower.Start()) }
+func (p *page) sinceStart(time uint64) uint64 { return time - min(time, p.progress.Start()) }
 
 func (p *page) Hit(hit *model.Hit, within *calls.Call) error {
 	f := p.statsOf(hit)

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -35,7 +35,7 @@ app-100 [000] 0.003000000: uprobe_unfinished: func=outer reason=events_lost ente
 func TestTraceCmdShowsStacksAndGapsOfUnknownSize(t *testing.T) {
 	s := &script{table: withStacks(modeltest.Points("f")), names: modeltest.Names{2: "g", 3: "main"}}
 	s.addStacked(probe{Time: 1, CPU: -1, Tid: 5, S: "x"}, 1, 2, 3)
-	s.records = append(s.records, &events.Record{Time: 2, CPU: 3, Lost: -1})
+	s.records = append(s.records, &model.Record{Time: 2, CPU: 3, Lost: -1})
 	wantText(t, s.traceCmd(t), `f: n=0 s="x" stack=f <- g <- main`, "CPU:3 [EVENTS DROPPED]", "went to CPU 0")
 }
 

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
 	"github.com/uprobe/uprobe/internal/text"
@@ -37,7 +36,7 @@ func TestFoldedCountsHitsByStack(t *testing.T) {
 	s.addStacked(probe{Time: 1}, 1, 2, 3)
 	s.addStacked(probe{Time: 2}, 1, 2, 3)
 	s.addStacked(probe{Time: 3}, 1, 9, 3)
-	s.records = append(s.records, &events.Record{Time: 4, Lost: 5})
+	s.records = append(s.records, &model.Record{Time: 4, Lost: 5})
 	content, _ := s.export(t, Folded)
 	wantEqual(t, content, "main;0x9008;f 1\nmain;g;f 2\n[lost events] 5\n")
 }

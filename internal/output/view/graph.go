@@ -77,7 +77,7 @@ func (g *graph) Hit(hit *model.Hit, within *calls.Call) error {
 		depth, parentID = within.Depth+1, within.ID
 	}
 	if !g.shallow(depth) || g.options.Min > 0 {
-		return g.took()
+		return nil
 	}
 	f := g.format
 	var err error
@@ -86,12 +86,9 @@ func (g *graph) Hit(hit *model.Hit, within *calls.Call) error {
 		err = g.write(g.line)
 	} else {
 		g.line = f.endLine(f.appendPoint(appendMargin(g.openAround(within), -1, depth), hit), hit)
-		err = g.tracks.add(hit, g.line, depth == 0, g.follower.Now())
+		err = g.tracks.add(hit, g.line, depth == 0, g.progress.Now())
 	}
-	if err != nil {
-		return err
-	}
-	return g.took()
+	return err
 }
 
 func (g *graph) Call(c *calls.Call) error {
@@ -100,8 +97,8 @@ func (g *graph) Call(c *calls.Call) error {
 		total.unfinished++
 		// A call that has outlived the one around it was left there, and is not known to have lasted.
 		outlived := c.ParentID != 0 && c.Parent() == nil
-		lasted := c.Outcome == calls.Running && !outlived && time.Duration(g.follower.Now()-c.Entry.Time) >= g.options.Min
-		if c.Mark == opened || c.Mark == unprinted && (g.options.Min == 0 || lasted) && !g.full() {
+		lasted := c.Outcome == calls.Running && !outlived && time.Duration(g.progress.Now()-c.Entry.Time) >= g.options.Min
+		if c.Mark == opened || c.Mark == unprinted && (g.options.Min == 0 || lasted) && !g.progress.Full() {
 			return g.print(c)
 		}
 		return nil
@@ -115,11 +112,9 @@ func (g *graph) Call(c *calls.Call) error {
 		total.selfAtMost = total.selfAtMost || c.SelfAtMost
 	}
 	if c.Duration >= g.options.Min || c.Mark == opened {
-		if err := g.print(c); err != nil {
-			return err
-		}
+		return g.print(c)
 	}
-	return g.took()
+	return nil
 }
 
 func (g *graph) print(c *calls.Call) error {
@@ -174,7 +169,7 @@ func (g *graph) endCall(c *calls.Call, line []byte) error {
 	} else {
 		g.line = g.endFirstLine(line, c)
 	}
-	return g.tracks.add(&c.Entry, g.line, c.Parent() == nil, g.follower.Now())
+	return g.tracks.add(&c.Entry, g.line, c.Parent() == nil, g.progress.Now())
 }
 
 func (g *graph) endFirstLine(line []byte, c *calls.Call) []byte {
@@ -243,13 +238,13 @@ func (g *graph) close(now uint64) error {
 	totals := slices.DeleteFunc(g.totals, func(t funcTotal) bool { return t.count+t.untimed+t.unfinished == 0 })
 	slices.SortStableFunc(totals, func(a, b funcTotal) int { return cmp.Compare(b.total, a.total) })
 	if g.format.json {
-		return g.writeTotalsJSON(totals, period{g.follower.Start(), now})
+		return g.writeTotalsJSON(totals, period{g.progress.Start(), now})
 	}
 	return g.writeTotals(totals)
 }
 
 func (g *graph) writeTotalsJSON(totals []funcTotal, run period) error {
-	ended := g.follower.Totals()
+	ended := g.progress.Totals()
 	lost := ended.Lost + ended.Unseen + ended.Unreadable
 	for _, t := range totals {
 		line := appendFuncJSON(append(g.line[:0], `{"type":"total"`...), g.table.Funcs[t.fn])

@@ -4,20 +4,19 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
 )
 
 // markedRun has, inside one call of outer, a call that leaves by a jump and an exact and an approximate inlined copy of outer.
-func markedRun() (*model.Table, []*events.Record) {
+func markedRun() (*model.Table, []*model.Record) {
 	table := Pairs("outer", "jumper", "outer")
 	table.Probes[3].Tail = true
 	table.Funcs[2].Approximate = true
 	table.Probes[4].Role = model.RoleHit
 	table.Probes[5] = table.Probes[4]
 	table.Probes[5].Func = 0
-	return table, []*events.Record{
+	return table, []*model.Record{
 		at(0, 100, 0, 900, 1), at(1, 100, 2, 800, 2), at(2, 100, 3, 800, 99),
 		at(3, 100, 4, 800, 3), at(4, 100, 5, 800, 4), at(10, 100, 1, 900, 7),
 	}
@@ -81,7 +80,7 @@ func TestLoneReturnOnAJumpIsNoReturn(t *testing.T) {
 	table.Calls = false
 	table.Probes[0] = table.Probes[1]
 	table.Probes[0].Role, table.Probes[1].Role, table.Probes[1].Tail = model.RoleReturn, model.RoleReturn, true
-	records := []*events.Record{at(0, 100, 0, 900, 1), at(1, 100, 1, 900, 2), at(2, 100, 1, 900, 3)}
+	records := []*model.Record{at(0, 100, 0, 900, 1), at(1, 100, 1, 900, 2), at(2, 100, 1, 900, 3)}
 	got, _ := show(t, table, Options{Kind: Count}, records...)
 	same(t, got, "COUNT  FUNCTION\n    2  f (tail call, return not seen)\n    1  f%return\n")
 	got, _ = show(t, table, Options{Kind: Trace, JSON: true}, records[1])

@@ -62,9 +62,6 @@ func newRanking(v *View) (*ranking, error) {
 }
 
 func (r *ranking) Hit(hit *model.Hit, _ *calls.Call) error {
-	if hit.Probe.Role == model.RoleExit {
-		return nil
-	}
 	if err := r.advance(hit.Time); err != nil {
 		return err
 	}
@@ -74,7 +71,7 @@ func (r *ranking) Hit(hit *model.Hit, _ *calls.Call) error {
 	if r.whole != nil {
 		r.addHit(r.whole, hit)
 	}
-	return r.took()
+	return nil
 }
 
 // rowOf returns the row of a hit, or of the two ends of a call.
@@ -97,10 +94,10 @@ func (r *ranking) addHit(t *tally, hit *model.Hit) *row {
 }
 
 func (r *ranking) Call(c *calls.Call) error {
-	if c.Outcome.Unfinished() && r.full() {
+	if c.Outcome.Unfinished() && r.progress.Full() {
 		return nil
 	}
-	now := r.follower.Now()
+	now := r.progress.Now()
 	if c.Outcome == calls.Returned {
 		now = c.Exit.Time
 	}
@@ -113,10 +110,7 @@ func (r *ranking) Call(c *calls.Call) error {
 	if r.whole != nil {
 		r.addCall(r.whole, c)
 	}
-	if c.Outcome.Unfinished() && r.timed {
-		return nil
-	}
-	return r.took()
+	return nil
 }
 
 func (r *ranking) addCall(t *tally, c *calls.Call) *row {
@@ -159,7 +153,7 @@ func (r *ranking) Lost(loss model.Loss) error {
 }
 
 func (r *ranking) intervalStart() uint64 {
-	return r.follower.Start() + r.passed*uint64(r.options.Interval)
+	return r.progress.Start() + r.passed*uint64(r.options.Interval)
 }
 
 // advance reports the current interval if it has ended by now.
@@ -187,15 +181,15 @@ func (r *ranking) idle(now uint64) error {
 	if r.screen == nil || r.options.Interval > 0 {
 		return r.advance(now)
 	}
-	if now < max(r.lastDrawn, r.follower.Start())+redrawEveryNS {
+	if now < max(r.lastDrawn, r.progress.Start())+redrawEveryNS {
 		return nil
 	}
 	r.lastDrawn = now
-	return r.redraw(r.current, period{r.follower.Start(), now})
+	return r.redraw(r.current, period{r.progress.Start(), now})
 }
 
 func (r *ranking) close(now uint64) error {
-	run := period{r.follower.Start(), now}
+	run := period{r.progress.Start(), now}
 	if r.screen != nil {
 		r.screen.erase()
 	}
@@ -204,7 +198,7 @@ func (r *ranking) close(now uint64) error {
 	} else if err := r.advance(now); err != nil {
 		return err
 	}
-	totals := r.follower.Totals()
+	totals := r.progress.Totals()
 	r.current.lost += totals.Unseen + totals.Unreadable
 	switch {
 	case r.current.empty():

@@ -61,7 +61,7 @@ func (row *row) keyText() string {
 
 func (r *ranking) writeText(page *bytes.Buffer, t *tally, p period, headed bool, mostRows int) error {
 	if headed {
-		start := r.follower.Start()
+		start := r.progress.Start()
 		fmt.Fprintf(page, "%.3fs to %.3fs\n", time.Duration(p.from-start).Seconds(), time.Duration(p.to-start).Seconds())
 	}
 	rows, rest := r.top(t, mostRows)

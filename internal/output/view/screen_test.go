@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
 )
@@ -27,7 +28,7 @@ func TestRedrawFitsTheTerminalAndEndsWithTheWholeRun(t *testing.T) {
 	}
 	var out strings.Builder
 	table := Points("a_function_with_a_long_name", "b", "c", "d")
-	v, err := New(bufio.NewWriter(&out), table, names, Options{Kind: Count, Interval: time.Second, Terminal: terminal})
+	v, err := pipeline.New(table, names, New(bufio.NewWriter(&out), Options{Kind: Count, Interval: time.Second, Terminal: terminal}), 0)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -24,14 +24,11 @@ func (t *trace) Hit(hit *model.Hit, _ *calls.Call) error {
 	} else {
 		t.line = f.endLine(f.appendPoint(f.appendWhen(t.line[:0], hit), hit), hit)
 	}
-	if err := t.write(t.line); err != nil {
-		return err
-	}
-	return t.took()
+	return t.write(t.line)
 }
 
 func (t *trace) Call(c *calls.Call) error {
-	if t.full() {
+	if t.progress.Full() {
 		return nil
 	}
 	f := t.format
@@ -46,10 +43,7 @@ func (t *trace) Call(c *calls.Call) error {
 		}
 		t.line = f.endLine(line, &c.Entry)
 	}
-	if err := t.write(t.line); err != nil || c.Outcome.Unfinished() {
-		return err
-	}
-	return t.took()
+	return t.write(t.line)
 }
 
 func (t *trace) Lost(loss model.Loss) error {

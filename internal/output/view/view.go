@@ -9,8 +9,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -44,10 +44,24 @@ type Options struct {
 	Min   time.Duration
 	// Caller and Stack show these where the sites fetch them.
 	Caller, Stack bool
-	// Limit ends the run after this many hits or calls.
-	Limit uint64
 	// ProbeCost is how much of every duration is the probes' own; 0 if unknown.
 	ProbeCost time.Duration
+}
+
+// Needs says what a run must fetch for the view.
+func (o Options) Needs() model.Needs {
+	byThread := o.By == ByComm || o.By == ByTid || o.By == ByPid
+	return model.Needs{
+		Callers:          o.Caller || o.By == ByCaller,
+		Stacks:           o.Stack,
+		Comms:            o.Kind != Count || byThread,
+		Pids:             o.Kind != Count && o.JSON || o.By == ByPid,
+		Calls:            o.Kind != Count,
+		LoneExits:        o.Kind == Trace || o.Kind == Graph,
+		BareExits:        o.Kind == Latency,
+		ProbeCost:        o.Kind == Latency,
+		CountsUnfinished: o.Kind == Count,
+	}
 }
 
 // body is what differs between the kinds.
@@ -58,44 +72,47 @@ type body interface {
 	close(now uint64) error
 }
 
-// View is a [model.Sink] that prints.
+// View is a [pipeline.Output] that prints.
 type View struct {
 	w        *bufio.Writer
-	table    *model.Table
 	options  Options
-	follower *calls.Follower
+	needs    model.Needs
+	table    *model.Table
+	progress pipeline.Progress
 	body     body
-	shown    uint64
 	// unkeyed counts what went to an "other" row.
 	unkeyed uint64
 }
 
-// New checks that the table holds what the options need.
-func New(w *bufio.Writer, table *model.Table, names model.Names, options Options) (*View, error) {
-	v := &View{w: w, table: table, options: options}
+// New returns a view that prints to w.
+func New(w *bufio.Writer, options Options) *View {
+	return &View{w: w, options: options, needs: options.Needs()}
+}
+
+// Needs implements [pipeline.Output].
+func (v *View) Needs() model.Needs { return v.needs }
+
+// Begin implements [pipeline.Output]. It checks that the table holds what the options need.
+func (v *View) Begin(table *model.Table, progress pipeline.Progress) error {
+	v.table, v.progress = table, progress
 	if err := v.checkNeeds(); err != nil {
-		return nil, err
+		return err
 	}
-	follow := calls.Options{Symbols: options.Caller || options.Stack || options.By == ByCaller}
-	switch options.Kind {
+	switch v.options.Kind {
 	case Trace:
-		v.body = &trace{View: v, format: newFormat(table, options)}
+		v.body = &trace{View: v, format: newFormat(table, v.options)}
 	case Graph:
 		v.body = newGraph(v)
 	case Count, Latency:
 		r, err := newRanking(v)
 		if err != nil {
-			return nil, err
+			return err
 		}
-		v.body, follow.EntriesOnly = r, !r.needsExits
+		v.body, v.needs.Calls = r, r.needsExits
 	default:
-		return nil, fmt.Errorf("there is no view %q; the views are trace, count, latency and graph", options.Kind)
+		return fmt.Errorf("there is no view %q; the views are trace, count, latency and graph", v.options.Kind)
 	}
-	var err error
-	if v.follower, err = calls.NewFollower(table, names, v.body, follow); err != nil {
-		return nil, err
-	}
-	return v, nil
+	return nil
 }
 
 func (v *View) checkNeeds() error {
@@ -112,42 +129,37 @@ func (v *View) checkNeeds() error {
 	return nil
 }
 
-// Record implements [model.Sink].
-func (v *View) Record(record *events.Record) error { return v.follower.Record(record) }
+// Hit implements [pipeline.Output].
+func (v *View) Hit(hit *model.Hit, within *calls.Call) error { return v.body.Hit(hit, within) }
 
-// Process implements [model.Sink].
-func (v *View) Process(event model.ProcessEvent) error { return v.follower.Process(event) }
+// Call implements [pipeline.Output].
+func (v *View) Call(call *calls.Call) error { return v.body.Call(call) }
 
-// Idle implements [model.Sink]. It flushes the writer.
-func (v *View) Idle(now uint64) error {
-	if err := v.follower.Idle(now); err != nil {
-		return err
-	}
-	if err := v.body.idle(v.follower.Now()); err != nil {
-		return err
-	}
-	return v.w.Flush()
-}
+// Lost implements [pipeline.Output].
+func (v *View) Lost(loss model.Loss) error { return v.body.Lost(loss) }
 
-// Close prints what is left, and flushes the writer.
-func (v *View) Close(end model.End) error {
-	if err := v.follower.Close(end); err != nil {
-		return err
-	}
-	if err := v.body.close(v.follower.Totals().Time); err != nil {
-		return err
-	}
-	return v.w.Flush()
-}
-
-func (v *View) full() bool { return v.options.Limit != 0 && v.shown >= v.options.Limit }
-
-// took counts an event towards the limit.
-func (v *View) took() error {
-	if v.shown++; v.full() {
-		return model.ErrEnough
+// Leave implements [calls.Nester].
+func (v *View) Leave(call *calls.Call) error {
+	if graph, ok := v.body.(*graph); ok {
+		return graph.Leave(call)
 	}
 	return nil
+}
+
+// Idle implements [pipeline.Output]. It flushes the writer.
+func (v *View) Idle(now uint64) error {
+	if err := v.body.idle(now); err != nil {
+		return err
+	}
+	return v.w.Flush()
+}
+
+// End implements [pipeline.Output]. It prints what is left, and flushes the writer.
+func (v *View) End() error {
+	if err := v.body.close(v.progress.Totals().Time); err != nil {
+		return err
+	}
+	return v.w.Flush()
 }
 
 func (v *View) write(b []byte) error {
@@ -158,11 +170,12 @@ func (v *View) write(b []byte) error {
 // Summary is what a run came to.
 type Summary = calls.Summary
 
-// Summary is complete once the view is closed.
+// Summary is complete once the view has ended.
 func (v *View) Summary() Summary {
-	s := Summary{Totals: v.follower.Totals(), Shown: v.shown}
-	noun := s.Noun(v.shown)
-	s.Lines = append([]string{s.Headline(s.Exact(v.shown))}, s.Warnings()...)
+	shown := v.progress.Shown()
+	s := Summary{Totals: v.progress.Totals(), Shown: shown}
+	noun := s.Noun(shown)
+	s.Lines = append([]string{s.Headline(s.Exact(shown))}, s.Warnings()...)
 	if v.unkeyed > 0 {
 		s.Lines = append(s.Lines, fmt.Sprintf("%s went to rows marked %s, as --by %s took too many values; narrow it with --filter",
 			text.Count(v.unkeyed, noun), otherLabel, v.options.By))

@@ -11,7 +11,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
 )
@@ -24,10 +24,17 @@ const (
 var names = Names{1: "main", 2: "evil\x1b[2J"}
 
 // show runs a view from 10 s to 12.5 s.
-func show(t *testing.T, table *model.Table, options Options, records ...*events.Record) (string, Summary) {
+func show(t *testing.T, table *model.Table, options Options, records ...*model.Record) (string, Summary) {
+	t.Helper()
+	return showUpTo(t, 0, table, options, records...)
+}
+
+// showUpTo is show with a limit.
+func showUpTo(t *testing.T, limit uint64, table *model.Table, options Options, records ...*model.Record) (string, Summary) {
 	t.Helper()
 	var out strings.Builder
-	v, err := New(bufio.NewWriter(&out), table, names, options)
+	shown := New(bufio.NewWriter(&out), options)
+	v, err := pipeline.New(table, names, shown, limit)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -48,7 +55,7 @@ func show(t *testing.T, table *model.Table, options Options, records ...*events.
 			}
 		}
 	}
-	return out.String(), v.Summary()
+	return out.String(), shown.Summary()
 }
 
 func same(t *testing.T, got, want string) {
@@ -58,13 +65,13 @@ func same(t *testing.T, got, want string) {
 	}
 }
 
-func at(us uint64, tid, site int, sp uint64, n int64) *events.Record {
+func at(us uint64, tid, site int, sp uint64, n int64) *model.Record {
 	return Fetched{Time: begin + us*1000, Tid: tid, Probe: site, SP: sp, N: n, Caller: 0x1010}.Record()
 }
 
 // program has two threads, recursion, a longjmp out of eval, and a call that is still running.
-func program() []*events.Record {
-	return []*events.Record{
+func program() []*model.Record {
+	return []*model.Record{
 		at(0, 100, 0, 900, 1), at(10, 100, 2, 800, 2), at(15, 101, 2, 500, 9), at(20, 100, 2, 700, 3),
 		at(30, 100, 3, 700, 30), at(35, 101, 3, 500, 90), at(50, 100, 3, 800, 20), at(60, 100, 2, 800, 4),
 		at(1420, 100, 1, 900, -2), at(1500, 101, 0, 500, 5),
@@ -85,7 +92,7 @@ func TestTraceOfCalls(t *testing.T) {
 }
 
 func TestTraceKeepsTracedTextHarmless(t *testing.T) {
-	records := []*events.Record{
+	records := []*model.Record{
 		Fetched{Time: begin, Tid: 7, Comm: "a\nb", S: "\x1b\"\xff", Caller: 0x2010}.Record(),
 		{Time: begin + 1000, CPU: 1, Lost: 3}, {Time: begin + 2000, Lost: -1},
 	}
@@ -109,7 +116,7 @@ func TestTraceOfOddExits(t *testing.T) {
 	table.Probes[1].Tail = true
 	table.Probes[3].Values = append(table.Probes[3].Values, table.Probes[3].Values[0])
 	table.Probes[3].Values[1].At.Offset = 500
-	records := []*events.Record{at(0, 100, 0, 900, 1), at(1, 100, 1, 900, 7), at(2, 100, 3, 900, 8)}
+	records := []*model.Record{at(0, 100, 0, 900, 1), at(1, 100, 1, 900, 7), at(2, 100, 3, 900, 8)}
 	got, _ := show(t, table, Options{Kind: Trace}, records...)
 	same(t, got, `
 10.000000 app[100] f(n=1)  untimed (tail call)
@@ -124,7 +131,7 @@ func TestTraceOfOddExits(t *testing.T) {
 
 func TestLimitIsExactInEveryView(t *testing.T) {
 	for _, kind := range []Kind{Trace, Count, Latency, Graph} {
-		got, summary := show(t, Pairs("parse", "eval"), Options{Kind: kind, Limit: 2, JSON: true}, program()...)
+		got, summary := showUpTo(t, 2, Pairs("parse", "eval"), Options{Kind: kind, JSON: true}, program()...)
 		if summary.Shown != 2 || kind == Trace && strings.Count(got, "\n") != 2 {
 			t.Errorf("%s showed %d:\n%s", kind, summary.Shown, got)
 		}
@@ -141,12 +148,12 @@ func TestCount(t *testing.T) {
 		got, _ := show(t, Pairs("parse", "eval"), Options{Kind: Count, By: by}, program()...)
 		same(t, got, want)
 	}
-	_, err := New(nil, Points("f"), names, Options{Kind: Count, By: "m"})
+	_, err := pipeline.New(Points("f"), names, New(nil, Options{Kind: Count, By: "m"}), 0)
 	same(t, err.Error(), `these events have no value "m"; --by takes caller, tid, pid, comm, n, s`)
 }
 
 func TestCountByInterval(t *testing.T) {
-	records := []*events.Record{at(0, 1, 0, 0, 5), at(999_999, 1, 0, 0, 5), {Time: begin + second, Lost: 4}, at(2e6, 1, 0, 0, 6)}
+	records := []*model.Record{at(0, 1, 0, 0, 5), at(999_999, 1, 0, 0, 5), {Time: begin + second, Lost: 4}, at(2e6, 1, 0, 0, 6)}
 	got, _ := show(t, Points("f"), Options{Kind: Count, Interval: time.Second, By: "n", JSON: true}, records...)
 	same(t, got, `
 {"path":"/bin/app","func":"f","args":{"n":5},"arg_status":{},"count":2,"time_ns":11000000000,"interval_ns":1000000000,"lost":0}
@@ -167,7 +174,7 @@ COUNT  PER SECOND  FUNCTION
 }
 
 func TestCountBoundsItsKeys(t *testing.T) {
-	var records []*events.Record
+	var records []*model.Record
 	for n := range int64(maxCountKeys + 10) {
 		records = append(records, at(0, 1, 0, 0, n))
 	}
@@ -262,7 +269,7 @@ app[101]
 
 func TestGraphShowsALongCallBeforeItEnds(t *testing.T) {
 	var out strings.Builder
-	v, err := New(bufio.NewWriter(&out), Pairs("parse", "eval"), names, Options{Kind: Graph})
+	v, err := pipeline.New(Pairs("parse", "eval"), names, New(bufio.NewWriter(&out), Options{Kind: Graph}), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -274,7 +281,7 @@ func TestGraphShowsALongCallBeforeItEnds(t *testing.T) {
 
 // feeder returns a function that gives a view the next call, or pair of hits.
 func feeder(tb testing.TB, table *model.Table, options Options) func() {
-	v, err := New(bufio.NewWriterSize(io.Discard, 64<<10), table, NoNames{}, options)
+	v, err := pipeline.New(table, NoNames{}, New(bufio.NewWriterSize(io.Discard, 64<<10), options), 0)
 	if err != nil {
 		tb.Fatal(err)
 	}

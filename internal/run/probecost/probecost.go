@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/attach/session"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/place"
@@ -37,14 +38,15 @@ func Measure(ctx context.Context, tfs *tracefs.FS, like []place.Probe) (cost tim
 		return 0, err
 	}
 	defer func() { err = errors.Join(err, s.Close()) }()
-	var measured durations
-	follower, err := calls.NewFollower(s.Table(), s.Names(), &measured, calls.Options{})
+	var timer timer
+	sink, err := pipeline.New(s.Table(), s.Names(), &timer, 0)
 	if err != nil {
 		return 0, err
 	}
-	if err := s.Run(ctx, follower); err != nil {
+	if err := s.Run(ctx, sink); err != nil {
 		return 0, err
 	}
+	measured := timer.durations
 	if len(measured) != sampleCalls {
 		return 0, errors.New("the built-in program did not run to its end")
 	}
@@ -81,14 +83,17 @@ func imitate(program *sample.Program, like []place.Probe) (function string, prob
 	return function, probes, err
 }
 
-type durations []time.Duration
+// timer is the output that keeps how long each call took.
+type timer struct {
+	pipeline.Discard
+	durations []time.Duration
+}
 
-func (d *durations) Call(c *calls.Call) error {
+func (*timer) Needs() model.Needs { return model.Needs{Calls: true} }
+
+func (t *timer) Call(c *calls.Call) error {
 	if c.Exit != nil {
-		*d = append(*d, c.Duration)
+		t.durations = append(t.durations, c.Duration)
 	}
 	return nil
 }
-
-func (*durations) Hit(*model.Hit, *calls.Call) error { return nil }
-func (*durations) Lost(model.Loss) error             { return nil }

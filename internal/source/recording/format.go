@@ -59,9 +59,6 @@ type Options struct {
 	ProbeCost time.Duration `json:"probe_cost_ns,omitempty"`
 	// Started is the wall clock as tracing began.
 	Started time.Time `json:"started,omitzero"`
-	// Limit ends the run after this many hits or finished calls. It is not stored.
-	// With stacks, the hits that were waiting for theirs are recorded too.
-	Limit uint64 `json:"-"`
 }
 
 // Header is the first chunk.

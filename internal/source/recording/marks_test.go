@@ -5,6 +5,7 @@ import (
 	"reflect"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
 )
@@ -13,7 +14,7 @@ func TestRecordingKeepsTheMarks(t *testing.T) {
 	table := Pairs("f", "g")
 	table.FiltersResults, table.Probes[1].Tail, table.Funcs[1].Approximate = true, true, true
 	var file bytes.Buffer
-	w, err := NewWriter(&file, table, Names{}, Options{})
+	w, err := pipeline.New(table, Names{}, NewWriter(&file, Options{}), 0)
 	if err != nil {
 		t.Fatal(err)
 	}

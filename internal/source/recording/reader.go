@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"io"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
@@ -37,7 +36,7 @@ type Reader struct {
 	offset, next int64
 	checksum     uint32
 	payload      bytes.Buffer
-	record       events.Record
+	record       model.Record
 }
 
 // NewReader reads and validates the header.
@@ -171,9 +170,9 @@ func (r *Reader) replayChunk(e entries, sink model.Sink) (err error) {
 		e.rest = e.rest[1:]
 		switch entry {
 		case entryRecord:
-			r.record = events.Record{Time: e.time(), CPU: int(e.signed()), Data: e.bytes()}
+			r.record = model.Record{Time: e.time(), CPU: int(e.signed()), Data: e.bytes()}
 		case entryLost:
-			r.record = events.Record{Time: e.time(), CPU: int(e.signed()), Lost: e.signed()}
+			r.record = model.Record{Time: e.time(), CPU: int(e.signed()), Lost: e.signed()}
 		case entryIdle:
 			e.time()
 		case entryTask:

@@ -15,7 +15,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/view"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
@@ -53,7 +53,7 @@ func play(t testing.TB, sink model.Sink, names *changingNames, calls int) {
 			check(sink.Record(Stack(probe.Time+1, probe.Tid, 0x1000, 0x3010)))
 		}
 		if i == 3 {
-			check(sink.Record(&events.Record{Time: probe.Time + 2, CPU: 1, Lost: 5}))
+			check(sink.Record(&model.Record{Time: probe.Time + 2, CPU: 1, Lost: 5}))
 		}
 		if probe.Time, probe.Probe = probe.Time+uint64(100+i), probe.Probe+1; i < calls-1 {
 			check(sink.Record(probe.Record()))
@@ -69,7 +69,7 @@ func record(t testing.TB, calls int, options Options) []byte {
 	t.Helper()
 	var file bytes.Buffer
 	names := new(changingNames)
-	w, err := NewWriter(&file, stackedTable(), names, options)
+	w, err := pipeline.New(stackedTable(), names, NewWriter(&file, options), 0)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -84,13 +84,14 @@ func report(file []byte, options view.Options) (string, error) {
 	}
 	var out strings.Builder
 	options.ProbeCost = r.ProbeCost
-	v, err := view.New(bufio.NewWriter(&out), r.Table, r.Names(), options)
+	shown := view.New(bufio.NewWriter(&out), options)
+	v, err := pipeline.New(r.Table, r.Names(), shown, 0)
 	if err != nil {
 		return "", err
 	}
 	end, err := r.Replay(v)
 	err = errors.Join(err, v.Close(end))
-	return out.String() + strings.Join(v.Summary().Lines, "\n"), err
+	return out.String() + strings.Join(shown.Summary().Lines, "\n"), err
 }
 
 func TestReplayGivesWhatLiveGives(t *testing.T) {
@@ -103,12 +104,13 @@ func TestReplayGivesWhatLiveGives(t *testing.T) {
 		var live strings.Builder
 		names := new(changingNames)
 		options.ProbeCost = 40
-		v, err := view.New(bufio.NewWriter(&live), stackedTable(), names, options)
+		shown := view.New(bufio.NewWriter(&live), options)
+		v, err := pipeline.New(stackedTable(), names, shown, 0)
 		if err != nil {
 			t.Fatal(err)
 		}
 		play(t, v, names, 200)
-		want := live.String() + strings.Join(v.Summary().Lines, "\n")
+		want := live.String() + strings.Join(shown.Summary().Lines, "\n")
 		if got, err := report(file, options); err != nil || got != want || !strings.Contains(got, "7 lost") {
 			t.Errorf("%+v: %v, got\n%s\nwant\n%s", options, err, got, want)
 		}
@@ -147,7 +149,8 @@ fib(n=2) = 1  <- main
 
 func TestLimit(t *testing.T) {
 	var file bytes.Buffer
-	w, err := NewWriter(&file, Pairs("f"), Names{}, Options{Limit: 10})
+	writer := NewWriter(&file, Options{})
+	w, err := pipeline.New(Pairs("f"), Names{}, writer, 10)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -159,8 +162,8 @@ func TestLimit(t *testing.T) {
 	if err := w.Close(model.End{}); err != nil {
 		t.Fatal(err)
 	}
-	if n, err := count(file.Bytes()); n != 20 || err != nil || w.Summary().Lines[0] != "Recorded 10 calls, none lost" {
-		t.Error(n, err, w.Summary().Lines)
+	if n, err := count(file.Bytes()); n != 20 || err != nil || writer.Summary().Lines[0] != "Recorded 10 calls, none lost" {
+		t.Error(n, err, writer.Summary().Lines)
 	}
 }
 
@@ -174,7 +177,7 @@ func chunks(file []byte) (starts []int) {
 
 type counting struct{ records int }
 
-func (c *counting) Record(*events.Record) error    { c.records++; return nil }
+func (c *counting) Record(*model.Record) error     { c.records++; return nil }
 func (*counting) Process(model.ProcessEvent) error { return nil }
 func (*counting) Idle(uint64) error                { return nil }
 func (*counting) Close(model.End) error            { return nil }
@@ -257,12 +260,13 @@ func TestNamesTheCause(t *testing.T) {
 
 func TestNamesStayBounded(t *testing.T) {
 	var file bytes.Buffer
-	w, err := NewWriter(&file, Points("f"), Names{2: "caller"}, Options{})
+	writer := NewWriter(&file, Options{})
+	w, err := pipeline.New(Points("f"), Names{2: "caller"}, writer, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
 	const threads = 300_000
-	var record events.Record
+	var record model.Record
 	for tid := range threads {
 		Fetched{Tid: 100 + tid, Caller: 0x2010}.Fill(&record)
 		if err := w.Record(&record); err != nil {
@@ -273,8 +277,8 @@ func TestNamesStayBounded(t *testing.T) {
 		t.Fatal(err)
 	}
 	got, err := report(file.Bytes(), view.Options{Kind: view.Count, By: "caller"})
-	if err != nil || !strings.Contains(got, fmt.Sprint(threads, "  f         caller\n")) || len(w.stored.tasks) > threads/2 {
-		t.Error(err, got, len(w.stored.tasks))
+	if err != nil || !strings.Contains(got, fmt.Sprint(threads, "  f         caller\n")) || len(writer.stored.tasks) > threads/2 {
+		t.Error(err, got, len(writer.stored.tasks))
 	}
 }
 
@@ -288,7 +292,7 @@ func (d *fullDisk) Write(b []byte) (int, error) {
 }
 
 func TestFullDiskStopsTheRun(t *testing.T) {
-	w, err := NewWriter(&fullDisk{room: 10_000}, Points("f"), Names{}, Options{})
+	w, err := pipeline.New(Points("f"), Names{}, NewWriter(&fullDisk{room: 10_000}, Options{}), 0)
 	for i := 0; err == nil && i < 10_000; i++ {
 		err = w.Record(Fetched{}.Record())
 	}
@@ -317,7 +321,7 @@ func FuzzChunks(f *testing.F) {
 }
 
 func BenchmarkWriter(b *testing.B) {
-	w, err := NewWriter(io.Discard, Points("f"), Names{}, Options{})
+	w, err := pipeline.New(Points("f"), Names{}, NewWriter(io.Discard, Options{}), 0)
 	record := Fetched{Tid: 100, S: "hello"}.Record()
 	for b.Loop() && err == nil {
 		record.Time += 1000

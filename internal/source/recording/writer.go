@@ -1,24 +1,23 @@
 package recording
 
 import (
-	"cmp"
 	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// Writer is the [model.Sink] that makes a recording. It only appends, a whole chunk at a time.
+// Writer is the [pipeline.Recorder] that makes a recording. It only appends, a whole chunk at a time.
 type Writer struct {
-	w io.Writer
-	// follower decodes each record as a reader will, to learn which names that needs.
-	follower *calls.Follower
-	counter  counter
+	pipeline.Discard
+	w        io.Writer
+	options  Options
+	progress pipeline.Progress
 	live     model.Names
 	stored   *names
 
@@ -35,24 +34,36 @@ type Writer struct {
 // idleMarkNS is how often a quiet run notes the time, so that a reader on a pipe can end its intervals.
 const idleMarkNS = 1e9
 
-// NewWriter writes the header. w needs no buffer, and is neither flushed nor closed.
-func NewWriter(w io.Writer, table *model.Table, names model.Names, options Options) (*Writer, error) {
-	rec := &Writer{w: w, live: names, stored: newNames(), counter: counter{limit: options.Limit}, unsettled: true}
-	var err error
-	if rec.follower, err = calls.NewFollower(table, (*nameStorer)(rec), &rec.counter, calls.Options{Symbols: true}); err != nil {
-		return nil, err
-	}
-	head, err := json.Marshal(Header{options, table})
+// NewWriter returns a recording to w, which needs no buffer, and is neither flushed nor closed.
+func NewWriter(w io.Writer, options Options) *Writer {
+	return &Writer{w: w, options: options, stored: newNames(), unsettled: true}
+}
+
+// Needs implements [pipeline.Output]. Any view may be asked of a recording, so it keeps the names of whatever was fetched.
+func (w *Writer) Needs() model.Needs {
+	return model.Needs{Callers: true, Stacks: true, Comms: true, Pids: true, Calls: true, LoneExits: true, ProbeCost: true}
+}
+
+// Remember implements [pipeline.Recorder].
+func (w *Writer) Remember(names model.Names) model.Names {
+	w.live = names
+	return (*nameStorer)(w)
+}
+
+// Begin implements [pipeline.Output]. It writes the header.
+func (w *Writer) Begin(table *model.Table, progress pipeline.Progress) error {
+	w.progress = progress
+	head, err := json.Marshal(Header{w.options, table})
 	if err != nil {
-		return nil, err
+		return err
 	}
 	if err := checkHeadSize(head); err != nil {
-		return nil, fmt.Errorf("%w; record fewer functions or values", err)
+		return fmt.Errorf("%w; record fewer functions or values", err)
 	}
-	rec.write(binary.LittleEndian.AppendUint32([]byte(Magic), version))
-	rec.writeChunk(kindHead, append(make([]byte, chunkHeadSize), head...))
-	rec.chunk = make([]byte, chunkHeadSize, 2*chunkBytes)
-	return rec, rec.err
+	w.write(binary.LittleEndian.AppendUint32([]byte(Magic), version))
+	w.writeChunk(kindHead, append(make([]byte, chunkHeadSize), head...))
+	w.chunk = make([]byte, chunkHeadSize, 2*chunkBytes)
+	return w.err
 }
 
 func (w *Writer) write(b []byte) {
@@ -97,16 +108,8 @@ func (w *Writer) addInts(numbers ...int) {
 	}
 }
 
-// Record implements [model.Sink].
-func (w *Writer) Record(record *events.Record) error {
-	if w.counter.full() {
-		return model.ErrEnough
-	}
-	if w.stored.bytes > maxNameBytes {
-		w.stored.forget()
-		w.begin(entryForget)
-	}
-	enough := w.follower.Record(record) // first, so that its names precede it
+// Record implements [pipeline.Recorder].
+func (w *Writer) Record(record *model.Record) error {
 	if record.Lost != 0 {
 		w.beginAt(entryLost, record.Time)
 		w.addInts(record.CPU)
@@ -117,58 +120,47 @@ func (w *Writer) Record(record *events.Record) error {
 		w.chunk = append(binary.AppendUvarint(w.chunk, uint64(len(record.Data))), record.Data...)
 	}
 	w.unsettled = true
-	if w.err != nil {
-		return w.err
+	if w.stored.bytes > maxNameBytes {
+		w.stored.forget()
+		w.begin(entryForget)
 	}
-	return enough
+	return w.err
 }
 
-// Process implements [model.Sink].
+// Process implements [pipeline.Recorder].
 func (w *Writer) Process(event model.ProcessEvent) error {
-	if w.counter.full() {
-		return model.ErrEnough
-	}
-	enough := w.follower.Process(event)
 	payload, err := json.Marshal(event)
 	if err != nil {
 		return err
 	}
 	w.flush()
 	w.writeChunk(kindProcess, append(w.chunk, payload...))
-	return cmp.Or(w.err, enough)
+	return w.err
 }
 
-// Idle implements [model.Sink]. It writes what has come so far.
+// Idle implements [pipeline.Output]. It writes what has come so far.
 func (w *Writer) Idle(now uint64) error {
-	if w.counter.full() {
-		return model.ErrEnough
-	}
-	enough := w.follower.Idle(now)
 	if w.unsettled || len(w.chunk) > chunkHeadSize || now >= w.lastIdle+idleMarkNS {
 		w.beginAt(entryIdle, now)
 		w.flush()
-		w.unsettled, w.lastIdle = w.follower.Now() < now, now
+		w.unsettled, w.lastIdle = false, now
 	}
-	if w.err != nil {
-		return w.err
-	}
-	return enough
+	return w.err
 }
 
-// Close ends the recording.
-func (w *Writer) Close(end model.End) error {
-	closeErr := w.follower.Close(end)
+// End implements [pipeline.Output]. It ends the recording.
+func (w *Writer) End() error {
 	w.flush()
-	tail, err := json.Marshal(w.follower.Totals().End)
+	tail, err := json.Marshal(w.progress.Totals().End)
 	w.writeChunk(kindTail, append(w.chunk, tail...))
-	return errors.Join(closeErr, err, w.err)
+	return errors.Join(err, w.err)
 }
 
 // Summary is complete once the writer is closed.
 func (w *Writer) Summary() calls.Summary {
-	totals := w.follower.Totals()
-	what := "Recorded " + totals.Exact(w.counter.count)
-	return calls.Summary{Totals: totals, Shown: w.counter.count, Lines: append([]string{totals.Headline(what)}, totals.Warnings()...)}
+	totals := w.progress.Totals()
+	what := "Recorded " + totals.Exact(w.progress.Shown())
+	return calls.Summary{Totals: totals, Shown: w.progress.Shown(), Lines: append([]string{totals.Headline(what)}, totals.Warnings()...)}
 }
 
 // nameStorer answers as the live names do, and stores each answer that a reader would not yet give.
@@ -197,24 +189,3 @@ func (s *nameStorer) Symbol(rawTid int, time, address uint64) string {
 	}
 	return name
 }
-
-// counter counts what the trace view would.
-type counter struct{ count, limit uint64 }
-
-func (c *counter) full() bool { return c.limit != 0 && c.count >= c.limit }
-
-func (c *counter) Hit(*model.Hit, *calls.Call) error {
-	if c.count++; c.full() {
-		return model.ErrEnough
-	}
-	return nil
-}
-
-func (c *counter) Call(call *calls.Call) error {
-	if call.Outcome.Unfinished() {
-		return nil
-	}
-	return c.Hit(&call.Entry, nil)
-}
-
-func (*counter) Lost(model.Loss) error { return nil }

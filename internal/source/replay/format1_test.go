@@ -12,7 +12,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
-	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/output/export"
 	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/source/replay"
@@ -70,14 +70,19 @@ func openOld(t *testing.T, name string) *replay.Source {
 	return source
 }
 
-func replayWhole(t *testing.T, source *replay.Source, sink model.Sink) {
+func replayWhole(t *testing.T, source *replay.Source, output pipeline.Output) calls.Totals {
 	t.Helper()
+	sink, err := source.Pipeline(output, 0)
+	if err != nil {
+		t.Fatal(err)
+	}
 	if err := source.Replay(sink); err != nil {
 		t.Fatal(err)
 	}
 	if len(source.Notes) > 0 {
 		t.Errorf("the recording is not whole: %q", source.Notes)
 	}
+	return sink.Totals()
 }
 
 func showOld(t *testing.T, name string, options view.Options) (string, view.Summary) {
@@ -85,10 +90,7 @@ func showOld(t *testing.T, name string, options view.Options) (string, view.Summ
 	source := openOld(t, name)
 	options.Stack = source.Table.Stacks && options.Kind == view.Trace
 	var out strings.Builder
-	v, err := view.New(bufio.NewWriter(&out), source.Table, source.Names, options)
-	if err != nil {
-		t.Fatal(err)
-	}
+	v := view.New(bufio.NewWriter(&out), options)
 	replayWhole(t, source, v)
 	return out.String(), v.Summary()
 }
@@ -152,12 +154,9 @@ func TestFormat1InEveryExport(t *testing.T) {
 			t.Run(name+"/"+string(format), func(t *testing.T) {
 				source := openOld(t, name)
 				var out strings.Builder
-				e, err := export.New(bufio.NewWriter(&out), source.Table, source.Names, export.Options{Format: format})
-				if err != nil {
-					t.Fatal(err)
-				}
+				e := export.New(bufio.NewWriter(&out), export.Options{Format: format})
 				defer e.Release()
-				replayWhole(t, source, e)
+				totals := replayWhole(t, source, e)
 				lines, err := e.Finish(nil)
 				if err != nil {
 					t.Fatal(err)
@@ -165,7 +164,7 @@ func TestFormat1InEveryExport(t *testing.T) {
 				if want := fmt.Sprintf("Exported %d ", old.events); !strings.HasPrefix(lines[0], want) {
 					t.Errorf("%q does not start with %q", lines[0], want)
 				}
-				if got := e.Totals().Calls[calls.Untimed]; got != uint64(old.untimed) {
+				if got := totals.Calls[calls.Untimed]; got != uint64(old.untimed) {
 					t.Errorf("%d untimed calls, want %d", got, old.untimed)
 				}
 				// pprof is compressed.

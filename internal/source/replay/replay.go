@@ -10,7 +10,7 @@ import (
 	"io"
 	"os"
 
-	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/source/recording"
 	"github.com/uprobe/uprobe/internal/source/savedtext"
@@ -109,6 +109,11 @@ func (s *Source) openText(r io.Reader) error {
 	return nil
 }
 
+// Pipeline returns the sink that passes the run to an output, up to limit hits or calls unless that is 0.
+func (s *Source) Pipeline(output pipeline.Output, limit uint64) (*pipeline.Pipeline, error) {
+	return pipeline.New(s.Table, s.Names, output, limit)
+}
+
 // Replay feeds the sink once and closes it, even if the source is damaged. An early end is only a note,
 // as nothing that the file holds is left out; damage in the middle is an error.
 func (s *Source) Replay(sink model.Sink) error {
@@ -143,7 +148,7 @@ type watchedSink struct {
 	err error
 }
 
-func (w *watchedSink) Record(record *events.Record) error {
+func (w *watchedSink) Record(record *model.Record) error {
 	w.err = w.Sink.Record(record)
 	return w.err
 }

@@ -9,7 +9,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
@@ -33,7 +33,7 @@ func TestLiveSlowConsumerLosesCountedEvents(t *testing.T) {
 		p, c := r.start("wander", calls), r.tally()
 		reader, stop := open(p, 64)
 		reader.WholeGaps = true
-		p.follow(reader, stop, func(record *events.Record) error {
+		p.follow(reader, stop, func(record *model.Record) error {
 			// Stall until the program has overrun the buffer, a few times over. The
 			// kernel's count is not atomic, and is only sure to reach one thread's.
 			if c.entries%1000 == 1 && c.gaps < 6 {
@@ -126,7 +126,7 @@ func TestGuestOfflineCPU(t *testing.T) {
 		check(t, reader.Drain(c.emit))
 		check(t, os.WriteFile(online, []byte("1"), 0))
 		cpus := map[int]bool{}
-		p.follow(reader, stop, func(record *events.Record) error {
+		p.follow(reader, stop, func(record *model.Record) error {
 			cpus[record.CPU] = true
 			return c.emit(record)
 		})
@@ -161,7 +161,7 @@ func BenchmarkLive(b *testing.B) {
 				} else {
 					reader, stop = r.openTrace(DefaultBufferKB())
 				}
-				discard := func(*events.Record) error { return nil }
+				discard := func(*model.Record) error { return nil }
 				ctx, cancel := context.WithTimeout(b.Context(), time.Second)
 				start := cpuTime(b)
 				check(b, reader.Run(ctx, discard, nil))

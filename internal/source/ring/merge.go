@@ -3,13 +3,13 @@ package ring
 import (
 	"slices"
 
-	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // A lane is a source and the one record that has been taken from it.
 type lane struct {
 	source source
-	head   events.Record
+	head   model.Record
 	filled bool
 	gap    bool
 	polled bool
@@ -62,7 +62,7 @@ func (m *merge) fill(l *lane, final bool) (err error) {
 }
 
 // oldest returns the next record, or nil if all lanes are empty.
-func (m *merge) oldest() *events.Record {
+func (m *merge) oldest() *model.Record {
 	if len(m.heap) == 0 {
 		return nil
 	}
@@ -81,7 +81,7 @@ func (m *merge) advance(final bool) error {
 }
 
 // absorb counts an event as lost in a gap that is open on another CPU, if any.
-func (m *merge) absorb(record *events.Record) bool {
+func (m *merge) absorb(record *model.Record) bool {
 	if len(m.gaps) == 0 || record.Lost != 0 {
 		return false
 	}

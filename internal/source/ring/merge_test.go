@@ -9,14 +9,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // A script is a source that holds given records.
-type script []events.Record
+type script []model.Record
 
-func (s *script) next(r *events.Record, _ bool) (bool, error) {
+func (s *script) next(r *model.Record, _ bool) (bool, error) {
 	if len(*s) == 0 {
 		return false, nil
 	}
@@ -37,8 +37,8 @@ func scripted(t testing.TB, scripts ...script) *Reader {
 	return reader
 }
 
-func collect(into *[]events.Record) func(*events.Record) error {
-	return func(r *events.Record) error {
+func collect(into *[]model.Record) func(*model.Record) error {
+	return func(r *model.Record) error {
 		*into = append(*into, *r)
 		return nil
 	}
@@ -48,10 +48,10 @@ func TestMergeOrdersManyCPUs(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
 	for _, cpus := range []int{1, 2, 3, 256} {
 		scripts := make([]script, cpus)
-		var want, got []events.Record
+		var want, got []model.Record
 		for time := range uint64(20000) {
 			cpu := random.IntN(1 + random.IntN(cpus))
-			want = append(want, events.Record{Time: time, CPU: cpu})
+			want = append(want, model.Record{Time: time, CPU: cpu})
 			scripts[cpu] = append(scripts[cpu], want[time])
 		}
 		check(t, scripted(t, scripts...).Drain(collect(&got)))
@@ -66,9 +66,9 @@ func TestWholeGapsCoverOtherCPUs(t *testing.T) {
 		script{{Time: 2}, {Time: 6, Lost: 10}, {Time: 6}},
 		script{{Time: 1, CPU: 1}, {Time: 3, CPU: 1}, {Time: 5, CPU: 1}, {Time: 7, CPU: 1}})
 	reader.WholeGaps = true
-	var got []events.Record
+	var got []model.Record
 	check(t, reader.Drain(collect(&got)))
-	want := []events.Record{{Time: 1, CPU: 1}, {Time: 2}, {Time: 6, Lost: 12}, {Time: 6}, {Time: 7, CPU: 1}}
+	want := []model.Record{{Time: 1, CPU: 1}, {Time: 2}, {Time: 6, Lost: 12}, {Time: 6}, {Time: 7, CPU: 1}}
 	if !reflect.DeepEqual(got, want) || reader.Lost() != 12 {
 		t.Errorf("got %v, %d lost", got, reader.Lost())
 	}
@@ -78,10 +78,10 @@ func TestRunHoldsBackTheFutureAndResumes(t *testing.T) {
 	future := perfevent.NewClock().Now() + uint64(time.Hour)
 	reader := scripted(t, script{{Time: 1}, {Time: 2}, {Time: future}})
 	enough := errors.New("enough")
-	if err := reader.Run(t.Context(), func(*events.Record) error { return enough }, nil); !errors.Is(err, enough) {
+	if err := reader.Run(t.Context(), func(*model.Record) error { return enough }, nil); !errors.Is(err, enough) {
 		t.Fatalf("got %v", err)
 	}
-	var got []events.Record
+	var got []model.Record
 	ctx, cancel := context.WithCancel(t.Context())
 	check(t, reader.Run(ctx, collect(&got), func() error { cancel(); return nil }))
 	if len(got) != 1 || got[0].Time != 2 || reader.Complete() <= 2 || reader.Complete() >= future {
@@ -97,7 +97,7 @@ func TestBusyReaderStillIdlesAndStops(t *testing.T) {
 	reader := scripted(t, backlog)
 	ctx, cancel := context.WithCancel(t.Context())
 	var last uint64
-	check(t, reader.Run(ctx, func(r *events.Record) error {
+	check(t, reader.Run(ctx, func(r *model.Record) error {
 		last = r.Time
 		time.Sleep(50 * time.Microsecond)
 		return nil

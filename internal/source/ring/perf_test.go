@@ -17,8 +17,8 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -95,7 +95,7 @@ func TestLivePerfNamesProcessAndThread(t *testing.T) {
 	check(t, err)
 	reader := r.openPerf(PerfOptions{Pid: p.Pid, BufferKB: 64})
 	records := 0
-	p.follow(reader, reader.Stop, func(record *events.Record) error {
+	p.follow(reader, reader.Stop, func(record *model.Record) error {
 		records++
 		tid := threadOf(record)
 		listed := slices.ContainsFunc(tasks, func(task os.DirEntry) bool { return task.Name() == fmt.Sprint(tid) })
@@ -145,7 +145,7 @@ func TestLivePerfStacks(t *testing.T) {
 	reader := r.openPerf(PerfOptions{Pid: p.Pid, BufferKB: 256, Stacks: format})
 	var stacks []string
 	hitThread := 0
-	p.follow(reader, reader.Stop, func(record *events.Record) error {
+	p.follow(reader, reader.Stop, func(record *model.Record) error {
 		if int(binary.NativeEndian.Uint16(record.Data)) != format.ID {
 			hitThread = threadOf(record)
 			return nil

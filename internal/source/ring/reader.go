@@ -23,8 +23,8 @@ import (
 	"runtime"
 	"time"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // WakePercent is how full a CPU's buffer gets before the reader is woken early.
@@ -62,7 +62,7 @@ func bufferKB(cpus int) int {
 type source interface {
 	// next stores the next record, if there is one yet. Once final, it ends
 	// with a gap for any losses that no record followed.
-	next(r *events.Record, final bool) (bool, error)
+	next(r *model.Record, final bool) (bool, error)
 	// pollFD becomes readable when the buffer fills up. It is -1 if it cannot.
 	pollFD() int
 	close() error
@@ -96,7 +96,7 @@ func newReader(clock perfevent.Clock) (*Reader, error) {
 // Run passes records to emit until ctx ends, when it returns nil, or until
 // something fails. It calls idle, which may be nil, about every 50 ms, however
 // busy it is. A record is valid until emit returns.
-func (r *Reader) Run(ctx context.Context, emit func(*events.Record) error, idle func() error) error {
+func (r *Reader) Run(ctx context.Context, emit func(*model.Record) error, idle func() error) error {
 	defer r.waiter.wakeWhenDone(ctx)()
 	nextIdle := r.clock.Now() + uint64(idleInterval)
 	tick := func() error {
@@ -139,7 +139,7 @@ func (r *Reader) Run(ctx context.Context, emit func(*events.Record) error, idle 
 
 // Drain passes on everything that is left, and any losses not yet reported. It
 // is exact once the probes are off; while they fire, it stops at the present.
-func (r *Reader) Drain(emit func(*events.Record) error) error {
+func (r *Reader) Drain(emit func(*model.Record) error) error {
 	r.merge.end = r.clock.Now()
 	if err := r.merge.refill(true); err != nil {
 		return err
@@ -158,7 +158,7 @@ func (r *Reader) Drain(emit func(*events.Record) error) error {
 
 // deliver emits a few records no later than horizon, and reports whether there
 // may be more.
-func (r *Reader) deliver(horizon uint64, final bool, emit func(*events.Record) error) (bool, error) {
+func (r *Reader) deliver(horizon uint64, final bool, emit func(*model.Record) error) (bool, error) {
 	for range recordsPerCheck {
 		record := r.merge.oldest()
 		if record == nil || record.Time > horizon {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -188,11 +189,11 @@ func (r *rig) tally() *tally {
 	}
 }
 
-func threadOf(record *events.Record) int {
+func threadOf(record *model.Record) int {
 	return int(binary.NativeEndian.Uint32(record.Data[commonPidOffset:]))
 }
 
-func (c *tally) emit(record *events.Record) error {
+func (c *tally) emit(record *model.Record) error {
 	if record.Time < c.time {
 		c.backwards++
 	}
@@ -228,7 +229,7 @@ func (c *tally) wantExactly(entries int) {
 }
 
 // follow releases the program and reads until it has ended.
-func (p *program) follow(reader *Reader, stop func() error, emit func(*events.Record) error) {
+func (p *program) follow(reader *Reader, stop func() error, emit func(*model.Record) error) {
 	ctx, cancel := context.WithCancel(p.t.Context())
 	result := make(chan testkit.Result, 1)
 	p.release()

@@ -10,6 +10,7 @@ import (
 
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // Every event's data starts with a u16 id, two bytes of flags and a u32 thread.
@@ -45,9 +46,9 @@ type perfRing struct {
 	suspect, justCounted bool
 }
 
-func (p *perfRing) next(r *events.Record, final bool) (bool, error) {
+func (p *perfRing) next(r *model.Record, final bool) (bool, error) {
 	if len(p.stack) > 0 {
-		*r = events.Record{Time: p.stackTime, CPU: p.buffer.CPU, Data: p.stack}
+		*r = model.Record{Time: p.stackTime, CPU: p.buffer.CPU, Data: p.stack}
 		p.stack = p.stack[:0]
 		return true, nil
 	}
@@ -87,8 +88,8 @@ func (p *perfRing) next(r *events.Record, final bool) (bool, error) {
 }
 
 // gap reports whatever part of total has not been reported yet.
-func (p *perfRing) gap(r *events.Record, time uint64, total int64) {
-	*r = events.Record{Time: time, CPU: p.buffer.CPU, Lost: events.LostUnknown}
+func (p *perfRing) gap(r *model.Record, time uint64, total int64) {
+	*r = model.Record{Time: time, CPU: p.buffer.CPU, Lost: events.LostUnknown}
 	if total > p.reported {
 		r.Lost, p.reported = total-p.reported, total
 	}
@@ -98,7 +99,7 @@ func (p *perfRing) gap(r *events.Record, time uint64, total int64) {
 // countLosses looks for unannounced losses in a buffer that has run empty. If it
 // leaves suspect set, more has arrived, which may be older than a gap ending now
 // and must be read first.
-func (p *perfRing) countLosses(r *events.Record, final bool) (bool, error) {
+func (p *perfRing) countLosses(r *model.Record, final bool) (bool, error) {
 	if p.suspect = p.buffer.WasFull() || p.suspect || final; !p.suspect {
 		return false, nil
 	}
@@ -130,7 +131,7 @@ func (p *perfRing) totalLosses() (int64, error) {
 }
 
 // decode turns a sample into a record, unless it is to be discarded.
-func (p *perfRing) decode(body []byte, r *events.Record) (bool, error) {
+func (p *perfRing) decode(body []byte, r *model.Record) (bool, error) {
 	fields := perfevent.Fields{Rest: body}
 	from := task{pid: fields.Uint32(), tid: fields.Uint32()}
 	time, writer := fields.Uint64(), fields.Uint64()

@@ -14,6 +14,7 @@ import (
 
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // OpenTrace opens the raw pipes of a tracefs instance, set up as the package
@@ -90,8 +91,9 @@ type rawPipe struct {
 
 func (p *rawPipe) path() string { return filepath.Join(p.dir, "trace_pipe_raw") }
 
-func (p *rawPipe) next(r *events.Record, final bool) (bool, error) {
-	for !p.decoder.Next(r) {
+func (p *rawPipe) next(r *model.Record, final bool) (bool, error) {
+	var event events.Record
+	for !p.decoder.Next(&event) {
 		if err := p.decoder.Err(); err != nil {
 			return false, err
 		}
@@ -101,6 +103,7 @@ func (p *rawPipe) next(r *events.Record, final bool) (bool, error) {
 			return p.finalGap(r, final)
 		}
 	}
+	r.Time, r.CPU, r.Data, r.Lost = event.Time, event.CPU, event.Data, event.Lost
 	if r.Lost == 0 {
 		return true, nil
 	}
@@ -120,7 +123,7 @@ func (p *rawPipe) next(r *events.Record, final bool) (bool, error) {
 	return true, nil
 }
 
-func (p *rawPipe) finalGap(r *events.Record, final bool) (bool, error) {
+func (p *rawPipe) finalGap(r *model.Record, final bool) (bool, error) {
 	if !final || p.absent {
 		return false, nil
 	}
@@ -129,7 +132,7 @@ func (p *rawPipe) finalGap(r *events.Record, final bool) (bool, error) {
 		return false, err
 	}
 	p.reported += unreported
-	*r = events.Record{Time: p.clock.Now(), CPU: p.decoder.CPU, Lost: unreported}
+	*r = model.Record{Time: p.clock.Now(), CPU: p.decoder.CPU, Lost: unreported}
 	return true, nil
 }
 

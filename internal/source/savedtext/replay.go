@@ -29,9 +29,9 @@ func (n *names) Symbol(rawTid int, _, address uint64) string {
 type replayer struct {
 	*Text
 	sink   model.Sink
-	record events.Record
+	record model.Record
 	// gaps wait for the time of the next event, as their lines have none.
-	gaps []events.Record
+	gaps []model.Record
 	// stack gathers frames, for the thread stackOf. It is empty where frames are not wanted.
 	stack   []byte
 	stackOf int
@@ -74,7 +74,7 @@ func (p *replayer) take(e *events.Event) error {
 	}
 	switch {
 	case e.Lost != 0:
-		if p.gaps = append(p.gaps, events.Record{CPU: e.CPU, Lost: e.Lost}); len(p.gaps) == maxNames {
+		if p.gaps = append(p.gaps, model.Record{CPU: e.CPU, Lost: e.Lost}); len(p.gaps) == maxNames {
 			return p.emitGaps(p.record.Time)
 		}
 	case e.Kind == events.UserStack:
@@ -125,7 +125,7 @@ func (p *replayer) hit(e *events.Event) error {
 		p.names.pids[e.TID] = e.PID
 	}
 	p.startStack(e) // perf's frames follow with no line to announce them
-	p.record = events.Record{Time: e.Time, CPU: e.CPU, Data: p.line.appendRecord(p.record.Data[:0], ev, site, e)}
+	p.record = model.Record{Time: e.Time, CPU: e.CPU, Data: p.line.appendRecord(p.record.Data[:0], ev, site, e)}
 	return p.sink.Record(&p.record)
 }
 
@@ -176,5 +176,5 @@ func (p *replayer) endStack() error {
 	if len(stack) <= framesAt {
 		return nil
 	}
-	return p.sink.Record(&events.Record{Time: p.record.Time, CPU: p.record.CPU, Data: stack})
+	return p.sink.Record(&model.Record{Time: p.record.Time, CPU: p.record.CPU, Data: stack})
 }

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/view"
 )
@@ -19,7 +20,7 @@ func render(input string, options view.Options) (string, error) {
 		return "", err
 	}
 	var out strings.Builder
-	v, err := view.New(bufio.NewWriter(&out), text.Table(), text.Names(), options)
+	v, err := pipeline.New(text.Table(), text.Names(), view.New(bufio.NewWriter(&out), options), 0)
 	if err != nil {
 		return "", err
 	}

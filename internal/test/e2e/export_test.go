@@ -14,7 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/export"
 	"github.com/uprobe/uprobe/internal/source/recording"
@@ -70,8 +70,8 @@ func exported(t *testing.T, format export.Format, path string) string {
 // recordCalls writes a recording of n records. If varied, each enters a call from a new caller, in a new thread that then dies.
 func recordCalls(w io.Writer, n int, varied bool) error {
 	buffered := bufio.NewWriter(w)
-	writer, err := recording.NewWriter(buffered, modeltest.Pairs("f"), everyAddress{}, recording.Options{})
-	var record events.Record
+	writer, err := pipeline.New(modeltest.Pairs("f"), everyAddress{}, recording.NewWriter(buffered, recording.Options{}), 0)
+	var record model.Record
 	long := strings.Repeat("x", 200)
 	for i := 0; i < n && err == nil; i++ {
 		p := modeltest.Fetched{Time: uint64(1000 * i), Tid: 100, Probe: i % 2, N: int64(i)}

@@ -13,6 +13,7 @@ import (
 
 	"golang.org/x/text/encoding/unicode"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/source/recording"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
@@ -81,7 +82,7 @@ func TestReportReadsTextAsPeopleSaveIt(t *testing.T) {
 
 func TestReportOnADamagedRecording(t *testing.T) {
 	var file bytes.Buffer
-	w, err := recording.NewWriter(&file, modeltest.Points("f"), modeltest.NoNames{}, recording.Options{})
+	w, err := pipeline.New(modeltest.Points("f"), modeltest.NoNames{}, recording.NewWriter(&file, recording.Options{}), 0)
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
 )
@@ -98,14 +97,14 @@ type Fetched struct {
 }
 
 // Record returns the probe's record.
-func (p Fetched) Record() *events.Record {
-	record := new(events.Record)
+func (p Fetched) Record() *model.Record {
+	record := new(model.Record)
 	p.Fill(record)
 	return record
 }
 
 // Fill is [Probe.Record] into memory that is reused.
-func (p Fetched) Fill(record *events.Record) {
+func (p Fetched) Fill(record *model.Record) {
 	le := binary.LittleEndian
 	if p.Comm == "" {
 		p.Comm = "app"
@@ -119,18 +118,18 @@ func (p Fetched) Fill(record *events.Record) {
 	data = le.AppendUint32(data, uint32((len(p.Comm)+1)<<16|commAt))
 	data = le.AppendUint32(data, uint32((len(p.S)+1)<<16|(commAt+len(p.Comm)+1)))
 	data = append(append(append(append(data, p.Comm...), 0), p.S...), 0)
-	*record = events.Record{Time: p.Time, CPU: p.CPU, Data: data}
+	*record = model.Record{Time: p.Time, CPU: p.CPU, Data: data}
 }
 
 // Stack returns a user_stack record.
-func Stack(time uint64, tid int, addresses ...uint64) *events.Record {
+func Stack(time uint64, tid int, addresses ...uint64) *model.Record {
 	data := make([]byte, 80)
 	binary.LittleEndian.PutUint16(data, stackID)
 	binary.LittleEndian.PutUint32(data[4:], uint32(tid))
 	for i, address := range addresses {
 		binary.LittleEndian.PutUint64(data[16+8*i:], address)
 	}
-	return &events.Record{Time: time, Data: data}
+	return &model.Record{Time: time, Data: data}
 }
 
 // Names puts thread t in process t/100*100, and names the page at address a by the map's entry for a>>12.
