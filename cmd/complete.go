@@ -6,7 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/output/view"
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
@@ -35,7 +35,7 @@ func prepareCompletion(root *cobra.Command, args []string) {
 			verb.ValidArgsFunction = nil // the shell offers files
 		}
 		completeFlag(verb, "view", views)
-		completeFlag(verb, "by", []string{view.ByCaller, view.ByTid, view.ByPid, view.ByComm, "ret"})
+		completeFlag(verb, "by", aggregate.ByWords())
 		for _, name := range []string{"route", "return-method"} {
 			if flag := verb.Flag(name); flag != nil {
 				completeFlag(verb, name, strings.Split(flag.Value.Type(), "|"))

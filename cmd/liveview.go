@@ -5,6 +5,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/attach/session"
 	"github.com/uprobe/uprobe/internal/output/view"
@@ -40,8 +41,8 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 	if err := v.view.check(c); err != nil {
 		return err
 	}
-	by, wanted := v.view.By, &v.sites.place
-	if typed := view.ByValue(by); typed != "" {
+	wanted := &v.sites.place
+	if _, typed := aggregate.ParseBy(v.view.By); typed != "" {
 		name, onReturn, err := wanted.Values.AddKey(typed)
 		if err != nil {
 			return asUsage(err)

@@ -39,6 +39,9 @@ const (
 	valuePrefix = "args."
 )
 
+// ByWords returns what --by takes besides the names of a run's own values.
+func ByWords() []string { return append(slices.Clone(builtIn[:]), ResultName) }
+
 // ParseBy reads what the user wrote after --by. The name is "" unless that is a value.
 func ParseBy(word string) (by By, valueName string) {
 	if i := slices.Index(builtIn[:], word); i >= 0 {

@@ -1,210 +1,103 @@
 package export
 
 import (
-	"bytes"
 	"strconv"
-	"strings"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
-	"github.com/uprobe/uprobe/internal/model/value"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-// The columns that every sheet starts with.
-const (
-	colType = iota
-	colTime
-	colCPU
-	colPid
-	colTid
-	colComm
-	colGoroutine
-	colPath
-	colFunc
-	colDuration
-	colSelf
-	colDepth
-	colRet
-	colCaller
-	colStack
-	colCount
-	colNote
-	fixedColumns
-)
+// spreadsheetRows is where Excel and LibreOffice stop reading.
+const spreadsheetRows = 1 << 20
 
-var columnNames = [fixedColumns]string{
-	"type", "time_ns", "cpu", "pid", "tid", "comm", "goroutine", "path", "func",
-	"duration_ns", "self_ns", "depth", "ret", "caller", "stack", "count", "note",
-}
-
+// The types of row that JSON does not have.
 const (
-	// maxArgColumns keeps a run over hundreds of functions from making every row mostly commas.
-	maxArgColumns = 64
-	// spreadsheetRows is where Excel and LibreOffice stop reading.
-	spreadsheetRows = 1 << 20
+	// approximateType keeps such hits out of a count of the type "hit".
+	approximateType envelope.Type = "approximate"
+	noteType        envelope.Type = "note"
 )
 
 // sheet writes a row for each line of the trace view.
 type sheet struct {
-	*run
-	// argColumns holds by site the column of each argument, or 0 if it shares the last.
-	argColumns    [][]int
-	cells         [][]byte
-	line, scratch []byte
-	list, note    []byte
-	rows          uint64
+	run *run
+	// argColumns holds, for each probe, the column of each argument.
+	argColumns [][]int
+	row        csvRow
+	// moreArgs lists the row's arguments that have no column of their own.
+	moreArgs, scratch []byte
+	rows              uint64
 }
 
 func newSheet(r *run) *sheet {
-	s := &sheet{run: r, argColumns: make([][]int, len(r.table.Probes))}
-	for _, name := range columnNames {
-		s.cells = append(s.cells, []byte(name))
-	}
-	byName, shared := map[string]int{}, false
-	for id := range r.table.Probes {
-		site := &r.table.Probes[id]
-		if site.Leaves() {
-			continue
-		}
-		taken := map[int]bool{}
-		for i := range site.Values {
-			name := argName(site.Values, i)
-			if byName[name] == 0 && len(byName) < maxArgColumns {
-				byName[name] = len(s.cells)
-				s.cells = append(s.cells, appendTextCell(nil, text.AppendEscaped([]byte("args."), name)))
-			}
-			column := byName[name]
-			if taken[column] {
-				column = 0
-			}
-			taken[column], shared = true, shared || column == 0
-			s.argColumns[id] = append(s.argColumns[id], column)
-		}
-	}
-	if shared {
-		s.cells = append(s.cells, []byte("more_args"))
-	}
+	titles, argColumns := layOutColumns(r.table)
+	s := &sheet{run: r, argColumns: argColumns, row: csvRow{cells: titles}}
 	_ = s.endRow() // the writer keeps its error for the next row
 	return s
 }
 
 func (s *sheet) endRow() error {
-	s.setText(colNote, s.note)
-	line := s.line[:0]
-	for i, cell := range s.cells {
-		line, s.cells[i] = append(append(line, cell...), ','), cell[:0]
-	}
-	line[len(line)-1] = '\n'
-	s.line, s.note = line, s.note[:0]
 	s.rows++
-	return s.write(line)
+	return s.run.write(s.row.end())
 }
 
-// setText takes text that is already escaped.
-func (s *sheet) setText(column int, escaped []byte) {
-	if len(escaped) > 0 {
-		s.cells[column] = appendTextCell(s.cells[column], escaped)
-	}
-}
-
-func (s *sheet) setString(column int, raw string) {
-	s.scratch = text.AppendEscaped(s.scratch[:0], raw)
-	s.setText(column, s.scratch)
-}
-
-func (s *sheet) setInt(column int, n int64) { s.cells[column] = appendInt(s.cells[column], n) }
-
-func (s *sheet) addNote(subject, note string) {
-	if note == "" {
-		return
-	}
-	if len(s.note) > 0 {
-		s.note = append(s.note, ", "...)
-	}
-	if subject != "" {
-		s.note = append(text.AppendEscaped(s.note, subject), ": "...)
-	}
-	s.note = text.AppendEscaped(s.note, note)
-}
-
-func (s *sheet) setValue(column int, v *value.Value, slots *value.Slots) {
-	s.scratch = v.AppendText(s.scratch[:0], slots)
-	switch {
-	case isExactNumber(s.scratch):
-		s.cells[column] = append(s.cells[column], s.scratch...)
-	case isWholeString(s.scratch):
-		s.setText(column, unquote(s.scratch))
-	default:
-		s.setText(column, s.scratch)
-	}
-}
-
-// unquote takes the quotes off a string, in place. Its other escapes stay.
-func unquote(quoted []byte) []byte {
-	inner, plain := quoted[1:len(quoted)-1], quoted[:0]
-	for i := 0; i < len(inner); i++ {
-		if inner[i] == '\\' && i+1 < len(inner) {
-			if i++; inner[i] != '"' {
-				plain = append(plain, '\\')
-			}
-		}
-		plain = append(plain, inner[i])
-	}
-	return plain
-}
-
-func (s *sheet) startRow(kind string, time uint64, cpu int) {
-	s.cells[colType] = append(s.cells[colType], kind...)
-	s.cells[colTime] = strconv.AppendUint(s.cells[colTime], time, 10)
+func (s *sheet) startRow(kind envelope.Type, time uint64, cpu int) {
+	s.row.cells[colType] = append(s.row.cells[colType], kind...)
+	s.row.cells[colTime] = strconv.AppendUint(s.row.cells[colTime], time, 10)
 	if cpu >= 0 {
-		s.setInt(colCPU, int64(cpu))
+		s.row.setInt(colCPU, int64(cpu))
 	}
 }
 
-func (s *sheet) startEvent(kind string, hit *model.Hit, depth int) {
+func (s *sheet) startEvent(kind envelope.Type, hit *model.Hit, depth int) {
 	s.startRow(kind, hit.Time, hit.CPU)
 	if hit.Pid != 0 {
-		s.setInt(colPid, int64(hit.Pid))
+		s.row.setInt(colPid, int64(hit.Pid))
 	}
-	s.setInt(colTid, int64(hit.Tid))
+	s.row.setInt(colTid, int64(hit.Tid))
 	s.scratch = text.AppendEscaped(s.scratch[:0], hit.Comm())
-	s.setText(colComm, s.scratch)
+	s.row.setText(colComm, s.scratch)
 	if hit.Goroutine != 0 {
-		s.cells[colGoroutine] = appendHex(s.cells[colGoroutine], hit.Goroutine)
+		s.row.cells[colGoroutine] = appendHex(s.row.cells[colGoroutine], hit.Goroutine)
 	}
-	fn := s.table.Funcs[hit.Probe.Func]
-	s.setString(colPath, fn.Path)
-	s.setString(colFunc, fn.Name)
-	if s.table.Calls {
-		s.setInt(colDepth, int64(depth))
+	fn := s.run.table.Funcs[hit.Probe.Func]
+	s.row.setString(colPath, fn.Path)
+	s.row.setString(colFunc, fn.Name)
+	if s.run.table.Calls {
+		s.row.setInt(colDepth, int64(depth))
 	}
-	s.setString(colCaller, hit.Caller.Name)
+	s.row.setString(colCaller, hit.Caller.Name)
 	s.scratch = appendStack(s.scratch[:0], hit.Stack)
-	s.setText(colStack, s.scratch)
-	s.list = s.list[:0]
+	s.row.setText(colStack, s.scratch)
+	s.setArgs(hit)
+}
+
+func (s *sheet) setArgs(hit *model.Hit) {
+	s.moreArgs = s.moreArgs[:0]
 	for i, column := range s.argColumns[hit.ProbeID] {
 		v := &hit.Probe.Values[i]
-		if s.addNote(v.Name, v.Status(&hit.Slots)); column == 0 {
-			s.list = appendArg(s.list, v, &hit.Slots)
+		s.row.addNote(v.Name, v.Status(&hit.Slots))
+		if column == sharedColumn {
+			s.moreArgs = appendArg(s.moreArgs, v, &hit.Slots)
 		} else {
-			s.setValue(column, v, &hit.Slots)
+			s.row.setValue(column, v, &hit.Slots)
 		}
 	}
-	s.setText(len(s.cells)-1, s.list)
+	s.row.setText(len(s.row.cells)-1, s.moreArgs)
 }
 
 func (s *sheet) setResults(exit *model.Hit) {
 	values := results(exit)
 	for i := range values {
-		s.addNote("ret", values[i].Status(&exit.Slots))
+		s.row.addNote("ret", values[i].Status(&exit.Slots))
 	}
 	if len(values) == 1 {
-		s.setValue(colRet, &values[0], &exit.Slots)
+		s.row.setValue(colRet, &values[0], &exit.Slots)
 		return
 	}
 	s.scratch = appendResults(s.scratch[:0], exit)
-	s.setText(colRet, s.scratch)
+	s.row.setText(colRet, s.scratch)
 }
 
 func (s *sheet) Hit(hit *model.Hit, within *calls.Call) error {
@@ -214,43 +107,44 @@ func (s *sheet) Hit(hit *model.Hit, within *calls.Call) error {
 	}
 	switch {
 	case hit.Probe.Tail:
-		s.addNote("", "tail call")
-		s.startEvent("jump", hit, depth)
+		s.row.addNote("", "tail call")
+		s.startEvent(envelope.Jump, hit, depth)
 	case hit.Probe.Leaves():
-		s.startEvent("return", hit, depth)
+		s.startEvent(envelope.Return, hit, depth)
 		s.setResults(hit)
-	case s.approximate(hit):
-		s.startEvent("approximate", hit, depth)
+	case s.run.approximate(hit):
+		s.startEvent(approximateType, hit, depth)
 	default:
-		s.startEvent("hit", hit, depth)
+		s.startEvent(envelope.Hit, hit, depth)
 	}
 	return s.endRow()
 }
 
 func (s *sheet) Call(c *calls.Call) error {
 	if c.Outcome.Unfinished() {
-		s.addNote("", c.Outcome.String())
-		s.startEvent("unfinished", &c.Entry, c.Depth)
+		s.row.addNote("", c.Outcome.String())
+		s.startEvent(envelope.Unfinished, &c.Entry, c.Depth)
 		return s.endRow()
 	}
-	s.startEvent("call", &c.Entry, c.Depth)
+	s.startEvent(envelope.Call, &c.Entry, c.Depth)
 	if c.Outcome == calls.Untimed {
-		s.addNote(c.Outcome.String(), "tail call")
+		s.row.addNote(c.Outcome.String(), "tail call")
 		return s.endRow()
 	}
-	s.setInt(colDuration, int64(c.Duration))
+	s.row.setInt(colDuration, int64(c.Duration))
 	if c.SelfAtMost {
-		s.addNote(columnNames[colSelf], "at most "+strconv.FormatInt(int64(c.Self), 10))
+		s.row.addNote(columnNames[colSelf], "at most "+strconv.FormatInt(int64(c.Self), 10))
 	} else {
-		s.setInt(colSelf, int64(c.Self))
+		s.row.setInt(colSelf, int64(c.Self))
 	}
 	s.setResults(c.Exit)
 	return s.endRow()
 }
 
 func (s *sheet) Lost(loss model.Loss) error {
-	if s.startRow("lost", loss.Time, loss.CPU); loss.Count >= 0 {
-		s.setInt(colCount, loss.Count)
+	s.startRow(envelope.Lost, loss.Time, loss.CPU)
+	if loss.Count >= 0 {
+		s.row.setInt(colCount, loss.Count)
 	}
 	return s.endRow()
 }
@@ -267,58 +161,11 @@ func (s *sheet) caveats() []string {
 
 func (s *sheet) finish(end closing) error {
 	for _, warning := range end.warnings {
-		s.startRow("note", end.Time, -1)
-		s.addNote("", warning)
+		s.startRow(noteType, end.totals.Time, -1)
+		s.row.addNote("", warning)
 		if err := s.endRow(); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-const formulaStarts = "=+-@"
-
-// appendTextCell quotes text that has no control characters, such that a spreadsheet keeps it as text.
-func appendTextCell(dst, cell []byte) []byte {
-	if dst = append(dst, '"'); !staysText(cell) {
-		dst = append(dst, '\'')
-	}
-	for i, c := range cell {
-		switch {
-		case c == '"':
-			dst = append(dst, `""`...)
-		case c == ';' && startsFormula(cell[i+1:]):
-			// Where the decimal sign is a comma, Excel splits at semicolons, even within these quotes.
-			dst = append(dst, `\x3b`...)
-		default:
-			dst = append(dst, c)
-		}
-	}
-	return append(dst, '"')
-}
-
-func startsFormula(b []byte) bool {
-	b = bytes.TrimLeft(b, ` "`)
-	return len(b) > 0 && strings.IndexByte(formulaStarts, b[0]) >= 0
-}
-
-// staysText reports a cell that no spreadsheet takes for a formula, a number, a date or a truth value.
-func staysText(cell []byte) bool {
-	const months = "jan feb mar apr may jun jul aug sep oct nov dec"
-	first := cell[0] | 0x20
-	switch {
-	case bytes.HasPrefix(cell, []byte("0x")), strings.IndexByte(`/_{[<"`, cell[0]) >= 0:
-		return true
-	case first < 'a' || first > 'z':
-		return false
-	case bytes.EqualFold(cell, []byte("true")), bytes.EqualFold(cell, []byte("false")):
-		return false
-	case len(cell) > 3 && '0' <= cell[len(cell)-1] && cell[len(cell)-1] <= '9':
-		for i := 0; i < len(months); i += 4 {
-			if bytes.EqualFold(cell[:3], []byte(months[i:i+3])) {
-				return false
-			}
-		}
-	}
-	return true
 }

@@ -61,7 +61,8 @@ a,"b"
 			t.Fatal(err)
 		}
 		for _, cell := range slices.Concat(rows...) {
-			if cell = strings.TrimSpace(cell); cell != "" && strings.Contains("=+-@", cell[:1]) {
+			cell = strings.TrimSpace(cell)
+			if cell != "" && strings.Contains("=+-@", cell[:1]) {
 				t.Errorf("split at %q, %q is a formula", comma, cell)
 			}
 		}

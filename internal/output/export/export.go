@@ -47,7 +47,7 @@ type Options struct {
 
 // run is what every format knows.
 type run struct {
-	Options
+	options  Options
 	w        *bufio.Writer
 	table    *model.Table
 	progress pipeline.Progress
@@ -76,22 +76,25 @@ type encoder interface {
 
 // closing is what is known only at the end.
 type closing struct {
-	calls.Totals
+	totals   calls.Totals
 	headline string
 	// warnings are the ways in which the file is less than the whole truth.
 	warnings []string
 }
 
+// lost returns the number of events that are known to be missing.
+func (c closing) lost() uint64 { return c.totals.Lost + c.totals.Unseen + c.totals.Unreadable }
+
 // Exporter is a [pipeline.Output]. The file is whole only after [Exporter.Finish].
 type Exporter struct {
 	run *run
-	// encoder takes the hits and calls.
-	encoder
+	// encoder takes the hits and calls. It is nil until the run begins.
+	encoder encoder
 }
 
 // New returns an export to w. The caller must Release it.
 func New(w *bufio.Writer, options Options) *Exporter {
-	return &Exporter{run: &run{Options: options, w: w}}
+	return &Exporter{run: &run{options: options, w: w}}
 }
 
 // Needs implements [pipeline.Output]. An export shows whatever a run has.
@@ -106,11 +109,9 @@ func (e *Exporter) Begin(table *model.Table, progress pipeline.Progress) (err er
 	for fn := range table.Funcs {
 		r.labels = append(r.labels, text.Escape(label(fn)))
 	}
-	switch r.Format {
-	case Pprof:
-		e.encoder = pprofEncoder{newTree(r)}
-	case Folded:
-		e.encoder = foldedEncoder{newTree(r)}
+	switch r.options.Format {
+	case Pprof, Folded:
+		e.encoder = newTreeEncoder(r)
 	case HTML:
 		e.encoder = newPage(r)
 	case Chrome:
@@ -120,10 +121,25 @@ func (e *Exporter) Begin(table *model.Table, progress pipeline.Progress) (err er
 	case TraceDat:
 		e.encoder, err = newTraceDat(r)
 	default:
-		err = fmt.Errorf("there is no format %q", r.Format)
+		err = fmt.Errorf("there is no format %q", r.options.Format)
 	}
 	return err
 }
+
+// Hit implements [pipeline.Output].
+func (e *Exporter) Hit(hit *model.Hit, within *calls.Call) error { return e.encoder.Hit(hit, within) }
+
+// Call implements [pipeline.Output].
+func (e *Exporter) Call(call *calls.Call) error { return e.encoder.Call(call) }
+
+// Lost implements [pipeline.Output].
+func (e *Exporter) Lost(loss model.Loss) error { return e.encoder.Lost(loss) }
+
+// Start implements [calls.Starter].
+func (e *Exporter) Start(call *calls.Call) error { return e.encoder.Start(call) }
+
+// Leave implements [calls.Nester].
+func (e *Exporter) Leave(call *calls.Call) error { return e.encoder.Leave(call) }
 
 // Idle implements [pipeline.Output].
 func (*Exporter) Idle(uint64) error { return nil }
@@ -134,16 +150,16 @@ func (*Exporter) End() error { return nil }
 // Finish follows End. It writes the rest of the file, with the notes on the state of
 // the source, and returns the closing lines for stderr, which leave those notes out.
 func (e *Exporter) Finish(notes []string) ([]string, error) {
-	end, shown := closing{Totals: e.run.progress.Totals()}, e.run.progress.Shown()
-	end.headline = end.Headline(end.Exact(shown))
-	own := append(end.Warnings(), e.caveats()...)
+	totals, shown := e.run.progress.Totals(), e.run.progress.Shown()
+	end := closing{totals: totals, headline: totals.Headline(totals.Exact(shown))}
+	own := append(totals.Warnings(), e.encoder.caveats()...)
 	if e.run.progress.Full() {
 		own = append(own, fmt.Sprintf("The export stops at -n %d", shown))
 	}
 	for _, line := range slices.Concat(notes, own) {
 		end.warnings = append(end.warnings, text.Escape(line))
 	}
-	if err := e.finish(end); err != nil {
+	if err := e.encoder.finish(end); err != nil {
 		return nil, err
 	}
 	return append([]string{"Exported " + end.headline}, own...), e.run.w.Flush()

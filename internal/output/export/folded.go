@@ -1,58 +1,47 @@
 package export
 
 import (
+	"bufio"
 	"strconv"
 	"strings"
 
-	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 )
 
-// foldedEncoder writes "main;f;g 1234", a line a path, weighed by self time or else by count.
-type foldedEncoder struct{ *tree }
-
-func (f foldedEncoder) caveats() []string {
-	lines := f.tree.caveats()
-	if f.timed && f.hits > 0 {
-		lines = append(lines, text.Count(f.hits, "hit")+" had no duration, and folded stacks weigh time; pprof and html count them too")
+// writeFolded writes "main;f;g 1234", a line a path, weighed by self time or else by count.
+// It leaves any error with the writer, which reports it when it is flushed.
+func writeFolded(w *bufio.Writer, tree *aggregate.Tree, end closing) {
+	writeLine := func(path []byte, mark string, weight uint64) {
+		w.Write(path)
+		w.WriteString(mark + " " + strconv.FormatUint(weight, 10) + "\n")
 	}
-	return lines
-}
-
-func (f foldedEncoder) finish(end closing) error {
-	var line []byte
-	// ends[d] is where the path of depth d ends in the line.
-	var ends [maxTreeDepth + 1]int
-	f.walk(func(n *node) {
-		if line = line[:ends[n.depth-1]]; n.depth > 1 {
-			line = append(line, ';')
+	timed := tree.Totals().Timed
+	var path []byte
+	// ends[d] is where the frame of depth d ends in the path.
+	var ends [aggregate.MaxTreeDepth + 1]int
+	for node := range tree.Nodes() {
+		path = path[:ends[node.Depth-1]]
+		if node.Depth > 1 {
+			path = append(path, ';')
 		}
-		line = append(line, foldedFrame(f.names[n.name])...)
-		ends[n.depth] = len(line)
-		weight := n.count + n.unfinished + n.approximate
-		if f.timed {
-			weight = uint64(n.self)
+		path = append(path, foldedFrame(tree.Names()[node.Name])...)
+		ends[node.Depth] = len(path)
+
+		untimed := untimedCount(node.Counts)
+		weight, untimedWeight := node.Counts.All()-untimed, untimed
+		if timed {
+			weight, untimedWeight = uint64(node.Self), 0
 		}
 		if weight > 0 {
-			f.writeLine(line, "", weight)
+			writeLine(path, "", weight)
 		}
-		switch {
-		case n.untimed == 0:
-		case f.timed:
-			f.writeLine(line, untimedMark, 0)
-		default:
-			f.writeLine(line, untimedMark, n.untimed)
+		if untimed > 0 {
+			writeLine(path, untimedMark, untimedWeight)
 		}
-	})
-	if lost := end.Lost + end.Unseen + end.Unreadable; lost > 0 && !f.timed {
-		f.w.WriteString("[lost events] " + strconv.FormatUint(lost, 10) + "\n")
 	}
-	return nil
-}
-
-// writeLine leaves any error with the writer, which reports it when it is flushed.
-func (f foldedEncoder) writeLine(path []byte, mark string, weight uint64) {
-	f.w.Write(path)
-	f.w.WriteString(mark + " " + strconv.FormatUint(weight, 10) + "\n")
+	if lost := end.lost(); lost > 0 && !timed {
+		writeLine([]byte("[lost events]"), "", lost)
+	}
 }
 
 // foldedFrame escapes what readers would take for a separator, a comment, or a number before the weight.

@@ -7,6 +7,7 @@ import (
 
 	"github.com/google/pprof/profile"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
 )
@@ -71,7 +72,7 @@ func TestMarksInPprof(t *testing.T) {
 	}
 	want := map[string]int64{
 		"calls outer": 1, "calls jumper": 1, "untimed jumper": 1,
-		"time " + unsplitName: 1e6, "approximate copied (approximate)": 1,
+		"time " + aggregate.UnsplitFrame: 1e6, "approximate copied (approximate)": 1,
 	}
 	if !maps.Equal(got, want) {
 		t.Errorf("got %v, want %v", got, want)

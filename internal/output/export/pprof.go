@@ -1,80 +1,98 @@
 package export
 
 import (
-	"slices"
-
 	"github.com/google/pprof/profile"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/text"
 )
-
-// pprofEncoder writes a sample for each path.
-type pprofEncoder struct{ *tree }
 
 // sampleKind is one of the values of each sample.
 type sampleKind struct {
 	name, unit string
-	value      func(*node) uint64
+	value      func(*aggregate.Node) uint64
 }
 
-// sampleKinds returns those that the run can have, and of the rarer ones those that it has.
-func (p pprofEncoder) sampleKinds(end closing) []sampleKind {
-	kinds := []sampleKind{{"calls", "count", func(n *node) uint64 { return n.count + n.untimed }}}
-	if p.table.Calls {
-		kinds = append(kinds,
-			sampleKind{"unfinished", "count", func(n *node) uint64 { return n.unfinished }},
-			sampleKind{"time", "nanoseconds", func(n *node) uint64 { return uint64(n.self) }})
+var (
+	callSamples = sampleKind{"calls", "count", func(n *aggregate.Node) uint64 {
+		return exactCount(n) + untimedCount(n.Counts)
+	}}
+	unfinishedSamples  = sampleKind{"unfinished", "count", func(n *aggregate.Node) uint64 { return n.Counts.Unfinished }}
+	timeSamples        = sampleKind{"time", "nanoseconds", func(n *aggregate.Node) uint64 { return uint64(n.Self) }}
+	untimedSamples     = sampleKind{"untimed", "count", func(n *aggregate.Node) uint64 { return untimedCount(n.Counts) }}
+	approximateSamples = sampleKind{"approximate", "count", func(n *aggregate.Node) uint64 { return n.Counts.Approximate }}
+)
+
+// sampleKinds returns those that the run can have, and of the rarer ones those that it has. Viewers open on main.
+func sampleKinds(r *run, tree *aggregate.Tree, end closing) (all []sampleKind, main sampleKind) {
+	var calls, untimed uint64
+	for node := range tree.Nodes() {
+		calls += callSamples.value(node)
+		untimed += untimedSamples.value(node)
 	}
-	if slices.ContainsFunc(p.nodes, func(n node) bool { return n.untimed > 0 }) {
-		kinds = append(kinds, sampleKind{"untimed", "count", func(n *node) uint64 { return n.untimed }})
+	all = []sampleKind{callSamples}
+	if r.table.Calls {
+		all = append(all, unfinishedSamples, timeSamples)
 	}
-	if end.Approximate > 0 {
-		kinds = append(kinds, sampleKind{"approximate", "count", func(n *node) uint64 { return n.approximate }})
+	if untimed > 0 {
+		all = append(all, untimedSamples)
 	}
-	return kinds
+	if end.totals.Approximate > 0 {
+		all = append(all, approximateSamples)
+	}
+	switch {
+	case tree.Totals().Timed:
+		return all, timeSamples
+	case end.totals.Approximate > 0 && calls == 0:
+		return all, approximateSamples
+	}
+	return all, callSamples
 }
 
-func (p pprofEncoder) finish(end closing) error {
-	// A mapping that claims its functions keeps pprof from looking for the binaries.
-	mapping := &profile.Mapping{ID: 1, HasFunctions: true}
+// writePprof writes a sample for each path.
+func writePprof(r *run, tree *aggregate.Tree, end closing) error {
+	kinds, main := sampleKinds(r, tree, end)
 	out := &profile.Profile{
-		DefaultSampleType: "calls", Mapping: []*profile.Mapping{mapping}, DurationNanos: int64(end.Elapsed()),
-		Comments: append([]string{end.headline}, end.warnings...),
+		DefaultSampleType: main.name,
+		DurationNanos:     int64(end.totals.Elapsed()),
+		Comments:          append([]string{end.headline}, end.warnings...),
 	}
-	kinds := p.sampleKinds(end)
+	if !r.options.Started.IsZero() {
+		out.TimeNanos = r.options.Started.UnixNano()
+	}
 	for _, kind := range kinds {
 		out.SampleType = append(out.SampleType, &profile.ValueType{Type: kind.name, Unit: kind.unit})
 	}
-	switch {
-	case p.timed:
-		out.DefaultSampleType = "time"
-	case end.Approximate > 0 && !slices.ContainsFunc(p.nodes, func(n node) bool { return n.count+n.untimed > 0 }):
-		out.DefaultSampleType = "approximate"
-	}
-	if !p.Started.IsZero() {
-		out.TimeNanos = p.Started.UnixNano()
-	}
-	for i, name := range p.names {
-		// Without a SystemName, pprof shows the name as it is.
-		fn := &profile.Function{ID: uint64(i + 1), Name: name}
-		out.Function = append(out.Function, fn)
-		out.Location = append(out.Location, &profile.Location{ID: fn.ID, Mapping: mapping, Line: []profile.Line{{Function: fn}}})
-	}
-	for fn, name := range p.funcNames {
-		out.Function[name].Filename = text.Escape(p.table.Funcs[fn].Path)
-	}
-	p.walk(func(n *node) {
-		if n.events() == 0 && n.self == 0 {
-			return
+	addLocations(out, r, tree)
+	for node := range tree.Nodes() {
+		if node.Counts.All() == 0 && node.Self == 0 {
+			continue
 		}
-		sample := &profile.Sample{Value: make([]int64, len(kinds)), Location: make([]*profile.Location, 0, n.depth)}
+		sample := &profile.Sample{Value: make([]int64, len(kinds)), Location: make([]*profile.Location, 0, node.Depth)}
 		for i, kind := range kinds {
-			sample.Value[i] = int64(kind.value(n))
+			sample.Value[i] = int64(kind.value(node))
 		}
-		for ; n.depth > 0; n = &p.nodes[n.parent] {
-			sample.Location = append(sample.Location, out.Location[n.name])
+		for name := range tree.Path(node) {
+			sample.Location = append(sample.Location, out.Location[name])
 		}
 		out.Sample = append(out.Sample, sample)
-	})
-	return out.Write(p.w)
+	}
+	return out.Write(r.w)
+}
+
+// addLocations adds a function and a location for each of the tree's names, in their order.
+func addLocations(out *profile.Profile, r *run, tree *aggregate.Tree) {
+	// A mapping that claims its functions keeps pprof from looking for the binaries.
+	mapping := &profile.Mapping{ID: 1, HasFunctions: true}
+	out.Mapping = []*profile.Mapping{mapping}
+	for i, name := range tree.Names() {
+		// Without a SystemName, pprof shows the name as it is.
+		fn := &profile.Function{ID: uint64(i + 1), Name: name}
+		location := &profile.Location{ID: fn.ID, Mapping: mapping, Line: []profile.Line{{Function: fn}}}
+		out.Function = append(out.Function, fn)
+		out.Location = append(out.Location, location)
+	}
+	for i, fn := range r.table.Funcs {
+		out.Function[tree.FuncName(i)].Filename = text.Escape(fn.Path)
+	}
 }

@@ -3,9 +3,6 @@ package export
 import (
 	"bytes"
 	"fmt"
-	"maps"
-	"slices"
-	"strconv"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
@@ -22,18 +19,21 @@ const (
 // traceDat writes version 6 of trace-cmd's format. The run's own events have generic
 // slots, so each function gets new ones, with its name and those of its values.
 type traceDat struct {
-	*run
+	run    *run
 	pages  *pageSpool
 	events eventSet
 	// bySite holds each site's event alone, and as the exit of a call.
 	bySite                           [][2]siteEvent
 	lost, untimed, unfinished, notes *datEvent
 	payload                          payload
-	comms                            map[int]string
+	// comms holds the last name of each thread.
+	comms map[int]string
 	// entries holds where the open calls' entries are, if a filter on results may take them back.
 	entries map[uint64]spooled
-	now     uint64
+	// now is the latest time of an event.
+	now uint64
 
+	// strays counts the events with no usable CPU, and nameless those of threads beyond maxComms.
 	strays, nameless uint64
 }
 
@@ -47,83 +47,13 @@ func newTraceDat(r *run) (*traceDat, error) {
 	}
 	// The first events cannot be too many, nor these too large.
 	d.lost, _ = d.events.get(reportOwner, "uprobe_lost", []datField{{"count", textField}})
-	d.unfinished, _ = d.events.get(reportOwner, "uprobe_unfinished", []datField{{"func", textField}, {"reason", textField}, {"entered_ns", unsignedField}})
+	d.unfinished, _ = d.events.get(reportOwner, "uprobe_unfinished",
+		[]datField{{"func", textField}, {"reason", textField}, {"entered_ns", unsignedField}})
 	d.untimed, _ = d.events.get(reportOwner, "uprobe_untimed", []datField{{"func", textField}, {"entered_ns", unsignedField}})
 	d.notes, _ = d.events.get(reportOwner, "uprobe_note", []datField{{"text", textField}})
 	var err error
-	d.pages, err = newPageSpool(r.SpoolDir)
+	d.pages, err = newPageSpool(r.options.SpoolDir)
 	return d, err
-}
-
-// kindOf makes a number, which trace-cmd can filter on, only of a value that is always read.
-func kindOf(v *value.Value) fieldKind {
-	switch {
-	case !v.IsPlain():
-	case v.Kind == value.Hex:
-		return hexField
-	case v.Kind == value.Int && v.At.Signed:
-		return signedField
-	case v.Kind == value.Int:
-		return unsignedField
-	}
-	return textField
-}
-
-func shownValues(hit *model.Hit) []value.Value {
-	if hit.Probe.Leaves() {
-		return results(hit)
-	}
-	return hit.Probe.Values
-}
-
-// extras says which fields an event has besides its values.
-type extras struct{ name, duration, goroutine, stack, caller bool }
-
-type siteEvent struct {
-	event *datEvent
-	with  extras
-}
-
-func (d *traceDat) extrasOf(hit *model.Hit, paired bool) extras {
-	return extras{
-		name: identifier(d.label(hit)) != d.label(hit), duration: paired, goroutine: hit.Probe.Goroutine != "",
-		stack: d.table.Stacks && !paired, caller: !d.table.Stacks && hit.Caller.Name != "" && !paired,
-	}
-}
-
-func (d *traceDat) newEvent(hit *model.Hit, with extras) (*datEvent, error) {
-	var fields []datField
-	addIf := func(wanted bool, name string, kind fieldKind) {
-		if wanted {
-			fields = append(fields, datField{name, kind})
-		}
-	}
-	addIf(with.name, "func", textField)
-	values := shownValues(hit)
-	for i := range values {
-		name := argName(values, i)
-		switch {
-		case hit.Probe.Leaves() && len(values) == 1:
-			name = "ret"
-		case hit.Probe.Leaves():
-			name = "ret" + strconv.Itoa(i+1)
-		}
-		fields = append(fields, datField{name, kindOf(&values[i])})
-	}
-	addIf(with.duration, "duration_ns", unsignedField)
-	addIf(with.goroutine, "goroutine", hexField)
-	addIf(with.stack, "stack", textField)
-	addIf(with.caller, "caller", textField)
-	name := identifier(d.label(hit))
-	switch {
-	case hit.Probe.Role == model.RoleExit && !with.duration:
-		name += "_unentered"
-	case hit.Probe.Tail:
-		name += "_tail"
-	case hit.Probe.Leaves():
-		name += "_ret"
-	}
-	return d.events.get(hit.Probe.Func, name, fields)
 }
 
 // addHit writes a hit, an entry, or with its call an exit.
@@ -142,17 +72,20 @@ func (d *traceDat) addHit(hit *model.Hit, ended *calls.Call) (spooled, error) {
 	p, with := &d.payload, known.with
 	p.start(known.event, hit.Tid)
 	if with.name {
-		p.text(append(p.data, d.label(hit)...))
+		p.text(append(p.data, d.run.label(hit)...))
 	}
 	values := shownValues(hit)
 	for i := range values {
-		if v := &values[i]; kindOf(v) == textField {
+		v := &values[i]
+		if kindOf(v) == textField {
 			p.text(v.AppendText(p.data, &hit.Slots))
-		} else if n, ok := v.Number(&hit.Slots); ok {
-			p.number(n)
-		} else {
-			return spooled{}, fmt.Errorf("the value %q of %s is %s", v.Name, d.label(hit), value.ShortRecord)
+			continue
 		}
+		n, ok := v.Number(&hit.Slots)
+		if !ok {
+			return spooled{}, fmt.Errorf("the value %q of %s is %s", v.Name, d.run.label(hit), value.ShortRecord)
+		}
+		p.number(n)
 	}
 	if with.duration {
 		p.number(uint64(ended.Duration))
@@ -221,10 +154,10 @@ func (d *traceDat) Call(c *calls.Call) (err error) {
 	p := &d.payload
 	if c.Outcome == calls.Untimed {
 		p.start(d.untimed, c.Entry.Tid)
-		p.text(append(p.data, d.label(&c.Entry)...))
+		p.text(append(p.data, d.run.label(&c.Entry)...))
 	} else {
 		p.start(d.unfinished, c.Entry.Tid)
-		p.text(append(p.data, d.label(&c.Entry)...))
+		p.text(append(p.data, d.run.label(&c.Entry)...))
 		p.text(append(p.data, c.Outcome.String()...))
 	}
 	p.number(c.Entry.Time)
@@ -235,7 +168,8 @@ func (d *traceDat) Call(c *calls.Call) (err error) {
 // Lost marks the page as the kernel does. Readers show that mark with the next event, so it adds one.
 func (d *traceDat) Lost(loss model.Loss) error {
 	p := &d.payload
-	if p.start(d.lost, 0); loss.Count < 0 {
+	p.start(d.lost, 0)
+	if loss.Count < 0 {
 		p.text(append(p.data, "unknown"...))
 	} else {
 		p.text(appendInt(p.data, loss.Count))
@@ -246,7 +180,8 @@ func (d *traceDat) Lost(loss model.Loss) error {
 
 func (d *traceDat) caveats() (lines []string) {
 	if d.payload.cut > 0 {
-		lines = append(lines, fmt.Sprintf("%s did not fit an event of %d KB, and end in %s", text.Count(d.payload.cut, "text"), pageSize>>10, ellipsis))
+		lines = append(lines, fmt.Sprintf("%s did not fit an event of %d KB, and end in %s",
+			text.Count(d.payload.cut, "text"), pageSize>>10, ellipsis))
 	}
 	if d.strays > 0 {
 		lines = append(lines, fmt.Sprintf("%s had no CPU below %d, and went to CPU 0", text.Count(d.strays, "event"), maxCPUs))
@@ -261,50 +196,10 @@ func (d *traceDat) finish(end closing) error {
 	for _, warning := range end.warnings {
 		d.payload.start(d.notes, 0)
 		d.payload.text(append(d.payload.data, warning...))
-		if _, err := d.add(0, max(d.now, end.Time), 0); err != nil {
+		if _, err := d.add(0, max(d.now, end.totals.Time), 0); err != nil {
 			return err
 		}
 	}
-	size := 0
-	put := func(b []byte) {
-		size += len(b)
-		d.w.Write(b)
-	}
-	d.writeHeader(put)
-	return d.pages.writeTo(d.w, size)
-}
-
-// writeHeader follows trace-cmd.dat.v6(5).
-func (d *traceDat) writeHeader(put func([]byte)) {
-	const littleEndian, longSize = 0, 8
-	word := func(n int) { put(le.AppendUint32(nil, uint32(n))) }
-	sized := func(s string) { put(append(le.AppendUint64(nil, uint64(len(s))), s...)) }
-
-	put(append([]byte("\x17\x08\x44tracing6\x00"), littleEndian, longSize))
-	word(pageSize)
-	put([]byte("header_page\x00"))
-	sized(fmt.Sprintf("\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;\n"+
-		"\tfield: local_t commit;\toffset:8;\tsize:8;\tsigned:1;\n"+
-		"\tfield: int overwrite;\toffset:8;\tsize:1;\tsigned:1;\n"+
-		"\tfield: char data;\toffset:%d;\tsize:%d;\tsigned:1;\n", pageHead, pageSize-pageHead))
-	put([]byte("header_event\x00"))
-	sized(fmt.Sprintf("# compressed entry header\n\ttype_len    :    %d bits\n\ttime_delta  :   %d bits\n\tarray       :   32 bits\n\n"+
-		"\tpadding     : type == %d\n\ttime_extend : type == %d\n\tdata max type_len  == %d\n",
-		typeBits, deltaBits, typePadding, typeTimeExtend, maxShortEvent/4))
-	word(0) // ftrace's own events
-	word(1) // systems
-	put([]byte("uprobe\x00"))
-	word(len(d.events.all))
-	for _, e := range d.events.all {
-		sized(e.format())
-	}
-	word(0) // kernel symbols
-	word(0) // printk formats
-	var comms []byte
-	for _, tid := range slices.Sorted(maps.Keys(d.comms)) {
-		comms = append(text.AppendEscaped(append(appendInt(comms, tid), ' '), d.comms[tid]), '\n')
-	}
-	sized(string(comms))
-	word(len(d.pages.cpus))
-	put([]byte("flyrecord\x00"))
+	headerSize := d.writeHeader()
+	return d.pages.writeTo(d.run.w, headerSize)
 }

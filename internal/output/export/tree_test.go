@@ -6,6 +6,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
 	"github.com/uprobe/uprobe/internal/text"
@@ -59,8 +60,19 @@ var foldedLine = regexp.MustCompile(`^([^# ].*?)( \d+(?:\.\d*)?)? (\d+)\n$`)
 func TestFoldedNamesCannotAddFramesOrWeight(t *testing.T) {
 	content, _ := hostileRun().export(t, Folded)
 	for line := range strings.Lines(content) {
-		if m := foldedLine.FindStringSubmatch(line); m == nil || strings.Count(m[1], ";") != 1 || m[2] != "" || m[3] != "5" {
-			t.Errorf("want a caller, a function and 5: %q", line)
+		match := foldedLine.FindStringSubmatch(line)
+		if match == nil {
+			t.Fatalf("not a folded line: %q", line)
+		}
+		path, secondWeight, weight := match[1], match[2], match[3]
+		if strings.Count(path, ";") != 1 {
+			t.Errorf("want a caller and a function: %q", line)
+		}
+		if secondWeight != "" {
+			t.Errorf("the name ends in what passes for a weight: %q", line)
+		}
+		if weight != "5" {
+			t.Errorf("want the weight 5: %q", line)
 		}
 	}
 	if lines := strings.Count(content, "\n"); lines != len(hostile) {
@@ -84,7 +96,8 @@ func TestAFullTreeKeepsEveryEvent(t *testing.T) {
 	}
 	content, stderr := s.export(t, Folded)
 	wantText(t, stderr, "went under [other stacks]")
-	if total := foldedTotal(content); total != hits || !strings.Contains(content, "[other stacks];f ") {
+	wantText(t, content, "[other stacks];f ")
+	if total := foldedTotal(content); total != hits {
 		t.Errorf("%d hits of %d are left", total, hits)
 	}
 }
@@ -100,8 +113,11 @@ func TestDeepRecursionKeepsItsTime(t *testing.T) {
 	}
 	content, stderr := s.export(t, Folded)
 	wantText(t, stderr, "744 events deeper than 256 frames")
-	if total, lines := foldedTotal(content), strings.Count(content, "\n"); total != (2*depth-1)*1000 || lines != maxTreeDepth {
-		t.Errorf("%d ns in %d lines", total, lines)
+	if got, want := foldedTotal(content), (2*depth-1)*1000; got != want {
+		t.Errorf("the lines add up to %d ns, want %d", got, want)
+	}
+	if lines := strings.Count(content, "\n"); lines != aggregate.MaxTreeDepth {
+		t.Errorf("%d lines, want %d", lines, aggregate.MaxTreeDepth)
 	}
 }
 

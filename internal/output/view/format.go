@@ -2,11 +2,9 @@ package view
 
 import (
 	"bytes"
-	"fmt"
-	"strconv"
 
-	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -18,7 +16,8 @@ type format struct {
 	sites         []*siteText
 	// results is how many each function has, which a tail call's site may not say.
 	results map[int]int
-	tasks   [64]taskText
+	// tasks is a cache, indexed by the low bits of a thread's id.
+	tasks [64]taskText
 }
 
 type siteText struct {
@@ -46,183 +45,59 @@ func newFormat(table *model.Table, options Options) *format {
 	return f
 }
 
+// site returns the text of a hit's probe.
 func (f *format) site(hit *model.Hit) *siteText {
-	if s := f.sites[hit.ProbeID]; s != nil {
-		return s
+	if f.sites[hit.ProbeID] == nil {
+		f.sites[hit.ProbeID] = f.newSiteText(hit.Probe)
 	}
-	s, fn := new(siteText), f.table.Funcs[hit.Probe.Func]
+	return f.sites[hit.ProbeID]
+}
+
+func (f *format) newSiteText(probe *model.Probe) *siteText {
+	site, fn := new(siteText), f.table.Funcs[probe.Func]
 	if f.json {
-		s.name = appendFuncJSON(text.AppendJSON([]byte(`,"event":`), hit.Probe.Event), fn)
+		site.name = envelope.AppendSite(nil, probe.Event, fn.Path, fn.Name)
+		site.name = envelope.AppendApproximate(site.name, fn.Approximate)
 	} else {
-		s.name = text.AppendEscaped(nil, fn.Name)
+		site.name = text.AppendEscaped(nil, fn.Name)
 	}
-	for i := range hit.Probe.Values {
-		var label []byte
-		name := hit.Probe.Values[i].Name
-		switch {
-		case i > 0 && f.json:
-			label = append(label, ',')
-		case i > 0:
-			label = append(label, ", "...)
-		}
-		switch {
-		case f.json:
-			label = append(text.AppendJSON(label, name), ':')
-		case name != "":
-			label = append(text.AppendEscaped(label, name), '=')
-		}
-		s.labels = append(s.labels, label)
+	for i := range probe.Values {
+		site.labels = append(site.labels, f.argLabel(probe.Values[i].Name, i == 0))
 	}
-	f.sites[hit.ProbeID] = s
-	return s
+	return site
+}
+
+// argLabel returns what comes before an argument's value: a separator and its name.
+func (f *format) argLabel(name string, first bool) []byte {
+	var label []byte
+	switch {
+	case first:
+	case f.json:
+		label = append(label, ',')
+	default:
+		label = append(label, ", "...)
+	}
+	switch {
+	case f.json:
+		return append(text.AppendJSON(label, name), ':')
+	case name != "":
+		return append(text.AppendEscaped(label, name), '=')
+	}
+	return label
 }
 
 // appendTask appends comm[tid], or in JSON the keys pid, tid and comm.
 func (f *format) appendTask(dst []byte, hit *model.Hit) []byte {
-	t, comm := &f.tasks[uint(hit.Tid)%uint(len(f.tasks))], hit.Comm()
-	if t.text == nil || t.tid != hit.Tid || t.pid != hit.Pid || !bytes.Equal(t.comm, comm) {
-		t.pid, t.tid, t.comm = hit.Pid, hit.Tid, append(t.comm[:0], comm...)
-		if f.json {
-			t.text = appendKnown(append(t.text[:0], `,"pid":`...), int64(hit.Pid), hit.Pid != 0)
-			t.text = strconv.AppendInt(append(t.text, `,"tid":`...), int64(hit.Tid), 10)
-			t.text = text.AppendJSON(append(t.text, `,"comm":`...), comm)
-		} else {
-			t.text = append(strconv.AppendInt(append(text.AppendEscaped(t.text[:0], comm), '['), int64(hit.Tid), 10), ']')
-		}
+	task, comm := &f.tasks[uint(hit.Tid)%uint(len(f.tasks))], hit.Comm()
+	if task.text != nil && task.tid == hit.Tid && task.pid == hit.Pid && bytes.Equal(task.comm, comm) {
+		return append(dst, task.text...)
 	}
-	return append(dst, t.text...)
-}
-
-func appendHex(dst []byte, n uint64) []byte { return strconv.AppendUint(append(dst, "0x"...), n, 16) }
-
-// appendTime appends seconds and microseconds, as the kernel's trace does.
-func appendTime(dst []byte, ns uint64) []byte {
-	dst = strconv.AppendUint(dst, ns/1e9, 10)
-	us := uint32(ns % 1e9 / 1e3)
-	return append(dst, '.', '0'+byte(us/1e5), '0'+byte(us/1e4%10), '0'+byte(us/1e3%10),
-		'0'+byte(us/100%10), '0'+byte(us/10%10), '0'+byte(us%10))
-}
-
-// appendInvocation appends f(a=1, b=2), f(?) if the parameters are unknown, or at an exit f(...).
-func (f *format) appendInvocation(dst []byte, hit *model.Hit) []byte {
-	site := f.site(hit)
-	dst = append(append(dst, site.name...), '(')
-	if hit.Probe.Leaves() {
-		return append(dst, "...)"...)
-	}
-	if hit.Probe.ArgsUnknown {
-		return append(dst, "?)"...)
-	}
-	for i, label := range site.labels {
-		dst = hit.Probe.Values[i].AppendText(append(dst, label...), &hit.Slots)
-	}
-	return append(dst, ')')
-}
-
-// appendResults appends " = 1", " = (1, nil)" or nothing.
-func (f *format) appendResults(dst []byte, exit *model.Hit) []byte {
-	values := exit.Probe.Values
-	switch {
-	case exit.Probe.Tail:
-		return appendUnreturned(dst, calls.Untimed)
-	case len(values) == 0:
-		return dst
-	case len(values) == 1:
-		return values[0].AppendText(append(dst, " = "...), &exit.Slots)
-	}
-	dst = append(dst, " = ("...)
-	for i := range values {
-		if i > 0 {
-			dst = append(dst, ", "...)
-		}
-		dst = values[i].AppendText(dst, &exit.Slots)
-	}
-	return append(dst, ')')
-}
-
-// appendPoint appends a hit that is not part of a call.
-func (f *format) appendPoint(dst []byte, hit *model.Hit) []byte {
-	dst = f.appendInvocation(dst, hit)
-	if f.table.Funcs[hit.Probe.Func].Approximate {
-		return append(dst, "  approximate"...)
-	}
-	if !hit.Probe.Leaves() {
-		return dst
-	}
-	before := len(dst)
-	if dst = f.appendResults(dst, hit); len(dst) == before {
-		dst = append(dst, " returned"...)
-	}
-	if hit.Probe.Role == model.RoleExit {
-		dst = append(dst, "  (entry not seen)"...)
-	}
-	return dst
-}
-
-// appendUnreturned says what became of a call whose return was not seen.
-func appendUnreturned(dst []byte, outcome calls.Outcome) []byte {
-	if outcome == calls.Untimed {
-		return append(dst, "  untimed (tail call)"...)
-	}
-	dst = append(dst, "  unfinished"...)
-	switch outcome {
-	case calls.Unwound:
-		return append(dst, " (unwound)"...)
-	case calls.TooDeep:
-		return append(dst, " (too deep for return probes)"...)
-	case calls.Gap:
-		return append(dst, " (events lost)"...)
-	case calls.Execed:
-		return append(dst, " (exec)"...)
-	case calls.Forgotten:
-		return append(dst, " (too many open calls)"...)
-	default:
-		return dst
-	}
-}
-
-func appendFrame(dst []byte, frame model.Frame) []byte {
-	if frame.Name == "" {
-		return appendHex(dst, frame.Address)
-	}
-	return text.AppendEscaped(dst, frame.Name)
-}
-
-// endLine appends the caller, the line's end, and a line for each frame of the stack.
-func (f *format) endLine(dst []byte, hit *model.Hit) []byte {
-	if f.caller && hit.Caller.Address != 0 {
-		dst = appendFrame(append(dst, "  <- "...), hit.Caller)
-	}
-	if f.stack {
-		for _, frame := range hit.Stack {
-			dst = appendFrame(append(dst, "\n              "...), frame)
-		}
-	}
-	return append(dst, '\n')
-}
-
-func (f *format) appendLoss(dst []byte, loss model.Loss) []byte {
+	task.pid, task.tid = hit.Pid, hit.Tid
+	task.comm = append(task.comm[:0], comm...)
 	if f.json {
-		dst = appendEventStart(dst, "lost", loss.Time, loss.CPU)
-		if loss.Cause != "" {
-			dst = text.AppendJSON(append(dst, `,"reason":`...), string(loss.Cause))
-		}
-		if loss.Pid > 0 {
-			dst = appendNumber(dst, `,"pid":`, loss.Pid)
-		}
-		return append(appendKnown(append(dst, `,"count":`...), loss.Count, loss.Count >= 0), "}\n"...)
-	}
-	dst = append(appendTime(dst, loss.Time), " LOST "...)
-	if loss.Count < 0 {
-		dst = append(dst, "an unknown number of events"...)
+		task.text = envelope.AppendTask(task.text[:0], hit.Pid, hit.Tid, comm)
 	} else {
-		dst = append(dst, text.Count(loss.Count, "event")...)
+		task.text = appendBracketed(text.AppendEscaped(task.text[:0], comm), hit.Tid)
 	}
-	if loss.Cause == model.Escape {
-		dst = fmt.Appendf(dst, " as process %d escaped tracing", loss.Pid)
-	}
-	if loss.CPU >= 0 {
-		dst = strconv.AppendInt(append(dst, " on CPU "...), int64(loss.CPU), 10)
-	}
-	return append(dst, '\n')
+	return append(dst, task.text...)
 }

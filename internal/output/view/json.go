@@ -5,36 +5,15 @@ import (
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-// JSON is appended by hand: a run can print millions of objects a second.
 // The functions here leave their object open, for a view to add its own keys.
 
-func appendKnown(dst []byte, n int64, known bool) []byte {
-	if !known {
-		return append(dst, "null"...)
-	}
-	return strconv.AppendInt(dst, n, 10)
-}
-
-// appendNumber appends a key, given with its comma and colon, and a number that is not negative.
-func appendNumber[N ~int | ~int64 | ~uint64](dst []byte, key string, n N) []byte {
-	return strconv.AppendUint(append(dst, key...), uint64(n), 10)
-}
-
 func appendFuncJSON(dst []byte, fn model.Func) []byte {
-	dst = text.AppendJSON(append(dst, `,"path":`...), fn.Path)
-	dst = text.AppendJSON(append(dst, `,"func":`...), fn.Name)
-	if fn.Approximate {
-		dst = append(dst, `,"approximate":true`...)
-	}
-	return dst
-}
-
-func appendEventStart(dst []byte, kind string, time uint64, cpu int) []byte {
-	dst = appendNumber(append(append(dst, `{"type":"`...), kind...), `","time_ns":`, time)
-	return appendKnown(append(dst, `,"cpu":`...), int64(cpu), cpu >= 0)
+	dst = envelope.AppendFunc(dst, fn.Path, fn.Name)
+	return envelope.AppendApproximate(dst, fn.Approximate)
 }
 
 func appendFrameJSON(dst []byte, frame model.Frame) []byte {
@@ -51,31 +30,35 @@ func appendCallerJSON(dst []byte, hit *model.Hit) []byte {
 	return append(dst, `,"caller":null`...)
 }
 
+// appendPointJSON appends a hit that is not part of a call.
 func (f *format) appendPointJSON(dst []byte, hit *model.Hit) []byte {
-	switch {
-	case hit.Probe.Tail:
-		return f.appendEventJSON(dst, "jump", hit, nil, true)
-	case hit.Probe.Leaves():
-		return f.appendEventJSON(dst, "return", hit, hit, false)
+	kind := envelope.PointType(hit.Probe.Leaves(), hit.Probe.Tail)
+	var exit *model.Hit
+	if kind == envelope.Return {
+		exit = hit
 	}
-	return f.appendEventJSON(dst, "hit", hit, nil, false)
+	return f.appendEventJSON(dst, kind, hit, exit, hit.Probe.Tail)
 }
 
 func (f *format) appendCallJSON(dst []byte, c *calls.Call) []byte {
-	if c.Outcome == calls.Untimed {
-		return append(f.appendEventJSON(dst, "call", &c.Entry, nil, true), `,"duration_ns":null`...)
+	switch c.Outcome {
+	case calls.Returned:
+		dst = f.appendEventJSON(dst, envelope.Call, &c.Entry, c.Exit, false)
+		return envelope.AppendNumber(dst, `,"duration_ns":`, c.Duration)
+	case calls.Untimed:
+		dst = f.appendEventJSON(dst, envelope.Call, &c.Entry, nil, true)
+		return append(dst, `,"duration_ns":null`...)
+	default:
+		dst = f.appendEventJSON(dst, envelope.Unfinished, &c.Entry, nil, false)
+		return text.AppendJSON(append(dst, `,"reason":`...), c.Outcome.String())
 	}
-	if c.Outcome.Unfinished() {
-		dst = f.appendEventJSON(dst, "unfinished", &c.Entry, nil, false)
-		return append(append(append(dst, `,"reason":"`...), c.Outcome.String()...), '"')
-	}
-	return appendNumber(f.appendEventJSON(dst, "call", &c.Entry, c.Exit, false), `,"duration_ns":`, c.Duration)
 }
 
 // appendEventJSON takes the arguments from first, unless that is an exit. exit is nil unless the function returned.
-func (f *format) appendEventJSON(dst []byte, kind string, first, exit *model.Hit, untimed bool) []byte {
+func (f *format) appendEventJSON(dst []byte, kind envelope.Type, first, exit *model.Hit, untimed bool) []byte {
 	site := f.site(first)
-	dst = f.appendTask(appendEventStart(dst, kind, first.Time, first.CPU), first)
+	dst = envelope.OpenEvent(dst, kind, first.Time, first.CPU)
+	dst = f.appendTask(dst, first)
 	if first.Goroutine != 0 {
 		dst = append(appendHex(append(dst, `,"goroutine":"`...), first.Goroutine), '"')
 	}
@@ -88,6 +71,7 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *model.Hit
 	if first.Probe.Leaves() {
 		args = nil
 	}
+	// Appending a value sets Flawed if it has a status, which spares most events a second pass.
 	first.Slots.Flawed = false
 	for i := range args {
 		dst = args[i].AppendJSON(append(dst, site.labels[i]...), &first.Slots)
@@ -98,7 +82,8 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *model.Hit
 	}
 	switch {
 	case untimed:
-		dst = append(f.appendNoResultsJSON(dst, first.Probe.Func), `,"tail_call":true,"untimed":true`...)
+		dst = f.appendNoResultsJSON(dst, first.Probe.Func)
+		dst = envelope.AppendUntimed(dst)
 	case exit == nil:
 		dst = append(dst, '}')
 	default:
@@ -110,26 +95,16 @@ func (f *format) appendEventJSON(dst []byte, kind string, first, exit *model.Hit
 	if f.stack {
 		dst = append(dst, `,"stack":[`...)
 		for _, frame := range first.Stack {
-			dst = appendFrameJSON(separate(dst), frame)
+			dst = appendFrameJSON(envelope.Separate(dst), frame)
 		}
 		dst = append(dst, ']')
 	}
 	return dst
 }
 
-// separate appends a comma, unless an object or array has just been opened.
-func separate(dst []byte) []byte {
-	if last := dst[len(dst)-1]; last == '{' || last == '[' {
-		return dst
-	}
-	return append(dst, ',')
-}
-
+// appendStatus appends a member of arg_status.
 func appendStatus(dst []byte, name, status string) []byte {
-	if status == "" {
-		return dst
-	}
-	return text.AppendJSON(append(text.AppendJSON(separate(dst), name), ':'), status)
+	return text.AppendJSON(envelope.AppendKey(dst, name), status)
 }
 
 // appendNoResultsJSON finishes arg_status, then adds a null for what the function would have returned.
@@ -160,7 +135,20 @@ func appendResultsJSON(dst []byte, exit *model.Hit) []byte {
 	}
 	dst = append(dst, `},"rets":[`...)
 	for i := range values {
-		dst = values[i].AppendJSON(separate(dst), &exit.Slots)
+		dst = values[i].AppendJSON(envelope.Separate(dst), &exit.Slots)
 	}
 	return append(dst, ']')
+}
+
+// appendLossJSON appends a whole line.
+func appendLossJSON(dst []byte, loss model.Loss) []byte {
+	dst = envelope.OpenEvent(dst, envelope.Lost, loss.Time, loss.CPU)
+	if loss.Cause != "" {
+		dst = text.AppendJSON(append(dst, `,"reason":`...), string(loss.Cause))
+	}
+	if loss.Pid > 0 {
+		dst = envelope.AppendPid(dst, loss.Pid)
+	}
+	dst = envelope.AppendIfKnown(dst, `,"count":`, loss.Count, loss.Count >= 0)
+	return append(dst, "}\n"...)
 }

@@ -1,171 +1,112 @@
 package view
 
 import (
-	"fmt"
-	"slices"
 	"strconv"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-// What [Options.By] can name besides a value. A value of the same name is reached as args.NAME.
 const (
-	ByCaller = "caller"
-	ByTid    = "tid"
-	ByPid    = "pid"
-	ByComm   = "comm"
-
-	byResult    = "ret"
-	valuePrefix = "args."
-	// absentLabel stands for a key that a site does not have.
+	// absentLabel stands for a key or a figure that a row does not have.
 	absentLabel = "-"
+	// otherLabel is the key of the row for those that did not fit.
+	otherLabel = "(other)"
 	// noResult is the key of a call that is grouped by a result, and is untimed or unfinished.
 	noResult = "no result"
 )
 
-// ByValue returns the name of the value that an [Options.By] needs, or "" if it needs none.
-func ByValue(by string) string {
-	if slices.Contains([]string{ByCaller, ByTid, ByPid, ByComm}, by) {
-		return ""
+// keyTitle heads the column of a dimension.
+func keyTitle(dimension *aggregate.Dimension) string {
+	if dimension.By == aggregate.ByValue {
+		return dimension.ValueName
 	}
-	return strings.TrimPrefix(by, valuePrefix)
+	return strings.ToUpper(dimension.By.String())
 }
 
-// keyer says which row of its function an event belongs to. In JSON a key is that row's own members.
-type keyer struct {
-	by, name string
-	json     bool
-	// index is the value's place in each site, or -1.
-	index []int
-	// inResults says that only the exits of calls have it.
-	inResults bool
-	// isResult says that some function returns it.
-	isResult bool
+// textNotation spells values as the trace view's text does, which includes why they could not be read.
+type textNotation struct{}
+
+func (textNotation) AppendValue(dst []byte, v *value.Value, slots *value.Slots) []byte {
+	return v.AppendText(dst, slots)
 }
 
-func newKeyer(table *model.Table, options Options) (*keyer, error) {
-	k := &keyer{by: options.By, name: ByValue(options.By), json: options.JSON}
-	if k.name == "" {
-		k.inResults = k.by == ByCaller && table.Calls &&
-			!slices.ContainsFunc(table.Probes, func(s model.Probe) bool { return s.Role == model.RoleEntry && s.Caller != "" })
-		return k, nil
-	}
-	var names []string
-	var found bool
-	k.inResults = true
-	for i := range table.Probes {
-		site, index := &table.Probes[i], -1
-		for j := range site.Values {
-			name := site.Values[j].Name
-			if site.Leaves() && len(site.Values) == 1 && (name == "" || k.name == byResult) {
-				name = byResult
-			}
-			if name == k.name && !site.Tail {
-				index, found = j, true
-				k.isResult = k.isResult || site.Leaves()
-				k.inResults = k.inResults && site.Role == model.RoleExit
-			}
-			names = append(names, name)
-		}
-		k.index = append(k.index, index)
-	}
-	if found {
-		return k, nil
-	}
-	const mostListed = 20
-	slices.Sort(names)
-	names = slices.DeleteFunc(slices.Compact(names), func(name string) bool { return name == "" })
-	names = append([]string{ByCaller, ByTid, ByPid, ByComm}, names[:min(len(names), mostListed)]...)
-	return nil, fmt.Errorf("these events have no value %q; --by takes %s", k.name, strings.Join(names, ", "))
+func (textNotation) AppendStatus(dst []byte, _ string, _ *value.Value, _ *value.Slots) []byte {
+	return dst
 }
 
-func (k *keyer) title() string {
-	if k.name != "" {
-		return k.name
-	}
-	return strings.ToUpper(k.by)
-}
-
-// appendKey takes a hit, or the two ends of a call. exit may be nil.
-func (k *keyer) appendKey(dst []byte, hit, exit *model.Hit) []byte {
-	if k.json {
-		return k.appendJSON(dst, hit, exit)
-	}
-	switch k.by {
-	case ByTid:
-		return strconv.AppendInt(dst, int64(hit.Tid), 10)
-	case ByComm:
-		return text.AppendEscaped(dst, hit.Comm())
-	case ByPid:
-		if hit.Pid != 0 {
-			return strconv.AppendInt(dst, int64(hit.Pid), 10)
-		}
-	case ByCaller:
-		if hit.Caller.Address != 0 {
-			return appendFrame(dst, hit.Caller)
-		}
+func appendPartText(dst []byte, part aggregate.Part) []byte {
+	switch part.Kind {
+	case aggregate.ID:
+		return strconv.AppendInt(dst, int64(part.Number), 10)
+	case aggregate.Address:
+		return appendHex(dst, part.Number)
+	case aggregate.Name:
+		return text.AppendEscaped(dst, part.Text)
+	case aggregate.Value:
+		return append(dst, part.Text...)
+	case aggregate.NoResult:
+		return append(dst, "<"+noResult+">"...)
 	default:
-		if holder := k.holder(hit, exit); holder != nil {
-			return holder.Probe.Values[k.index[holder.ProbeID]].AppendText(dst, &holder.Slots)
+		return append(dst, absentLabel...)
+	}
+}
+
+// jsonNotation spells a value as JSON, and its status as the object for arg_status.
+type jsonNotation struct{}
+
+func (jsonNotation) AppendValue(dst []byte, v *value.Value, slots *value.Slots) []byte {
+	return v.AppendJSON(dst, slots)
+}
+
+func (jsonNotation) AppendStatus(dst []byte, name string, v *value.Value, slots *value.Slots) []byte {
+	dst = v.AppendStatusJSON(append(dst, '{'), name, slots)
+	return append(dst, '}')
+}
+
+// appendPartJSON appends the members that the trace view has for the same property.
+func appendPartJSON(dst []byte, dimension *aggregate.Dimension, part aggregate.Part) []byte {
+	switch dimension.By {
+	case aggregate.ByTid:
+		return envelope.AppendTid(dst, int(part.Number))
+	case aggregate.ByPid:
+		return envelope.AppendPid(dst, int(part.Number))
+	case aggregate.ByComm:
+		return envelope.AppendComm(dst, part.Text)
+	case aggregate.ByCaller:
+		dst = append(dst, `,"caller":`...)
+		if part.Kind == aggregate.Missing {
+			return append(dst, "null"...)
 		}
-		if k.lacksResult(hit, exit) {
-			return append(dst, "<"+noResult+">"...)
-		}
+		return appendFrameJSON(dst, model.Frame{Address: part.Number, Name: part.Text})
+	default:
+		return appendValuePartJSON(dst, dimension.ValueName, part)
 	}
-	return append(dst, absentLabel...)
 }
 
-// lacksResult reports an event that would have had the value, if its return had been seen.
-func (k *keyer) lacksResult(hit, exit *model.Hit) bool {
-	return k.isResult && (hit.Probe.Tail || hit.Probe.Role == model.RoleEntry && exit == nil)
-}
-
-func (k *keyer) holder(hit, exit *model.Hit) *model.Hit {
-	switch {
-	case k.index[hit.ProbeID] >= 0:
-		return hit
-	case exit != nil && k.index[exit.ProbeID] >= 0:
-		return exit
+func appendValuePartJSON(dst []byte, name string, part aggregate.Part) []byte {
+	shown := "null"
+	if part.Kind == aggregate.Value {
+		shown = part.Text
 	}
-	return nil
-}
-
-func (k *keyer) appendJSON(dst []byte, hit, exit *model.Hit) []byte {
-	switch k.by {
-	case ByTid:
-		return strconv.AppendInt(append(dst, `,"tid":`...), int64(hit.Tid), 10)
-	case ByComm:
-		return text.AppendJSON(append(dst, `,"comm":`...), hit.Comm())
-	case ByPid:
-		return appendKnown(append(dst, `,"pid":`...), int64(hit.Pid), hit.Pid != 0)
-	case ByCaller:
-		return appendCallerJSON(dst, hit)
-	}
-	if k.name == byResult {
+	if name == aggregate.ResultName {
 		dst = append(dst, `,"ret":`...)
+		dst = append(dst, shown...)
 	} else {
-		dst = append(text.AppendJSON(append(dst, `,"args":{`...), k.name), ':')
+		dst = envelope.AppendKey(append(dst, `,"args":{`...), name)
+		dst = append(append(dst, shown...), '}')
 	}
-	var v *value.Value
-	holder := k.holder(hit, exit)
-	if holder == nil {
-		dst = append(dst, "null"...)
-	} else {
-		v = &holder.Probe.Values[k.index[holder.ProbeID]]
-		dst = v.AppendJSON(dst, &holder.Slots)
+	dst = append(dst, `,"arg_status":`...)
+	if part.Kind == aggregate.Value {
+		return append(dst, part.Status...)
 	}
-	if k.name != byResult {
-		dst = append(dst, '}')
+	reason := "not at this site"
+	if part.Kind == aggregate.NoResult {
+		reason = noResult
 	}
-	dst = append(dst, `,"arg_status":{`...)
-	switch {
-	case holder == nil && k.lacksResult(hit, exit):
-		return append(appendStatus(dst, k.name, noResult), '}')
-	case holder == nil:
-		return append(appendStatus(dst, k.name, "not at this site"), '}')
-	}
-	return append(v.AppendStatusJSON(dst, k.name, &holder.Slots), '}')
+	return append(appendStatus(append(dst, '{'), name, reason), '}')
 }

@@ -3,6 +3,7 @@ package view
 import (
 	"bytes"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
 )
@@ -12,11 +13,13 @@ const redrawEveryNS = 250e6
 
 // ranking is the count and latency views: rows that add up events, printed each interval or at the end.
 type ranking struct {
-	*View
+	view   *View
 	format *format
-	keyer  *keyer
 	label  func(fn int) string
-	timed  bool
+	// by is nil without --by.
+	by *aggregate.Dimension
+	// timed is set in the latency view.
+	timed bool
 	// needsExits is false when a call can be counted at its entry.
 	needsExits bool
 
@@ -27,138 +30,121 @@ type ranking struct {
 	// passed counts the intervals before the current one.
 	passed uint64
 
+	// screen is nil unless the rows are redrawn on a terminal.
 	screen    *screen
 	lastDrawn uint64
 	printed   bool
 }
 
-// period is the time that a tally covers.
-type period struct{ from, to uint64 }
-
-func (p period) length() uint64 { return p.to - min(p.from, p.to) }
-
 func newRanking(v *View) (*ranking, error) {
-	r := &ranking{View: v, format: newFormat(v.table, v.options), label: labeller(v.table.Funcs), timed: v.options.Kind == Latency}
+	r := &ranking{
+		view:   v,
+		format: newFormat(v.table, v.options),
+		label:  Labeller(v.table.Funcs),
+		timed:  v.options.Kind == Latency,
+	}
 	r.needsExits = r.timed || v.table.NeedsResult()
 	if v.options.By != "" {
-		var err error
-		if r.keyer, err = newKeyer(v.table, v.options); err != nil {
+		by, err := aggregate.NewDimension(v.table, v.options.By)
+		if err != nil {
 			return nil, err
 		}
-		r.needsExits = r.needsExits || r.keyer.inResults
+		r.by = &by
+		r.needsExits = r.needsExits || by.NeedsExits
 	}
-	maxKeys := maxCountKeys
-	if r.timed {
-		maxKeys = maxLatencyKeys
-	}
-	r.current = newTally(len(v.table.Funcs), maxKeys)
+	r.current = r.newTally()
 	if !v.options.JSON {
 		r.screen = newScreen(v.w, v.options.Terminal)
 	}
 	if r.screen != nil && v.options.Interval > 0 {
-		r.whole = newTally(len(v.table.Funcs), maxKeys)
+		r.whole = r.newTally()
 	}
 	return r, nil
+}
+
+func (r *ranking) newTally() *tally {
+	query := aggregate.Query[shownCall]{ReturnsApart: true, Notation: textNotation{}, MaxKeys: maxCountKeys}
+	if r.format.json {
+		query.Notation = jsonNotation{}
+	}
+	if r.by != nil {
+		query.Dimensions = []aggregate.Dimension{*r.by}
+	}
+	if r.timed {
+		query.MaxKeys = maxLatencyKeys
+		query.Slowest = slowestKept
+		query.Describe = r.describe
+	}
+	return &tally{table: aggregate.NewTable(r.view.table, query)}
+}
+
+func (r *ranking) describe(into *shownCall, c *calls.Call) {
+	f, line := r.format, (*into)[:0]
+	if f.json {
+		*into = append(f.appendCallJSON(line, c), '}')
+		return
+	}
+	line = f.appendWhen(line, &c.Entry)
+	line = f.appendInvocation(line, &c.Entry)
+	line = f.appendResults(line, c.Exit)
+	*into = f.endLine(line, &c.Entry)
 }
 
 func (r *ranking) Hit(hit *model.Hit, _ *calls.Call) error {
 	if err := r.advance(hit.Time); err != nil {
 		return err
 	}
-	if r.addHit(r.current, hit).other {
-		r.unkeyed++
+	row := r.current.table.AddHit(hit)
+	if row.Other {
+		r.view.unkeyed++
 	}
 	if r.whole != nil {
-		r.addHit(r.whole, hit)
+		r.whole.table.AddHit(hit)
 	}
 	return nil
 }
 
-// rowOf returns the row of a hit, or of the two ends of a call.
-func (r *ranking) rowOf(t *tally, hit, exit *model.Hit) *row {
-	row := t.rowOf(r.keyer, hit, exit)
-	if r.timed && row.timing == nil {
-		row.timing = new(timing)
-	}
-	return row
-}
-
-func (r *ranking) addHit(t *tally, hit *model.Hit) *row {
-	row := r.rowOf(t, hit, nil)
-	if r.timed {
-		row.untimed++ // an inlined copy or a single point has no end to see
-	} else {
-		row.count++
-	}
-	return row
-}
-
 func (r *ranking) Call(c *calls.Call) error {
-	if c.Outcome.Unfinished() && r.progress.Full() {
+	if c.Outcome.Unfinished() && r.view.progress.Full() {
 		return nil
 	}
-	now := r.progress.Now()
+	var now uint64
 	if c.Outcome == calls.Returned {
 		now = c.Exit.Time
+	} else {
+		now = r.view.progress.Now()
 	}
 	if err := r.advance(now); err != nil {
 		return err
 	}
-	if r.addCall(r.current, c).other {
-		r.unkeyed++
+	row := r.current.table.AddCall(c)
+	if row.Other {
+		r.view.unkeyed++
 	}
 	if r.whole != nil {
-		r.addCall(r.whole, c)
+		r.whole.table.AddCall(c)
 	}
 	return nil
-}
-
-func (r *ranking) addCall(t *tally, c *calls.Call) *row {
-	row := r.rowOf(t, &c.Entry, c.Exit)
-	switch {
-	case !r.timed:
-		row.count++
-		return row
-	case c.Outcome == calls.Untimed:
-		row.untimed++
-		return row
-	case c.Outcome.Unfinished():
-		row.unfinished++
-		return row
-	}
-	row.count++
-	row.add(c.Duration)
-	if slot, f := row.slowSlot(c.Duration), r.format; slot != nil && f.json {
-		slot.shown = append(f.appendCallJSON(slot.shown[:0], c), '}')
-	} else if slot != nil {
-		slot.shown = f.endLine(f.appendResults(f.appendInvocation(f.appendWhen(slot.shown[:0], &c.Entry), &c.Entry), c.Exit), &c.Entry)
-	}
-	return row
 }
 
 func (r *ranking) Lost(loss model.Loss) error {
 	if err := r.advance(loss.Time); err != nil {
 		return err
 	}
-	for _, t := range [...]*tally{r.current, r.whole} {
-		switch {
-		case t == nil:
-		case loss.Count < 0:
-			t.unsizedGaps++
-		default:
-			t.lost += uint64(loss.Count)
-		}
+	r.current.losses.Add(loss)
+	if r.whole != nil {
+		r.whole.losses.Add(loss)
 	}
 	return nil
 }
 
 func (r *ranking) intervalStart() uint64 {
-	return r.progress.Start() + r.passed*uint64(r.options.Interval)
+	return r.view.progress.Start() + r.passed*uint64(r.view.options.Interval)
 }
 
 // advance reports the current interval if it has ended by now.
 func (r *ranking) advance(now uint64) error {
-	interval := uint64(r.options.Interval)
+	interval := uint64(r.view.options.Interval)
 	if interval == 0 {
 		return nil
 	}
@@ -178,18 +164,18 @@ func (r *ranking) advance(now uint64) error {
 }
 
 func (r *ranking) idle(now uint64) error {
-	if r.screen == nil || r.options.Interval > 0 {
+	if r.screen == nil || r.view.options.Interval > 0 {
 		return r.advance(now)
 	}
-	if now < max(r.lastDrawn, r.progress.Start())+redrawEveryNS {
+	if now < max(r.lastDrawn, r.view.progress.Start())+redrawEveryNS {
 		return nil
 	}
 	r.lastDrawn = now
-	return r.redraw(r.current, period{r.progress.Start(), now})
+	return r.redraw(r.current, period{r.view.progress.Start(), now})
 }
 
 func (r *ranking) close(now uint64) error {
-	run := period{r.progress.Start(), now}
+	run := period{r.view.progress.Start(), now}
 	if r.screen != nil {
 		r.screen.erase()
 	}
@@ -198,19 +184,20 @@ func (r *ranking) close(now uint64) error {
 	} else if err := r.advance(now); err != nil {
 		return err
 	}
-	totals := r.progress.Totals()
-	r.current.lost += totals.Unseen + totals.Unreadable
+	totals := r.view.progress.Totals()
+	r.current.losses.Events += totals.Unseen + totals.Unreadable
 	switch {
 	case r.current.empty():
 		return nil
-	case r.options.Interval > 0 && r.whole == nil:
+	case r.view.options.Interval > 0 && r.whole == nil:
 		return r.print(r.current, period{r.intervalStart(), now}, true)
 	}
 	return r.print(r.current, run, false)
 }
 
+// print writes rows that stay. headed puts their period above them.
 func (r *ranking) print(t *tally, p period, headed bool) error {
-	if r.options.JSON {
+	if r.view.options.JSON {
 		return r.writeJSON(t, p)
 	}
 	var page bytes.Buffer
@@ -221,7 +208,7 @@ func (r *ranking) print(t *tally, p period, headed bool) error {
 	if err := r.writeText(&page, t, p, headed, maxTextRows); err != nil {
 		return err
 	}
-	return r.write(page.Bytes())
+	return r.view.write(page.Bytes())
 }
 
 func (r *ranking) redraw(t *tally, p period) error {
@@ -237,11 +224,25 @@ func (r *ranking) redraw(t *tally, p period) error {
 }
 
 // top returns the rows to print, and those left out.
-func (r *ranking) top(t *tally, most int) (shown, rest []*row) {
-	rows := t.ranked(r.table.Funcs)
-	if r.options.Top > 0 {
-		most = min(most, r.options.Top)
+func (r *ranking) top(t *tally, most int) (shown, rest []rankedRow) {
+	rows := t.rank(r.view.table.Funcs, r.spell)
+	if r.view.options.Top > 0 {
+		most = min(most, r.view.options.Top)
 	}
 	most = min(most, len(rows))
 	return rows[:most], rows[most:]
+}
+
+// spell returns a key as it is printed.
+func (r *ranking) spell(key aggregate.Key) string {
+	var room [64]byte
+	shown := room[:0]
+	for _, part := range key.Parts() {
+		if r.format.json {
+			shown = appendPartJSON(shown, r.by, part)
+		} else {
+			shown = appendPartText(shown, part)
+		}
+	}
+	return string(shown)
 }

@@ -1,60 +1,72 @@
 package view
 
-func appendPeriod(dst []byte, p period) []byte {
-	return appendNumber(appendNumber(dst, `,"time_ns":`, p.to), `,"interval_ns":`, p.length())
-}
+import (
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
+	"github.com/uprobe/uprobe/internal/output/envelope"
+)
 
 // writeJSON puts the period's losses on every row, so that all lines have one shape.
 // Only a period with losses and nothing else gets a line of the type "lost".
 func (r *ranking) writeJSON(t *tally, p period) error {
-	rows, _ := r.top(t, len(t.rows))
+	rows, _ := r.top(t, len(t.table.Rows()))
 	if len(rows) == 0 {
-		line := appendKnown([]byte(`{"type":"lost","count":`), int64(t.lost), t.unsizedGaps == 0)
-		return r.write(append(appendPeriod(line, p), "}\n"...))
+		line := envelope.Open(nil, envelope.Lost)
+		line = envelope.AppendIfKnown(line, `,"count":`, t.losses.Events, t.losses.UnsizedGaps == 0)
+		line = envelope.AppendPeriod(line, p.to, p.length())
+		return r.view.write(append(line, "}\n"...))
 	}
 	var line []byte
 	for _, row := range rows {
-		line = appendFuncJSON(line[:0], r.table.Funcs[row.fn])
-		line[0] = '{'
-		line = append(line, row.key...)
-		switch row.kind {
-		case arrivals:
-		case returns:
-			line = append(line, `,"return":true`...)
-		case jumps:
-			line = append(line, `,"tail_call":true`...)
-		}
-		if row.other {
-			line = append(line, `,"other":true`...)
-		}
-		line = appendNumber(line, `,"count":`, row.count)
-		if r.timed {
-			line = r.appendTimingJSON(line, row)
-		}
-		line = appendKnown(append(appendPeriod(line, p), `,"lost":`...), int64(t.lost), t.unsizedGaps == 0)
-		if err := r.write(append(line, "}\n"...)); err != nil {
+		line = r.appendRowJSON(append(line[:0], '{'), row)
+		line = closeRowJSON(line, p, t.losses)
+		if err := r.view.write(line); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (r *ranking) appendTimingJSON(dst []byte, row *row) []byte {
-	keys := [...]string{`,"min_ns":`, `,"p50_ns":`, `,"p90_ns":`, `,"p99_ns":`, `,"max_ns":`}
-	for i, d := range row.spread() {
-		dst = appendKnown(append(dst, keys[i]...), int64(d), row.count > 0)
+func (r *ranking) appendRowJSON(dst []byte, row rankedRow) []byte {
+	dst = appendFuncJSON(dst, r.view.table.Funcs[row.sums.Func])
+	dst = append(dst, row.key...)
+	switch row.sums.Kind {
+	case aggregate.Arrivals:
+	case aggregate.Returns:
+		dst = append(dst, `,"return":true`...)
+	case aggregate.TailJumps:
+		dst = append(dst, `,"tail_call":true`...)
 	}
-	dst = appendKnown(append(dst, `,"total_ns":`...), int64(row.total), row.count > 0)
-	dst = appendNumber(appendNumber(dst, `,"untimed":`, row.untimed), `,"unfinished":`, row.unfinished)
-	dst = appendKnown(append(dst, `,"probe_cost_ns":`...), int64(r.options.ProbeCost), r.options.ProbeCost > 0)
+	if row.sums.Other {
+		dst = append(dst, `,"other":true`...)
+	}
+	dst = envelope.AppendNumber(dst, `,"count":`, row.count())
+	if r.timed {
+		dst = r.appendLatencyJSON(dst, row)
+	}
+	return dst
+}
+
+func (r *ranking) appendLatencyJSON(dst []byte, row rankedRow) []byte {
+	durations, anyTimed := row.durations(), row.count() > 0
+	keys := [...]string{`,"min_ns":`, `,"p50_ns":`, `,"p90_ns":`, `,"p99_ns":`, `,"max_ns":`}
+	for i, duration := range durations.Spread() {
+		dst = envelope.AppendIfKnown(dst, keys[i], duration, anyTimed)
+	}
+	dst = envelope.AppendIfKnown(dst, `,"total_ns":`, durations.Sum, anyTimed)
+	dst = envelope.AppendNumber(dst, `,"untimed":`, row.untimed())
+	dst = envelope.AppendNumber(dst, `,"unfinished":`, row.unfinished())
+	cost := r.view.options.ProbeCost
+	dst = envelope.AppendIfKnown(dst, `,"probe_cost_ns":`, cost, cost > 0)
 	dst = append(dst, `,"histogram":[`...)
-	for _, bar := range row.bars() {
-		dst = appendNumber(appendNumber(separate(dst), `{"from_ns":`, bar.low), `,"below_ns":`, bar.high)
-		dst = append(appendNumber(dst, `,"count":`, bar.count), '}')
+	for _, bar := range durations.Bars() {
+		dst = envelope.AppendNumber(envelope.Separate(dst), `{"from_ns":`, bar.Low)
+		dst = envelope.AppendNumber(dst, `,"below_ns":`, bar.High)
+		dst = envelope.AppendNumber(dst, `,"count":`, bar.Count)
+		dst = append(dst, '}')
 	}
 	dst = append(dst, `],"slowest":[`...)
-	for _, call := range row.slowest {
-		dst = append(separate(dst), call.shown...)
+	for _, call := range row.sums.Latency.Slowest {
+		dst = append(envelope.Separate(dst), call.Description...)
 	}
 	return append(dst, ']')
 }

@@ -5,15 +5,17 @@ import (
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 )
 
 func TestLongRunsOfEmptyBarsAreOneLine(t *testing.T) {
-	var h histogram
+	var h aggregate.Histogram[time.Duration]
 	for _, d := range []time.Duration{100, 400, time.Second} {
-		h.add(d)
+		h.Add(d)
 	}
 	var page bytes.Buffer
-	writeBars(&page, h.bars())
+	writeBars(&page, h.Bars())
 	const want = `    64ns -  128ns  1  #
    128ns -  256ns  0
    256ns -  512ns  1  #

@@ -51,7 +51,8 @@ func (s *screen) draw(page []byte, width, height int) {
 		if s.lines == height-1 {
 			break
 		}
-		if line = bytes.TrimSuffix(line, []byte("\n")); utf8.RuneCount(line) > width {
+		line = bytes.TrimSuffix(line, []byte("\n"))
+		if utf8.RuneCount(line) > width {
 			fmt.Fprintf(s.w, "%.*s…\n", width-1, line)
 		} else {
 			fmt.Fprintf(s.w, "%s\n", line)

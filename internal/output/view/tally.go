@@ -2,10 +2,11 @@ package view
 
 import (
 	"cmp"
-	"encoding/binary"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
@@ -13,131 +14,84 @@ const (
 	// Beyond these bounds, events with new values of --by go to one more row of their function.
 	maxCountKeys   = 65_536
 	maxLatencyKeys = 4096
-	maxKeyBytes    = 8 << 20
-	otherLabel     = "(other)"
 
 	slowestKept = 5
 )
 
-// rowKind keeps apart the events of one function that do not add up.
-type rowKind uint8
+// shownCall is a slow call as the trace view would print it.
+type shownCall []byte
 
-const (
-	// arrivals are calls and hits.
-	arrivals rowKind = iota
-	// returns are the hits of f%return.
-	returns
-	// jumps are the hits of f%return on a tail jump, where the function has yet to return.
-	jumps
-
-	rowKinds = iota
-)
-
-func kindOf(site *model.Probe) rowKind {
-	switch {
-	case site.Role != model.RoleReturn:
-		return arrivals
-	case site.Tail:
-		return jumps
-	}
-	return returns
-}
-
-// row is a function, or with --by one key of it.
-type row struct {
-	fn    int
-	kind  rowKind
-	key   string
-	other bool
-
-	// In the latency view, count is of the calls that were timed.
-	count, untimed, unfinished uint64
-	*timing
-}
-
-type timing struct {
-	histogram
-	// slowest is in descending order.
-	slowest []slowCall
-}
-
-type slowCall struct {
-	duration time.Duration
-	shown    []byte
-}
-
-// tally holds the rows of one interval, or of the whole run.
+// tally is what count or latency has added up in one interval, or in the whole run.
 type tally struct {
-	rows []*row
-	// plain is indexed by function and kind. With --by it holds the "other" rows.
-	plain             []*row
-	keyed             map[string]*row
-	maxKeys, keyBytes int
-	scratch           []byte
-	lost, unsizedGaps uint64
+	table  *aggregate.Table[shownCall]
+	losses aggregate.Losses
+	// ranked holds the table's rows as far as they have been printed. It spares a redraw from spelling keys again.
+	ranked []rankedRow
 }
 
-func newTally(funcs, maxKeys int) *tally {
-	return &tally{plain: make([]*row, rowKinds*funcs), keyed: map[string]*row{}, maxKeys: maxKeys}
+// rankedRow is a row with its key as it is printed. In JSON that is the row's own members.
+type rankedRow struct {
+	sums *aggregate.Row[shownCall]
+	key  string
 }
 
-func (t *tally) empty() bool { return len(t.rows) == 0 && t.lost == 0 && t.unsizedGaps == 0 }
+func (t *tally) empty() bool { return len(t.table.Rows()) == 0 && t.losses == aggregate.Losses{} }
 
 func (t *tally) reset() {
-	clear(t.plain)
-	clear(t.keyed)
-	t.rows, t.keyBytes, t.lost, t.unsizedGaps = nil, 0, 0, 0
+	t.table.Reset()
+	t.losses = aggregate.Losses{}
+	t.ranked = nil
 }
 
-// rowOf takes a nil keyer without --by.
-func (t *tally) rowOf(k *keyer, hit, exit *model.Hit) *row {
-	const indexBytes = 4
-	kind := kindOf(hit.Probe)
-	index := rowKinds*hit.Probe.Func + int(kind)
-	if k != nil {
-		t.scratch = k.appendKey(binary.LittleEndian.AppendUint32(t.scratch[:0], uint32(index)), hit, exit)
-		if r := t.keyed[string(t.scratch)]; r != nil {
-			return r
-		}
-		if len(t.keyed) < t.maxKeys && t.keyBytes < maxKeyBytes {
-			key := string(t.scratch)
-			r := &row{fn: hit.Probe.Func, kind: kind, key: key[indexBytes:]}
-			t.keyed[key], t.rows, t.keyBytes = r, append(t.rows, r), t.keyBytes+len(key)
-			return r
-		}
+// timed reports a row of the latency view.
+func (r rankedRow) timed() bool { return r.sums.Latency != nil }
+
+// count is of all events, or in the latency view of the calls that were timed.
+func (r rankedRow) count() uint64 {
+	if r.timed() {
+		return r.sums.Counts.Returned
 	}
-	if t.plain[index] == nil {
-		t.plain[index] = &row{fn: hit.Probe.Func, kind: kind, other: k != nil}
-		t.rows = append(t.rows, t.plain[index])
-	}
-	return t.plain[index]
+	return r.sums.Counts.All()
 }
 
-// ranked returns the rows by total time if they have one, then by count.
-func (t *tally) ranked(funcs []model.Func) []*row {
-	slices.SortStableFunc(t.rows, func(a, b *row) int {
-		if a.timing != nil && a.total != b.total {
-			return cmp.Compare(b.total, a.total)
+// untimed is 0 outside the latency view. An inlined copy or a single point has no end to see, so hits are untimed.
+func (r rankedRow) untimed() uint64 {
+	if r.timed() {
+		return r.sums.Counts.Untimed + r.sums.Counts.AllHits()
+	}
+	return 0
+}
+
+// unfinished is 0 outside the latency view.
+func (r rankedRow) unfinished() uint64 {
+	if r.timed() {
+		return r.sums.Counts.Unfinished
+	}
+	return 0
+}
+
+func (r rankedRow) durations() *aggregate.Histogram[time.Duration] { return &r.sums.Latency.Durations }
+
+// rank returns the rows by total time if they have one, then by count.
+func (t *tally) rank(funcs []model.Func, spell func(aggregate.Key) string) []rankedRow {
+	added := t.table.Rows()[len(t.ranked):]
+	t.ranked = slices.Grow(t.ranked, len(added))
+	for _, row := range added {
+		t.ranked = append(t.ranked, rankedRow{sums: row, key: spell(row.Key)})
+	}
+	slices.SortStableFunc(t.ranked, func(a, b rankedRow) int {
+		if a.timed() && a.durations().Sum != b.durations().Sum {
+			return cmp.Compare(b.durations().Sum, a.durations().Sum)
 		}
-		if order := cmp.Or(cmp.Compare(b.count, a.count), cmp.Compare(b.untimed, a.untimed)); order != 0 {
+		if order := cmp.Compare(b.count(), a.count()); order != 0 {
 			return order
 		}
-		// Shorter keys first puts numbers in order.
-		return cmp.Or(cmp.Compare(funcs[a.fn].Name, funcs[b.fn].Name), cmp.Compare(len(a.key), len(b.key)), cmp.Compare(a.key, b.key))
+		return cmp.Or(
+			cmp.Compare(b.untimed(), a.untimed()),
+			strings.Compare(funcs[a.sums.Func].Name, funcs[b.sums.Func].Name),
+			cmp.Compare(len(a.key), len(b.key)), // shorter keys first puts numbers in order
+			strings.Compare(a.key, b.key),
+		)
 	})
-	return t.rows
-}
-
-// slowSlot makes room for a call that is among the slowest, and otherwise returns nil.
-func (t *timing) slowSlot(d time.Duration) *slowCall {
-	if len(t.slowest) < slowestKept {
-		t.slowest = append(t.slowest, slowCall{})
-	} else if d <= t.slowest[slowestKept-1].duration {
-		return nil
-	}
-	i := len(t.slowest) - 1
-	for t.slowest[i].duration = d; i > 0 && t.slowest[i-1].duration < d; i-- {
-		t.slowest[i-1], t.slowest[i] = t.slowest[i], t.slowest[i-1]
-	}
-	return &t.slowest[i]
+	return t.ranked
 }

@@ -8,13 +8,9 @@ import (
 
 // trace prints a line for each hit, and for each call as it ends.
 type trace struct {
-	*View
+	view   *View
 	format *format
 	line   []byte
-}
-
-func (f *format) appendWhen(dst []byte, hit *model.Hit) []byte {
-	return append(f.appendTask(append(appendTime(dst, hit.Time), ' '), hit), ' ')
 }
 
 func (t *trace) Hit(hit *model.Hit, _ *calls.Call) error {
@@ -22,33 +18,37 @@ func (t *trace) Hit(hit *model.Hit, _ *calls.Call) error {
 	if f.json {
 		t.line = append(f.appendPointJSON(t.line[:0], hit), "}\n"...)
 	} else {
-		t.line = f.endLine(f.appendPoint(f.appendWhen(t.line[:0], hit), hit), hit)
+		line := f.appendWhen(t.line[:0], hit)
+		line = f.appendPoint(line, hit)
+		t.line = f.endLine(line, hit)
 	}
-	return t.write(t.line)
+	return t.view.write(t.line)
 }
 
 func (t *trace) Call(c *calls.Call) error {
-	if t.progress.Full() {
+	if t.view.progress.Full() {
 		return nil
 	}
 	f := t.format
 	if f.json {
 		t.line = append(f.appendCallJSON(t.line[:0], c), "}\n"...)
 	} else {
-		line := f.appendInvocation(f.appendWhen(t.line[:0], &c.Entry), &c.Entry)
+		line := f.appendWhen(t.line[:0], &c.Entry)
+		line = f.appendInvocation(line, &c.Entry)
 		if c.Outcome == calls.Returned {
-			line = text.AppendDuration(append(f.appendResults(line, c.Exit), "  "...), c.Duration)
+			line = f.appendResults(line, c.Exit)
+			line = text.AppendDuration(append(line, "  "...), c.Duration)
 		} else {
 			line = appendUnreturned(line, c.Outcome)
 		}
 		t.line = f.endLine(line, &c.Entry)
 	}
-	return t.write(t.line)
+	return t.view.write(t.line)
 }
 
 func (t *trace) Lost(loss model.Loss) error {
 	t.line = t.format.appendLoss(t.line[:0], loss)
-	return t.write(t.line)
+	return t.view.write(t.line)
 }
 
 func (*trace) idle(uint64) error  { return nil }

@@ -3,7 +3,6 @@ package view
 import (
 	"bufio"
 	"bytes"
-	"strconv"
 
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/text"
@@ -23,12 +22,15 @@ type tracks struct {
 	byKey  map[uint64]*track
 	// order is that of the tracks' first lines.
 	order []*track
-	held  int
-	tick  uint64
+	// held is the length of all the tracks' lines.
+	held int
+	// tick numbers the last tick that was printed.
+	tick uint64
 	// current is the heading that was printed last.
 	current []byte
 }
 
+// track holds the lines of one thread or goroutine.
 type track struct {
 	key            uint64
 	heading, lines []byte
@@ -46,15 +48,18 @@ func (ts *tracks) add(hit *model.Hit, lines []byte, finishes bool, now uint64) e
 	t := ts.byKey[key]
 	if t == nil {
 		t = &track{key: key, heading: ts.heading(hit)}
-		ts.byKey[key], ts.order = t, append(ts.order, t)
+		ts.byKey[key] = t
+		ts.order = append(ts.order, t)
 	}
 	if t.whole == len(t.lines) {
 		t.since = now
 	}
-	if t.lines = append(t.lines, lines...); finishes {
+	t.lines = append(t.lines, lines...)
+	if finishes {
 		t.whole = len(t.lines)
 	}
-	if ts.held += len(lines); ts.held > maxHeldBytes {
+	ts.held += len(lines)
+	if ts.held > maxHeldBytes {
 		return ts.flushAll()
 	}
 	return nil
@@ -66,7 +71,7 @@ func (ts *tracks) heading(hit *model.Hit) []byte {
 	}
 	heading := text.AppendEscaped(nil, hit.Comm())
 	if hit.Pid != 0 {
-		heading = append(strconv.AppendInt(append(heading, '['), int64(hit.Pid), 10), ']')
+		heading = appendBracketed(heading, hit.Pid)
 	}
 	return append(appendHex(append(heading, " goroutine "...), hit.Goroutine), '\n')
 }
@@ -92,7 +97,9 @@ func (ts *tracks) flush(overdue func(*track) bool) error {
 			return err
 		}
 		ts.held -= t.whole
-		if t.lines, t.whole = t.lines[t.whole:], 0; len(t.lines) > 0 {
+		t.lines = t.lines[t.whole:]
+		t.whole = 0
+		if len(t.lines) > 0 {
 			waiting = append(waiting, t)
 		} else {
 			delete(ts.byKey, t.key)

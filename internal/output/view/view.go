@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
@@ -35,7 +36,7 @@ type Options struct {
 	Terminal *os.File
 	// Interval has count and latency report each interval alone.
 	Interval time.Duration
-	// By splits the rows of count and latency: by caller, tid, pid, comm, or the name of a value.
+	// By splits the rows of count and latency. See [aggregate.ParseBy].
 	By string
 	// Top is the most rows that count and latency print; 0 is all.
 	Top int
@@ -50,12 +51,13 @@ type Options struct {
 
 // Needs says what a run must fetch for the view.
 func (o Options) Needs() model.Needs {
-	byThread := o.By == ByComm || o.By == ByTid || o.By == ByPid
+	by, _ := aggregate.ParseBy(o.By)
+	byThread := by == aggregate.ByComm || by == aggregate.ByTid || by == aggregate.ByPid
 	return model.Needs{
-		Callers:          o.Caller || o.By == ByCaller,
+		Callers:          o.Caller || by == aggregate.ByCaller,
 		Stacks:           o.Stack,
 		Comms:            o.Kind != Count || byThread,
-		Pids:             o.Kind != Count && o.JSON || o.By == ByPid,
+		Pids:             o.Kind != Count && o.JSON || by == aggregate.ByPid,
 		Calls:            o.Kind != Count,
 		LoneExits:        o.Kind == Trace || o.Kind == Graph,
 		BareExits:        o.Kind == Latency,
@@ -100,7 +102,7 @@ func (v *View) Begin(table *model.Table, progress pipeline.Progress) error {
 	}
 	switch v.options.Kind {
 	case Trace:
-		v.body = &trace{View: v, format: newFormat(table, v.options)}
+		v.body = &trace{view: v, format: newFormat(table, v.options)}
 	case Graph:
 		v.body = newGraph(v)
 	case Count, Latency:
@@ -108,7 +110,8 @@ func (v *View) Begin(table *model.Table, progress pipeline.Progress) error {
 		if err != nil {
 			return err
 		}
-		v.body, v.needs.Calls = r, r.needsExits
+		v.body = r
+		v.needs.Calls = r.needsExits
 	default:
 		return fmt.Errorf("there is no view %q; the views are trace, count, latency and graph", v.options.Kind)
 	}
@@ -123,7 +126,7 @@ func (v *View) checkNeeds() error {
 		return fmt.Errorf("the %s view needs both entries and returns, and these events do not pair up; trace with --return", o.Kind)
 	case o.Stack && !v.table.Stacks:
 		return errors.New("these events have no stacks; trace with --stack")
-	case (o.Caller || o.By == ByCaller) && !hasCaller:
+	case v.needs.Callers && !hasCaller:
 		return errors.New("these events have no callers; trace a function's entry with --caller, or show any site's --stack")
 	}
 	return nil

@@ -5,8 +5,6 @@ import (
 	"encoding/json"
 	"errors"
 	"io"
-	"math/rand/v2"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -132,8 +130,11 @@ func TestTraceOfOddExits(t *testing.T) {
 func TestLimitIsExactInEveryView(t *testing.T) {
 	for _, kind := range []Kind{Trace, Count, Latency, Graph} {
 		got, summary := showUpTo(t, 2, Pairs("parse", "eval"), Options{Kind: kind, JSON: true}, program()...)
-		if summary.Shown != 2 || kind == Trace && strings.Count(got, "\n") != 2 {
+		if summary.Shown != 2 {
 			t.Errorf("%s showed %d:\n%s", kind, summary.Shown, got)
+		}
+		if kind == Trace && strings.Count(got, "\n") != 2 {
+			t.Errorf("want two lines of trace:\n%s", got)
 		}
 	}
 }
@@ -208,31 +209,6 @@ The probes add about 2.00µs to each call: 10% of the first row's median.
 	got, _ = show(t, Pairs("parse", "eval"), options, program()...)
 	if want := `"func":"eval","count":3,"min_ns":10000,"p50_ns":20096,"p90_ns":40000,"p99_ns":40000,"max_ns":40000,"total_ns":70000,"untimed":0,"unfinished":1,"probe_cost_ns":2000`; !strings.Contains(got, want) {
 		t.Error(got)
-	}
-}
-
-func TestPercentilesAndSlowestMatchASortedList(t *testing.T) {
-	random := rand.New(rand.NewPCG(1, 2))
-	for range 200 {
-		var kept timing
-		all := make([]time.Duration, 1+random.IntN(500))
-		for i := range all {
-			all[i] = time.Duration(random.Uint64() >> (10 + random.IntN(55)))
-			kept.add(all[i])
-			kept.slowSlot(all[i])
-		}
-		slices.Sort(all)
-		for _, p := range []int{50, 90, 99} {
-			want, got := all[(len(all)*p+99)/100-1], kept.percentile(uint64(p))
-			if (got - want).Abs() > want/125 {
-				t.Fatalf("p%d is %d, want %d", p, got, want)
-			}
-		}
-		for i, call := range kept.slowest {
-			if call.duration != all[len(all)-1-i] {
-				t.Fatalf("slowest %d is %d, want %d", i, call.duration, all[len(all)-1-i])
-			}
-		}
 	}
 }
 

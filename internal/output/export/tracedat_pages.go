@@ -92,7 +92,8 @@ func (s *pageSpool) add(cpu int, time uint64, lost int64, payload []byte) (spool
 		le.PutUint64(c.page, time)
 		s.used++
 	}
-	if c.time = time; delta>>deltaBits != 0 {
+	c.time = time
+	if delta>>deltaBits != 0 {
 		c.page = le.AppendUint32(le.AppendUint32(c.page, uint32(delta)<<typeBits|typeTimeExtend), uint32(delta>>deltaBits))
 		delta = 0
 	}

@@ -82,7 +82,8 @@ func (s *eventSet) get(owner int, name string, fields []datField) (*datEvent, er
 	e := &datEvent{id: firstEventID + len(s.all), name: s.names.claim(name), size: commonSize}
 	names := nameSet{"common_type": 1, "common_flags": 1, "common_preempt_count": 1, "common_pid": 1}
 	for _, f := range fields {
-		e.fields, e.size = append(e.fields, datField{names.claim(f.name), f.kind}), e.size+f.size()
+		e.fields = append(e.fields, datField{names.claim(f.name), f.kind})
+		e.size += f.size()
 		if f.kind == textField {
 			e.texts++
 		}
@@ -93,7 +94,8 @@ func (s *eventSet) get(owner int, name string, fields []datField) (*datEvent, er
 	case e.size+e.texts*minTextRoom > maxPayload:
 		return nil, fmt.Errorf("the %d values of %s do not fit an event of tracedat; export as chrome or csv", len(fields), e.name)
 	}
-	s.all, s.byShape[shape] = append(s.all, e), e
+	s.all = append(s.all, e)
+	s.byShape[shape] = e
 	return e, nil
 }
 
@@ -126,9 +128,11 @@ func (e *datEvent) format() string {
 	offset := commonSize
 	for _, f := range e.fields {
 		spelling := fieldSpellings[f.kind]
-		fmt.Fprintf(&b, "\tfield:%s %s;\toffset:%d;\tsize:%d;\tsigned:%d;\n", spelling.declaration, f.name, offset, f.size(), spelling.signed)
+		fmt.Fprintf(&b, "\tfield:%s %s;\toffset:%d;\tsize:%d;\tsigned:%d;\n",
+			spelling.declaration, f.name, offset, f.size(), spelling.signed)
 		fmt.Fprintf(&args, ", "+spelling.access, f.name)
-		shown, offset = append(shown, f.name+"="+spelling.verb), offset+f.size()
+		shown = append(shown, f.name+"="+spelling.verb)
+		offset += f.size()
 	}
 	fmt.Fprintf(&b, "\nprint fmt: \"%s\"%s\n", strings.Join(shown, " "), args.String())
 	return b.String()
@@ -167,6 +171,7 @@ func (p *payload) text(longer []byte) {
 	p.next += 4
 }
 
+// words returns the event, padded to a multiple of four bytes.
 func (p *payload) words() []byte {
 	p.data = append(p.data, make([]byte, -len(p.data)&3)...)
 	return p.data

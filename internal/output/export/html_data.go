@@ -1,0 +1,160 @@
+package export
+
+import (
+	"cmp"
+	_ "embed" // the page's parts
+	"encoding/json"
+	"fmt"
+	"math/bits"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+var (
+	//go:embed page/page.html
+	pageMarkup string
+	//go:embed page/page.css
+	pageStyle string
+	//go:embed page/flame.js
+	flameScript string
+	//go:embed page/page.js
+	pageScript string
+)
+
+// The run goes into the page only as JSON, which its script shows only as text. These types are what page.js reads.
+
+type pageRun struct {
+	Title       string        `json:"title"`
+	Started     time.Time     `json:"started,omitzero"`
+	Elapsed     time.Duration `json:"elapsed"`
+	ProbeCost   time.Duration `json:"probeCost"`
+	Lost        uint64        `json:"lost"`
+	Gaps        uint64        `json:"unsizedGaps"`
+	Warnings    []string      `json:"warnings,omitempty"`
+	Timed       bool          `json:"timed"`
+	SlowestEach int           `json:"slowestEach"`
+	SpanLength  uint64        `json:"spanLength"`
+	Spans       []pageSpan    `json:"spans"`
+}
+
+type pageFunc struct {
+	Name        string           `json:"name"`
+	Path        string           `json:"path"`
+	Hits        uint64           `json:"hits"`
+	Calls       uint64           `json:"calls"`
+	Untimed     uint64           `json:"untimed"`
+	Unfinished  uint64           `json:"unfinished"`
+	Approximate uint64           `json:"approximate"`
+	Total       time.Duration    `json:"total"`
+	Self        time.Duration    `json:"self"`
+	SelfAtMost  bool             `json:"selfAtMost"`
+	Spread      [5]time.Duration `json:"spread"`
+	FirstOctave int              `json:"firstOctave"`
+	Octaves     []uint64         `json:"octaves,omitempty"`
+	Slowest     []slowCall       `json:"slowest,omitempty"`
+}
+
+type slowCall struct {
+	Duration time.Duration `json:"duration"`
+	At       uint64        `json:"at"`
+	Thread   string        `json:"thread"`
+	Args     string        `json:"args"`
+	Result   string        `json:"result"`
+	From     string        `json:"from"`
+}
+
+type pageSpan struct {
+	Events uint64 `json:"events"`
+	Gaps   uint64 `json:"gaps"`
+}
+
+// writeJSON relies on encoding/json to escape <, so that no text can end the script element.
+func writeJSON[T pageRun | pageFunc | string](r *run, v T, after string) error {
+	encoded, err := json.Marshal(v)
+	if err != nil {
+		return err
+	}
+	return r.write(append(encoded, after...))
+}
+
+// finish writes the data a piece at a time, as a copy of it all would double the memory.
+// Each list ends in a null, which spares its elements from knowing whether they are the last.
+func (p *page) finish(end closing) error {
+	markup := strings.NewReplacer("/*style*/", pageStyle, "/*script*/", flameScript+pageScript).Replace(pageMarkup)
+	beforeData, afterData, _ := strings.Cut(markup, "/*data*/")
+	w, tree := p.run.w, p.paths.tree
+
+	w.WriteString(beforeData + `{"run":`)
+	if err := writeJSON(p.run, p.runData(end), ",\n"); err != nil {
+		return err
+	}
+	w.WriteString(`"funcs":[`)
+	byFunc := func(a, b *aggregate.Row[slowCall]) int { return cmp.Compare(a.Func, b.Func) }
+	for _, row := range slices.SortedFunc(slices.Values(p.funcs.Rows()), byFunc) {
+		if err := writeJSON(p.run, p.funcData(row), ",\n"); err != nil {
+			return err
+		}
+	}
+	w.WriteString(`null],"names":[`)
+	for _, name := range tree.Names() {
+		if err := writeJSON(p.run, name, ","); err != nil {
+			return err
+		}
+	}
+	w.WriteString("null],\n" + `"nodes":[`)
+	for node := range tree.Nodes() {
+		fmt.Fprintf(w, "[%d,%d,%d,%d,%d,%d,%d],", node.Depth, node.Name,
+			exactCount(node), node.Counts.Unfinished, node.Self, untimedCount(node.Counts), node.Counts.Approximate)
+	}
+	w.WriteString("null]}" + afterData)
+	return nil
+}
+
+func (p *page) runData(end closing) pageRun {
+	spans, spanLength := p.timeline.Spans(uint64(end.totals.Elapsed()))
+	data := pageRun{
+		Title:       text.Escape(p.run.options.Title),
+		Started:     p.run.options.Started,
+		Elapsed:     end.totals.Elapsed(),
+		ProbeCost:   p.run.options.ProbeCost,
+		Lost:        end.lost(),
+		Gaps:        end.totals.UnsizedGaps,
+		Warnings:    end.warnings,
+		Timed:       p.paths.tree.Totals().Timed,
+		SlowestEach: p.slowestEach,
+		SpanLength:  spanLength,
+	}
+	for _, span := range spans {
+		data.Spans = append(data.Spans, pageSpan(span))
+	}
+	return data
+}
+
+func (p *page) funcData(row *aggregate.Row[slowCall]) pageFunc {
+	durations := &row.Latency.Durations
+	data := pageFunc{
+		Name:        p.run.labels[row.Func],
+		Path:        text.Escape(p.run.table.Funcs[row.Func].Path),
+		Hits:        row.Counts.Hits,
+		Calls:       row.Counts.Returned,
+		Untimed:     untimedCount(row.Counts),
+		Unfinished:  row.Counts.Unfinished,
+		Approximate: row.Counts.Approximate,
+		Total:       row.Times.Total,
+		Self:        row.Times.Self,
+		SelfAtMost:  row.Times.SelfAtMost,
+		Spread:      durations.Spread(),
+		FirstOctave: bits.Len64(uint64(durations.Min)),
+	}
+	for _, bar := range durations.Bars() {
+		data.Octaves = append(data.Octaves, bar.Count)
+	}
+	for _, call := range row.Latency.Slowest {
+		data.Slowest = append(data.Slowest, call.Description)
+	}
+	return data
+}

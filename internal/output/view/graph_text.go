@@ -1,0 +1,111 @@
+package view
+
+import (
+	"slices"
+	"strconv"
+	"time"
+	"unicode/utf8"
+
+	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+const (
+	durationWidth = 8
+	// noDuration leaves the margin blank.
+	noDuration time.Duration = -1
+
+	indentWidth = 2
+	// Deeper calls are not indented further, but numbered.
+	maxIndent = 16
+	blanks    = "                                                "
+)
+
+func (g *graph) writeHitText(hit *model.Hit, within *calls.Call, depth int) error {
+	line := appendMargin(g.openAround(within), noDuration, depth)
+	line = g.format.appendPoint(line, hit)
+	g.line = g.format.endLine(line, hit)
+	return g.tracks.add(hit, g.line, depth == 0, g.view.progress.Now())
+}
+
+func (g *graph) writeCallText(c *calls.Call) error {
+	if c.Outcome == calls.Returned {
+		line := g.startLastLine(c, c.Duration)
+		return g.writeLastLine(c, g.format.appendResults(line, c.Exit))
+	}
+	line := g.startLastLine(c, noDuration)
+	return g.writeLastLine(c, appendUnreturned(line, c.Outcome))
+}
+
+// writeLeftText ends the lines of a call that its thread has left, or that a filter rejected.
+func (g *graph) writeLeftText(c *calls.Call) error {
+	note := "  (left without returning)"
+	switch {
+	case c.FilteredOut && c.Exit == nil:
+		note = "  (no result to filter)"
+	case c.FilteredOut:
+		note = "  (result filtered out)"
+	}
+	return g.writeLastLine(c, append(g.startLastLine(c, noDuration), note...))
+}
+
+// startLastLine returns the lines that open the calls around c, and the start of its own last line.
+// That is its only line, unless something inside it was printed.
+func (g *graph) startLastLine(c *calls.Call, duration time.Duration) []byte {
+	line := appendMargin(g.openAround(c.Parent()), duration, c.Depth)
+	if c.Mark == opened {
+		line = append(line, "} "...)
+		return append(line, g.format.site(&c.Entry).name...)
+	}
+	return g.format.appendInvocation(line, &c.Entry)
+}
+
+func (g *graph) writeLastLine(c *calls.Call, line []byte) error {
+	if c.Mark == opened {
+		g.line = append(line, '\n')
+	} else {
+		g.line = g.endFirstLine(line, c)
+	}
+	return g.tracks.add(&c.Entry, g.line, c.Parent() == nil, g.view.progress.Now())
+}
+
+func (g *graph) endFirstLine(line []byte, c *calls.Call) []byte {
+	if c.Mark == left {
+		line = append(line, "  (resumed)"...)
+	}
+	return g.format.endLine(line, &c.Entry)
+}
+
+// openAround returns the opening lines that inner and the calls around it still lack.
+func (g *graph) openAround(inner *calls.Call) []byte {
+	g.around = g.around[:0]
+	for ; inner != nil && inner.Mark != opened; inner = inner.Parent() {
+		g.around = append(g.around, inner)
+	}
+	line := g.line[:0]
+	for _, c := range slices.Backward(g.around) {
+		line = appendMargin(line, noDuration, c.Depth)
+		line = g.format.appendInvocation(line, &c.Entry)
+		line = g.endFirstLine(append(line, " {"...), c)
+		c.Mark = opened
+	}
+	return line
+}
+
+// appendMargin appends the duration and the indent.
+func appendMargin(dst []byte, duration time.Duration, depth int) []byte {
+	var room [32]byte
+	shown := room[:0]
+	if duration != noDuration {
+		shown = text.AppendDuration(shown, duration)
+	}
+	dst = append(dst, blanks[:max(durationWidth-utf8.RuneCount(shown), 0)]...)
+	dst = append(dst, shown...)
+	dst = append(dst, blanks[:indentWidth*(1+min(depth, maxIndent))]...)
+	if depth > maxIndent {
+		dst = strconv.AppendInt(append(dst, '['), int64(depth), 10)
+		dst = append(dst, "] "...)
+	}
+	return dst
+}
