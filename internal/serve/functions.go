@@ -18,18 +18,23 @@ type callMetrics struct {
 	attached, missing, old             *prometheus.GaugeVec
 	duration                           *prometheus.HistogramVec
 
+	// limit is the most functions that get series of their own.
 	limit  int
 	notify func(string)
 
 	mu sync.Mutex
-	// named holds the functions that have series of their own, by binary and function label.
-	named      map[[2]string]bool
+	// named holds the functions that have series of their own.
+	named map[funcLabels]bool
+	// overflowed says that the user has been told of the limit.
 	overflowed bool
 }
 
+type funcLabels struct{ binary, function string }
+
 func newCallMetrics(registry *prometheus.Registry, limit int, notify func(string)) *callMetrics {
 	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
-		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, append([]string{"binary"}, labels...))
+		labels = append([]string{"binary"}, labels...)
+		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
 		registry.MustRegister(vec)
 		return vec
 	}
@@ -39,19 +44,31 @@ func newCallMetrics(registry *prometheus.Registry, limit int, notify func(string
 		return vec
 	}
 	m := &callMetrics{
-		limit: limit, notify: notify, named: map[[2]string]bool{},
-		calls:         counter("uprobe_calls_total", "Calls begun, or hits of a site that is not a function.", "function"),
-		untimed:       counter("uprobe_untimed_calls_total", "Calls whose end cannot be seen, which are in no histogram.", "function"),
-		approximate:   counter("uprobe_approximate_hits_total", "Hits of inlined copies and lines that are not known to equal calls.", "function"),
-		unfinished:    counter("uprobe_unfinished_calls_total", "Calls that were counted and not seen to leave.", "reason"),
-		lost:          counter("uprobe_lost_events_total", "Entries and exits that are known to be lost."),
-		gaps:          counter("uprobe_event_gaps_total", "Times that events were lost, even if the kernel could not say how many."),
-		reattachments: counter("uprobe_reattachments_total", "Times that the probes followed the name to a new or changed file."),
-		failures:      counter("uprobe_attach_failures_total", "Times that a file could not be probed, or its tracing failed."),
-		abandoned:     counter("uprobe_abandoned_files_total", "Replaced files that lost their probes while a process may still have run them."),
-		attached:      gauge("uprobe_attached", "Whether the file that the name now leads to is probed."),
-		missing:       gauge("uprobe_missing_sites", "Sites that were asked for and are not probed in the file last attached."),
-		old:           gauge("uprobe_replaced_files", "Replaced files that are still probed, for the processes that run them."),
+		limit: limit, notify: notify, named: map[funcLabels]bool{},
+		calls: counter("uprobe_calls_total",
+			"Calls begun, or hits of a site that is not a function.", "function"),
+		untimed: counter("uprobe_untimed_calls_total",
+			"Calls whose end cannot be seen, which are in no histogram.", "function"),
+		approximate: counter("uprobe_approximate_hits_total",
+			"Hits of inlined copies and lines that are not known to equal calls.", "function"),
+		unfinished: counter("uprobe_unfinished_calls_total",
+			"Calls that were counted and not seen to leave.", "reason"),
+		lost: counter("uprobe_lost_events_total",
+			"Entries and exits that are known to be lost."),
+		gaps: counter("uprobe_event_gaps_total",
+			"Times that events were lost, even if the kernel could not say how many."),
+		reattachments: counter("uprobe_reattachments_total",
+			"Times that the probes followed the name to a new or changed file."),
+		failures: counter("uprobe_attach_failures_total",
+			"Times that a file could not be probed, or its tracing failed."),
+		abandoned: counter("uprobe_abandoned_files_total",
+			"Replaced files that lost their probes while a process may still have run them."),
+		attached: gauge("uprobe_attached",
+			"Whether the file that the name now leads to is probed."),
+		missing: gauge("uprobe_missing_sites",
+			"Sites that were asked for and are not probed in the file last attached."),
+		old: gauge("uprobe_replaced_files",
+			"Replaced files that are still probed, for the processes that run them."),
 		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
 			Name: "uprobe_call_duration_seconds", Help: "Time from a function's entry to its return.",
 			Buckets: []float64{
@@ -76,11 +93,17 @@ type binaryMetrics struct {
 func (m *callMetrics) binary(name string) *binaryMetrics {
 	name = label(name)
 	b := &binaryMetrics{
-		all: m, label: name, lost: m.lost.WithLabelValues(name), gaps: m.gaps.WithLabelValues(name),
-		reattachments: m.reattachments.WithLabelValues(name), failures: m.failures.WithLabelValues(name),
-		abandoned: m.abandoned.WithLabelValues(name), attached: m.attached.WithLabelValues(name),
-		missing: m.missing.WithLabelValues(name), old: m.old.WithLabelValues(name),
-		unfinished: map[calls.Outcome]prometheus.Counter{},
+		all:           m,
+		label:         name,
+		lost:          m.lost.WithLabelValues(name),
+		gaps:          m.gaps.WithLabelValues(name),
+		reattachments: m.reattachments.WithLabelValues(name),
+		failures:      m.failures.WithLabelValues(name),
+		abandoned:     m.abandoned.WithLabelValues(name),
+		attached:      m.attached.WithLabelValues(name),
+		missing:       m.missing.WithLabelValues(name),
+		old:           m.old.WithLabelValues(name),
+		unfinished:    map[calls.Outcome]prometheus.Counter{},
 	}
 	for outcome := calls.Untimed + 1; outcome <= calls.Running; outcome++ {
 		b.unfinished[outcome] = m.unfinished.WithLabelValues(name, outcome.String())
@@ -138,13 +161,15 @@ func (b *binaryMetrics) seriesBySite(table *model.Table) []siteSeries {
 func (m *callMetrics) admit(binary, function string) string {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	if key := [2]string{binary, function}; m.named[key] || len(m.named) < m.limit {
+	key := funcLabels{binary, function}
+	if m.named[key] || len(m.named) < m.limit {
 		m.named[key] = true
 		return function
 	}
 	if !m.overflowed {
 		m.overflowed = true
-		m.notify(fmt.Sprintf("Functions beyond the first %d are added up as %s; raise --max-functions to tell them apart.", m.limit, other))
+		m.notify(fmt.Sprintf("Functions beyond the first %d are added up as %s; raise --max-functions to tell them apart.",
+			m.limit, other))
 	}
 	return other
 }

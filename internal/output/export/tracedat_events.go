@@ -92,7 +92,8 @@ func (s *eventSet) get(owner int, name string, fields []datField) (*datEvent, er
 	case e.id > math.MaxUint16:
 		return nil, fmt.Errorf("tracedat holds at most %d kinds of event; export as chrome or csv", len(s.all))
 	case e.size+e.texts*minTextRoom > maxPayload:
-		return nil, fmt.Errorf("the %d values of %s do not fit an event of tracedat; export as chrome or csv", len(fields), e.name)
+		return nil, fmt.Errorf("the %d values of %s do not fit an event of tracedat; export as chrome or csv",
+			len(fields), e.name)
 	}
 	s.all = append(s.all, e)
 	s.byShape[shape] = e

@@ -123,11 +123,13 @@ func (v *View) checkNeeds() error {
 	hasCaller := slices.ContainsFunc(v.table.Probes, func(s model.Probe) bool { return s.Caller != "" })
 	switch {
 	case (o.Kind == Latency || o.Kind == Graph) && !v.table.Calls:
-		return fmt.Errorf("the %s view needs both entries and returns, and these events do not pair up; trace with --return", o.Kind)
+		return fmt.Errorf("the %s view needs both entries and returns, and these events do not pair up; "+
+			"trace with --return", o.Kind)
 	case o.Stack && !v.table.Stacks:
 		return errors.New("these events have no stacks; trace with --stack")
 	case v.needs.Callers && !hasCaller:
-		return errors.New("these events have no callers; trace a function's entry with --caller, or show any site's --stack")
+		return errors.New("these events have no callers; trace a function's entry with --caller, " +
+			"or show any site's --stack")
 	}
 	return nil
 }
@@ -180,7 +182,8 @@ func (v *View) Summary() Summary {
 	noun := s.Noun(shown)
 	s.Lines = append([]string{s.Headline(s.Exact(shown))}, s.Warnings()...)
 	if v.unkeyed > 0 {
-		s.Lines = append(s.Lines, fmt.Sprintf("%s went to rows marked %s, as --by %s took too many values; narrow it with --filter",
+		s.Lines = append(s.Lines, fmt.Sprintf(
+			"%s went to rows marked %s, as --by %s took too many values; narrow it with --filter",
 			text.Count(v.unkeyed, noun), otherLabel, v.options.By))
 	}
 	return s
