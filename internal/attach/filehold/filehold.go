@@ -80,6 +80,31 @@ func TakeOpen(file *os.File, path string) (*Hold, error) { return BySignal.TakeO
 
 // TakeOpen is like the function [TakeOpen], for a hold that is watched in this way.
 func (watching Watching) TakeOpen(file *os.File, path string) (*Hold, error) {
+	own, err := Reopen(file, path)
+	if err != nil {
+		return nil, err
+	}
+	defer own.Close()
+	return watching.TakeReopened(own, path)
+}
+
+// Reopen opens a file anew, for a lease. Taking one sets O_ASYNC on the open file for good, and on overlayfs
+// Linux 5.10 then logs a warning at every read from it. So the lease needs an open file that nobody reads.
+func Reopen(file *os.File, path string) (*os.File, error) {
+	info, err := file.Stat()
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range []string{fmt.Sprintf("/proc/self/fd/%d", file.Fd()), path} { // a small host may have no /proc
+		if named, err := os.Stat(name); err == nil && os.SameFile(info, named) {
+			return os.OpenFile(name, os.O_RDONLY|unix.O_NONBLOCK, 0)
+		}
+	}
+	return nil, fmt.Errorf("cannot hold %s: it was replaced, and without /proc the old file is out of reach", path)
+}
+
+// TakeReopened holds a file that came from [Reopen]. The caller still closes it, and may use it for later holds.
+func (watching Watching) TakeReopened(file *os.File, path string) (*Hold, error) {
 	fd, err := unix.FcntlInt(file.Fd(), unix.F_DUPFD_CLOEXEC, 0)
 	if err != nil {
 		return nil, fmt.Errorf("cannot hold %s: %w", path, err)

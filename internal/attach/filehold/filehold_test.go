@@ -138,3 +138,24 @@ func TestWithoutALeaseTheContentsDecide(t *testing.T) {
 		t.Error("new contents of the same size were missed")
 	}
 }
+
+// On overlayfs, Linux 5.10 warns at each read from an open file that has had a lease.
+func TestHoldLeavesTheCallersOpenFileAlone(t *testing.T) {
+	path := filepath.Join(t.TempDir(), "program")
+	if err := os.WriteFile(path, []byte("code"), 0o700); err != nil {
+		t.Fatal(err)
+	}
+	file, err := os.Open(path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	hold, err := TakeOpen(file, path)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer hold.Release()
+	if flags, _ := unix.FcntlInt(file.Fd(), unix.F_GETFL, 0); flags&unix.O_ASYNC != 0 {
+		t.Errorf("the open file has the flags %#x", flags)
+	}
+}

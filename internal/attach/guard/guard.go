@@ -40,7 +40,9 @@ type guard struct {
 	tfs   *tracefs.FS
 	board *Board
 	file  *os.File
-	keys  []lasting.FileKey
+	// leasable is the same file, opened again for the lease.
+	leasable *os.File
+	keys     []lasting.FileKey
 	// hold is nil while a writer has the file. Otherwise digest is that of the contents.
 	hold   *filehold.Hold
 	digest string
@@ -132,7 +134,7 @@ func disableAll(tfs *tracefs.FS, keys []lasting.FileKey) (disabled []lasting.Swi
 
 // retake holds the file again, which fails for as long as a writer has it open.
 func (g *guard) retake() error {
-	hold, err := filehold.TakeOpen(g.file, g.file.Name())
+	hold, err := filehold.BySignal.TakeReopened(g.leasable, g.file.Name())
 	if err != nil {
 		return err
 	}

@@ -128,17 +128,20 @@ func setUp(args []string) (*guard, error) {
 	if err := os.Chdir(tracefsDir); err != nil {
 		return nil, err
 	}
+	leasable, err := filehold.Reopen(os.Stdin, path)
+	if err != nil {
+		return nil, err
+	}
 	if where == ownMounts {
 		if err := shedMounts(); err != nil {
 			return nil, err
 		}
 	}
-	g := &guard{tfs: tracefs.At("."), file: os.Stdin, keys: []lasting.FileKey{lasting.FileKey(inode), lasting.FileKey(path)}}
-	var err error
+	g := &guard{tfs: tracefs.At("."), file: os.Stdin, leasable: leasable, keys: []lasting.FileKey{lasting.FileKey(inode), lasting.FileKey(path)}}
 	if g.board, err = OpenBoard(g.tfs); err != nil {
 		return nil, err
 	}
-	hold, err := filehold.TakeOpen(g.file, path)
+	hold, err := filehold.BySignal.TakeReopened(leasable, path)
 	if err != nil {
 		return nil, err
 	}
