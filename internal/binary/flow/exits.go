@@ -119,7 +119,7 @@ func (p *Program) directExit(f *function, b *part, i int, fallsOff bool) (*Exit,
 	exit := &Exit{Tail: true}
 	if frame, inFrame := p.frameAtJump(b, i); inFrame {
 		switch {
-		case !jumpsOut || inst.Target == b.end: // compilers send what cannot happen to the end
+		case !jumpsOut || slices.ContainsFunc(f.parts, func(own *part) bool { return inst.Target == own.end }): // compilers send what cannot happen to the end
 			return nil, nil
 		case !p.onSP(frame):
 			return nil, fmt.Errorf("%s leaves with a frame of unknown size", p.quote(inst.Address))
