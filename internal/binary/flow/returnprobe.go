@@ -48,6 +48,9 @@ func (p *Program) ForbidsReturnProbe(fn elfsym.Symbol) (why string) {
 	if p.file.IsGo(fn.Address) {
 		return "the Go runtime walks and moves its stack"
 	}
+	if walker := p.frameWalkerBelow(p.regionOf(fn)); walker != "" {
+		return "it can reach " + walker + ", which follows frame pointers to its callers' return addresses"
+	}
 	// A tail call hands on the replaced return address.
 	queue := []*region{p.regionOf(fn)}
 	seen := map[uint64]bool{0: true, uint64(fn.Address): true}
@@ -74,6 +77,55 @@ func (p *Program) ForbidsReturnProbe(fn elfsym.Symbol) (why string) {
 		}
 	}
 	return ""
+}
+
+// frameWalkerBelow names a function that r is seen to reach and that takes up the chain of frame pointers, as
+// __builtin_return_address(1) does, or returns "". The chain leads to r's return address only if r is part of it.
+func (p *Program) frameWalkerBelow(r *region) string {
+	if p.decoder == nil || !p.keepsFramePointer(r) {
+		return ""
+	}
+	queue := []*region{r}
+	seen := map[uint64]bool{0: true, r.start: true}
+	for next := 0; next < min(len(queue), maxCallees); next++ {
+		if next > 0 && p.readsSavedFramePointer(queue[next]) {
+			return p.place(queue[next].start)
+		}
+		for _, c := range p.outgoingOf(queue[next]).callees {
+			if callee := p.regionAt(c.address); callee != nil && !seen[c.address] {
+				seen[c.address] = true
+				queue = append(queue, callee)
+			}
+		}
+	}
+	return ""
+}
+
+func (p *Program) keepsFramePointer(r *region) bool {
+	for b, i := range p.analyse(r).instructions() {
+		if d := b.inspect(i); d.Writes.Has(p.framePointer) && !d.Loads && p.pointsAtFrame(b, b.insts[i].End()) {
+			return true
+		}
+	}
+	return false
+}
+
+func (p *Program) readsSavedFramePointer(r *region) bool {
+	for b, i := range p.analyse(r).instructions() {
+		d := b.inspect(i)
+		atFrame := d.Memory.Base == p.framePointer && d.Memory.Index == insn.NoRegister && d.Memory.Offset == 0
+		if d.Loads && atFrame && !d.Writes.Has(p.framePointer) && p.pointsAtFrame(b, b.insts[i].Address) {
+			return true
+		}
+	}
+	return false
+}
+
+// pointsAtFrame reports whether the frame pointer's register may be in use as one, rather than hold some variable.
+// x86 describes the frame by it then. arm64 keeps the register for that use alone.
+func (p *Program) pointsAtFrame(b *part, address uint64) bool {
+	frame, described := b.frameAt(address)
+	return p.arch.ReturnPop == 0 || !described || !p.onSP(frame)
 }
 
 func (p *Program) misfit(r *region) string {

@@ -12,11 +12,12 @@ import (
 const maxScanned = 64 << 20
 
 // unwinders lists the functions that walk a stack or run code on another.
-// The kernel copes with longjmp, which is not among them.
+// The kernel copes with a longjmp up the stack, but programs also build threads and coroutines from it.
 var unwinders = []string{
 	"_Unwind_RaiseException", "swapcontext", "setcontext", "makecontext", "getcontext", "backtrace",
 	"pthread_cancel", "pthread_exit", "thrd_exit", "_Unwind_Resume", "_Unwind_ForcedUnwind", "_Unwind_Backtrace",
 	"__cxa_throw", "__cxa_rethrow", "__gxx_personality_v0", "jump_fcontext", "__morestack",
+	"longjmp", "_longjmp", "siglongjmp", "__longjmp_chk",
 }
 
 // loaders lists the functions that give a program code which its imports do not show.
@@ -121,7 +122,7 @@ func (p *Program) maySwitchStack(at uint64) bool {
 	}
 	b := p.analyse(r).main()
 	i, ok := b.holding(at)
-	return !ok || p.switchesStack(r, b.insts[i], b.inspect(i)) && !strings.Contains(r.symbol.Name, "longjmp")
+	return !ok || p.switchesStack(r, b.insts[i], b.inspect(i))
 }
 
 // LoadsCode reports whether file may load or look up code while it runs, which may then do anything.

@@ -2,6 +2,7 @@
 // how it gets a stack of its own. Every variant prints "7 1".
 #define _GNU_SOURCE
 #include <dlfcn.h>
+#include <setjmp.h>
 #include <signal.h>
 #include <stdio.h>
 #include <sys/mman.h>
@@ -21,7 +22,18 @@ static ucontext_t first, second;
 static void other(void) { leaf(page, 100), _exit(1); }
 #endif
 
+#ifdef WALK
+// Under a kernel return probe, this would find the trampoline where its caller's return address was.
+__attribute__((noipa)) void *grandparent(void) { return __builtin_return_address(1); }
+__attribute__((noipa)) int walked(void) { return grandparent() != 0; }
+#endif
+
 static void handle(int signal) {
+#ifdef JUMP
+	static sigjmp_buf thread; // as a scheduler of green threads would
+	if (sigsetjmp(thread, 1) == 0)
+		siglongjmp(thread, 1);
+#endif
 #ifdef SWITCH
 	static int faults;
 	if (faults++ == 0)
