@@ -1,38 +1,73 @@
 package e2e
 
 import (
+	"cmp"
+	"encoding/binary"
+	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"syscall"
 	"testing"
 
+	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 var manualApp = testkit.C("../../../examples/app.c", "-O2", "-g", "-fno-inline", "-fno-ipa-sra", "-fno-ipa-cp")
 
-// documentedCommands returns a page's commands: those in code blocks, and those that start a table's second cell.
-func documentedCommands(t *testing.T, page string) (commands []string) {
+// placeholder matches the words of a synopsis, and the id of an object that the reader has and the test has not.
+var placeholder = regexp.MustCompile(`\b(VERB|BINARY|FILE|NAME|OBJECT|id 42)\b`)
+
+// showsLoad matches the commands whose rows depend on what the machine is doing. Only their headings are compared.
+var showsLoad = regexp.MustCompile(`uprobe (xdp|sched)\b`)
+
+// manualMap makes the map that the manual dumps, and returns the words that select it.
+func manualMap(t *testing.T) string {
 	t.Helper()
-	content, err := os.ReadFile(page)
-	if err != nil {
-		t.Fatal(err)
+	m, err := ebpfx.NewMap(ebpfx.MapSpec{Type: ebpfx.Hash, KeySize: 4, ValueSize: 8, MaxEntries: 1})
+	bpfOK(t, err)
+	t.Cleanup(func() { m.Close() })
+	bpfOK(t, m.Update(binary.LittleEndian.AppendUint32(nil, 27227992), binary.LittleEndian.AppendUint64(nil, 3932909098881)))
+	info, err := m.Info()
+	bpfOK(t, err)
+	return fmt.Sprint("id ", info.ID)
+}
+
+// runExample runs a command in dir, and interrupts it if it would go on for ever.
+func runExample(t *testing.T, dir, command string) testkit.Result {
+	t.Helper()
+	script := regexp.MustCompile(`-d \d+[sm]\b`).ReplaceAllString(command, "-d 300ms")
+	script = strings.NewReplacer("ssh host ", "", "sudo ", "").Replace(script)
+	cmd := exec.Command("bash", "-o", "pipefail", "-c", script)
+	cmd.Dir = dir
+	// The locale and the time zone decide which variables date asks for.
+	cmd.Env = slices.DeleteFunc(os.Environ(), regexp.MustCompile(`^(LANG|LC_\w+|TZ)=`).MatchString)
+	cmd.Env = append(cmd.Env, "PATH="+filepath.Dir(testkit.Binary(t))+":"+os.Getenv("PATH"))
+	process := testkit.StartCommand(t, cmd)
+	ready := regexp.MustCompile(`Ctrl-C stops|Serving`)
+	eventually(t, command+" ends or is ready", func() bool { return process.Exited() || ready.MatchString(process.Stderr()) })
+	if !process.Exited() {
+		process.Signal(syscall.SIGINT)
 	}
-	pattern := regexp.MustCompile(`(?m)^    (?:\$ )?((?:ssh host )?(?:sudo )?uprobe .*)$`)
-	if filepath.Base(page) == "migrating.md" {
-		pattern = regexp.MustCompile("\\| `(uprobe [a-z]+[^`]*)`")
+	return process.Wait()
+}
+
+// checkShownOutput compares an example with a command's data or, if it has none, with its notices.
+func checkShownOutput(t *testing.T, page string, example docExample, result testkit.Result) {
+	t.Helper()
+	shown := example.shown
+	if showsLoad.MatchString(example.command) {
+		shown = []string{shown[0], "..."}
 	}
-	placeholder := regexp.MustCompile(`\b(VERB|BINARY|FILE|NAME|OBJECT|id 42)\b`)
-	for _, match := range pattern.FindAllStringSubmatch(string(content), -1) {
-		if !placeholder.MatchString(match[1]) {
-			commands = append(commands, match[1])
-		}
+	output := cmp.Or(result.Stdout, result.Stderr)
+	if !showsOutput(shown, output) {
+		t.Errorf("%s: %s: the page shows\n%s\nbut the output is\n%s", page, example.command, strings.Join(shown, "\n"), output)
 	}
-	return commands
 }
 
 func TestGuestManualsCommandsWork(t *testing.T) {
@@ -41,31 +76,33 @@ func TestGuestManualsCommandsWork(t *testing.T) {
 	testkit.NeedFile(t, "/usr/bin/python3")
 	pages, _ := filepath.Glob("../../../docs/*.md")
 	app := manualApp.Copy(t)
-	dir := filepath.Dir(app)
 	running := testkit.StartCommand(t, exec.Command(app, "forever"))
-	shorter := regexp.MustCompile(`-d \d+[sm]\b`)
-	ready := regexp.MustCompile(`Ctrl-C stops|Serving`)
+	mapID := manualMap(t)
 	t.Cleanup(func() { testkit.Uprobe(t, "rm", "--all").OK(t) })
 	shell(t, `mkdir -p /etc/uprobe; echo "$1:handle" > /etc/uprobe/targets`, app).OK(t)
-	ran := 0
+	ran, compared := 0, 0
 	for _, page := range append([]string{"../../../README.md"}, pages...) {
-		for _, command := range documentedCommands(t, page) {
-			script := shorter.ReplaceAllString(strings.ReplaceAll(command, "1234", strconv.Itoa(running.Pid)), "-d 300ms")
-			script = strings.NewReplacer("ssh host ", "", "sudo ", "").Replace(script)
-			cmd := exec.Command("bash", "-o", "pipefail", "-c", script)
-			cmd.Dir, cmd.Env = dir, append(os.Environ(), "PATH="+filepath.Dir(testkit.Binary(t))+":"+os.Getenv("PATH"))
-			process := testkit.StartCommand(t, cmd)
-			eventually(t, command+" ends or is ready", func() bool { return process.Exited() || ready.MatchString(process.Stderr()) })
-			if !process.Exited() {
-				process.Signal(syscall.SIGINT)
+		for _, example := range examplesOf(t, page) {
+			command := strings.ReplaceAll(example.command, "1234", strconv.Itoa(running.Pid))
+			if len(example.shown) > 0 {
+				command = strings.ReplaceAll(command, "id 42", mapID)
+			} else if placeholder.MatchString(command) {
+				continue
 			}
-			if result := process.Wait(); result.Status != 0 {
-				t.Errorf("%s: %s: %v", filepath.Base(page), command, result)
-			}
+			result := runExample(t, filepath.Dir(app), command)
 			ran++
+			if result.Status != 0 {
+				t.Errorf("%s: %s: %v", filepath.Base(page), example.command, result)
+			} else if len(example.shown) > 0 {
+				checkShownOutput(t, filepath.Base(page), example, result)
+				compared++
+			}
 		}
 	}
 	if ran < 40 {
 		t.Errorf("only %d commands were found", ran)
+	}
+	if compared < 10 {
+		t.Errorf("only %d outputs were compared", compared)
 	}
 }
