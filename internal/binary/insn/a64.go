@@ -25,46 +25,48 @@ const (
 
 func wordAt(code []byte) word { return word(binary.LittleEndian.Uint32(code)) }
 
-func (w word) is(mask, value word) bool { return w&mask == value }
-func (w word) bit(n uint) bool          { return w>>n&1 != 0 }
-func (w word) rd() Register             { return Register(w & 31) }
-func (w word) rn() Register             { return Register(w >> 5 & 31) }
-func (w word) rt2() Register            { return Register(w >> 10 & 31) }
-func (w word) rm() Register             { return Register(w >> 16 & 31) }
+func (w word) bit(n uint) bool  { return w>>n&1 != 0 }
+func (w word) rd() Register     { return Register(w & 31) }
+func (w word) rn() Register     { return Register(w >> 5 & 31) }
+func (w word) rt2() Register    { return Register(w >> 10 & 31) }
+func (w word) rm() Register     { return Register(w >> 16 & 31) }
+func (w word) imm12() word      { return w >> 10 & 0xfff }
+func (w word) imm16() word      { return w >> 5 & 0xffff }
+func (w word) hintNumber() word { return w >> 5 & 0x7f }
 
 // signed extracts a field of width bits.
 func (w word) signed(low, width uint) int64 { return int64(int32(w<<(32-low-width)) >> (32 - width)) }
 
-func (w word) isHint() bool      { return w.is(0xfffff01f, 0xd503201f) }
-func (w word) isLiteral() bool   { return w.is(0x3b000000, 0x18000000) }
-func (w word) isExclusive() bool { return w.is(0x3f800000, 0x08000000) }
-func (w word) isAddress() bool   { return w.is(0x1f000000, 0x10000000) }
+func (w word) isHint() bool      { return w.is(instHint) }
+func (w word) isLiteral() bool   { return w.is(loadLiteral) }
+func (w word) isExclusive() bool { return w.is(loadStoreExclusive) }
+func (w word) isAddress() bool   { return w.is(relativeAddress) }
 
 // isPlainBranch matches br, blr and ret without pointer authentication.
-func (w word) isPlainBranch() bool { return w.is(0xff9ffc1f, 0xd61f0000) && w>>21&3 != 3 }
+func (w word) isPlainBranch() bool { return w.is(plainJumpCallOrReturn) && w>>21&3 != 3 }
 
 // flow also gives the distance to a direct target.
 func (w word) flow() (flow Flow, distance int64, known bool) {
 	switch {
-	case w>>16 == 0, w == 0xbea71700: // udf, and the undefined word that Go uses for it
+	case w>>16 == 0, w == wordGoUndefined: // udf
 		return Trap, 0, true
-	case !w.is(0x1c000000, 0x14000000):
+	case !w.is(classBranchOrSystem):
 		return Next, 0, true
-	case w.is(0xfc000000, 0x14000000):
+	case w.is(instB):
 		return Jump, 4 * w.signed(0, 26), true
-	case w.is(0xfc000000, 0x94000000):
+	case w.is(instBL):
 		return Call, 4 * w.signed(0, 26), true
-	case w.is(0xff000000, 0x54000000), w.is(0x7e000000, 0x34000000):
+	case w.is(instBCond), w.is(compareAndBranch):
 		return Branch, 4 * w.signed(5, 19), true
-	case w.is(0x7e000000, 0x36000000):
+	case w.is(testAndBranch):
 		return Branch, 4 * w.signed(5, 14), true
-	case w.is(0xffe0001f, 0xd4000001):
+	case w.is(instSVC):
 		return SystemCall, 0, true
-	case w.is(0xff000000, 0xd4000000):
+	case w.is(raiseException):
 		return Trap, 0, true
-	case w.is(0xffc00000, 0xd5000000):
+	case w.is(systemInstruction):
 		return Next, 0, true
-	case w.is(0xfe9f0000, 0xd61f0000) && w>>21&3 != 3:
+	case w.is(jumpCallOrReturn) && w>>21&3 != 3:
 		return [3]Flow{IndirectJump, IndirectCall, Return}[w>>21&3], 0, true
 	}
 	return Next, 0, false
@@ -79,7 +81,8 @@ func (a64) Sweep(dst []Inst, code []byte, at uint64) []Inst {
 			if !known {
 				break
 			}
-			if inst.Flow = flow; flow.Direct() {
+			inst.Flow = flow
+			if flow.Direct() {
 				inst.Target = at + uint64(distance)
 			}
 			if w.isLiteral() {
@@ -97,7 +100,7 @@ func (w word) addLiteral(pool map[uint64]bool, at uint64) map[uint64]bool {
 		pool = map[uint64]bool{}
 	}
 	words := [4]uint64{1, 2, 1, 0}[w>>30]
-	if w.bit(26) {
+	if w.bit(bitVector) {
 		words = 1 << (w >> 30)
 	}
 	for i := range words {
@@ -133,17 +136,17 @@ func (w word) refusal(flow Flow) string {
 		return refusedSystem
 	case flow == Trap:
 		return refusedTrap
-	case w.is(0xfe000000, 0xd6000000) && !w.isPlainBranch():
+	case w.is(branchToRegister) && !w.isPlainBranch():
 		return "the kernel cannot run a branch with pointer authentication"
-	case w.is(0xff000010, 0x54000010):
+	case w.is(instBCCond):
 		return "older kernels run this branch from the wrong address"
 	case w.isLiteral():
 		return "a load relative to the instruction is refused by some kernels, and crashes or misleads others"
 	case w.isExclusive():
 		return "the kernel refuses an exclusive load or store"
-	case w.is(0xfb200c00, 0x19000400):
+	case w.is(memoryCopyOrSet):
 		return "a memory copy or set sequence cannot be single-stepped"
-	case w.is(0xfff8f01f, 0xd500401f), w.is(0xfff00000, 0xd5100000), w.is(0xffffffe0, 0xd53b4220):
+	case w.is(instMSRImmediate), w.is(instMSR), w.is(instMRSOfDAIF):
 		return "the kernel refuses this use of a system register"
 	case w.isHint() && !w.isSteppableHint():
 		return "the kernel refuses this hint"
@@ -152,7 +155,7 @@ func (w word) refusal(flow Flow) string {
 }
 
 func (w word) isSteppableHint() bool {
-	switch w >> 5 & 0x7f {
+	switch w.hintNumber() {
 	case 0, 7, 8, 10, 24, 25, 26, 27, 32, 34, 36, 38: // nop, xpaclri, the signing of pointers, bti
 		return true
 	}
@@ -162,16 +165,16 @@ func (w word) isSteppableHint() bool {
 func (a64) Condition(code []byte) (Condition, bool) {
 	w := wordAt(code)
 	switch {
-	case w.is(0x7e000000, 0x36000000): // tbz and tbnz
+	case w.is(testAndBranch):
 		bit := uint8(w>>31<<5 | w>>19&31)
 		return Condition{Register: w.rd(), Bits: []uint8{bit}, Truth: 1 << (w >> 24 & 1)}, w.rd() != a64Stack
-	case w.is(0x7e000000, 0x34000000): // cbz and cbnz
+	case w.is(compareAndBranch):
 		condition := Condition{Register: w.rd(), NonZero: math.MaxUint32, Truth: 1 << (w >> 24 & 1)}
-		if w.bit(31) {
+		if w.bit(bitWide) {
 			condition.NonZero = math.MaxUint64
 		}
 		return condition, w.rd() != a64Stack
-	case !w.is(0xff000000, 0x54000000):
+	case !w.is(instBCond):
 		return Condition{}, false
 	}
 	const overflow, carry, zero, negative = 0, 1, 2, 3
@@ -183,7 +186,8 @@ func (a64) Condition(code []byte) (Condition, bool) {
 		}
 		return tests[w>>1&7] != (w.bit(0) && w&15 != 15)
 	})
-	return Condition{Register: NoRegister, Bits: []uint8{28, 29, 30, 31}, Truth: truth}, true
+	bitsInPSTATE := []uint8{overflow: 28, carry: 29, zero: 30, negative: 31}
+	return Condition{Register: NoRegister, Bits: bitsInPSTATE, Truth: truth}, true
 }
 
 // References follows each page that adrp gives a register along the branches to where an offset is added to it.
@@ -212,18 +216,19 @@ func (a64) References(dst []Reference, code []byte, insts []Inst) []Reference {
 			continue
 		case w.isAddress():
 			distance := uint64(w.signed(5, 19)<<2 | int64(w>>29&3))
-			if w.bit(31) {
+			if w.bit(bitPage) {
 				current[w.rd()] = registerPage{inst.Address&^0xfff + distance<<12, true}
 				continue
 			}
 			dst = append(dst, Reference{At: inst.Address, Address: inst.Address + distance})
-		case w.is(0xffc00000, 0x91000000) && page.known: // add
-			dst = append(dst, Reference{At: inst.Address, Address: page.address + uint64(w>>10&0xfff)})
-		case w.is(0xffc00000, 0xf9400000) && page.known: // ldr
-			dst = append(dst, Reference{At: inst.Address, Address: page.address + 8*uint64(w>>10&0xfff), Loaded: true})
+		case w.is(add64Immediate) && page.known:
+			dst = append(dst, Reference{At: inst.Address, Address: page.address + uint64(w.imm12())})
+		case w.is(load64Offset) && page.known:
+			dst = append(dst, Reference{At: inst.Address, Address: page.address + 8*uint64(w.imm12()), Loaded: true})
 		}
 		d := newDetail()
-		if w.effect(&d); d.Writes.Has(w.rd()) {
+		w.effect(&d)
+		if d.Writes.Has(w.rd()) {
 			current[w.rd()] = registerPage{}
 		}
 	}
@@ -236,13 +241,13 @@ func (a64) Text(code []byte, _ uint64) string {
 	}
 	w := wordAt(code)
 	switch w {
-	case 0xd503233f:
+	case wordPACIASP:
 		return "paciasp"
-	case 0xd50323bf:
+	case wordAUTIASP:
 		return "autiasp"
-	case 0xd503245f:
+	case wordBTIC:
 		return "bti c"
-	case 0xd65f0bff:
+	case wordRETAA:
 		return "retaa"
 	}
 	inst, err := arm64asm.Decode(code)
@@ -265,7 +270,7 @@ func (a64) NearJumps([]byte, uint64, func(from, to uint64)) {}
 
 func (a64) StackSwitches(code []byte, at uint64, found func(at uint64)) {
 	for ; len(code) >= 4; code, at = code[4:], at+4 {
-		if w := wordAt(code); w.is(0xbf80001f, 0x9100001f) && w.rn() != a64Stack && w.rn() != a64Frame {
+		if w := wordAt(code); w.is(addSubIntoSP) && w.rn() != a64Stack && w.rn() != a64Frame {
 			found(at)
 		}
 	}

@@ -6,16 +6,16 @@ func (w word) effect(d *Detail) {
 	switch {
 	case w.isHint():
 		w.hintEffect(d)
-	case w.is(0xfff00000, 0xd5300000): // mrs
+	case w.is(instMRS):
 		d.Known = true
 		d.writeUnlessZero(w.rd())
-	case w.is(0x1c000000, 0x10000000):
+	case w.is(classImmediate):
 		w.immediateEffect(d)
-	case w.is(0x0e000000, 0x0a000000):
+	case w.is(classRegister):
 		w.registerEffect(d)
-	case w.is(0x0e000000, 0x0e000000):
+	case w.is(classVector):
 		w.vectorEffect(d)
-	case w.is(0x0a000000, 0x08000000):
+	case w.is(classLoadStore):
 		w.memoryEffect(d)
 	}
 }
@@ -28,7 +28,7 @@ func (d *Detail) writeUnlessZero(r Register) {
 
 func (w word) hintEffect(d *Detail) {
 	d.UsesLink = false
-	switch number := w >> 5 & 0x7f; {
+	switch number := w.hintNumber(); {
 	case number == 0, number&^6 == 32: // nop, bti
 		d.Known, d.Idle = true, true
 	case number == 7, number&^7 == 24: // stripping, signing or authenticating the link register
@@ -38,18 +38,18 @@ func (w word) hintEffect(d *Detail) {
 }
 
 func (w word) immediateEffect(d *Detail) {
-	addsOrSubtracts := w.is(0x1f800000, 0x11000000)
-	setsSP := w.rd() == a64Stack && (w.is(0x3f000000, 0x11000000) || w.is(0x1f800000, 0x12000000) && w>>29&3 != 3)
+	addsOrSubtracts := w.is(addSubImmediate)
+	setsSP := w.rd() == a64Stack && (w.is(addSubKeepingFlags) || w.is(logicalImmediate) && w>>29&3 != 3)
 	switch {
 	case !setsSP:
 		d.Known = true
-		if w.is(0x7fe00000, 0x52800000) { // movz, without a shift
-			d.SetsConstant, d.Constant = true, int64(w>>5&0xffff)
+		if w.is(instMOVZUnshifted) {
+			d.SetsConstant, d.Constant = true, int64(w.imm16())
 		}
 		d.writeUnlessZero(w.rd())
-	case addsOrSubtracts && w.bit(31) && w.rn() == a64Stack:
-		d.Known, d.Grows = true, int64(w>>10&0xfff)<<(12*(w>>22&1))
-		if !w.bit(30) {
+	case addsOrSubtracts && w.bit(bitWide) && w.rn() == a64Stack:
+		d.Known, d.Grows = true, int64(w.imm12())<<(12*(w>>22&1))
+		if !w.bit(bitSubtracts) {
 			d.Grows = -d.Grows
 		}
 	default:
@@ -58,24 +58,24 @@ func (w word) immediateEffect(d *Detail) {
 }
 
 func (w word) registerEffect(d *Detail) {
-	extended := w.is(0x1f200000, 0x0b200000)
-	tagged := w.is(0xffe0fc00, 0x9ac01000) // irg
-	if w.rd() == a64Stack && (extended && !w.bit(29) || tagged) {
+	extended := w.is(addSubExtended)
+	tagged := w.is(instIRG)
+	if w.rd() == a64Stack && (extended && !w.bit(bitSetsFlags) || tagged) {
 		return
 	}
 	d.Known = true
-	d.Adds = w.is(0x7f000000, 0x0b000000)
-	d.CopiesLink = w.is(0xffffffe0, 0xaa1e03e0)
-	if !w.is(0x1fe00000, 0x1a400000) { // a conditional compare has flags in place of a register
+	d.Adds = w.is(instADD)
+	d.CopiesLink = w.is(instMOVFromLink)
+	if !w.is(conditionalCompare) { // a conditional compare has flags in place of a register
 		d.writeUnlessZero(w.rd())
 	}
 }
 
 func (w word) vectorEffect(d *Detail) {
 	d.Known = true
-	converts := w.is(0x5f20fc00, 0x1e200000) || w.is(0x5f200000, 0x1e000000)
+	converts := w.is(convertInteger) || w.is(convertFixedPoint)
 	fromGeneral := w>>17&3 == 1 || w>>16&7 == 7
-	extracts := w.is(0xbfe0ec00, 0x0e002c00) // smov, umov
+	extracts := w.is(extractElement)
 	if converts && !fromGeneral || extracts {
 		d.writeUnlessZero(w.rd())
 	}
@@ -86,27 +86,27 @@ func (w word) memoryEffect(d *Detail) {
 	switch {
 	case w.isExclusive():
 		if pairSwap := !w.bit(31) && w.bit(21); !pairSwap {
-			d.OpensExclusive, d.ClosesExclusive = w.bit(22), !w.bit(22)
+			d.OpensExclusive, d.ClosesExclusive = w.bit(bitLoad), !w.bit(bitLoad)
 		}
 	case w.isLiteral():
 		d.Known, d.Loads, d.Memory.Base, d.Memory.Opaque = true, true, NoRegister, true
-		if !w.bit(26) {
+		if !w.bit(bitVector) {
 			d.writeUnlessZero(w.rd())
 		}
-	case w.is(0x3fa00000, 0x08800000): // ldar, stlr
-		w.transfer(d, w.bit(22), 8)
-	case w.is(0xbfff0000, 0x0c400000): // ld1 to ld4
+	case w.is(loadStoreOrdered):
+		w.transfer(d, w.bit(bitLoad), 8)
+	case w.is(loadStructures):
 		d.Known, d.Loads = true, true
-	case w.is(0x3a000000, 0x28000000):
+	case w.is(loadStorePair):
 		w.pairEffect(d)
-	case w.is(0x3a000000, 0x38000000):
+	case w.is(loadStoreSingle):
 		w.singleEffect(d)
 	}
 }
 
 func (w word) transfer(d *Detail, loads bool, size int64) {
 	d.Known, d.Loads, d.Stores, d.Memory.Size = true, loads, !loads, size
-	if loads && !w.bit(26) {
+	if loads && !w.bit(bitVector) {
 		d.writeUnlessZero(w.rd())
 	}
 }
@@ -126,7 +126,7 @@ func (w word) index(d *Detail, mode word, offset int64) {
 }
 
 func (w word) pairEffect(d *Detail) {
-	vector, loads := w.bit(26), w.bit(22)
+	vector, loads := w.bit(bitVector), w.bit(bitLoad)
 	if w>>30 == 3 || w>>30 == 1 && !vector && !loads { // unassigned, or with tags
 		return
 	}
@@ -143,14 +143,15 @@ func (w word) pairEffect(d *Detail) {
 
 func (w word) singleEffect(d *Detail) {
 	size, loads := int64(1)<<(w>>30), w>>22&3 != 0
-	if w.bit(26) {
-		if loads = w.bit(22); w.bit(23) {
+	if w.bit(bitVector) {
+		loads = w.bit(bitLoad)
+		if isQuadword := w.bit(23); isQuadword {
 			size = 16
 		}
 	}
 	switch {
 	case w.bit(24):
-		d.Memory.Offset = size * int64(w>>10&0xfff)
+		d.Memory.Offset = size * int64(w.imm12())
 	case !w.bit(21):
 		w.index(d, w>>10&3, w.signed(12, 9))
 	case w>>10&3 == 2:

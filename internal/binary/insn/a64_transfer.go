@@ -3,30 +3,30 @@ package insn
 func (a a64) Transfer(code []byte, at uint64) Transfer {
 	w, d := wordAt(code), a.Inspect(code, at)
 	t := Transfer{To: d.Writes.only(), Writes: d.Writes, Bits: 32}
-	if w.bit(31) {
+	if w.bit(bitWide) {
 		t.Bits = 64
 	}
 	switch {
-	case w.isHint(), w.is(0xfff00000, 0xd5300000): // mrs
-	case w.is(0x7c000000, 0x14000000): // b, bl
-	case w.is(0xff000000, 0x54000000): // b.cond
+	case w.isHint(), w.is(instMRS):
+	case w.is(instBOrBL):
+	case w.is(instBCond):
 		t.UsesFlags = true
-	case w.is(0x7c000000, 0x34000000): // cbz, tbz
+	case w.is(compareOrTestAndBranch):
 		t.Reads.Add(w.rd())
 		t.Uses = t.Reads
-	case w.is(0xfe000000, 0xd6000000): // br, blr, ret
+	case w.is(branchToRegister):
 		t.Reads.Add(d.Via)
-	case w.is(0x1c000000, 0x10000000):
+	case w.is(classImmediate):
 		w.immediateTransfer(&t)
 		t.Uses = t.Reads & (1 << w.rn())
 	case !d.Known:
 		return unknownTransfer
-	case w.is(0x0e000000, 0x0a000000):
+	case w.is(classRegister):
 		w.registerTransfer(&t)
 		if hasTwoSources := !w.bit(28); hasTwoSources {
 			t.Uses = t.Reads
 		}
-	case w.is(0x0e000000, 0x0e000000):
+	case w.is(classVector):
 		t.Reads.Add(w.rn())
 		t.UsesFlags = true
 	default:
@@ -40,16 +40,16 @@ func (w word) immediateTransfer(t *Transfer) {
 	const moveZeroed, moveKept, insert, andSettingFlags = 2, 3, 1, 3
 	operation := w >> 29 & 3
 	switch {
-	case w.is(0x1f000000, 0x10000000): // adr, adrp
+	case w.is(relativeAddress):
 		t.Bits = 64
-	case w.is(0x1f800000, 0x12800000):
+	case w.is(moveWide):
 		if operation == moveZeroed {
-			t.setConstant(int64(w>>5&0xffff) << (16 * (w >> 21 & 3)))
+			t.setConstant(int64(w.imm16()) << (16 * (w >> 21 & 3)))
 		}
 		if operation == moveKept {
 			t.Reads.Add(w.rd())
 		}
-	case w.is(0x1f000000, 0x13000000): // bit-fields, shifts and extensions
+	case w.is(bitfieldOrExtract):
 		t.Reads.Add(w.rn())
 		if w.bit(23) {
 			t.Reads.Add(w.rm())
@@ -60,12 +60,12 @@ func (w word) immediateTransfer(t *Transfer) {
 		if extendsSign := operation == 0 && !w.bit(23) && w>>16&0x3f == 0; !extendsSign {
 			t.Operation = Shifted
 		}
-	case w.is(0x1f800000, 0x12000000): // logical
+	case w.is(logicalImmediate):
 		t.Reads.Add(w.rn())
 		t.SetsFlags = operation == andSettingFlags
 	default:
 		t.Reads.Add(w.rn())
-		t.SetsFlags = w.bit(29)
+		t.SetsFlags = w.bit(bitSetsFlags)
 	}
 }
 
@@ -80,34 +80,34 @@ func (w word) registerTransfer(t *Transfer) {
 		}
 	}
 	switch {
-	case w.is(0x7fe0ffe0, 0x2a0003e0): // mov
+	case w.is(instMOV):
 		copies()
-	case w.is(0x7fe00c00, 0x1a800000), w.is(0x7fff0fe0, 0x1a9f07e0): // csel, cset
+	case w.is(instCSEL), w.is(instCSET):
 		t.UsesFlags = true
 		copies()
-	case w.is(0x1f000000, 0x1b000000): // multiply and add
+	case w.is(multiplyAdd):
 		t.Reads.Add(w.rt2())
-	case w.is(0x7fe0f000, 0x1ac02000):
+	case w.is(shiftByRegister):
 		t.Operation = Shifted
-	case w.is(0x1f000000, 0x1a000000): // carries, conditions and division
+	case w.is(carryConditionOrDivide):
 		t.UsesFlags = true
-	case w.is(0x1f000000, 0x0a000000): // logical
+	case w.is(logicalRegister):
 		t.SetsFlags = w>>29&3 == 3
 	default:
-		t.SetsFlags = w.bit(29)
+		t.SetsFlags = w.bit(bitSetsFlags)
 	}
 }
 
 func (w word) memoryTransfer(t *Transfer, d *Detail) {
 	t.Reads.Add(d.Memory.Base)
 	t.Reads.Add(d.Memory.Index)
-	if d.Stores && !w.bit(26) {
+	if d.Stores && !w.bit(bitVector) {
 		t.Reads.Add(w.rd())
-		if isPair := w.is(0x3a000000, 0x28000000); isPair {
+		if w.is(loadStorePair) {
 			t.Reads.Add(w.rt2())
 		}
 	}
-	if !d.Loads || !w.is(0x3e000000, 0x38000000) {
+	if !d.Loads || !w.is(loadStoreGeneral) {
 		t.To = NoRegister
 		return
 	}

@@ -60,35 +60,35 @@ func (e *encoding) flow() Flow {
 	if e.opcodeMap != mapOneByte {
 		return e.escapedFlow()
 	}
-	if e.opcode&0xf0 == 0x70 {
+	if withoutCondition(e.opcode) == opJccShort {
 		return Branch
 	}
 	switch e.opcode {
-	case 0xe0, 0xe1, 0xe2, 0xe3:
+	case opLoopne, opLoope, opLoop, opJrcxz:
 		return Branch
-	case 0xc7:
-		if e.modRM == 0xf8 { // xbegin
+	case opMovImmToRM:
+		if e.modRM == modRMTransaction { // xbegin
 			return Branch
 		}
-	case 0xe8:
+	case opCall:
 		return Call
-	case 0xe9, 0xeb:
+	case opJmp, opJmpShort:
 		return Jump
-	case 0xc2, 0xc3, 0xca, 0xcb, 0xcf:
+	case opRetImm, opRet, opRetFarImm, opRetFar, opIret:
 		return Return
-	case 0x9a:
+	case opCallFar:
 		return IndirectCall
-	case 0xea:
+	case opJmpFar:
 		return IndirectJump
-	case 0xcd:
+	case opInt:
 		return SystemCall
-	case 0xcc, 0xf1, 0xf4:
+	case opInt3, opInt1, opHlt:
 		return Trap
-	case 0xff:
+	case opGroup5:
 		switch e.extension() {
-		case 2, 3:
+		case group5Call, group5CallFar:
 			return IndirectCall
-		case 4, 5:
+		case group5Jmp, group5JmpFar:
 			return IndirectJump
 		}
 	}
@@ -100,12 +100,12 @@ func (e *encoding) escapedFlow() Flow {
 		return Next
 	}
 	switch e.opcode {
-	case 0x05, 0x34:
+	case opSyscall, opSysenter:
 		return SystemCall
-	case 0x07, 0x0b, 0x35, 0xb9, 0xff:
+	case opSysret, opUd2, opSysexit, opUd1, opUd0:
 		return Trap
 	}
-	if e.opcode&0xf0 == 0x80 {
+	if withoutCondition(e.opcode) == opJcc {
 		return Branch
 	}
 	return Next
@@ -120,7 +120,8 @@ func (x *x86) Inspect(code []byte, at uint64) Detail {
 	}
 	d.Refusal = e.refusal()
 	if d.Refusal == "" && x.becomesCall(&e) {
-		d.Refusal = "some kernels turn a probe on a 5-byte nop into a call, which overwrites the red zone and kills forked children"
+		d.Refusal = "some kernels turn a probe on a 5-byte nop into a call, " +
+			"which overwrites the red zone and kills forked children"
 	}
 	d.Emulated = d.Refusal == "" && e.emulated()
 	if e.inMemory() {
@@ -136,7 +137,7 @@ func (x *x86) Inspect(code []byte, at uint64) Detail {
 			d.Via = x.register(e.rm())
 		}
 	case SystemCall:
-		if x.long && e.opcodeMap == map0F && e.opcode == 0x05 {
+		if x.long && e.opcodeMap == map0F && e.opcode == opSyscall {
 			d.Via = x.register(ax)
 		}
 	case Return:
@@ -147,17 +148,17 @@ func (x *x86) Inspect(code []byte, at uint64) Detail {
 
 func (x *x86) memory(e *encoding, at uint64) Memory {
 	m := Memory{Base: x.register(e.rm()), Index: NoRegister, Offset: e.displacement, Size: x.wordSize()}
-	m.Opaque = e.has(threadSegment|addressSize) || e.escape == escapeEVEX && e.modRM>>6 == 1
+	m.Opaque = e.has(threadSegment|addressSize) || e.escape == escapeEVEX && e.mod() == modDisplacement8
 	switch {
-	case e.modRM&7 == 4:
+	case e.modRM&7 == rmHasSIB:
 		m.Base = x.register(e.sib&7 | e.rex&rexB<<3)
 		if index := e.sib>>3&7 | e.rex&rexX<<2; index != sp {
 			m.Index = x.register(index)
 		}
-		if e.modRM>>6 == 0 && e.sib&7 == 5 {
+		if e.mod() == modNoDisplacement && e.sib&7 == rmNoBase {
 			m.Base = NoRegister
 		}
-	case e.modRM&0xc7 == 5:
+	case e.hasBareDisplacement():
 		m.Base = NoRegister
 		if x.long {
 			m.Offset += int64(at) + int64(e.size)
@@ -171,7 +172,7 @@ func (x *x86) memory(e *encoding, at uint64) Memory {
 
 func (x *x86) Condition(code []byte) (Condition, bool) {
 	var e encoding
-	if !x.split(&e, code) || e.flow() != Branch || e.opcode&0xf0 != 0x70 && e.opcodeMap != map0F {
+	if !x.split(&e, code) || e.flow() != Branch || withoutCondition(e.opcode) != opJccShort && e.opcodeMap != map0F {
 		return Condition{}, false
 	}
 	const carry, parity, zero, sign, overflow = 0, 1, 2, 3, 4
@@ -181,9 +182,11 @@ func (x *x86) Condition(code []byte) (Condition, bool) {
 			flag(overflow), flag(carry), flag(zero), flag(carry) || flag(zero),
 			flag(sign), flag(parity), less, less || flag(zero),
 		}
+		// The opcode's lowest bit negates the test.
 		return tests[e.opcode>>1&7] != (e.opcode&1 != 0)
 	})
-	return Condition{Register: NoRegister, Bits: []uint8{0, 2, 6, 7, 11}, Truth: truth}, true
+	bitsInEFLAGS := []uint8{carry: 0, parity: 2, zero: 6, sign: 7, overflow: 11}
+	return Condition{Register: NoRegister, Bits: bitsInEFLAGS, Truth: truth}, true
 }
 
 func (x *x86) References(dst []Reference, code []byte, insts []Inst) []Reference {
@@ -193,16 +196,17 @@ func (x *x86) References(dst []Reference, code []byte, insts []Inst) []Reference
 			continue
 		}
 		plain := e.opcodeMap == mapOneByte
-		if x.layout.Fixed && plain && e.immediateBytes >= 4 && (e.opcode&0xf8 == 0xb8 || e.opcode == 0xc7 || e.opcode == 0x68) {
+		takesConstant := withoutRegister(e.opcode) == opMovImm || e.opcode == opMovImmToRM || e.opcode == opPushImm
+		if x.layout.Fixed && plain && e.immediateBytes >= 4 && takesConstant {
 			dst = append(dst, Reference{At: inst.Address, Address: x.wrap(uint64(e.immediate))})
 		}
 		if !e.inMemory() || e.has(threadSegment) {
 			continue
 		}
 		m := x.memory(&e, inst.Address)
-		found := Reference{At: inst.Address, Address: x.wrap(uint64(m.Offset)), Loaded: !plain || e.opcode != 0x8d}
-		far := e.modRM>>6 == 2
-		if m.Base == NoRegister && (x.layout.Fixed || e.modRM&7 == 5) || far && x.layout.Fixed {
+		found := Reference{At: inst.Address, Address: x.wrap(uint64(m.Offset)), Loaded: !plain || e.opcode != opLea}
+		far := e.mod() == modDisplacement32
+		if m.Base == NoRegister && (x.layout.Fixed || e.modRM&7 == rmNoBase) || far && x.layout.Fixed {
 			dst = append(dst, found)
 		}
 		if far && !x.long && x.layout.GOT != 0 {
@@ -254,7 +258,7 @@ func (x *x86) FarJumps(code []byte, at uint64, found func(from, to uint64)) {
 		if code[i+4]+1 > 1 || code[i+3]+1 > 1 {
 			continue
 		}
-		if b := code[i]; b&0xfe == 0xe8 || b&0xf0 == 0x80 && i > 0 && code[i-1] == 0x0f {
+		if b := code[i]; b == opCall || b == opJmp || withoutCondition(b) == opJcc && i > 0 && code[i-1] == opEscape {
 			from := at + uint64(i)
 			found(from, from+5+uint64(signed(code[i+1:], 4)))
 		}
@@ -263,7 +267,7 @@ func (x *x86) FarJumps(code []byte, at uint64, found func(from, to uint64)) {
 
 func (x *x86) NearJumps(code []byte, at uint64, found func(from, to uint64)) {
 	for i := 0; i+2 <= len(code); i++ {
-		if b := code[i]; b&0xf0 == 0x70 || b == 0xeb || b&0xfc == 0xe0 {
+		if b := code[i]; withoutCondition(b) == opJccShort || b == opJmpShort || within(b, opLoopne, opJrcxz) {
 			from := at + uint64(i)
 			found(from, from+2+uint64(int8(code[i+1])))
 		}
@@ -272,15 +276,15 @@ func (x *x86) NearJumps(code []byte, at uint64, found func(from, to uint64)) {
 
 func (x *x86) StackSwitches(code []byte, at uint64, found func(at uint64)) {
 	for i := 1; i+2 <= len(code); i++ {
-		if x.long && code[i-1]&0xf8 != 0x48 {
+		if x.long && code[i-1]&^(rexR|rexX|rexB) != rexPrefix|rexW {
 			continue
 		}
 		opcode, modRM := code[i], code[i+1]
-		toReg, toRM := modRM>>3&7 == sp, modRM&0xc7 == 0xc0|sp
+		toReg, toRM := modRM>>3&7 == sp, modRM>>6 == modRegister && modRM&7 == sp
 		if x.long {
 			toReg, toRM = toReg && code[i-1]&rexR == 0, toRM && code[i-1]&rexB == 0
 		}
-		if (opcode == 0x8b || opcode == 0x87) && toReg || (opcode == 0x89 || opcode == 0x87) && toRM {
+		if (opcode == opMovToReg || opcode == opXchg) && toReg || (opcode == opMovToRM || opcode == opXchg) && toRM {
 			found(at + uint64(i))
 		}
 	}

@@ -39,7 +39,7 @@ func (x *x86) effect(d *Detail, e *encoding) {
 		d.Writes.Add(x.register(number))
 	}
 	write(toReg, e.reg())
-	write(toOpcode, e.opcode&7|e.rex&rexB<<3)
+	write(toOpcode, e.opcodeRegister())
 	write(toVVVV, e.vvvv)
 	write(toAX, ax)
 	write(toDX, dx)
@@ -57,8 +57,8 @@ func (x *x86) effect(d *Detail, e *encoding) {
 	}
 	d.Idle = out&idle != 0
 	plain := e.opcodeMap == mapOneByte
-	d.Adds = plain && (e.opcode == 0x01 || e.opcode == 0x03 || e.opcode == 0x8d && d.Memory.Index != NoRegister)
-	if plain && (e.opcode&0xf8 == 0xb8 || e.opcode == 0xc7 && !e.inMemory()) && !e.narrow() {
+	d.Adds = plain && (e.opcode == opAddToRM || e.opcode == opAddToReg || e.opcode == opLea && d.Memory.Index != NoRegister)
+	if plain && (withoutRegister(e.opcode) == opMovImm || e.opcode == opMovImmToRM && !e.inMemory()) && !e.narrow() {
 		d.SetsConstant, d.Constant = true, e.immediate
 	}
 	d.Known = !d.Writes.Has(x.register(sp))
@@ -68,13 +68,13 @@ func (x *x86) effect(d *Detail, e *encoding) {
 // replacesSP examines a one-byte opcode that writes SP.
 func (x *x86) replacesSP(d *Detail, e *encoding) bool {
 	switch e.opcode {
-	case 0x87:
+	case opXchg:
 		return true
-	case 0x89:
+	case opMovToRM:
 		return e.reg() != bp
-	case 0x8b:
+	case opMovToReg:
 		return e.inMemory() || e.rm() != bp
-	case 0x8d:
+	case opLea:
 		return d.Memory.Base != x.register(bp) && d.Memory.Base != x.register(sp)
 	}
 	return false
@@ -87,19 +87,21 @@ func (x *x86) stackEffect(d *Detail, e *encoding) bool {
 	}
 	word, stack := x.wordSize(), x.register(sp)
 	whole := !x.long || e.rex&rexW != 0
+	adjustsSP := (e.opcode == opALUImm || e.opcode == opALUImm8) && whole && !e.inMemory() && e.rm() == sp
 	switch op := e.opcode; {
-	case op&0xf8 == 0x50, op == 0x68, op == 0x6a, op == 0xff && e.extension() == 6 && !e.inMemory():
+	case withoutRegister(op) == opPush, op == opPushImm, op == opPushImm8,
+		op == opGroup5 && e.extension() == group5Push && !e.inMemory():
 		d.Grows, d.Stores = word, true
 		d.Memory = Memory{Base: stack, Index: NoRegister, Offset: -word, Size: word}
-	case op&0xf8 == 0x58 && op&7|e.rex&rexB<<3 != sp:
+	case withoutRegister(op) == opPop && e.opcodeRegister() != sp:
 		d.Grows, d.Loads = -word, true
 		d.Memory = Memory{Base: stack, Index: NoRegister, Size: word}
-		d.Writes.Add(x.register(op&7 | e.rex&rexB<<3))
-	case (op == 0x81 || op == 0x83) && whole && !e.inMemory() && e.rm() == sp && e.extension() == 5:
+		d.Writes.Add(x.register(e.opcodeRegister()))
+	case adjustsSP && e.extension() == aluSub:
 		d.Grows = e.immediate
-	case (op == 0x81 || op == 0x83) && whole && !e.inMemory() && e.rm() == sp && e.extension() == 0:
+	case adjustsSP && e.extension() == aluAdd:
 		d.Grows = -e.immediate
-	case op == 0x8d && whole && e.reg() == sp && d.Memory.Base == stack && d.Memory.Index == NoRegister:
+	case op == opLea && whole && e.reg() == sp && d.Memory.Base == stack && d.Memory.Index == NoRegister:
 		d.Grows = -e.displacement
 	default:
 		return false
@@ -135,58 +137,57 @@ func (e *encoding) sized(out outputs) outputs {
 func within(op, first, last uint8) bool { return first <= op && op <= last }
 
 func (e *encoding) oneByteOutputs() outputs {
-	const compare = 7
 	op := e.opcode
 	switch {
-	case op < 0x40 && op&7 < 6:
-		if op>>3 == compare {
+	case op < opIncFirst && op&7 < 6: // each arithmetic operation has six forms: three destinations in two sizes
+		if op>>3 == aluCompare {
 			return listed
 		}
 		return e.sized([3]outputs{toRM, toReg, toAX}[op&7>>1])
-	case within(op, 0x40, 0x4f), within(op, 0xb8, 0xbf): // inc and dec, in 32-bit code; mov
+	case within(op, opIncFirst, opDecLast), within(op, opMovImm, opMovImmLast): // inc and dec, in 32-bit code; mov
 		return toOpcode
-	case within(op, 0xb0, 0xb7):
+	case within(op, opMovImm8, opMovImm8Last):
 		return toOpcode | byteSized
 	}
 	switch op {
-	case 0x63:
+	case opMovsxd:
 		if e.rex&rexW != 0 {
 			return toReg
 		}
-	case 0x69, 0x6b:
+	case opImulImm, opImulImm8:
 		return toReg
-	case 0x80, 0x81, 0x83:
-		if e.extension() == compare {
+	case opALU8Imm, opALUImm, opALUImm8:
+		if e.extension() == aluCompare {
 			return listed
 		}
 		return e.sized(toRM)
-	case 0x84, 0x85, 0xa8, 0xa9, 0xfc:
+	case opTest8, opTest, opTestAL, opTestAX, opCld:
 		return listed
-	case 0x86, 0x87:
+	case opXchg8, opXchg:
 		return e.sized(toRM | toReg)
-	case 0x88, 0x89, 0xc0, 0xc1, 0xd0, 0xd1, 0xd2, 0xd3:
+	case opMovToRM8, opMovToRM, opShiftByImm8, opShiftByImm, opShiftByOne8, opShiftByOne, opShiftByCL8, opShiftByCL:
 		return e.sized(toRM)
-	case 0x8a, 0x8b:
+	case opMovToReg8, opMovToReg:
 		return e.sized(toReg)
-	case 0x8d:
+	case opLea:
 		return toReg | noAccess
-	case 0x90:
+	case opNop:
 		if e.rex&rexB != 0 {
 			return toOpcode | toAX
 		}
 		return idle
-	case 0x98:
+	case opCdqe:
 		return toAX
-	case 0x99:
+	case opCqo:
 		return toDX
-	case 0xc6, 0xc7:
+	case opMovImmToRM8, opMovImmToRM:
 		if e.extension() == 0 {
 			return e.sized(toRM)
 		}
-	case 0xf6, 0xf7: // test, not, neg, mul; a division may trap
+	case opUnary8, opUnary: // test, not, neg, mul; a division may trap
 		return [8]outputs{listed, listed, e.sized(toRM), e.sized(toRM), toAX | toDX, toAX | toDX}[e.extension()]
-	case 0xfe, 0xff:
-		if e.extension() < 2 {
+	case opIncDec8, opGroup5:
+		if e.extension() <= group5Dec {
 			return e.sized(toRM)
 		}
 	}
@@ -196,36 +197,36 @@ func (e *encoding) oneByteOutputs() outputs {
 func (e *encoding) twoByteOutputs() outputs {
 	op := e.opcode
 	switch {
-	case within(op, 0x40, 0x4f): // cmov
+	case within(op, opCmov, opCmovLast):
 		return toReg
-	case within(op, 0x90, 0x9f): // set
+	case within(op, opSet, opSetLast):
 		return toRM | byteSized
-	case within(op, 0xc8, 0xcf): // bswap
+	case within(op, opBswap, opBswapLast):
 		return toOpcode
 	}
 	switch op {
-	case 0x0d, 0x18: // prefetch
+	case opPrefetchw, opPrefetch:
 		return noAccess
-	case 0x1e:
-		if e.has(repeat) && e.modRM&0xfe == 0xfa { // endbr
+	case opEndbr:
+		if e.has(repeat) && (e.modRM == modRMEndbr64 || e.modRM == modRMEndbr32) {
 			return idle
 		}
-	case 0x1f:
+	case opLongNop:
 		return idle | noAccess
-	case 0xa3: // bt
+	case opBt:
 		return listed
-	case 0xa4, 0xa5, 0xac, 0xad:
+	case opShldByImm, opShldByCL, opShrdByImm, opShrdByCL:
 		return toRM
-	case 0xaf, 0xb6, 0xb7, 0xb8, 0xbc, 0xbd, 0xbe, 0xbf:
+	case opImul, opMovzx8, opMovzx16, opPopcnt, opBsf, opBsr, opMovsx8, opMovsx16:
 		return toReg
-	case 0xb0, 0xb1: // cmpxchg
+	case opCmpxchg8, opCmpxchg:
 		return e.sized(toRM | toAX)
-	case 0xba:
-		if e.extension() == 4 {
+	case opBitTestImm:
+		if e.extension() == extensionBt {
 			return listed
 		}
 		return toRM
-	case 0xc0, 0xc1: // xadd
+	case opXadd8, opXadd:
 		return e.sized(toRM | toReg)
 	}
 	return unlisted
@@ -240,7 +241,11 @@ func (e *encoding) vectorOutputs() outputs {
 		return e.vectorOutputs0F38()
 	case map0F3A:
 		switch op := e.opcode; {
-		case op <= 0x0f, within(op, 0x1e, 0x22), op == 0x18, op == 0x25, op == 0x38, op == 0x3e, op == 0x3f, op == 0x44, op == 0x46:
+		case op <= 0x0f, op == 0x46: // permutes, rounding, blends, palignr
+			return listed
+		case within(op, 0x1e, 0x22), op == 0x18, op == 0x38, op == 0x3e, op == 0x3f: // compares and inserts
+			return listed
+		case op == 0x25, op == 0x44: // vpternlog, pclmulqdq
 			return listed
 		case op == 0xce, op == 0xcf: // Galois field arithmetic
 			return listed
@@ -254,25 +259,25 @@ func (e *encoding) vectorOutputs() outputs {
 func (e *encoding) vectorOutputs0F() outputs {
 	op := e.opcode
 	switch op {
-	case 0x10, 0x12, 0x14, 0x15, 0x16, 0x28, 0x2a, 0x2e, 0x2f, 0xc2, 0xc4, 0xc6:
+	case 0x10, 0x12, 0x14, 0x15, 0x16, 0x28, 0x2a, 0x2e, 0x2f, 0xc2, 0xc4, 0xc6: // loads, compares and shuffles
 		return listed
-	case 0x11, 0x13, 0x17, 0x29, 0x2b, 0x7f, 0xd6, 0xe7:
+	case 0x11, 0x13, 0x17, 0x29, 0x2b, 0x7f, 0xd6, 0xe7: // stores
 		return toMemory
-	case 0x2c, 0x2d, 0x50, 0xc5, 0xd7:
+	case 0x2c, 0x2d, 0x50, 0xc5, 0xd7: // conversions to integers, movmsk, pextrw
 		return toReg
-	case 0x7e:
+	case opMovdFromXMM:
 		if e.has(repeat) {
 			return listed
 		}
 		return toRM
-	case 0x92: // kmov
+	case opKmovFromReg:
 		return listed
-	case 0x93:
+	case opKmovToReg:
 		return toReg
-	case 0xf7: // a masked store through di
+	case opMaskmov: // a masked store through di
 		return unlisted
 	}
-	if within(op, 0x51, 0x77) || within(op, 0xd0, 0xfe) {
+	if within(op, 0x51, 0x77) || within(op, 0xd0, 0xfe) { // arithmetic among vectors
 		return listed
 	}
 	return unlisted
@@ -284,7 +289,7 @@ func (e *encoding) vectorOutputs0F38() outputs {
 		switch op {
 		case 0xf2, 0xf5, 0xf7: // andn, bzhi, pdep, pext, bextr and shifts
 			return toReg
-		case 0xf3:
+		case 0xf3: // blsr, blsmsk, blsi
 			return toVVVV
 		case 0xf6: // mulx
 			return toReg | toVVVV
@@ -293,10 +298,12 @@ func (e *encoding) vectorOutputs0F38() outputs {
 	switch {
 	case e.has(repeat) && op != 0x26 && op != 0x27: // narrowing moves, which may store
 		return unlisted
-	case op <= 0x0b, within(op, 0x17, 0x2b), within(op, 0x30, 0x40), within(op, 0x58, 0x5a), within(op, 0x75, 0x7f), op == 0x8d:
+	case op <= 0x0b, within(op, 0x17, 0x2b), within(op, 0x30, 0x40): // arithmetic, tests and widening moves
 		return listed
-	case e.escape != 0 && (within(op, 0x96, 0x9f) || within(op, 0xa6, 0xaf) || within(op, 0xb6, 0xbf)): // fused multiply-add
+	case within(op, 0x58, 0x5a), within(op, 0x75, 0x7f), op == 0x8d: // broadcasts and permutes
 		return listed
+	case e.escape != 0 && (within(op, 0x96, 0x9f) || within(op, 0xa6, 0xaf) || within(op, 0xb6, 0xbf)):
+		return listed // fused multiply-add
 	}
 	return unlisted
 }

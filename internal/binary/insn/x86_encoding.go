@@ -49,6 +49,8 @@ const (
 	rexX
 	rexR
 	rexW
+	// rexPrefix is the prefix with none of those bits.
+	rexPrefix = 0x40
 )
 
 // The opcode maps.
@@ -83,11 +85,20 @@ type encoding struct {
 }
 
 func (e *encoding) has(p prefixes) bool { return e.prefixes&p != 0 }
+func (e *encoding) mod() uint8          { return e.modRM >> 6 }
 func (e *encoding) extension() uint8    { return e.modRM >> 3 & 7 }
 func (e *encoding) reg() uint8          { return e.extension() | e.rex&rexR<<1 }
 func (e *encoding) rm() uint8           { return e.modRM&7 | e.rex&rexB<<3 }
-func (e *encoding) inMemory() bool      { return e.hasModRM && e.modRM < 0xc0 }
+func (e *encoding) inMemory() bool      { return e.hasModRM && e.mod() != modRegister }
 func (e *encoding) narrow() bool        { return e.has(operandSize) && e.rex&rexW == 0 }
+
+// opcodeRegister returns the register in the low bits of an opcode such as push.
+func (e *encoding) opcodeRegister() uint8 { return e.opcode&7 | e.rex&rexB<<3 }
+
+// hasBareDisplacement reports an address that is only a displacement: absolute, or in 64-bit code relative to rip.
+func (e *encoding) hasBareDisplacement() bool {
+	return e.mod() == modNoDisplacement && e.modRM&7 == rmNoBase
+}
 
 // window is long enough that splitting never reads past it, whatever the bytes.
 type window [2*MaxSize + 2]byte
@@ -120,14 +131,15 @@ func (x *x86) splitWindow(e *encoding, w *window) bool {
 	operands := table[first]
 	n++
 	switch first {
-	case 0x0f:
+	case opEscape:
 		n, operands = e.splitEscaped(w, n)
 	case escapeVEX2, escapeVEX3, escapeEVEX:
 		// In 32-bit code these bytes are also instructions, which never have a register operand.
-		if x.long || w[n] >= 0xc0 {
+		if x.long || w[n]>>6 == modRegister {
 			n, operands = e.splitVector(w, n, x.long)
 		}
 	case escapeXOP:
+		// XOP's opcode maps start at 8. With a lower number, this byte is a pop.
 		if w[n]&0x18 != 0 {
 			n, operands = e.splitVector(w, n, x.long)
 		}
@@ -184,10 +196,10 @@ func (e *encoding) addPrefix(b byte) {
 
 func (e *encoding) splitEscaped(w *window, n int) (next int, operands byte) {
 	switch w[n] {
-	case 0x38:
+	case opEscape38:
 		e.opcodeMap, e.opcode = map0F38, w[n+1]
 		return n + 2, 'm'
-	case 0x3a:
+	case opEscape3A:
 		e.opcodeMap, e.opcode = map0F3A, w[n+1]
 		return n + 2, 'B'
 	}
@@ -234,9 +246,9 @@ func (e *encoding) vectorOperands() byte {
 	switch e.opcodeMap {
 	case map0F:
 		switch e.opcode {
-		case 0x77:
+		case opVzeroupper:
 			return '.'
-		case 0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6:
+		case 0x70, 0x71, 0x72, 0x73, 0xc2, 0xc4, 0xc5, 0xc6: // shuffles, shifts and compares, which take a constant
 			return 'B'
 		}
 		return 'm'
@@ -255,23 +267,23 @@ func (e *encoding) vectorOperands() byte {
 func (e *encoding) splitModRM(w *window, n int, address16 bool) (next int) {
 	e.hasModRM, e.modRM = true, w[n]
 	n++
-	mod, base := e.modRM>>6, e.modRM&7
-	if mod == 3 {
+	mod, base := e.mod(), e.modRM&7
+	if mod == modRegister {
 		return n
 	}
-	wide, absolute := 4, uint8(5)
+	wide, absolute := 4, uint8(rmNoBase)
 	if address16 {
 		wide, absolute = 2, 6
-	} else if base == 4 {
+	} else if base == rmHasSIB {
 		e.sib = w[n]
 		base = e.sib & 7
 		n++
 	}
 	switch {
-	case mod == 1:
+	case mod == modDisplacement8:
 		e.displacement = int64(int8(w[n]))
 		return n + 1
-	case mod == 2 || base == absolute:
+	case mod == modDisplacement32 || base == absolute:
 		e.displacement = signed(w[n:], wide)
 		return n + wide
 	}
@@ -284,16 +296,16 @@ func (e *encoding) validGroup() bool {
 		return true
 	}
 	switch e.opcode {
-	case 0x8d:
+	case opLea:
 		return e.inMemory()
-	case 0x8f:
+	case opPopRM:
 		return e.extension() == 0
-	case 0xc6, 0xc7:
-		return e.extension() == 0 || e.modRM == 0xf8
-	case 0xfe:
-		return e.extension() < 2
-	case 0xff:
-		return e.extension() < 7
+	case opMovImmToRM8, opMovImmToRM:
+		return e.extension() == 0 || e.modRM == modRMTransaction
+	case opIncDec8:
+		return e.extension() <= group5Dec
+	case opGroup5:
+		return e.extension() <= group5Push
 	}
 	return true
 }
@@ -329,7 +341,7 @@ func (e *encoding) immediateSize(operands byte, long bool) uint8 {
 		if e.extension() > 1 {
 			return 0
 		}
-		if e.opcode == 0xf6 {
+		if e.opcode == opUnary8 {
 			return 1
 		}
 	}

@@ -9,7 +9,7 @@ func (e *encoding) refusal() string {
 		return "the kernel refuses a lock prefix"
 	case e.has(dataSegment | flatSegment):
 		return "the kernel refuses a segment or notrack prefix"
-	case e.has(addressSize) && e.hasModRM && e.modRM&0xc7 == 5:
+	case e.has(addressSize) && e.hasModRM && e.hasBareDisplacement():
 		return "the kernel cannot relocate a shortened address"
 	case e.has(operandSize) && e.flow().Direct():
 		return "the kernel refuses a branch with an operand-size prefix"
@@ -28,17 +28,17 @@ func (x *x86) becomesCall(e *encoding) bool {
 		return false
 	}
 	if e.opcodeMap != mapOneByte {
-		return e.opcodeMap == map0F && e.opcode == 0x1f // nopl
+		return e.opcodeMap == map0F && e.opcode == opLongNop
 	}
 	wide := e.rex&rexW != 0
 	switch e.opcode {
-	case 0x90: // nop, with prefixes
+	case opNop: // nop, with prefixes
 		return true
-	case 0xe9, 0xeb: // jmp to the next instruction
+	case opJmp, opJmpShort: // jmp to the next instruction
 		return e.immediate == 0
-	case 0x89: // mov of a register to itself
+	case opMovToRM: // mov of a register to itself
 		return wide && !e.inMemory() && e.reg() == e.rm()
-	case 0x8d: // lea of a register to itself
+	case opLea: // lea of a register to itself
 		from := x.memory(e, 0)
 		return wide && from.Base == x.register(e.reg()) && from.Index == NoRegister && from.Offset == 0
 	}
@@ -54,30 +54,31 @@ const (
 
 func (e *encoding) oneByteRefusal() string {
 	switch e.opcode {
-	case 0xcc, 0xce, 0xf1:
+	case opInt3, opInto, opInt1:
 		return refusedTrap
-	case 0xcd:
+	case opInt:
 		return refusedSystem
-	case 0x6c, 0x6d, 0x6e, 0x6f, 0xe4, 0xe5, 0xe6, 0xe7, 0xec, 0xed, 0xee, 0xef, 0xf4, 0xfa, 0xfb:
+	case opIns8, opIns, opOuts8, opOuts, opInImm8, opInImm, opOutImm8, opOutImm,
+		opIn8, opIn, opOut8, opOut, opHlt, opCli, opSti:
 		return refusedOpcode
-	case 0x07, 0x17, 0x1f, 0x8e, 0x9a, 0xca, 0xcb, 0xcf, 0xea:
+	case opPopES, opPopSS, opPopDS, opMovToSegment, opCallFar, opRetFarImm, opRetFar, opIret, opJmpFar:
 		return refusedFar
-	case 0xff:
-		if e.extension() == 3 || e.extension() == 5 {
+	case opGroup5:
+		if e.extension() == group5CallFar || e.extension() == group5JmpFar {
 			return refusedFar
 		}
-	case 0x9c, 0x9d:
+	case opPushf, opPopf:
 		return "single-stepping it lets the trap flag escape into the program"
-	case 0x90:
+	case opNop:
 		if e.rex&rexB != 0 {
 			return "the kernel mistakes this exchange for a nop and skips it"
 		}
-	case 0xa4, 0xa5, 0xa6, 0xa7, 0xaa, 0xab, 0xac, 0xad, 0xae, 0xaf:
+	case opMovs8, opMovs, opCmps8, opCmps, opStos8, opStos, opLods8, opLods, opScas8, opScas:
 		if e.has(repeat | repeatNot) {
 			return "a probe on a repeated string instruction fires for every element"
 		}
-	case 0xc6, 0xc7:
-		if e.modRM == 0xf8 {
+	case opMovImmToRM8, opMovImmToRM:
+		if e.modRM == modRMTransaction {
 			return "a transaction cannot be single-stepped"
 		}
 	}
@@ -87,13 +88,14 @@ func (e *encoding) oneByteRefusal() string {
 // The kernel lists these as unsupported, although a slip in its test lets them through.
 func (e *encoding) twoByteRefusal() string {
 	switch e.opcode {
-	case 0x05, 0x34:
+	case opSyscall, opSysenter:
 		return refusedSystem
-	case 0x0b, 0xb9, 0xff:
+	case opUd2, opUd1, opUd0:
 		return refusedTrap
-	case 0x00, 0x01, 0x06, 0x07, 0x08, 0x09, 0x30, 0x35, 0x37, 0x79, 0xa6, 0xa7, 0xae:
+	case opGroup6, opGroup7, opClts, opSysret, opInvd, opWbinvd, opWrmsr,
+		opSysexit, opGetsec, opVmwrite, opPadlockHash, opPadlock, opGroup15:
 		return refusedOpcode
-	case 0xb2:
+	case opLss:
 		return refusedFar
 	}
 	return ""
@@ -103,11 +105,12 @@ func (e *encoding) twoByteRefusal() string {
 func (e *encoding) emulated() bool {
 	switch {
 	case e.opcodeMap == map0F:
-		return e.opcode&0xf0 == 0x80
+		return withoutCondition(e.opcode) == opJcc
 	case e.opcodeMap != mapOneByte:
 		return false
-	case e.opcode&0xf8 == 0x50:
-		return e.size == 1 || e.size == 2 && e.rex == 0x40|rexB
+	case withoutRegister(e.opcode) == opPush:
+		return e.size == 1 || e.size == 2 && e.rex == rexPrefix|rexB
 	}
-	return e.opcode&0xf0 == 0x70 || e.opcode == 0x90 || e.opcode == 0xe8 || e.opcode == 0xe9 || e.opcode == 0xeb
+	op := e.opcode
+	return withoutCondition(op) == opJccShort || op == opNop || op == opCall || op == opJmp || op == opJmpShort
 }

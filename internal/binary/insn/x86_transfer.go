@@ -2,18 +2,6 @@ package insn
 
 import "math"
 
-// The arithmetic operations, as both the opcodes below 0x40 and the extensions of 0x80 to 0x83 number them.
-const (
-	aluOr            = 1
-	aluAddWithCarry  = 2
-	aluSubWithBorrow = 3
-	aluAnd           = 4
-	aluSub           = 5
-	aluXor           = 6
-)
-
-const opcodeLeave = 0xc9
-
 func (x *x86) Transfer(code []byte, at uint64) Transfer {
 	var e encoding
 	if !x.split(&e, code) {
@@ -33,11 +21,11 @@ func (x *x86) Transfer(code []byte, at uint64) Transfer {
 		t.Reads.Add(d.Via)
 		t.UsesFlags = flow == Branch
 	case d.Idle:
-	case e.opcodeMap == mapOneByte && e.opcode == opcodeLeave:
+	case e.opcodeMap == mapOneByte && e.opcode == opLeave:
 		t.Writes.Add(x.register(bp))
-	case e.opcodeMap == mapOneByte && e.opcode&0xf8 == 0x50: // push
-		t.Reads.Add(x.register(e.opcode&7 | e.rex&rexB<<3))
-	case e.opcodeMap == mapOneByte && e.opcode&0xf8 == 0x58: // pop, which compilers also use just to move SP
+	case e.opcodeMap == mapOneByte && withoutRegister(e.opcode) == opPush:
+		t.Reads.Add(x.register(e.opcodeRegister()))
+	case e.opcodeMap == mapOneByte && withoutRegister(e.opcode) == opPop: // compilers also use it just to move SP
 	case out == unlisted:
 		return unknownTransfer
 	case out&vectorSized != 0:
@@ -49,7 +37,8 @@ func (x *x86) Transfer(code []byte, at uint64) Transfer {
 }
 
 func (x *x86) vectorTransfer(t *Transfer, e *encoding) {
-	takesInteger := e.opcodeMap != map0F || e.opcode == 0x2a || e.opcode == 0x6e || e.opcode == 0xc4 || e.opcode == 0x92
+	takesInteger := e.opcodeMap != map0F ||
+		e.opcode == opCvtsi2s || e.opcode == opMovdToXMM || e.opcode == opPinsrw || e.opcode == opKmovFromReg
 	if takesInteger && e.hasModRM && !e.inMemory() {
 		t.Reads.Add(x.register(e.rm()))
 	}
@@ -73,16 +62,17 @@ func (e *encoding) operandBits() int {
 func (e *encoding) hasExtension() bool {
 	op := e.opcode
 	if e.opcodeMap == map0F {
-		return within(op, 0x90, 0x9f) || op == 0xba || op == 0x0d || op == 0x18
+		return within(op, opSet, opSetLast) || op == opBitTestImm || op == opPrefetchw || op == opPrefetch
 	}
-	return within(op, 0x80, 0x83) || op == 0xc0 || op == 0xc1 || op == 0xc6 || op == 0xc7 || within(op, 0xd0, 0xd3) || op >= 0xf6
+	return within(op, opALU8Imm, opALUImm8) || op == opShiftByImm8 || op == opShiftByImm ||
+		op == opMovImmToRM8 || op == opMovImmToRM || within(op, opShiftByOne8, opShiftByCL) || op >= opUnary8
 }
 
 // operands returns the registers that an integer instruction names, apart from those of an address.
 func (x *x86) operands(e *encoding) (named Registers) {
 	add := func(number uint8) {
 		named.Add(x.register(number))
-		if isByteForm := e.opcode&1 == 0 && e.opcode != 0x90; isByteForm && e.rex == 0 {
+		if isByteForm := e.opcode&1 == 0 && e.opcode != opNop; isByteForm && e.rex == 0 {
 			named.Add(x.register(number & 3)) // perhaps ah, ch, dh or bh
 		}
 	}
@@ -116,25 +106,25 @@ func (x *x86) integerTransfer(t *Transfer, e *encoding, out outputs) {
 	switch op := e.opcode; {
 	case e.opcodeMap == map0F:
 		x.escapedTransfer(t, e, overwrite)
-	case op < 0x40, within(op, 0x80, 0x83):
+	case op < opIncFirst, within(op, opALU8Imm, opALUImm8):
 		x.arithmeticTransfer(t, e)
-	case op == 0x89 && !e.inMemory():
+	case op == opMovToRM && !e.inMemory():
 		t.Operation = Copied
 		overwrite(e.reg(), true)
-	case op == 0x8b && !e.inMemory():
+	case op == opMovToReg && !e.inMemory():
 		t.Operation = Copied
 		overwrite(e.rm(), true)
-	case op == 0x8b, op == 0x8d, op == 0x63, op == 0x69, op == 0x6b: // mov, lea, movsxd, imul
+	case op == opMovToReg, op == opLea, op == opMovsxd, op == opImulImm, op == opImulImm8:
 		overwrite(e.rm(), !e.inMemory())
-	case within(op, 0xb0, 0xbf), op == 0xc6, op == 0xc7:
+	case within(op, opMovImm8, opMovImmLast), op == opMovImmToRM8, op == opMovImmToRM:
 		t.setConstant(e.immediate)
 		overwrite(0, false)
-	case op == 0x84, op == 0x85, op == 0xa8, op == 0xa9: // test
+	case op == opTest8, op == opTest, op == opTestAL, op == opTestAX:
 		t.SetsFlags = true
-	case op == 0xc1, op == 0xd1, op == 0xd3:
+	case op == opShiftByImm, op == opShiftByOne, op == opShiftByCL:
 		t.Operation, t.SetsFlags = Shifted, true
-	case op == 0x98: // cdqe
-	case op == 0xf7, op == 0xff, within(op, 0x40, 0x4f): // not, neg, inc, dec
+	case op == opCdqe:
+	case op == opUnary, op == opGroup5, within(op, opIncFirst, opDecLast): // not, neg, inc, dec
 		t.SetsFlags = true
 	default:
 		t.To = NoRegister
@@ -150,15 +140,17 @@ func (x *x86) certainSources(e *encoding) (used Registers) {
 	op, plain := e.opcode, e.opcodeMap == mapOneByte
 	withItself := !e.inMemory() && e.reg() == e.rm()
 	switch {
-	case plain && (op == 0x84 || op == 0x85), plain && op < 0x40 && op&7 < 4 && !withItself: // test, arithmetic
+	case plain && (op == opTest8 || op == opTest), plain && op < opIncFirst && op&7 < 4 && !withItself: // test, arithmetic
 		return x.sources(e)
-	case plain && (op == 0x88 || op == 0x89):
+	case plain && (op == opMovToRM8 || op == opMovToRM):
 		used.Add(x.register(e.reg()))
-	case plain && (op == 0x98 || op == 0xa8 || op == 0xa9 || op == 0x3c || op == 0x3d): // cdqe, test, cmp
+	case plain && (op == opCdqe || op == opTestAL || op == opTestAX || op == opCmpAL || op == opCmpAX):
 		used.Add(x.register(ax))
 	case e.inMemory():
-	case plain && (op == 0x63 || op == 0x8b || op == 0xc1), !plain && op&0xf6 == 0xb6, // moves and shifts
-		plain && within(op, 0x80, 0x83) && e.extension() != aluOr && (e.extension() != aluAnd || e.immediate != 0):
+	case plain && (op == opMovsxd || op == opMovToReg || op == opShiftByImm),
+		!plain && extendsOperand(op),
+		plain && within(op, opALU8Imm, opALUImm8) &&
+			e.extension() != aluOr && (e.extension() != aluAnd || e.immediate != 0):
 		used.Add(x.register(e.rm()))
 	}
 	return used
@@ -172,23 +164,23 @@ func (x *x86) writesHighByte(e *encoding, out outputs) bool {
 
 func (x *x86) escapedTransfer(t *Transfer, e *encoding, overwrite func(source uint8, fromRegister bool)) {
 	switch op := e.opcode; {
-	case within(op, 0x40, 0x4f): // cmov
+	case within(op, opCmov, opCmovLast):
 		t.Operation, t.UsesFlags, t.FromMemory = Copied, true, e.inMemory()
 		t.From = x.sources(e)
-	case within(op, 0x90, 0x9f): // set
+	case within(op, opSet, opSetLast):
 		t.Operation, t.UsesFlags = Tested, true
 		overwrite(0, false)
-	case op == 0xb6:
+	case op == opMovzx8:
 		t.setConstant(math.MaxUint8)
-	case op == 0xb7:
+	case op == opMovzx16:
 		t.setConstant(math.MaxUint16)
-	case op == 0xaf, op == 0xb8, op == 0xbc, op == 0xbd: // imul and bit counts
+	case op == opImul, op == opPopcnt, op == opBsf, op == opBsr:
 		t.SetsFlags = true
-	case op == 0xbe, op == 0xbf, within(op, 0xc8, 0xcf): // movsx, bswap
+	case op == opMovsx8, op == opMovsx16, within(op, opBswap, opBswapLast):
 	default:
 		t.To = NoRegister
 	}
-	if extends := e.opcode&0xf6 == 0xb6; extends && e.inMemory() {
+	if extendsOperand(e.opcode) && e.inMemory() {
 		overwrite(0, false)
 	}
 }
@@ -204,7 +196,7 @@ func (x *x86) sources(e *encoding) (from Registers) {
 
 func (x *x86) arithmeticTransfer(t *Transfer, e *encoding) {
 	operation, hasConstant := e.opcode>>3, e.immediateBytes > 0
-	if e.opcode >= 0x80 {
+	if e.opcode >= opALU8Imm {
 		operation = e.extension()
 	}
 	t.SetsFlags = true
