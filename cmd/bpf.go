@@ -137,7 +137,8 @@ func (k bpfKind[Object, Info]) findNamed(wanted string) (objects []Object, err e
 	}
 	if len(objects) == 0 {
 		names = slices.DeleteFunc(names, func(name string) bool { return name == "" })
-		return nil, fmt.Errorf("no %s is called %q%s", k.noun, wanted, suggest.Hint(suggest.Nearest(wanted, slices.Values(names))))
+		return nil, fmt.Errorf("no %s is called %q%s",
+			k.noun, wanted, suggest.Hint(suggest.Nearest(wanted, slices.Values(names))))
 	}
 	return objects, nil
 }
@@ -182,8 +183,14 @@ func newBPFFamily(name, plural, selector string, describe func(*bpfSelector, ebp
 		return flags.write(c, func(out *output) error { return write(out, objects, out.json) })
 	}
 	example := fmt.Sprintf("  uprobe bpf %s list --bpffs\n  uprobe bpf %[1]s show id 42 --json", name)
-	family := &cobra.Command{Use: name, Short: "Inspect " + plural, Args: unknownVerb, RunE: run, Example: example, SuggestionsMinimumDistance: 2}
-	list := &cobra.Command{Use: "list [" + selector + "]", Aliases: []string{"show"}, Short: "Describe all " + plural + ", or some", RunE: run, Example: example}
+	family := &cobra.Command{
+		Use: name, Short: "Inspect " + plural, Args: unknownVerb,
+		RunE: run, Example: example, SuggestionsMinimumDistance: 2,
+	}
+	list := &cobra.Command{
+		Use: "list [" + selector + "]", Aliases: []string{"show"},
+		Short: "Describe all " + plural + ", or some", RunE: run, Example: example,
+	}
 	for _, c := range []*cobra.Command{family, list} {
 		bindBPFOutput(c, &flags)
 		c.Flags().BoolVarP(&showPins, "bpffs", "f", false, "show where they are pinned")

@@ -35,14 +35,16 @@ func newBPFCount() *cobra.Command {
 					return err
 				}
 				rows := bpfview.CountRows(latest, counts, bpfview.Period{End: now, Length: now - since})
-				if latest, since = counts, now; out.json {
+				latest, since = counts, now
+				if out.json {
 					return writeJSONLines(out, rows...)
 				}
 				return bpfview.WriteCounts(out, rows)
 			}})
 			for _, count := range latest {
 				if count.Skipped > 0 {
-					notice(c, "The count of %s is short by %s that the kernel skipped.", count.Name, text.Count(count.Skipped, "hit"))
+					notice(c, "The count of %s is short by %s that the kernel skipped.",
+						count.Name, text.Count(count.Skipped, "hit"))
 				}
 			}
 			return err

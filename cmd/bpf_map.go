@@ -92,7 +92,9 @@ func newBPFMapDump() *cobra.Command {
 					dumps = append(dumps, bpfview.Dump{Entries: entries, Walk: m.Entries()})
 				}
 				return flags.writeOrKeep(c, func(out *output) error {
-					return bpfview.WriteDumps(out.Writer, dumps, func(why error) { notice(c, "Only keys are shown: %v.", why) })
+					return bpfview.WriteDumps(out.Writer, dumps, func(why error) {
+						notice(c, "Only keys are shown: %v.", why)
+					})
 				})
 			})
 		},

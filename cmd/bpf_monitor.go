@@ -23,7 +23,8 @@ type monitorFlags struct {
 
 func (f *monitorFlags) bind(c *cobra.Command, interval time.Duration) {
 	f.outputFlags.bind(c)
-	c.Flags().DurationVarP(&f.interval, "interval", "i", interval, "report on each period of this length; 0 reports once, on the whole run")
+	c.Flags().DurationVarP(&f.interval, "interval", "i", interval,
+		"report on each period of this length; 0 reports once, on the whole run")
 	bindDuration(c, &f.duration)
 	c.Flags().BoolVar(&f.explain, "explain", false, "list the maps and programs on stderr")
 	c.PreRunE = func(*cobra.Command, []string) error {
@@ -81,7 +82,8 @@ func (f *monitorFlags) run(c *cobra.Command, r monitorRun) error {
 // nextReport keeps to multiples of the interval, so that slow reports cause no drift.
 func (f *monitorFlags) nextReport(elapsed time.Duration) (due time.Duration, last bool) {
 	const never = 100 * 365 * 24 * time.Hour
-	if due = never; f.interval > 0 {
+	due = never
+	if f.interval > 0 {
 		due = elapsed.Truncate(f.interval) + f.interval
 	}
 	if f.duration > 0 && due >= f.duration {

@@ -39,7 +39,8 @@ func (f *kernelFlags) narration(c *cobra.Command) io.Writer {
 	return nil
 }
 
-// open returns a tracefs that has uprobes and may be used, mounting it if need be. A dry run only needs to know where it would be.
+// open returns a tracefs that has uprobes and may be used, mounting it if need be.
+// A dry run only needs to know where it would be.
 func (f *kernelFlags) open(c *cobra.Command) (*tracefs.FS, error) {
 	tfs, err := f.find(c)
 	if err != nil || f.dryRun {

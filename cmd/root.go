@@ -88,7 +88,8 @@ func notice(c *cobra.Command, format string, args ...any) {
 	fmt.Fprintln(c.ErrOrStderr(), text.Escape(sentence(fmt.Sprintf(format, args...))))
 }
 
-// sentence gives a notice its capital and full stop. It may start with a name or end with a URL, which must stay as they are.
+// sentence gives a notice its capital and full stop.
+// It may start with a name or end with a URL, which must stay as they are.
 func sentence(s string) string {
 	words := strings.Fields(s)
 	if len(words) == 0 {

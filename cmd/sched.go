@@ -35,10 +35,12 @@ to blame, so throttling is shown beside them.`,
 	f.bind(c, 0)
 	c.Flags().StringVar(&f.by, "by", "cgroup", "group by `cgroup` or process")
 	c.Flags().DurationVar(&f.options.Slow, "slow", 0, "also print each wait of this length or more")
-	c.Flags().IntVar(&f.options.MaxTasks, "max-tasks", 0, "follow up to `N` threads (default four times those that exist, at least 20000)")
+	c.Flags().IntVar(&f.options.MaxTasks, "max-tasks", 0,
+		"follow up to `N` threads (default four times those that exist, at least 20000)")
 	c.Flags().BoolVar(&f.view.Histogram, "histogram", false, "show how each group's waits are spread")
 	c.Flags().IntVar(&f.view.Top, "top", 0, "show only the `N` groups that waited longest in total")
-	_ = c.RegisterFlagCompletionFunc("by", cobra.FixedCompletions([]string{"cgroup", "process"}, cobra.ShellCompDirectiveNoFileComp))
+	_ = c.RegisterFlagCompletionFunc("by",
+		cobra.FixedCompletions([]string{"cgroup", "process"}, cobra.ShellCompDirectiveNoFileComp))
 	return c
 }
 

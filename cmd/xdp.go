@@ -19,9 +19,10 @@ func newXDP() *cobra.Command {
 	var flags monitorFlags
 	var device string
 	c := &cobra.Command{
-		Use:     "xdp",
-		Short:   "Show XDP redirects, exceptions and drops",
-		Long:    "Count the hits of the kernel's XDP tracepoints, and print their rates by CPU.\nPackets that a program simply passes or drops hit no tracepoint.",
+		Use:   "xdp",
+		Short: "Show XDP redirects, exceptions and drops",
+		Long: "Count the hits of the kernel's XDP tracepoints, and print their rates by CPU.\n" +
+			"Packets that a program simply passes or drops hit no tracepoint.",
 		GroupID: groupBPF,
 		Args:    usageArgs(cobra.NoArgs),
 		Example: `  uprobe xdp
@@ -42,7 +43,8 @@ func newXDP() *cobra.Command {
 			defer monitor.Close()
 			doing := "Counting XDP events"
 			if options.Ifindex != 0 {
-				notice(c, "Raw tracepoints name no interface, so --dev uses ordinary tracepoint programs. The cpumap events name none either, and are left out.")
+				notice(c, "Raw tracepoints name no interface, so --dev uses ordinary tracepoint programs. "+
+					"The cpumap events name none either, and are left out.")
 				doing += " of packets from " + device
 			}
 			return reportXDP(c, &flags, monitor, doing, options.Ifindex == 0)
@@ -92,7 +94,8 @@ func reportXDP(c *cobra.Command, flags *monitorFlags, monitor *ebpfx.XDPMonitor,
 			return err
 		}
 		rows := bpfview.XDPRows(latest, now, cpumap)
-		if latest = now; out.json {
+		latest = now
+		if out.json {
 			return writeJSONLines(out, rows...)
 		}
 		return bpfview.WriteXDP(out, rows)

@@ -27,7 +27,8 @@ type TracepointCount struct {
 func CountTracepoints(names ...string) (*Counter, error) {
 	c := &Counter{}
 	for _, name := range names {
-		if name = bareTracepoint(name); !slices.Contains(c.names, name) {
+		name = bareTracepoint(name)
+		if !slices.Contains(c.names, name) {
 			c.names = append(c.names, name)
 		}
 	}
@@ -35,7 +36,9 @@ func CountTracepoints(names ...string) (*Counter, error) {
 		return nil, errors.New("there is no tracepoint to count")
 	}
 	o := &c.objects
-	c.hits = o.newMap(MapSpec{Name: "tracepoint_hits", Type: PerCPUArray, KeySize: 4, ValueSize: 8, MaxEntries: uint32(len(c.names))})
+	c.hits = o.newMap(MapSpec{
+		Name: "tracepoint_hits", Type: PerCPUArray, KeySize: 4, ValueSize: 8, MaxEntries: uint32(len(c.names)),
+	})
 	for i, name := range c.names {
 		const key = -4
 		o.attach(o.load("count_hits", RawTracepoint, slices.Concat(

@@ -113,7 +113,8 @@ func (m *Map) walkKeys(visit func(Entry) bool) error {
 // indexed reports whether the keys are the numbers below MaxEntries, whatever the map holds.
 func (t MapType) indexed() bool {
 	switch t {
-	case Array, PerCPUArray, unix.BPF_MAP_TYPE_PROG_ARRAY, unix.BPF_MAP_TYPE_PERF_EVENT_ARRAY, unix.BPF_MAP_TYPE_CGROUP_ARRAY,
+	case Array, PerCPUArray, unix.BPF_MAP_TYPE_PROG_ARRAY,
+		unix.BPF_MAP_TYPE_PERF_EVENT_ARRAY, unix.BPF_MAP_TYPE_CGROUP_ARRAY,
 		unix.BPF_MAP_TYPE_ARRAY_OF_MAPS, unix.BPF_MAP_TYPE_DEVMAP, unix.BPF_MAP_TYPE_SOCKMAP, unix.BPF_MAP_TYPE_CPUMAP,
 		unix.BPF_MAP_TYPE_XSKMAP, unix.BPF_MAP_TYPE_REUSEPORT_SOCKARRAY:
 		return true

@@ -86,7 +86,8 @@ func diagnose(err error, needed privilege) obstacle {
 	if errors.Is(err, unix.EPERM) && syscallObstacle() == (obstacle{}) &&
 		unix.Getrlimit(unix.RLIMIT_MEMLOCK, &limit) == nil && limit.Cur != unix.RLIM_INFINITY {
 		return obstacle{
-			fmt.Sprintf("the limit on locked memory is %d KiB and cannot be raised, or a security module forbids the call", limit.Cur>>10),
+			fmt.Sprintf("the limit on locked memory is %d KiB and cannot be raised, "+
+				"or a security module forbids the call", limit.Cur>>10),
 			"run with `ulimit -l unlimited` or CAP_SYS_RESOURCE",
 		}
 	}

@@ -71,7 +71,8 @@ func verifierObstacle(helper asm.Helper, absent obstacle) obstacle {
 	switch log := unix.ByteSliceToString(buffer); {
 	case log == "":
 		return cmp.Or(diagnose(err, toTrace), absent)
-	case strings.Contains(log, "unknown func"), strings.Contains(log, "invalid func"), strings.Contains(log, "cannot use helper"):
+	case strings.Contains(log, "unknown func"), strings.Contains(log, "invalid func"),
+		strings.Contains(log, "cannot use helper"):
 		return absent
 	}
 	return obstacle{}

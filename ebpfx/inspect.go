@@ -43,7 +43,8 @@ type MapInfo struct {
 	Memlock uint64
 	Frozen  bool
 	BTFID   uint32
-	// OwnerType is the type of the programs in a prog_array, once that is settled, and OwnerJited whether they are machine code.
+	// OwnerType is the type of the programs in a prog_array, once that is settled.
+	// OwnerJited says whether they are machine code.
 	OwnerType  ProgramType
 	OwnerJited bool
 }
@@ -116,7 +117,8 @@ func (p *Program) Instructions() (asm.Program, error) {
 		return nil, fmt.Errorf("cannot read the program: %w", err)
 	}
 	if len(code) == 0 {
-		return nil, explain(unix.EPERM, "the kernel withholds the program's instructions; run as root, with kernel.kptr_restrict below 2")
+		return nil, explain(unix.EPERM, "the kernel withholds the program's instructions; "+
+			"run as root, with kernel.kptr_restrict below 2")
 	}
 	return asm.Disassemble(code)
 }
@@ -134,7 +136,8 @@ func programInfo(fd int) (ProgramInfo, error) {
 	return ProgramInfo{
 		ID: raw.ID, Type: ProgramType(raw.Type), Name: bpfsys.ProgramName(fd, &raw), Tag: hex.EncodeToString(raw.Tag[:]),
 		GPLCompatible: raw.GPLCompatible(), LoadedAt: time.Now().Add(-age).Round(0), UID: raw.UID,
-		XlatedSize: raw.XlatedSize, JitedSize: raw.JitedSize, Memlock: bpfsys.FDInfo(fd)["memlock"], MapIDs: maps, BTFID: raw.BTFID,
+		XlatedSize: raw.XlatedSize, JitedSize: raw.JitedSize,
+		Memlock: bpfsys.FDInfo(fd)["memlock"], MapIDs: maps, BTFID: raw.BTFID,
 		RunTime: time.Duration(raw.RunTime), RunCount: raw.RunCount, RecursionMisses: raw.RecursionMisses,
 	}, nil
 }

@@ -144,7 +144,8 @@ func (m *Map) unreadable(err error) error {
 		why = "it has no keys, and only its next element can be seen without removing any; a lookup shows that one"
 	case unix.BPF_MAP_TYPE_BLOOM_FILTER:
 		why = "it keeps only hashes of its members"
-	case unix.BPF_MAP_TYPE_SK_STORAGE, unix.BPF_MAP_TYPE_INODE_STORAGE, unix.BPF_MAP_TYPE_TASK_STORAGE, unix.BPF_MAP_TYPE_CGRP_STORAGE:
+	case unix.BPF_MAP_TYPE_SK_STORAGE, unix.BPF_MAP_TYPE_INODE_STORAGE,
+		unix.BPF_MAP_TYPE_TASK_STORAGE, unix.BPF_MAP_TYPE_CGRP_STORAGE:
 		why = "its values are kept in the objects that they belong to, and the kernel has no list of those"
 	case unix.BPF_MAP_TYPE_PERF_EVENT_ARRAY, unix.BPF_MAP_TYPE_CGROUP_ARRAY, unix.BPF_MAP_TYPE_XSKMAP,
 		unix.BPF_MAP_TYPE_SOCKMAP, unix.BPF_MAP_TYPE_SOCKHASH, unix.BPF_MAP_TYPE_REUSEPORT_SOCKARRAY:

@@ -27,9 +27,11 @@ func (o *objects) newMap(spec MapSpec) *Map { return o.newMapOf(spec, 0) }
 func (o *objects) newMapOf(spec MapSpec, inner int) *Map {
 	if o.err == nil {
 		var m *Map
-		if m, o.err = newMapOf(spec, inner); o.err == nil {
+		m, o.err = newMapOf(spec, inner)
+		if o.err == nil {
 			o.maps = append(o.maps, m)
-			fmt.Fprintf(&o.listing, "map %s: %s, key %dB, value %dB, max_entries %d\n", spec.Name, spec.Type, spec.KeySize, spec.ValueSize, spec.MaxEntries)
+			fmt.Fprintf(&o.listing, "map %s: %s, key %dB, value %dB, max_entries %d\n",
+				spec.Name, spec.Type, spec.KeySize, spec.ValueSize, spec.MaxEntries)
 			return m
 		}
 	}
@@ -41,7 +43,8 @@ func (o *objects) load(name string, programType ProgramType, code asm.Program) *
 		return nil
 	}
 	var p *Program
-	if p, o.err = Load(ProgramSpec{Name: name, Type: programType, Code: code}); o.err == nil {
+	p, o.err = Load(ProgramSpec{Name: name, Type: programType, Code: code})
+	if o.err == nil {
 		o.programs = append(o.programs, p)
 		fmt.Fprintf(&o.listing, "\n%s program %s:\n%s", programType, name, code)
 	}
@@ -51,7 +54,8 @@ func (o *objects) load(name string, programType ProgramType, code asm.Program) *
 func (o *objects) attach(p *Program, tracepoint string) {
 	if o.err == nil {
 		var link io.Closer
-		if link, o.err = p.AttachRawTracepoint(tracepoint); o.err == nil {
+		link, o.err = p.AttachRawTracepoint(tracepoint)
+		if o.err == nil {
 			o.addLink(link, tracepoint)
 		}
 	}
@@ -60,7 +64,8 @@ func (o *objects) attach(p *Program, tracepoint string) {
 // attachIfPresent is attach for a tracepoint that only some kernels have.
 func (o *objects) attachIfPresent(p *Program, tracepoint string) {
 	if o.err == nil {
-		if o.attach(p, tracepoint); errors.Is(o.err, fs.ErrNotExist) {
+		o.attach(p, tracepoint)
+		if errors.Is(o.err, fs.ErrNotExist) {
 			o.err = nil
 		}
 	}

@@ -93,7 +93,8 @@ func (p *Program) AttachRawTracepoint(name string) (io.Closer, error) {
 	case errors.Is(err, fs.ErrNotExist):
 		return nil, explain(err, "this kernel has no raw tracepoint %q%s", name, tracepointHint(name))
 	case errors.Is(err, unix.EINVAL):
-		return nil, explain(err, "cannot attach to %s: the program is of another type, or reads more arguments than there are", name)
+		return nil, explain(err, "cannot attach to %s: the program is of another type, "+
+			"or reads more arguments than there are", name)
 	case err != nil:
 		return nil, failed("attach to "+name, err, toTrace)
 	}

@@ -78,7 +78,8 @@ func MonitorRunQueue(options RunQueueOptions) (*RunQueueMonitor, error) {
 	}
 	m.programs = schedPrograms{cgroups: tree != nil, byProcess: options.ByProcess || tree == nil, slow: options.Slow}
 	m.programs.namespaceDevice, m.programs.namespaceInode = pidNamespace()
-	m.ledger = newLedger(tree, m.programs.byProcess, m.programs.namespaceInode != 0, cmp.Or(options.MaxEnded, defaultMaxEnded))
+	m.ledger = newLedger(tree, m.programs.byProcess,
+		m.programs.namespaceInode != 0, cmp.Or(options.MaxEnded, defaultMaxEnded))
 	m.createMaps(cmp.Or(options.MaxTasks, max(minTasks, 4*threadCount())))
 
 	// The order matters: no entry may outlive its task, and a sleep must not be taken for a wait.
@@ -92,7 +93,8 @@ func MonitorRunQueue(options RunQueueOptions) (*RunQueueMonitor, error) {
 	o.attach(contextSwitch, "sched_switch")
 	m.start = kernelclock.Monotonic()
 	if o.err == nil {
-		if m.ring, o.err = bpfsys.OpenRing(m.programs.ring.FD(), ringSize); o.err != nil {
+		m.ring, o.err = bpfsys.OpenRing(m.programs.ring.FD(), ringSize)
+		if o.err != nil {
 			o.err = fmt.Errorf("cannot map the ring buffer: %w", o.err)
 		}
 	}
@@ -110,14 +112,20 @@ func (m *RunQueueMonitor) createMaps(tasks int) {
 		o.err = noRingBuffers.blocks("monitor the run queues", o.err)
 	}
 	p.enqueued = o.newMap(MapSpec{Name: "runq_enqueued", Type: Hash, KeySize: 8, ValueSize: 8, MaxEntries: uint32(tasks)})
-	p.rateLimit = o.newMap(MapSpec{Name: "cgroup_id_to_last_event_ts", Type: PerCPUHash, KeySize: 8, ValueSize: 8, MaxEntries: maxCgroups})
+	p.rateLimit = o.newMap(MapSpec{
+		Name: "cgroup_id_to_last_event_ts", Type: PerCPUHash, KeySize: 8, ValueSize: 8, MaxEntries: maxCgroups,
+	})
 	p.cpus = o.newMap(MapSpec{Name: "runq_cpu", Type: PerCPUArray, KeySize: 4, ValueSize: cpuSize, MaxEntries: 1})
 	p.zeros = o.newMap(MapSpec{Name: "runq_zeros", Type: Array, KeySize: 4, ValueSize: totalsSize, MaxEntries: 1})
 	pairs := uint32(max(minPairs, pairsPerCPU*runtime.NumCPU()))
 	for i := range m.totals {
-		m.totals[i] = o.newMap(MapSpec{Name: "runq_totals", Type: Hash, KeySize: pairSize, ValueSize: totalsSize, MaxEntries: pairs})
+		m.totals[i] = o.newMap(MapSpec{
+			Name: "runq_totals", Type: Hash, KeySize: pairSize, ValueSize: totalsSize, MaxEntries: pairs,
+		})
 	}
-	p.active = o.newMapOf(MapSpec{Name: "runq_active", Type: unix.BPF_MAP_TYPE_ARRAY_OF_MAPS, KeySize: 4, ValueSize: 4, MaxEntries: 1}, m.totals[0].FD())
+	p.active = o.newMapOf(MapSpec{
+		Name: "runq_active", Type: unix.BPF_MAP_TYPE_ARRAY_OF_MAPS, KeySize: 4, ValueSize: 4, MaxEntries: 1,
+	}, m.totals[0].FD())
 	if o.err == nil {
 		o.err = p.active.Update(u32Bytes(0), u32Bytes(m.totals[0].FD()))
 	}
@@ -168,7 +176,8 @@ func (m *RunQueueMonitor) collect(sweep bool) (now time.Duration) {
 	}
 	// An update of a map of maps returns once no program can still be using the old one.
 	m.totals[0], m.totals[1] = m.totals[1], m.totals[0]
-	if m.err = m.programs.active.Update(u32Bytes(0), u32Bytes(m.totals[0].FD())); m.err != nil {
+	m.err = m.programs.active.Update(u32Bytes(0), u32Bytes(m.totals[0].FD()))
+	if m.err != nil {
 		return now
 	}
 	m.expireCgroups()

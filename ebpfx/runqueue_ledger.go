@@ -70,7 +70,8 @@ func (l *ledger) add(key, value []byte) {
 	if l.byProcess {
 		waiter.PID = cmp.Or(waiter.PID, int(u32At(value, totalsLocalPid)))
 		// The latest name wins, as exec changes it.
-		if byLeader := u32At(value, totalsByLeader) != 0; waiter.Comm == "" || byLeader && (last >= waiter.lastSeen || !waiter.namedByLeader) {
+		byLeader := u32At(value, totalsByLeader) != 0
+		if waiter.Comm == "" || byLeader && (last >= waiter.lastSeen || !waiter.namedByLeader) {
 			waiter.Comm, waiter.namedByLeader = unix.ByteSliceToString(value[totalsComm:][:commSize]), byLeader
 		}
 	}
@@ -233,7 +234,9 @@ func (l *ledger) groups() []RunQueueGroup {
 }
 
 func (a *account) group() RunQueueGroup {
-	g := RunQueueGroup{Workload: a.Workload, Waits: a.all, Max: a.longest, Idle: a.idle, Throttled: a.throttled, Ended: a.endedAt != 0}
+	g := RunQueueGroup{
+		Workload: a.Workload, Waits: a.all, Max: a.longest, Idle: a.idle, Throttled: a.throttled, Ended: a.endedAt != 0,
+	}
 	for i, n := range a.buckets {
 		if n == 0 {
 			continue

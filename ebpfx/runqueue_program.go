@@ -144,7 +144,8 @@ func (s schedPrograms) endTurn() asm.Program {
 	if !s.byProcess && s.slow == 0 {
 		return code
 	}
-	code = slices.Concat(code, address(asm.R1, regTurn, turnComm), asm.Program{asm.Mov(asm.R2, commSize), asm.Call(asm.GetCurrentComm)})
+	code = slices.Concat(code, address(asm.R1, regTurn, turnComm),
+		asm.Program{asm.Mov(asm.R2, commSize), asm.Call(asm.GetCurrentComm)})
 	if s.namespaceInode == 0 {
 		return slices.Concat(code,
 			copyField(asm.U32, regTurn, turnLocalTid, regTurn, turnTid),
@@ -176,7 +177,9 @@ func (s schedPrograms) findTotals() asm.Program {
 		lookup(s.active, stackZero),
 		asm.Program{asm.If(asm.R0, asm.Eq, 0, "next_task"), asm.Mov(regLocal, asm.R0)},
 		withPair,
-		asm.Program{asm.Call(asm.MapLookupElem), asm.If(asm.R0, asm.Ne, 0, "add_wait"), asm.Comment("a new pair starts at zero")},
+		asm.Program{
+			asm.Call(asm.MapLookupElem), asm.If(asm.R0, asm.Ne, 0, "add_wait"), asm.Comment("a new pair starts at zero"),
+		},
 		lookup(s.zeros, stackZero),
 		asm.Program{asm.If(asm.R0, asm.Eq, 0, "next_task"), asm.Mov(asm.R3, asm.R0), asm.Mov(asm.R4, updateAbsent)},
 		withPair, asm.Program{asm.Call(asm.MapUpdateElem)},

@@ -71,7 +71,8 @@ func (g *RunQueueGroup) Quantile(q float64) time.Duration {
 	}
 	var seen uint64
 	for _, bucket := range g.Buckets {
-		if seen += bucket.Count; seen >= rank {
+		seen += bucket.Count
+		if seen >= rank {
 			return min(bucket.Min+(bucket.Max-bucket.Min)/2, g.Max)
 		}
 	}

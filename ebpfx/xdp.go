@@ -145,7 +145,8 @@ func (m *XDPMonitor) Snapshot() (XDPSnapshot, error) {
 		}
 	}
 	slices.SortFunc(s.Counters, func(a, b XDPCounter) int {
-		return cmp.Or(cmp.Compare(a.Event, b.Event), cmp.Compare(a.Action, b.Action), cmp.Compare(a.Errno, b.Errno), a.ToCPU-b.ToCPU, a.CPU-b.CPU)
+		return cmp.Or(cmp.Compare(a.Event, b.Event), cmp.Compare(a.Action, b.Action),
+			cmp.Compare(a.Errno, b.Errno), a.ToCPU-b.ToCPU, a.CPU-b.CPU)
 	})
 	var err error
 	s.Skipped, err = skipped(m.objects.programs...)

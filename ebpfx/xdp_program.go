@@ -56,7 +56,10 @@ func xdpProbes(cpus int) []xdpProbe {
 			event: XDPRedirectError, tracepoints: []string{"xdp_redirect_err", "xdp_redirect_map_err"}, ifindex: "ifindex",
 			key: xdpInput{3, "err"}, slots: distinctErrnos, sparse: true,
 		},
-		{event: XDPException, tracepoints: []string{"xdp_exception"}, ifindex: "ifindex", key: xdpInput{2, "act"}, slots: xdpUnknown + 1},
+		{
+			event: XDPException, tracepoints: []string{"xdp_exception"},
+			ifindex: "ifindex", key: xdpInput{2, "act"}, slots: xdpUnknown + 1,
+		},
 		{
 			event: XDPCPUMapEnqueue, tracepoints: []string{"xdp_cpumap_enqueue"}, key: xdpInput{3, "to_cpu"}, slots: cpus,
 			packets: xdpInput{1, "processed"}, drops: xdpInput{2, "drops"}, flag: xdpInput{1, "processed"},
@@ -77,7 +80,9 @@ func xdpProbes(cpus int) []xdpProbe {
 }
 
 func (p xdpProbe) mapSpec() MapSpec {
-	spec := MapSpec{Name: p.tracepoints[0], Type: PerCPUArray, KeySize: 4, ValueSize: xdpValueSize, MaxEntries: uint32(max(p.slots, 1))}
+	spec := MapSpec{
+		Name: p.tracepoints[0], Type: PerCPUArray, KeySize: 4, ValueSize: xdpValueSize, MaxEntries: uint32(max(p.slots, 1)),
+	}
 	if p.sparse {
 		spec.Type = PerCPUHash
 	}
@@ -131,7 +136,8 @@ func (p xdpProbe) attachRaw(o *objects, counters *Map) {
 	read := func(in xdpInput) asm.Program {
 		return asm.Program{asm.Load(asm.U64, asm.R1, asm.R6, argument(in.argument))}
 	}
-	program := o.load(p.tracepoints[0], RawTracepoint, slices.Concat(asm.Program{asm.Mov(asm.R6, asm.R1)}, p.code(counters, read), finish(0)))
+	program := o.load(p.tracepoints[0], RawTracepoint,
+		slices.Concat(asm.Program{asm.Mov(asm.R6, asm.R1)}, p.code(counters, read), finish(0)))
 	for _, tracepoint := range p.tracepoints {
 		o.attachIfPresent(program, tracepoint)
 	}
@@ -140,7 +146,8 @@ func (p xdpProbe) attachRaw(o *objects, counters *Map) {
 // hasArgument uses the kernel's refusal to attach a program that reads past the last argument.
 func hasArgument(tracepoint string, n int) bool {
 	var o objects
-	o.attach(o.load("read_argument", RawTracepoint, asm.Program{asm.Load(asm.U64, asm.R0, asm.R1, argument(n)), asm.Exit()}), tracepoint)
+	o.attach(o.load("read_argument", RawTracepoint,
+		asm.Program{asm.Load(asm.U64, asm.R0, asm.R1, argument(n)), asm.Exit()}), tracepoint)
 	_ = o.close()
 	return o.err == nil
 }

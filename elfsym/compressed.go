@@ -84,7 +84,8 @@ func checkCompressed(file *elf.File) error {
 
 func checkExpansion(name string, stored, expanded uint64) error {
 	if limit := min(maxExpanded, max(smallExpanded, stored*maxExpansion)); expanded > limit {
-		return fmt.Errorf("%s would expand from %d bytes to %d, beyond the limit of %d MiB", name, stored, expanded, limit>>20)
+		return fmt.Errorf("%s would expand from %d bytes to %d, beyond the limit of %d MiB",
+			name, stored, expanded, limit>>20)
 	}
 	return nil
 }

@@ -152,7 +152,8 @@ func debuginfodCaches() []string {
 	}
 	for _, home := range []string{os.Getenv("HOME"), homeOf(os.Getenv("SUDO_USER"))} {
 		if home != "" {
-			caches = append(caches, filepath.Join(home, ".cache/debuginfod_client"), filepath.Join(home, ".debuginfod_client_cache"))
+			caches = append(caches, filepath.Join(home, ".cache/debuginfod_client"),
+				filepath.Join(home, ".debuginfod_client_cache"))
 		}
 	}
 	return caches

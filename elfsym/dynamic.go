@@ -121,7 +121,8 @@ func (f *File) versionNames(at Address, names *region) map[uint16]string {
 		if record == nil {
 			break
 		}
-		flags, index, aux, next := order.Uint16(record[2:]), order.Uint16(record[4:]), order.Uint32(record[12:]), order.Uint32(record[16:])
+		flags, index := order.Uint16(record[2:]), order.Uint16(record[4:])
+		aux, next := order.Uint32(record[12:]), order.Uint32(record[16:])
 		if name := w.at(offset+int64(aux), 4); name != nil && flags&baseFlag == 0 {
 			versions[index] = names.stringAt(int64(order.Uint32(name)))
 		}

@@ -107,7 +107,8 @@ func (f *File) load() (err error) {
 		return fmt.Errorf("is neither a program nor a shared library (ELF type %d)", f.elf.Type)
 	}
 	if text := f.elf.Section(".text"); text != nil && text.Type == elf.SHT_NOBITS {
-		return errors.New("holds only debug information and no code; name the program itself, and give this file's folder as a debug folder")
+		return errors.New("holds only debug information and no code; " +
+			"name the program itself, and give this file's folder as a debug folder")
 	}
 	return f.loadSegments()
 }
@@ -187,7 +188,8 @@ func checkMagic(r io.ReaderAt) error {
 		return fmt.Errorf("is a script, not an ELF file; probe its interpreter (%s) or the program that it starts",
 			strconv.Quote(string(bytes.TrimSpace(line))))
 	case starts("PK\x03\x04"):
-		return errors.New("is an APK or other zip archive, and libraries inside one are not supported; probe an extracted copy that the program loads")
+		return errors.New("is an APK or other zip archive, and libraries inside one are not supported; " +
+			"probe an extracted copy that the program loads")
 	case starts("!<arch>\n"):
 		return errors.New("is a static library, which no process maps; name the program that it is linked into")
 	case starts("/* GNU ld script"):
@@ -222,7 +224,8 @@ func parseELF(r io.ReaderAt, size int64) (file *elf.File, err error) {
 	return file, nil
 }
 
-var errTruncated = errors.New("is a truncated or corrupt ELF file: its headers describe more than it holds; copy or build it again")
+var errTruncated = errors.New("is a truncated or corrupt ELF file: " +
+	"its headers describe more than it holds; copy or build it again")
 
 // within reports whether size bytes at start end by limit, without overflowing.
 func within(start, size, limit uint64) bool { return start <= limit && size <= limit-start }

@@ -59,7 +59,8 @@ func (e *missingFileError) Error() string {
 		names = append(names, folderNames(dir)...)
 	}
 	names = append(names, LibraryNames()...)
-	return "there is no file, program on PATH or library named " + e.name + suggest.Hint(suggest.Nearest(e.name, slices.Values(names)))
+	return "there is no file, program on PATH or library named " + e.name +
+		suggest.Hint(suggest.Nearest(e.name, slices.Values(names)))
 }
 
 // LibraryNames returns the short names, such as libc, of the libraries in the loader's cache.
@@ -125,7 +126,9 @@ func (k machineKind) fits(path string) bool {
 	if _, err := file.ReadAt(header[:], 0); err != nil || string(header[:4]) != elf.ELFMAG {
 		return false
 	}
-	return k == machineKind{elf.Machine(k.order().Uint16(header[18:])), elf.Class(header[elf.EI_CLASS]), elf.Data(header[elf.EI_DATA])}
+	const machineOffset = 18 // of e_machine, in either class
+	machine := elf.Machine(k.order().Uint16(header[machineOffset:]))
+	return k == machineKind{machine, elf.Class(header[elf.EI_CLASS]), elf.Data(header[elf.EI_DATA])}
 }
 
 func (k machineKind) order() binary.ByteOrder {

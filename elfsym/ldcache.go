@@ -61,7 +61,8 @@ func processorLevels(machine elf.Machine) []string {
 		{"x86-64-v3", "avx avx2 bmi1 bmi2 f16c fma abm movbe xsave"},
 		{"x86-64-v4", "avx512f avx512bw avx512cd avx512dq avx512vl"},
 	} {
-		if slices.ContainsFunc(strings.Fields(level.needs), func(flag string) bool { return !slices.Contains(flags, flag) }) {
+		lacks := func(flag string) bool { return !slices.Contains(flags, flag) }
+		if slices.ContainsFunc(strings.Fields(level.needs), lacks) {
 			break
 		}
 		levels = slices.Insert(levels, 0, level.name)

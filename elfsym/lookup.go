@@ -69,7 +69,9 @@ func (f *File) run(q query) ([]Symbol, error) {
 		found = dropShadowed(found, func(s Symbol) bool { return s.Hidden }, Symbol.stem)
 	}
 	// A call through a wrapper reaches the function too, and must count once.
-	return dropShadowed(found, func(s Symbol) bool { return s.Wrapper }, func(s Symbol) string { return withoutGroups(s.Name, '[', ']') }), err
+	isWrapper := func(s Symbol) bool { return s.Wrapper }
+	genericName := func(s Symbol) string { return withoutGroups(s.Name, '[', ']') }
+	return dropShadowed(found, isWrapper, genericName), err
 }
 
 // dropShadowed removes each lesser symbol that shares its key with one that is not lesser.
@@ -118,7 +120,8 @@ func (f *File) collect(words []string, roles role, keep func(Symbol) bool) ([]Sy
 		return compareAliases(a, b)
 	})
 	found = slices.CompactFunc(found, func(a, b Symbol) bool {
-		return a.Address == b.Address && a.Linkage == b.Linkage && (a.Version == b.Version || a.Version == "" || b.Version == "")
+		return a.Address == b.Address && a.Linkage == b.Linkage &&
+			(a.Version == b.Version || a.Version == "" || b.Version == "")
 	})
 	for i := range found {
 		found[i] = found[i].named()

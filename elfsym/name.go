@@ -39,7 +39,8 @@ func (f *File) symbol(t *table, e entry, name string) Symbol {
 	}
 	if s.Kind != Object {
 		var cold bool
-		if s.Suffix, cold = compilerSuffix(s.Linkage); cold {
+		s.Suffix, cold = compilerSuffix(s.Linkage)
+		if cold {
 			s.Kind = Cold
 		}
 	}
@@ -75,7 +76,8 @@ func compilerSuffix(name string) (suffix string, cold bool) {
 		switch tag := name[dot+1 : start]; tag {
 		case "cold", "warm", "eh", "__part":
 			cold = true
-		case "isra", "constprop", "part", "clone", "lto_priv", "localalias", "llvm", "__uniq", "specialized", "argprom", "argelim":
+		case "isra", "constprop", "part", "clone", "lto_priv", "localalias",
+			"llvm", "__uniq", "specialized", "argprom", "argelim":
 		default:
 			if tag == "" || strings.Trim(tag, "0123456789") != "" {
 				return name[start:], cold
@@ -174,7 +176,8 @@ func withoutParameters(name string) string {
 		case ')':
 			depth++
 		case '(':
-			if depth--; depth > 0 {
+			depth--
+			if depth > 0 {
 				continue
 			}
 			if i+1 == end && operatorAt(name[:i]) == i-len("operator") {
@@ -231,7 +234,8 @@ func withoutRustQualifier(name string) string {
 		case depth == 1 && typeEnd == 0 && strings.HasPrefix(name[i:], " as "):
 			typeEnd = i
 		case name[i] == '>' && name[i-1] != '-':
-			if depth--; depth > 0 {
+			depth--
+			if depth > 0 {
 				continue
 			}
 			if typeEnd == 0 {

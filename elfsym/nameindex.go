@@ -98,7 +98,9 @@ func (x *nameIndex) passFor(words []string) namePass {
 func (x *nameIndex) eachIn(spans []span) func(func(uint32) bool, func(entry)) error {
 	return func(_ func(uint32) bool, visit func(entry)) error {
 		for _, s := range spans {
-			i, _ := slices.BinarySearchFunc(x.entries, s.start, func(e entry, at uint32) int { return cmp.Compare(e.name, at) })
+			i, _ := slices.BinarySearchFunc(x.entries, s.start, func(e entry, at uint32) int {
+				return cmp.Compare(e.name, at)
+			})
 			for ; i < len(x.entries) && x.entries[i].name < s.end; i++ {
 				visit(x.entries[i])
 			}

@@ -148,7 +148,8 @@ func (f *File) parseUSDT(note []byte) (probe USDT, linked bool, err error) {
 	if semaphore != 0 {
 		at := Address(semaphore + moved)
 		if !f.holdsSemaphore(at) {
-			return USDT{}, false, fmt.Errorf("the semaphore of %s:%s, at %v, is not in writable data", probe.Provider, probe.Name, at)
+			return USDT{}, false, fmt.Errorf("the semaphore of %s:%s, at %v, is not in writable data",
+				probe.Provider, probe.Name, at)
 		}
 		if segment, ok := f.loaded(at); ok {
 			probe.Semaphore = segment.offset(at)

@@ -31,17 +31,20 @@ func (f *File) notFound(pattern string) error {
 				versions = append(versions, s.Version)
 			}
 			slices.Sort(versions)
-			return notFoundf("%s has no %s; the versions of %s are %s", f.name, pattern, name, strings.Join(slices.Compact(versions), ", "))
+			return notFoundf("%s has no %s; the versions of %s are %s",
+				f.name, pattern, name, strings.Join(slices.Compact(versions), ", "))
 		}
 	}
 	if _, ok := f.Variable(name); ok {
 		return notFoundf("%s is a variable in %s, and only code can be probed", name, f.name)
 	}
 	if libc := f.movedTo(name); libc != "" {
-		return notFoundf("%s has no %s, as glibc has moved that library's functions into libc; probe it in %s", f.name, name, libc)
+		return notFoundf("%s has no %s, as glibc has moved that library's functions into libc; probe it in %s",
+			f.name, name, libc)
 	}
 	if inlined := f.inlinedGoFunction(name); inlined != "" {
-		return notFoundf("Go inlined %s wherever %s calls it, so it has no code of its own; %s", inlined, f.name, f.inlinedGoAdvice())
+		return notFoundf("Go inlined %s wherever %s calls it, so it has no code of its own; %s",
+			inlined, f.name, f.inlinedGoAdvice())
 	}
 	if f.imports(name) {
 		if library := f.definingLibrary(name); library != "" {
@@ -117,7 +120,8 @@ func (f *File) inlinedGoAdvice() string {
 	if f.Debug() != nil {
 		return "trace it by its full name to see the inlined copies, or build with -gcflags=all=-l"
 	}
-	return "probe a caller, build with DWARF (no -ldflags=-s or -w) to see the inlined copies, or build with -gcflags=all=-l"
+	return "probe a caller, build with DWARF (no -ldflags=-s or -w) to see the inlined copies, " +
+		"or build with -gcflags=all=-l"
 }
 
 func (f *File) linksHint() string {
@@ -195,10 +199,13 @@ func (f *File) strippedAdvice() string {
 		return ""
 	}
 	if f.isGoProgram() {
-		return "It is a stripped Go program whose function table cannot be read (Go 1.16 and later are understood); use an unstripped build, or give an offset."
+		return "It is a stripped Go program whose function table cannot be read (Go 1.16 and later are understood); " +
+			"use an unstripped build, or give an offset."
 	}
 	if id := f.BuildID(); id != "" {
-		return fmt.Sprintf("It is stripped, so only its debug package or debug file (build id %s) would name the functions that it does not export.", id)
+		return fmt.Sprintf("It is stripped, so only its debug package or debug file "+
+			"(build id %s) would name the functions that it does not export.", id)
 	}
-	return "It is stripped and has no build id, so only its debug file or an unstripped build would name the functions that it does not export."
+	return "It is stripped and has no build id, " +
+		"so only its debug file or an unstripped build would name the functions that it does not export."
 }

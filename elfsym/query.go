@@ -105,10 +105,12 @@ func globQuery(text string) (query, error) {
 	beforeClass, _, _ := strings.Cut(pattern, "[")
 	q.words = spelledWords(beforeClass, true)
 	// A glob is about names: it reaches into parameter lists and mangled text only when it shows that it means to.
-	parameters, mangled := strings.Contains(pattern, "("), strings.HasPrefix(pattern, "_Z") || strings.HasPrefix(pattern, "_R")
+	parameters := strings.Contains(pattern, "(")
+	mangled := strings.HasPrefix(pattern, "_Z") || strings.HasPrefix(pattern, "_R")
 	q.matches = func(s Symbol) bool {
 		stem := s.stem()
-		if pattern == "*" || (mangled || !isMangled(stem)) && match(stem) || mentionsSuffix(pattern, s.Suffix) && match(s.Linkage) {
+		if pattern == "*" || (mangled || !isMangled(stem)) && match(stem) ||
+			mentionsSuffix(pattern, s.Suffix) && match(s.Linkage) {
 			return true
 		}
 		if !isMangled(stem) && !strings.Contains(stem, "[") {

@@ -71,7 +71,8 @@ func (f *File) loadTables() ([]*table, error) {
 
 func namesGoCode(t *table) bool {
 	found := false
-	_ = t.search([]string{"runtime.goexit"}, roleFunc, func(entry, []byte) { found = true }) // an error recurs in the caller's own search
+	// An error recurs in the caller's own search.
+	_ = t.search([]string{"runtime.goexit"}, roleFunc, func(entry, []byte) { found = true })
 	return found
 }
 
@@ -258,7 +259,8 @@ func findNames(size int64, pass namePass, words []string) (*foundNames, error) {
 			start := bytes.LastIndexByte(piece[:next+i], 0) + 1
 			next += i + bytes.IndexByte(piece[next+i:], 0) + 1
 			name := piece[start : next-1]
-			if len(name) < maxNameSize && !slices.ContainsFunc(needles, func(n []byte) bool { return !bytes.Contains(name, n) }) {
+			lacks := func(needle []byte) bool { return !bytes.Contains(name, needle) }
+			if len(name) < maxNameSize && !slices.ContainsFunc(needles, lacks) {
 				found.add(uint32(at)+uint32(start), name)
 			}
 		}

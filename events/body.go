@@ -62,7 +62,8 @@ func (e *Event) parseAddresses(c *cursor) {
 	returns := probe.takeString(" <- ")
 	var site uint64
 	if ok && returns {
-		if site, ok = probe.hex(); kernel {
+		site, ok = probe.hex()
+		if kernel {
 			address, site = site, address
 		}
 	}

@@ -66,12 +66,14 @@ func (e *Event) parseFromTask(line string, split int) bool {
 
 // parseTask reads "281", "281 (  280)", "281 (-------)" or perf's "280/281".
 func (e *Event) parseTask(c *cursor, perf bool) (ok bool) {
-	if e.TID, ok = c.id(); !ok {
+	e.TID, ok = c.id()
+	if !ok {
 		return false
 	}
 	if perf && c.take('/') {
 		e.PID = e.TID
-		if e.TID, ok = c.id(); !ok {
+		e.TID, ok = c.id()
+		if !ok {
 			return false
 		}
 	}
@@ -98,7 +100,8 @@ func (e *Event) parseCPU(c *cursor, perf bool) (ok bool) {
 	if perf && c.takeString("-01]") {
 		return c.spaces()
 	}
-	if e.CPU, ok = c.id(); !ok || bracketed && (!c.take(']') || !c.spaces()) {
+	e.CPU, ok = c.id()
+	if !ok || bracketed && (!c.take(']') || !c.spaces()) {
 		return false
 	}
 	if !isDigit(c.peek()) {
@@ -175,7 +178,8 @@ func isTraceCmdHeader(line string) bool {
 // "CPU:0 [5 EVENTS DROPPED]", with or without the count.
 func (e *Event) parseLost(line string) bool {
 	instance, rest, found := strings.Cut(line, "CPU:")
-	if !found || instance != "" && !strings.HasSuffix(strings.TrimRight(instance, " "), ":") || strings.Contains(instance, "[") {
+	if !found || instance != "" && !strings.HasSuffix(strings.TrimRight(instance, " "), ":") ||
+		strings.Contains(instance, "[") {
 		return false
 	}
 	c := cursor{text: rest}

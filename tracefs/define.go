@@ -125,7 +125,8 @@ func (f *FS) kernelWordSize() int {
 	return layout.WordSize
 }
 
-// SharesEvents reports whether the kernel takes immediates such as \42 and several probes in one event, which came together.
+// SharesEvents reports whether the kernel takes immediates such
+// as \42 and several probes in one event, which came together.
 func (f *FS) SharesEvents() (bool, error) {
 	readme, err := os.ReadFile(filepath.Join(f.dir, "README"))
 	return strings.Contains(string(readme), `\imm-value`), err

@@ -73,7 +73,9 @@ func (c Change) refusal(op, line string, err error) error {
 		}
 	}
 	if e.Reason == "" {
-		e.unsupportedInstruction = refusesInstruction(runtime.GOARCH, err, func() []Probe { return c.probesEnabledBy(line) })
+		e.unsupportedInstruction = refusesInstruction(runtime.GOARCH, err, func() []Probe {
+			return c.probesEnabledBy(line)
+		})
 		e.Reason = c.meaning(e, line != "")
 	}
 	return e
@@ -91,7 +93,8 @@ func refusesInstruction(processor string, err error, enabled func() []Probe) boo
 	// EINVAL is also the answer to an offset past the end of the file, and to several faults of a semaphore.
 	// A probe with a semaphore is on a nop, which every kernel takes.
 	probes := enabled()
-	return !slices.ContainsFunc(probes, isPastTheEnd) && slices.ContainsFunc(probes, func(p Probe) bool { return p.RefCounter == 0 })
+	return !slices.ContainsFunc(probes, isPastTheEnd) &&
+		slices.ContainsFunc(probes, func(p Probe) bool { return p.RefCounter == 0 })
 }
 
 func isPastTheEnd(p Probe) bool {

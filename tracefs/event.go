@@ -50,7 +50,8 @@ func (e Event) validate() error {
 }
 
 func badName(what, name string, limit int) error {
-	return fmt.Errorf("%q is not a legal %s name; use up to %d letters, digits and underscores, and no digit first", name, what, limit)
+	return fmt.Errorf("%q is not a legal %s name; use up to %d letters, digits and underscores, and no digit first",
+		name, what, limit)
 }
 
 func isIdentifier(s string, limit int) bool {

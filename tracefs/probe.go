@@ -188,7 +188,8 @@ func (a Arg) validate() error {
 		return badName("argument", a.Name, maxArgName)
 	case slices.Contains(reservedArgNames, a.Name):
 		return fmt.Errorf("the kernel reserves the argument name %s", a.Name)
-	case a.Fetch == "" || !isOneWord(a.body()) || strings.Contains(a.Fetch, ":") || a.Name == "" && strings.Contains(a.body(), "="):
+	case a.Fetch == "" || !isOneWord(a.body()) || strings.Contains(a.Fetch, ":") ||
+		a.Name == "" && strings.Contains(a.body(), "="):
 		return fmt.Errorf("%q is not a fetch argument, [NAME=]FETCH[:TYPE]", a)
 	case len(a.body()) > maxArgText:
 		return fmt.Errorf("%q is longer than the kernel's %d bytes for an argument", a.body(), maxArgText)

@@ -15,7 +15,9 @@ func Disassemble(code []byte) (Program, error) {
 	var p Program
 	for len(code) > 0 {
 		low := binary.NativeEndian.Uint32(code[4:])
-		ins := Instruction{opcode: code[0], offset: int(int16(binary.NativeEndian.Uint16(code[2:]))), constant: int64(int32(low))}
+		ins := Instruction{
+			opcode: code[0], offset: int(int16(binary.NativeEndian.Uint16(code[2:]))), constant: int64(int32(low)),
+		}
 		ins.dst, ins.src = unpackRegisters(code[1])
 		if ins.opcode == loadWide {
 			if len(code) < 2*slotSize {
@@ -68,7 +70,8 @@ func (ins Instruction) String() string {
 		s = ins.memory()
 	}
 	if s == "" {
-		return fmt.Sprintf("opcode %#02x dst r%d src r%d off %d imm %d", ins.opcode, ins.dst, ins.src, ins.offset, ins.constant)
+		return fmt.Sprintf("opcode %#02x dst r%d src r%d off %d imm %d",
+			ins.opcode, ins.dst, ins.src, ins.offset, ins.constant)
 	}
 	return s
 }

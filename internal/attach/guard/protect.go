@@ -69,7 +69,8 @@ func (p *Protection) add(board *Board, file lasting.File) error {
 		if err := start(p.tfs, file); err != nil {
 			return fmt.Errorf("cannot start a guard for %s: %w; `uprobe add --no-guard` does without", file.Path, err)
 		}
-		p.Notes = append(p.Notes, fmt.Sprintf("A guard process stays to disable the probes in %s before it is overwritten.", file.Path))
+		p.Notes = append(p.Notes,
+			fmt.Sprintf("A guard process stays to disable the probes in %s before it is overwritten.", file.Path))
 	case !answered:
 		return fmt.Errorf("the guard of %s, process %d, does not answer; kill it and try again", file.Path, running.Pid)
 	}
@@ -101,7 +102,8 @@ func CheckMovedFiles(tfs *tracefs.FS, events []*lasting.ListedEvent) error {
 		if how := site.Stale(); how != lasting.Deleted && how != lasting.Replaced {
 			return nil
 		}
-		return fmt.Errorf("the file that was at %s has been written to since, so %s could corrupt it; run `uprobe rm %[2]s`",
+		return fmt.Errorf("the file that was at %s has been written to since, "+
+			"so %s could corrupt it; run `uprobe rm %[2]s`",
 			site.Path, e.Event)
 	})
 }

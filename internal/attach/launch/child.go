@@ -12,7 +12,8 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/self"
 )
 
-// LauncherMain is the waiting process. Its arguments are the control descriptor, the entry that launcherEnvironment displaced,
+// LauncherMain is the waiting process.
+// Its arguments are the control descriptor, the entry that launcherEnvironment displaced,
 // the program's path and the command. It runs on the main thread, whose id is the one that is traced.
 func LauncherMain(args []string) int {
 	const failed = 125

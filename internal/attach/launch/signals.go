@@ -57,12 +57,14 @@ func (s *signalState) restore() error {
 	const setSize = unsafe.Sizeof(s.Blocked)
 	ignore := sigaction{handler: ignoreHandler}
 	for _, number := range s.Ignored {
-		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION, uintptr(number), uintptr(unsafe.Pointer(&ignore)), 0, setSize, 0, 0)
+		_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGACTION,
+			uintptr(number), uintptr(unsafe.Pointer(&ignore)), 0, setSize, 0, 0)
 		if errno != 0 {
 			return fmt.Errorf("cannot ignore signal %d: %w", number, errno)
 		}
 	}
-	_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_BLOCK, uintptr(unsafe.Pointer(&s.Blocked)), 0, setSize, 0, 0)
+	_, _, errno := unix.RawSyscall6(unix.SYS_RT_SIGPROCMASK, unix.SIG_BLOCK,
+		uintptr(unsafe.Pointer(&s.Blocked)), 0, setSize, 0, 0)
 	if errno != 0 {
 		return fmt.Errorf("cannot block signals: %w", errno)
 	}

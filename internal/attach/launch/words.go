@@ -13,7 +13,9 @@ var wrappers = []string{
 	"taskset", "time", "timeout", "unshare",
 }
 
-var debuggers = []string{"cgdb", "dlv", "gdb", "gdb-multiarch", "gdbserver", "lldb", "lldb-server", "ltrace", "rr", "rust-gdb", "rust-lldb"}
+var debuggers = []string{
+	"cgdb", "dlv", "gdb", "gdb-multiarch", "gdbserver", "lldb", "lldb-server", "ltrace", "rr", "rust-gdb", "rust-lldb",
+}
 
 // Words splits a command into words, including those inside an argument, such as the script of `sh -c`.
 func Words(argv []string) []string {

@@ -90,11 +90,16 @@ func claim(tfs *tracefs.FS, name string) (*Remains, error) {
 	}
 	for _, entry := range entries {
 		if entry.IsDir() {
-			r.Steps = append(r.Steps, steps.Step{Why: "Remove its event " + entry.Name() + ".", Do: tfs.Remove(tracefs.Event{Group: name, Name: entry.Name()})})
+			r.Steps = append(r.Steps, steps.Step{
+				Why: "Remove its event " + entry.Name() + ".",
+				Do:  tfs.Remove(tracefs.Event{Group: name, Name: entry.Name()}),
+			})
 		}
 	}
 	if _, err := os.Stat(instance.Path("")); err == nil {
-		r.Steps = append(r.Steps, steps.Step{Why: "Remove the instance of the dead run " + name + ".", Do: instance.Remove()})
+		r.Steps = append(r.Steps, steps.Step{
+			Why: "Remove the instance of the dead run " + name + ".", Do: instance.Remove(),
+		})
 	}
 	if len(r.Steps) == 0 {
 		r.Close()

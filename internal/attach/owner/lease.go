@@ -58,7 +58,8 @@ func TakeGroup(tfs *tracefs.FS, name string) (*os.File, error) {
 
 func groupDir(tfs *tracefs.FS, name string) string { return tfs.Instance("").Path("events/" + name) }
 
-// Exclusively runs do while no other copy of this program is creating an instance, looking for dead runs, or managing probes.
+// Exclusively runs do while no other copy of this program is creating an instance,
+// looking for dead runs, or managing probes.
 func Exclusively(tfs *tracefs.FS, do func() error) error { return exclusively(tfs, 0, do) }
 
 // TryExclusively is [Exclusively], but fails rather than wait.

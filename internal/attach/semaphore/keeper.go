@@ -176,7 +176,9 @@ func (k *keeper) lowerAll() {
 		pids, _ := procs.All() // without /proc, none was raised
 		for _, pid := range pids {
 			tids, _ := procs.Threads(pid) // one that has just exited has none
-			i := slices.IndexFunc(tids, func(tid int) bool { return procs.Tracer(tid) == os.Getpid() && procs.Running(tid) })
+			i := slices.IndexFunc(tids, func(tid int) bool {
+				return procs.Tracer(tid) == os.Getpid() && procs.Running(tid)
+			})
 			if i >= 0 {
 				_, _ = setAll(k.Images, tids[i], false)
 			}

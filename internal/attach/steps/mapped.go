@@ -24,7 +24,8 @@ func WhileMapped(files ...*elfsym.File) func(do func() error) error {
 				return err
 			}
 			// Without the mapping, only this second opinion is lost.
-			if mapping, err := unix.Mmap(int(file.OSFile().Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE); err == nil {
+			mapping, err := unix.Mmap(int(file.OSFile().Fd()), 0, int(info.Size()), unix.PROT_READ, unix.MAP_PRIVATE)
+			if err == nil {
 				defer unix.Munmap(mapping) //nolint:errcheck // cannot fail for a mapping just made
 			}
 		}

@@ -2,7 +2,8 @@ package flow
 
 import "github.com/uprobe/uprobe/elfsym"
 
-// Unnamed returns the extent, from its frame description, of the function or cold part that holds an address which no symbol covers.
+// Unnamed returns the extent of the function or cold part that holds an address which no symbol covers.
+// The extent comes from its frame description.
 func (p *Program) Unnamed(at elfsym.Address) (elfsym.Symbol, bool) {
 	p.mu.Lock()
 	defer p.mu.Unlock()

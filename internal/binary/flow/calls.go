@@ -69,7 +69,8 @@ func (p *Program) outgoingOf(r *region) *outgoing {
 func (p *Program) pastPadding(at uint64) uint64 {
 	const maxPadding = 64
 	for _, inst := range p.decoder.Sweep(nil, p.image.bytes(at, maxPadding+insn.MaxSize), at) {
-		if p.regionAt(inst.Address) != nil || !p.decoder.Inspect(p.image.bytes(inst.Address, insn.MaxSize), inst.Address).Idle {
+		if p.regionAt(inst.Address) != nil ||
+			!p.decoder.Inspect(p.image.bytes(inst.Address, insn.MaxSize), inst.Address).Idle {
 			return inst.Address
 		}
 	}
@@ -93,7 +94,8 @@ func (p *Program) leadsTo(f *function, b *part, i int) (to callee, unknown strin
 		case !p.image.isStub(inst.Target):
 			to.address = inst.Target
 		default:
-			if to.bound, to.address = p.stubTarget(inst.Target); to.bound == "" {
+			to.bound, to.address = p.stubTarget(inst.Target)
+			if to.bound == "" {
 				unknown = "calls a function that is chosen at run time"
 			}
 		}

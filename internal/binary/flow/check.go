@@ -33,7 +33,8 @@ func (p *Program) check(address uint64) error {
 		r = p.unsizedAt(address)
 	}
 	if r == nil {
-		return uncheckablef("no symbol or frame description covers @%#x, so it may be data or the middle of an instruction", address)
+		return uncheckablef("no symbol or frame description covers @%#x, "+
+			"so it may be data or the middle of an instruction", address)
 	}
 	f := p.analyse(r)
 	b := f.main()
@@ -67,7 +68,8 @@ func (p *Program) checkPlace(address uint64) error {
 		return errors.New("its code is in a writable segment, where the kernel puts no breakpoints")
 	}
 	if alignment := uint64(p.arch.Alignment); address%alignment != 0 {
-		return fmt.Errorf("@%#x is inside an instruction, as on %s each starts at a multiple of %d", address, p.arch.Name, alignment)
+		return fmt.Errorf("@%#x is inside an instruction, as on %s each starts at a multiple of %d",
+			address, p.arch.Name, alignment)
 	}
 	if p.decoder == nil {
 		const longestInstruction = 8 // on any machine without a decoder
@@ -154,7 +156,8 @@ func (p *Program) readCriticalSections() (sections [][2]uint64) {
 		return nil
 	}
 	at := s.Addr
-	for data := p.image.bytes(s.Addr, s.Size); len(data) >= descriptorSize; data, at = data[descriptorSize:], at+descriptorSize {
+	data := p.image.bytes(s.Addr, s.Size)
+	for ; len(data) >= descriptorSize; data, at = data[descriptorSize:], at+descriptorSize {
 		start := p.pointerAt(at + startField)
 		sections = append(sections, [2]uint64{start, start + p.arch.Order.Uint64(data[lengthField:])})
 	}

@@ -109,7 +109,10 @@ type entryWalk struct {
 }
 
 func (p *Program) newEntryWalk(f *function, needs Needs) *entryWalk {
-	w := &entryWalk{Program: p, f: f, needs: needs, first: p.stackCheckEnd(f), limit: f.firstLanding, blindAnywhere: f.incomplete != nil}
+	w := &entryWalk{
+		Program: p, f: f, needs: needs, first: p.stackCheckEnd(f),
+		limit: f.firstLanding, blindAnywhere: f.incomplete != nil,
+	}
 	for _, name := range needs.Registers {
 		register := p.register(name)
 		w.kept.Add(register)
@@ -139,7 +142,8 @@ func (w *entryWalk) choose() (Point, error) {
 	var shift int64
 	var unsafe, obstacle string
 	for i, inst := range b.insts {
-		if obstacle = w.otherArrival(i, shift); obstacle != "" {
+		obstacle = w.otherArrival(i, shift)
+		if obstacle != "" {
 			break
 		}
 		d := b.inspect(i)
@@ -151,7 +155,10 @@ func (w *entryWalk) choose() (Point, error) {
 			unsafe = refusal
 		}
 		if i >= w.first && refusal == "" && (shift == 0 || !w.needs.EntrySP) {
-			here := Point{Address: elfsym.Address(inst.Address), StackShift: shift, Emulated: d.Emulated, Why: w.why(unsafe, chosen != nil)}
+			here := Point{
+				Address: elfsym.Address(inst.Address), StackShift: shift,
+				Emulated: d.Emulated, Why: w.why(unsafe, chosen != nil),
+			}
 			if d.Emulated || !w.needs.Cheap {
 				return here, nil
 			}
@@ -159,7 +166,8 @@ func (w *entryWalk) choose() (Point, error) {
 				chosen = &here
 			}
 		}
-		if obstacle = w.obstacle(i, d, shift, chosen != nil); obstacle != "" {
+		obstacle = w.obstacle(i, d, shift, chosen != nil)
+		if obstacle != "" {
 			break
 		}
 		shift += d.Grows
@@ -217,7 +225,8 @@ func (w *entryWalk) obstacle(i int, d insn.Detail, shift int64, forSpeed bool) s
 		return "a register that is needed changes"
 	case w.needs.Memory && d.Stores && !belowEntrySP:
 		return "memory that may be needed changes"
-	case w.needs.EntrySP && (d.UsesLink || onStack && (d.Loads || d.Stores) && d.Memory.Offset == shift && w.arch.ReturnPop != 0):
+	case w.needs.EntrySP && (d.UsesLink ||
+		onStack && (d.Loads || d.Stores) && d.Memory.Offset == shift && w.arch.ReturnPop != 0):
 		return "the return address is used"
 	case forSpeed && mayFault && (w.f.isGo || w.needs.Memory || w.kept != 0):
 		// Go recovers from a bad pointer; and whoever reads arguments most wants those of the call that crashes.

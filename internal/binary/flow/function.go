@@ -122,7 +122,8 @@ func (p *Program) followPending(f *function) {
 			f.giveUp(p.undecodable(b))
 		} else {
 			f.overlaps = true
-			f.giveUp(uncheckablef("the jump to %s lands inside an instruction, or data lies among the code", p.place(address)))
+			f.giveUp(uncheckablef("the jump to %s lands inside an instruction, or data lies among the code",
+				p.place(address)))
 		}
 	}
 }
@@ -170,7 +171,8 @@ func (p *Program) followUnseenJumps(f *function, b *part) {
 		return
 	}
 	if !p.isAllCode(b) {
-		f.giveUp(uncheckablef("%s jumps to places that cannot be told from the data or unknown instructions in it", p.place(b.start)))
+		f.giveUp(uncheckablef("%s jumps to places that cannot be told from the data or unknown instructions in it",
+			p.place(b.start)))
 		return
 	}
 	for i, inst := range b.insts {

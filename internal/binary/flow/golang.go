@@ -94,7 +94,8 @@ func (p *Program) HasGoroutine(fn elfsym.Symbol) bool {
 		}
 		sinceCall++
 		d := b.inspect(i)
-		if d.Writes.Has(goroutine) && (sinceCall > restoreLength || !freeInABI0) || freeInABI0 && !called && d.Loads && d.Memory.Opaque {
+		if d.Writes.Has(goroutine) && (sinceCall > restoreLength || !freeInABI0) ||
+			freeInABI0 && !called && d.Loads && d.Memory.Opaque {
 			return false
 		}
 	}

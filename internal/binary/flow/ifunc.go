@@ -35,16 +35,19 @@ func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []Implem
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.decoder == nil {
-		return nil, nil, fmt.Errorf("%s is chosen at run time, and on %s its implementations cannot be found; name one of them, which may need the debug package, or give its offset", ifunc.Name, p.arch.Name)
+		return nil, nil, fmt.Errorf("%s is chosen at run time, and on %s its implementations cannot be found; "+
+			"name one of them, which may need the debug package, or give its offset", ifunc.Name, p.arch.Name)
 	}
 	found := p.choicesOf(p.regionOf(ifunc), 0)
 	switch {
 	case len(found.starts) == 0 && found.vdso:
 		return nil, nil, fmt.Errorf("%s resolves to the vDSO, which cannot be probed", ifunc.Name)
 	case len(found.starts) == 0:
-		return nil, nil, fmt.Errorf("%s is chosen at run time, and its resolver does not show from what; name one of its implementations", ifunc.Name)
+		return nil, nil, fmt.Errorf("%s is chosen at run time, "+
+			"and its resolver does not show from what; name one of its implementations", ifunc.Name)
 	case found.vdso:
-		sentence := ifunc.Name + " normally resolves to the vDSO, which cannot be probed: only calls of its fallback are seen."
+		sentence := ifunc.Name + " normally resolves to the vDSO, " +
+			"which cannot be probed: only calls of its fallback are seen."
 		notes = append(notes, IFuncNote{Sentence: sentence})
 	}
 	for _, start := range found.starts {
@@ -58,7 +61,8 @@ func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []Implem
 		notes = append(notes, IFuncNote{Sentence: sentence})
 	}
 	if sharers := p.sharers(ifunc, starts); len(sharers) > 0 {
-		sentence := fmt.Sprintf("%s shares code with %s, whose calls can count too.", ifunc.Name, strings.Join(sharers, ", "))
+		sentence := fmt.Sprintf("%s shares code with %s, whose calls can count too.",
+			ifunc.Name, strings.Join(sharers, ", "))
 		notes = append(notes, IFuncNote{Sentence: sentence, AnyChoice: true})
 	}
 	for _, start := range starts {
@@ -75,7 +79,9 @@ func (p *Program) implementation(ifunc elfsym.Symbol, start uint64) elfsym.Symbo
 	if r != nil && r.named && r.start == start {
 		return r.symbol
 	}
-	symbol := elfsym.Symbol{Name: ifunc.Name, Linkage: ifunc.Linkage, Address: elfsym.Address(start), Kind: elfsym.Func, Local: true}
+	symbol := elfsym.Symbol{
+		Name: ifunc.Name, Linkage: ifunc.Linkage, Address: elfsym.Address(start), Kind: elfsym.Func, Local: true,
+	}
 	if r != nil {
 		symbol.Size = r.end - start
 	}
@@ -99,7 +105,8 @@ func (p *Program) choicesOf(resolver *region, depth int) (found choices) {
 				found.starts = append(found.starts, address)
 			}
 			text := p.image.bytes(address, 16)
-			found.vdso = found.vdso || bytes.HasPrefix(text, []byte("__vdso_")) || bytes.HasPrefix(text, []byte("__kernel_"))
+			found.vdso = found.vdso || bytes.HasPrefix(text, []byte("__vdso_")) ||
+				bytes.HasPrefix(text, []byte("__kernel_"))
 		}
 	}
 	direct := len(found.starts) > 0
@@ -179,7 +186,8 @@ func (p *Program) sharers(ifunc elfsym.Symbol, starts []uint64) (names []string)
 func (p *Program) publicName(ifunc elfsym.Symbol) string {
 	best := ifunc
 	for _, alias := range p.symbols() {
-		if alias.Address == ifunc.Address && alias.Kind == elfsym.IFunc && !alias.Local && (best.Local || len(alias.Name) < len(best.Name)) {
+		if alias.Address == ifunc.Address && alias.Kind == elfsym.IFunc &&
+			!alias.Local && (best.Local || len(alias.Name) < len(best.Name)) {
 			best = alias
 		}
 	}

@@ -44,7 +44,8 @@ func (p *Program) indirectDestination(d insn.Detail) Destination {
 	switch {
 	case readable:
 		return Destination{Pointer: &pointer}
-	case d.Via == insn.NoRegister && d.Memory.Base == insn.NoRegister && d.Memory.Index == insn.NoRegister && !d.Memory.Opaque:
+	case d.Via == insn.NoRegister && d.Memory.Base == insn.NoRegister &&
+		d.Memory.Index == insn.NoRegister && !d.Memory.Opaque:
 		return Destination{Slot: elfsym.Address(d.Memory.Offset)}
 	}
 	return Destination{}

@@ -21,7 +21,9 @@ func (p *Program) decode(r *region) *part {
 	code := p.image.bytes(r.start, r.end-r.start)
 	p.scratch = p.decoder.Sweep(p.scratch[:0], code, r.start)
 	p.decoded += len(p.scratch)
-	return &part{region: r, code: code, insts: slices.Clone(p.scratch), decoder: p.decoder, live: make([]bool, len(p.scratch))}
+	return &part{
+		region: r, code: code, insts: slices.Clone(p.scratch), decoder: p.decoder, live: make([]bool, len(p.scratch)),
+	}
 }
 
 // decodedEnd is the end of the region, or the address of an unknown instruction.
@@ -41,7 +43,8 @@ func (b *part) holding(address uint64) (i int, ok bool) {
 // landing returns the index of the instruction that a jump to address runs.
 func (b *part) landing(address uint64) (i int, ok bool) {
 	const lockPrefix = 0xf0
-	if i, ok = b.holding(address); !ok {
+	i, ok = b.holding(address)
+	if !ok {
 		return 0, false
 	}
 	// The C library jumps over a lock prefix while a process has one thread.

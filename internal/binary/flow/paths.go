@@ -44,7 +44,8 @@ func (s *pathStep) calls() bool {
 	if slices.ContainsFunc(idioms, func(idiom string) bool { return strings.Contains(s.callee, idiom) }) {
 		return false
 	}
-	return s.Flow == insn.Call || s.Flow == insn.IndirectCall || s.leaves && (s.Flow == insn.Jump || s.Flow == insn.IndirectJump)
+	return s.Flow == insn.Call || s.Flow == insn.IndirectCall ||
+		s.leaves && (s.Flow == insn.Jump || s.Flow == insn.IndirectJump)
 }
 
 // Paths returns the control-flow graph of fn.
@@ -58,7 +59,9 @@ func (p *Program) Paths(fn elfsym.Symbol) (*Paths, error) {
 	if err != nil {
 		return nil, err
 	}
-	g := &Paths{program: p, index: map[elfsym.Address]int{}, partial: f.incomplete != nil || len(f.tables) > 0 || f.takesLabels}
+	g := &Paths{
+		program: p, index: map[elfsym.Address]int{}, partial: f.incomplete != nil || len(f.tables) > 0 || f.takesLabels,
+	}
 	for b, i := range f.instructions() {
 		inst := b.insts[i]
 		if p.retriesStackCheck(f, b, i) {
@@ -106,7 +109,9 @@ var selectMnemonics = []string{
 
 func isSelect(instruction string) bool {
 	instruction = strings.ToLower(instruction)
-	return slices.ContainsFunc(selectMnemonics, func(mnemonic string) bool { return strings.HasPrefix(instruction, mnemonic) })
+	return slices.ContainsFunc(selectMnemonics, func(mnemonic string) bool {
+		return strings.HasPrefix(instruction, mnemonic)
+	})
 }
 
 func (g *Paths) link(from, to int) {

@@ -43,7 +43,9 @@ func (p *Program) Result(fn elfsym.Symbol, convention arch.Convention) Result {
 	for _, name := range convention.Results {
 		register := p.register(name)
 		// gcc keeps a caller's own values in the registers that it knows a callee to leave alone.
-		written := slices.ContainsFunc(flow.steps, func(step flowStep) bool { return step.leaves || step.Writes.Has(register) })
+		written := slices.ContainsFunc(flow.steps, func(step flowStep) bool {
+			return step.leaves || step.Writes.Has(register)
+		})
 		if written && used.Has(register) || flow.returnsIn(register) {
 			result.Set = append(result.Set, name)
 		}

@@ -15,7 +15,9 @@ const syscallFunction = "syscall"
 // systemCalls returns the numbers of the system calls that the file makes itself, by an instruction or through
 // syscall(2). If they are not all known, unknown says why, in words that follow the file's name.
 func (p *Program) systemCalls() (numbers []int64, unknown string) {
-	search := syscallSearch{Program: p, imported: slices.Contains(p.file.Imports(), syscallFunction), stubs: map[uint64]bool{}}
+	search := syscallSearch{
+		Program: p, imported: slices.Contains(p.file.Imports(), syscallFunction), stubs: map[uint64]bool{},
+	}
 	switch {
 	case len(p.file.ELF().Sections) == 0:
 		return nil, "has no sections to show what it holds"

@@ -44,7 +44,10 @@ func Batch(command, fd int, from, to, keys, values []byte, count int) (int, erro
 		from, to, keys, values pointer
 		count, fd              uint32
 		elementFlags, flags    uint64
-	}{from: pointerTo(from), to: pointerTo(to), keys: pointerTo(keys), values: pointerTo(values), count: uint32(count), fd: uint32(fd)}
+	}{
+		from: pointerTo(from), to: pointerTo(to), keys: pointerTo(keys),
+		values: pointerTo(values), count: uint32(count), fd: uint32(fd),
+	}
 	_, err := Call(command, &attr)
 	return int(attr.count), err
 }

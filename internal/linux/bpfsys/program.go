@@ -27,7 +27,8 @@ func LoadProgram(name string, programType uint32, code []byte, license string, l
 		kernelVersion, flags uint32
 		name                 [unix.BPF_OBJ_NAME_LEN]byte
 	}{
-		programType: programType, count: uint32(len(code) / instructionSize), code: pointerTo(code), license: licensePointer,
+		programType: programType, count: uint32(len(code) / instructionSize),
+		code: pointerTo(code), license: licensePointer,
 		logLevel: uint32(min(len(log), 1)), logSize: uint32(len(log)), log: pointerTo(log), name: objectName(name),
 	}
 	for range loadAttempts {

@@ -30,7 +30,10 @@ type memoryInterface struct {
 
 var memoryInterfaces = []memoryInterface{
 	{"cgroup2", "", []string{"memory.max", "memory.high"}, "memory.current", []string{"active_file", "inactive_file"}},
-	{"cgroup", "memory", []string{"memory.limit_in_bytes"}, "memory.usage_in_bytes", []string{"total_active_file", "total_inactive_file"}},
+	{
+		"cgroup", "memory", []string{"memory.limit_in_bytes"}, "memory.usage_in_bytes",
+		[]string{"total_active_file", "total_inactive_file"},
+	},
 }
 
 // MemoryRooms returns the room under each memory limit of our cgroup and of the ancestors that are in sight.

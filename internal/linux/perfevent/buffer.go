@@ -140,7 +140,8 @@ func (b *Buffer) Next() (kind uint32, misc uint16, body []byte, err error) {
 	size := uint64(len(b.data))
 	// The control page is shared with the writer, so touch it rarely.
 	if b.tail == b.head || b.tail-b.released > size/16 {
-		if b.release(); b.tail == b.head {
+		b.release()
+		if b.tail == b.head {
 			return 0, 0, nil, nil
 		}
 	}

@@ -36,7 +36,9 @@ func Open(attr unix.PerfEventAttr, tid, cpu int) (int, error) {
 func SetFilter(fd int, filter string) error {
 	text, err := unix.BytePtrFromString(filter)
 	if err == nil {
-		if _, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_SET_FILTER, uintptr(unsafe.Pointer(text))); errno != 0 {
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd),
+			unix.PERF_EVENT_IOC_SET_FILTER, uintptr(unsafe.Pointer(text)))
+		if errno != 0 {
 			err = errno
 		}
 	}
@@ -117,7 +119,8 @@ func checkProc() error {
 	_, ids, _ := strings.Cut(string(status), "\nNSpid:")
 	ids, _, _ = strings.Cut(ids, "\n")
 	if err != nil || len(strings.Fields(ids)) > 1 {
-		return errors.New("/proc does not belong to this PID namespace, so it cannot list a process's threads; mount a new one")
+		return errors.New("/proc does not belong to this PID namespace, " +
+			"so it cannot list a process's threads; mount a new one")
 	}
 	return nil
 }

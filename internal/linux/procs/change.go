@@ -127,7 +127,8 @@ func (t *Tracker) mappingAt(p *process, time, address uint64) *mapping {
 		return m
 	}
 	// A process that has gone may have left its parent with the same mappings.
-	if t.lookAt(p, p.pid); in.base.maps == nil && p.ancestors[0] != 0 {
+	t.lookAt(p, p.pid)
+	if in.base.maps == nil && p.ancestors[0] != 0 {
 		t.lookAt(p, p.ancestors[0])
 	}
 	return in.find(time, address)

@@ -76,7 +76,9 @@ func (in *image) showsFileIn(m *mapping) bool {
 			return true
 		}
 	}
-	return in.base != nil && slices.ContainsFunc(in.base.maps, func(old *mapping) bool { return old.start < m.end && m.start < old.end })
+	return in.base != nil && slices.ContainsFunc(in.base.maps, func(old *mapping) bool {
+		return old.start < m.end && m.start < old.end
+	})
 }
 
 // dropHidden shortens a history: it keeps the newest quarter, and of the rest up
@@ -168,7 +170,8 @@ func (p *process) betweenSnapshots(time, address uint64) *mapping {
 			after = in.find(time, address)
 			break
 		}
-		if before = in.find(time, address); time <= in.until {
+		before = in.find(time, address)
+		if time <= in.until {
 			break
 		}
 	}

@@ -45,7 +45,8 @@ func (o *object) functionAt(offset uint64) string {
 
 func (o *object) close() error {
 	file := o.file
-	if *o = (object{evicted: true}); file == nil {
+	*o = object{evicted: true}
+	if file == nil {
 		return nil
 	}
 	return file.Close()
@@ -73,7 +74,8 @@ func (c *objectCache) of(m *mapping, p *process, tid int) *object {
 		if m.inode == 0 || m.failedFor == tid {
 			return nil
 		}
-		if m.object = c.load(m, p, tid); m.object == nil {
+		m.object = c.load(m, p, tid)
+		if m.object == nil {
 			m.failedFor = tid
 			return nil
 		}
@@ -155,7 +157,8 @@ func (c *objectCache) locate(m *mapping, p *process, tid int) (fd int, id Versio
 			return false
 		}
 		var stat unix.Stat_t
-		if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG || !sameInodeNumber(stat.Ino, m.inode) || !unchanged(&stat) {
+		if unix.Fstat(fd, &stat) != nil || stat.Mode&unix.S_IFMT != unix.S_IFREG ||
+			!sameInodeNumber(stat.Ino, m.inode) || !unchanged(&stat) {
 			_ = unix.Close(fd)
 			return false
 		}
@@ -165,7 +168,8 @@ func (c *objectCache) locate(m *mapping, p *process, tid int) (fd int, id Versio
 	if try(procPath(tid, fmt.Sprintf("map_files/%x-%x", m.start, m.end)), func(*unix.Stat_t) bool { return true }) {
 		return fd, id, true
 	}
-	if i := c.pinOf(m); i >= 0 && try(descriptorPath(c.pins[i].fd), func(s *unix.Stat_t) bool { return s.Mtim.Nano() <= mappedAt }) {
+	unwritten := func(s *unix.Stat_t) bool { return s.Mtim.Nano() <= mappedAt }
+	if i := c.pinOf(m); i >= 0 && try(descriptorPath(c.pins[i].fd), unwritten) {
 		return fd, id, true
 	}
 	// A new file often gets the number of the one that it replaces.

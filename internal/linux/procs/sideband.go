@@ -26,7 +26,9 @@ func openSideBand(scope Scope, bits uint64, wakePercent int) (*sideBand, error) 
 	if bits&unix.PerfBitMmap != 0 {
 		size = min(max(8<<20/runtime.NumCPU(), least), 512<<10)
 	}
-	buffers, err := perfevent.MapAll(perfevent.BufferOptions{Size: size, Least: least, WakePercent: wakePercent, SystemWide: scope.Pid == 0})
+	buffers, err := perfevent.MapAll(perfevent.BufferOptions{
+		Size: size, Least: least, WakePercent: wakePercent, SystemWide: scope.Pid == 0,
+	})
 	if err != nil {
 		return nil, err
 	}

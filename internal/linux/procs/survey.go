@@ -56,7 +56,9 @@ func surveyOne(pid int, clock perfevent.Clock) (change, bool) {
 	for _, m := range maps {
 		if m.Executable && m.Path != "" {
 			hasFile = hasFile || m.Inode != 0
-			c.maps = append(c.maps, &mapping{region: region{m.Start, m.End, m.Offset, m.Inode, strings.Clone(m.Path)}, time: c.time})
+			c.maps = append(c.maps, &mapping{
+				region: region{m.Start, m.End, m.Offset, m.Inode, strings.Clone(m.Path)}, time: c.time,
+			})
 		}
 	}
 	return c, hasFile

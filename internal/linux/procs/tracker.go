@@ -109,7 +109,8 @@ func (t *Tracker) catchUp() {
 	now := t.clock.Now()
 	if t.sideBand != nil {
 		var overflowed bool
-		if t.pending, overflowed = t.sideBand.read(t.pending); overflowed {
+		t.pending, overflowed = t.sideBand.read(t.pending)
+		if overflowed {
 			t.missedSince(t.updated)
 		}
 	}
@@ -146,7 +147,8 @@ func (t *Tracker) find(tid int) *task {
 		// Ask /proc first: a thread that is gone from there has left a record.
 		pid, alive := processOf(tid)
 		t.catchUp()
-		if task = t.tasks.byTID[tid]; task == nil && alive {
+		task = t.tasks.byTID[tid]
+		if task == nil && alive {
 			task = t.tasks.ensure(pid, tid)
 		} else if task == nil {
 			task = t.tasks.addUnknown(tid)

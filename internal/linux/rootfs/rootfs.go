@@ -23,7 +23,8 @@ func Resolve(root, path string) string {
 			resolved = next
 			continue
 		}
-		if links++; links > maxLinks {
+		links++
+		if links > maxLinks {
 			return ""
 		}
 		if filepath.IsAbs(to) {

@@ -74,7 +74,8 @@ func TrialMain(args []string) int {
 		}
 		program := unix.SockFprog{Len: uint16(len(filter)), Filter: &filter[0]}
 		_ = unix.Prctl(unix.PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) // if it fails, so does the next call
-		_, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP, unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&program)))
+		_, _, errno := unix.Syscall(unix.SYS_PRCTL, unix.PR_SET_SECCOMP,
+			unix.SECCOMP_MODE_FILTER, uintptr(unsafe.Pointer(&program)))
 		if errno == unix.EINVAL {
 			return statusNoSeccomp
 		}

@@ -55,7 +55,8 @@ func truthOf(b bool) truth {
 	return no
 }
 
-// Match reports whether a hit is known to meet the condition, and whether it is known either way. A nil Filter passes everything.
+// Match reports whether a hit is known to meet the condition,
+// and whether it is known either way. A nil Filter passes everything.
 func (f *Filter) Match(s *Slots) (matches, decided bool) {
 	if f == nil {
 		return true, true
@@ -147,7 +148,8 @@ func (v *Value) widen(r *reading) (negative bool) {
 	if len(v.More) > 0 {
 		return v.More[0].Signed && int64(r.high) < 0
 	}
-	if negative = v.At.Signed && int64(r.low) < 0; negative {
+	negative = v.At.Signed && int64(r.low) < 0
+	if negative {
 		r.high = math.MaxUint64
 	}
 	return negative

@@ -44,7 +44,8 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 			return text.AppendEscaped(dst, v.Labels[i].Name)
 		}
 	case String, Bytes, KernelString:
-		if dst = text.AppendQuoted(dst, r.text); r.cut {
+		dst = text.AppendQuoted(dst, r.text)
+		if r.cut {
 			dst = append(dst, ellipsis...)
 		}
 		return dst
@@ -57,7 +58,8 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 			return append(dst, "nil"...)
 		}
 		inner := &r.members[0]
-		if dst = text.AppendEscaped(dst, inner.Name); inner.isBareName() {
+		dst = text.AppendEscaped(dst, inner.Name)
+		if inner.isBareName() {
 			return dst
 		}
 		if inner.Name == "" || inner.Kind == Struct {

@@ -121,12 +121,14 @@ func (v *Value) read(s *Slots) (r reading) {
 		return reading{problem: v.Reason}
 	}
 	for i := range v.Through {
-		if r.problem = s.unusable(&v.Through[i]); r.problem != "" {
+		r.problem = s.unusable(&v.Through[i])
+		if r.problem != "" {
 			return r
 		}
 	}
 	for i := range v.Within {
-		if r.problem = s.fault(&v.Within[i].Length); r.problem != "" {
+		r.problem = s.fault(&v.Within[i].Length)
+		if r.problem != "" {
 			return r
 		}
 		if length, _ := s.number(&v.Within[i].Length); v.Within[i].Index >= length {
@@ -144,7 +146,8 @@ func (v *Value) read(s *Slots) (r reading) {
 		return reading{problem: problem, members: v.Members[:shown], cut: length > uint64(shown)}
 	}
 	var ok bool
-	if r.low, ok = s.number(&v.At); ok && len(v.More) > 0 {
+	r.low, ok = s.number(&v.At)
+	if ok && len(v.More) > 0 {
 		r.high, ok = s.number(&v.More[0])
 		if width := v.At.Width(); width < 64 {
 			r.low, r.high = r.low|r.high<<width, uint64(int64(r.high)>>(64-width))
@@ -163,7 +166,9 @@ func (v *Value) read(s *Slots) (r reading) {
 		}
 	}
 	if v.Origin != nil {
-		if word, _ := s.bytes(&Field{Read: v.At.Read, Offset: v.At.Offset &^ 7, Size: 8}); v.mayHaveFaulted(s, v.At.Offset&^7, word) {
+		wordOffset := v.At.Offset &^ 7
+		word, _ := s.bytes(&Field{Read: v.At.Read, Offset: wordOffset, Size: 8})
+		if v.mayHaveFaulted(s, wordOffset, word) {
 			return reading{problem: PageEnd}
 		}
 	}
@@ -193,7 +198,8 @@ func (v *Value) read(s *Slots) (r reading) {
 	return r
 }
 
-// mayHaveFaulted reports whether word, which lies offset bytes past Origin, crosses into another page and holds what a fault leaves.
+// mayHaveFaulted reports whether word, which lies offset bytes past Origin,
+// crosses into another page and holds what a fault leaves.
 func (v *Value) mayHaveFaulted(s *Slots, offset int, word []byte) bool {
 	origin, _ := s.number(v.Origin)
 	return (origin+uint64(offset))%pageSize > pageSize-8 && len(word) > 1 && len(bytes.TrimLeft(word[1:], "\x00")) == 0

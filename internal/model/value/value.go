@@ -138,7 +138,8 @@ func (v *Value) validate(reads, depth int) error {
 	if v.Kind == String || v.Kind == Bytes {
 		widest = maxFieldSize
 	}
-	err := errors.Join(validateFields(reads, widest, v.At), validateFields(reads, widest, v.More...), validateFields(reads, 8, v.Through...))
+	err := errors.Join(validateFields(reads, widest, v.At),
+		validateFields(reads, widest, v.More...), validateFields(reads, 8, v.Through...))
 	for _, f := range []*Field{v.Length, v.Data, v.Origin} {
 		if err == nil && f != nil {
 			err = validateFields(reads, 8, *f)

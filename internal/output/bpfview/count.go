@@ -25,7 +25,8 @@ func CountRows(before, after []ebpfx.TracepointCount, period Period) (rows []Cou
 			if before != nil {
 				count -= before[i].PerCPU[cpu]
 			}
-			if total.Count += count; count > 0 {
+			total.Count += count
+			if count > 0 {
 				rows = append(rows, CountRow{period, tracepoint.Name, &cpu, count})
 			}
 		}
@@ -44,5 +45,6 @@ func WriteCounts(w io.Writer, rows []CountRow) error {
 		}
 		cells = append(cells, []string{row.Tracepoint, cpu, fmt.Sprint(row.Count), rateText(row.rate(row.Count))})
 	}
-	return table.Write(w, []table.Column{table.Left("TRACEPOINT"), table.Left("CPU"), table.Right("COUNT"), table.Right("PER SECOND")}, cells)
+	columns := []table.Column{table.Left("TRACEPOINT"), table.Left("CPU"), table.Right("COUNT"), table.Right("PER SECOND")}
+	return table.Write(w, columns, cells)
 }

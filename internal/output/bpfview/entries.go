@@ -200,7 +200,8 @@ func (e *Entries) appendPerCPU(dst []byte, entry ebpfx.Entry) []byte {
 	}
 	dst = append(appendText(append(append(dst, "key:"...), afterKeyName), e.key, entry.Key), '\n')
 	for cpu, value := range entry.Values {
-		if dst = append(dst, "value (CPU "...); cpu < 10 {
+		dst = append(dst, "value (CPU "...)
+		if cpu < 10 {
 			dst = append(dst, '0')
 		}
 		dst = append(strconv.AppendInt(dst, int64(cpu), 10), ')', ':', afterName)

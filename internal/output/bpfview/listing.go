@@ -37,7 +37,8 @@ func WriteListings(w io.Writer, listings []Listing, asJSON bool) error {
 	for i, l := range listings {
 		row := listingRow{ID: l.Info.ID, Type: enum(l.Info.Type.String()), Name: l.Info.Name}
 		if !asJSON {
-			title := when(i > 0, "\n") + when(len(listings) > 1, "%stag %s\n", heading(row.ID, row.Type, row.Name), l.Info.Tag)
+			title := when(i > 0, "\n") +
+				when(len(listings) > 1, "%stag %s\n", heading(row.ID, row.Type, row.Name), l.Info.Tag)
 			if _, err := fmt.Fprint(w, title, nameCalls(l.Code.String())); err != nil {
 				return err
 			}

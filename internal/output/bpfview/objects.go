@@ -183,7 +183,8 @@ func Map(m ebpfx.MapInfo, pinned ebpfx.Pins) Object {
 }
 
 func (m mapObject) plain() string {
-	s := fmt.Sprintf("%s\n\tkey %dB  value %dB  max_entries %d  memlock %dB", m.mapHeading.plain(), m.KeySize, m.ValueSize, m.MaxEntries, m.Memlock)
+	s := fmt.Sprintf("%s\n\tkey %dB  value %dB  max_entries %d  memlock %dB",
+		m.mapHeading.plain(), m.KeySize, m.ValueSize, m.MaxEntries, m.Memlock)
 	if m.OwnerJited != nil {
 		s += fmt.Sprintf("\n\towner_prog_type %s  owner%s jited", m.OwnerType, when(!*m.OwnerJited, " not"))
 	}
@@ -232,7 +233,8 @@ func Link(l ebpfx.LinkInfo, programs []ebpfx.ProgramInfo, pinned ebpfx.Pins) Obj
 	case unix.BPF_LINK_TYPE_NETNS:
 		attachedTo(fmt.Sprintf("netns_ino %d  ", l.NetnsInode))
 	case unix.BPF_LINK_TYPE_ITER:
-		if object.Target = l.Target; strings.Contains(l.Target, "map") {
+		object.Target = l.Target
+		if strings.Contains(l.Target, "map") {
 			object.MapID = l.MapID
 		}
 		object.details = fmt.Sprintf("target_name %s  %s", l.Target, when(object.MapID != 0, "map_id %d  ", l.MapID))

@@ -129,7 +129,8 @@ func histogram(buckets []ebpfx.Bucket) string {
 			from = 0
 		}
 		length := int((counts[bar]*width + tallest - 1) / tallest)
-		line := fmt.Sprintf("%8s - %-8s %9d %s", text.Duration(from), text.Duration(1<<bar), counts[bar], strings.Repeat("#", length))
+		line := fmt.Sprintf("%8s - %-8s %9d %s",
+			text.Duration(from), text.Duration(1<<bar), counts[bar], strings.Repeat("#", length))
 		b.WriteString(strings.TrimRight(line, " ") + "\n")
 	}
 	return b.String()
@@ -142,7 +143,8 @@ func SlowText(wait ebpfx.SlowWait) string {
 	if wait.Behind != (ebpfx.Workload{}) {
 		behind = "behind " + name(wait.Behind)
 	}
-	return text.Escape(fmt.Sprintf("%.6f %s waited %s for CPU %d %s", wait.Time.Seconds(), name(wait.Waiter), text.Duration(wait.Wait), wait.CPU, behind))
+	return text.Escape(fmt.Sprintf("%.6f %s waited %s for CPU %d %s",
+		wait.Time.Seconds(), name(wait.Waiter), text.Duration(wait.Wait), wait.CPU, behind))
 }
 
 // SchedLosses returns a line for each kind of loss that occurred.

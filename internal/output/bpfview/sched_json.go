@@ -73,7 +73,8 @@ func (v Sched) Rows(s ebpfx.RunQueueSnapshot) (rows []SchedRow) {
 			neighbourRow: neighbourRow{workloadOf(g.Workload, v.ByProcess), g.Count, g.Total},
 			P50:          g.Quantile(0.5), P99: g.Quantile(0.99), Max: g.Max,
 			Behind: []neighbourRow{}, IdleCount: g.Idle.Count, IdleTotal: g.Idle.Total, Ended: g.Ended,
-			Throttled: g.Throttled.Time, ThrottledPeriods: g.Throttled.Periods, ThrottledBy: orNull(text.JSONString(g.Throttled.Cgroup)),
+			Throttled: g.Throttled.Time, ThrottledPeriods: g.Throttled.Periods,
+			ThrottledBy: orNull(text.JSONString(g.Throttled.Cgroup)),
 		}
 		for _, n := range g.Behind {
 			row.Behind = append(row.Behind, neighbourRow{workloadOf(n.Workload, v.ByProcess), n.Count, n.Total})
@@ -101,7 +102,10 @@ type SlowRow struct {
 
 // Slow returns the JSON row for a slow wait.
 func Slow(wait ebpfx.SlowWait) SlowRow {
-	row := SlowRow{Type: "slow", Time: wait.Time, CPU: wait.CPU, workloadRow: workloadOf(wait.Waiter, true), TID: orNull(wait.TID), Wait: wait.Wait}
+	row := SlowRow{
+		Type: "slow", Time: wait.Time, CPU: wait.CPU,
+		workloadRow: workloadOf(wait.Waiter, true), TID: orNull(wait.TID), Wait: wait.Wait,
+	}
 	if wait.Behind != (ebpfx.Workload{}) {
 		row.Behind = new(workloadOf(wait.Behind, true))
 	}

@@ -110,7 +110,9 @@ type xdpTable struct {
 func (t *xdpTable) sections(title string, counters []ebpfx.XDPCounter) {
 	start := 0
 	for i, c := range counters {
-		if next := i + 1; next == len(counters) || counters[next].Action != c.Action || counters[next].Errno != c.Errno || counters[next].ToCPU != c.ToCPU {
+		next := i + 1
+		if next == len(counters) || counters[next].Action != c.Action ||
+			counters[next].Errno != c.Errno || counters[next].ToCPU != c.ToCPU {
 			t.section(title, c.Event, counters[start:next])
 			start = next
 		}
@@ -135,13 +137,15 @@ func (t *xdpTable) add(title string, cpu *int, c ebpfx.XDPCounter) {
 	}
 	average := func(packets uint64) {
 		row.BulkAverage = new(float64(packets) / float64(max(c.Batches, 1)))
-		row.Info = fmt.Sprintf("%.2f", *row.BulkAverage) + when(packets > 0, " bulk-average") + when(c.Errors > 0, " drv-err")
+		row.Info = fmt.Sprintf("%.2f", *row.BulkAverage) +
+			when(packets > 0, " bulk-average") + when(c.Errors > 0, " drv-err")
 	}
 	switch c.Event {
 	case ebpfx.XDPRedirect:
 		row.Info = "Success"
 	case ebpfx.XDPRedirectError:
-		if row.Info = "Error"; c.Errno != 0 {
+		row.Info = "Error"
+		if c.Errno != 0 {
 			row.Info = errnoName(c.Errno)
 		}
 	case ebpfx.XDPException:
@@ -197,7 +201,8 @@ func XDPSummary(last ebpfx.XDPSnapshot) []string {
 		lines = []string{"No XDP tracepoint fired. The kernel has none for packets that a program passes or drops."}
 	}
 	if last.Skipped > 0 {
-		lines = append(lines, fmt.Sprintf("The counts are short by %s that the kernel skipped.", text.Count(last.Skipped, "hit")))
+		lines = append(lines, fmt.Sprintf("The counts are short by %s that the kernel skipped.",
+			text.Count(last.Skipped, "hit")))
 	}
 	return lines
 }

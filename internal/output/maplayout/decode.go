@@ -40,7 +40,8 @@ func (l *Schema) appendFields(dst []byte, style Style, appendValue func([]byte, 
 	}
 	brackets, separator := "{}", ", "
 	if style == JSON {
-		if separator = ","; !l.named {
+		separator = ","
+		if !l.named {
 			brackets = "[]"
 		}
 	}
@@ -71,7 +72,8 @@ func (l *Schema) appendField(dst []byte, f field, data []byte, style Style) []by
 	case ktime, duration, pid, cgroup, errno:
 		return l.names.append(dst, f.kind, f.number(data), style)
 	case cString:
-		if data, _, _ = bytes.Cut(data, []byte{0}); style == JSON {
+		data, _, _ = bytes.Cut(data, []byte{0})
+		if style == JSON {
 			return text.AppendJSON(dst, data)
 		}
 		return text.AppendQuoted(dst, data)

@@ -22,7 +22,8 @@ func (l *Schema) Encode(values string) ([]byte, error) {
 	for i, f := range l.fields {
 		encoded, ok := l.encodeField(f, items[i])
 		if !ok || len(encoded) > f.size || len(encoded) < f.size && f.kind != cString {
-			return nil, fmt.Errorf("%q is not a value for field %d of the layout, which has %s", items[i], i+1, text.Count(f.size, "byte"))
+			return nil, fmt.Errorf("%q is not a value for field %d of the layout, which has %s",
+				items[i], i+1, text.Count(f.size, "byte"))
 		}
 		copy(f.in(data), encoded)
 	}

@@ -42,9 +42,12 @@ const maxFields = 4096
 
 func namedTypes() map[string]fieldType {
 	types := map[string]fieldType{
-		"ktime": {ktime, 8, 8}, "duration": {duration, 8, 8}, "pid": {pid, 4, 4}, "cgroup": {cgroup, 8, 8}, "errno": {errno, 4, 4},
-		"ipv4": {ip, 4, 4}, "ipv6": {ip, 16, 4}, "mac": {mac, 6, 1}, "be16": {bigEndian, 2, 2}, "be32": {bigEndian, 4, 4}, "be64": {bigEndian, 8, 8},
-		"string": {cString, 0, 1}, "str": {cString, 0, 1}, "char": {cString, 1, 1}, "hex": {rawBytes, 0, 1}, "pad": {padding, 0, 1},
+		"ktime": {ktime, 8, 8}, "duration": {duration, 8, 8},
+		"pid": {pid, 4, 4}, "cgroup": {cgroup, 8, 8}, "errno": {errno, 4, 4},
+		"ipv4": {ip, 4, 4}, "ipv6": {ip, 16, 4}, "mac": {mac, 6, 1},
+		"be16": {bigEndian, 2, 2}, "be32": {bigEndian, 4, 4}, "be64": {bigEndian, 8, 8},
+		"string": {cString, 0, 1}, "str": {cString, 0, 1}, "char": {cString, 1, 1},
+		"hex": {rawBytes, 0, 1}, "pad": {padding, 0, 1},
 	}
 	for size := 1; size <= 8; size *= 2 {
 		for prefix, kind := range map[string]kind{"u": unsigned, "s": signed, "i": signed, "x": hexNumber} {
@@ -152,7 +155,8 @@ func (s *Types) Fit(what string, size int) (*Schema, error) {
 	case packedSize == alignedSize:
 		return nil, fmt.Errorf("the layout %q has %d bytes, but the map's %ss have %d", s.text, packedSize, what, size)
 	default:
-		return nil, fmt.Errorf("the layout %q has %d bytes (%d with C's padding), but the map's %ss have %d", s.text, packedSize, alignedSize, what, size)
+		return nil, fmt.Errorf("the layout %q has %d bytes (%d with C's padding), but the map's %ss have %d",
+			s.text, packedSize, alignedSize, what, size)
 	}
 	fields = slices.DeleteFunc(fields, func(f field) bool { return f.kind == padding })
 	named := slices.ContainsFunc(fields, func(f field) bool { return f.name != "" })

@@ -29,7 +29,8 @@ func (l *Schema) AppendSum(dst []byte, values [][]byte, style Style) []byte {
 				continue
 			}
 			low, carry = bits.Add64(low, n, 0)
-			if high += int64(carry); f.kind == signed && int64(n) < 0 {
+			high += int64(carry)
+			if f.kind == signed && int64(n) < 0 {
 				high--
 			}
 		}

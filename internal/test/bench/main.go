@@ -66,7 +66,8 @@ func (b *bench) run(only string) (err error) {
 
 func (b *bench) printVersions() error {
 	var versions []string
-	for _, command := range [][]string{{"uname", "-srm"}, {"bpftrace", "--version"}, {"perf", "--version"}, {b.uprobe, "version"}} {
+	commands := [][]string{{"uname", "-srm"}, {"bpftrace", "--version"}, {"perf", "--version"}, {b.uprobe, "version"}}
+	for _, command := range commands {
 		out, err := exec.Command(command[0], command[1:]...).Output()
 		if err != nil {
 			return fmt.Errorf("%s: %w; Debian's packages are bpftrace and linux-perf", command[0], err)

@@ -129,7 +129,8 @@ func (b *bench) timed(verify check, argv ...string) func() (sample, error) {
 			return nil, err
 		}
 		lost, err := verify(stdout)
-		if s[unitLost] = 100 * lost; err != nil {
+		s[unitLost] = 100 * lost
+		if err != nil {
 			return nil, fmt.Errorf("%w in:\n%.500s%.500s", err, stdout, &stderr)
 		}
 		syscall.Sync() // so that this run's writing does not slow the next
@@ -147,7 +148,8 @@ func scanFile(path string, numbers ...*float64) {
 	}
 }
 
-// lines expects a line with the marker for each of want events. It allows for losses, and for a few repeats, which show as a negative loss.
+// lines expects a line with the marker for each of want events.
+// It allows for losses, and for a few repeats, which show as a negative loss.
 func lines(marker string, want, repeats int) check {
 	return func(stdout []byte) (float64, error) {
 		got := bytes.Count(stdout, []byte(marker))

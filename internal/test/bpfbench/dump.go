@@ -16,13 +16,17 @@ import (
 )
 
 func benchmarkDump(entries, runs int) error {
-	m, err := ebpfx.NewMap(ebpfx.MapSpec{Name: "benchmark", Type: ebpfx.Hash, KeySize: 4, ValueSize: 8, MaxEntries: uint32(entries)})
+	m, err := ebpfx.NewMap(ebpfx.MapSpec{
+		Name: "benchmark", Type: ebpfx.Hash, KeySize: 4, ValueSize: 8, MaxEntries: uint32(entries),
+	})
 	if err != nil {
 		return err
 	}
 	defer m.Close()
 	for i := range entries {
-		if err := m.Update(binary.NativeEndian.AppendUint32(nil, uint32(i)), binary.NativeEndian.AppendUint64(nil, uint64(i)*0x9e3779b97f4a7c15)); err != nil {
+		key := binary.NativeEndian.AppendUint32(nil, uint32(i))
+		value := binary.NativeEndian.AppendUint64(nil, uint64(i)*0x9e3779b97f4a7c15) // spreads the values over all bytes
+		if err := m.Update(key, value); err != nil {
 			return err
 		}
 	}
@@ -47,13 +51,15 @@ func benchmarkDump(entries, runs int) error {
 					first = result
 				}
 				if result.keys != entries || result.checksum != first.checksum {
-					return fmt.Errorf("%s printed %d keys of %d, with checksum %x against %x", tool[0], result.keys, entries, result.checksum, first.checksum)
+					return fmt.Errorf("%s printed %d keys of %d, with checksum %x against %x",
+						tool[0], result.keys, entries, result.checksum, first.checksum)
 				}
 				seconds[i], memory[i] = append(seconds[i], result.time.Seconds()), max(memory[i], result.peakKB)
 			}
 		}
 		for i, tool := range tools {
-			fmt.Printf("dump %d entries as %s: %-7s %v s, at most %d MB\n", entries, format.name, tool[0], seconds[i], memory[i]>>10)
+			fmt.Printf("dump %d entries as %s: %-7s %v s, at most %d MB\n",
+				entries, format.name, tool[0], seconds[i], memory[i]>>10)
 		}
 		fmt.Printf("the same bytes, %.1f times as fast\n", seconds[1].median()/seconds[0].median())
 	}

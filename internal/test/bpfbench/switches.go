@@ -49,7 +49,8 @@ func benchmarkSwitches(rounds int) error {
 	}
 	fmt.Printf("a context switch under nothing: %v µs\n", costs[0])
 	for i := 1; i < len(tracers); i++ {
-		fmt.Printf("%s adds %v µs, %.2f times what runqlat does\n", tracers[i].name, added[i], added[i].median()/added[1].median())
+		fmt.Printf("%s adds %v µs, %.2f times what runqlat does\n",
+			tracers[i].name, added[i], added[i].median()/added[1].median())
 	}
 	return nil
 }

@@ -204,7 +204,8 @@ func (f *Fixture) prebuilt() outcome {
 	}
 	built, ok := manifest[f.id()]
 	if !ok {
-		return outcome{Failure: "not built before boot; declare it at package level, in a file that every architecture compiles"}
+		return outcome{Failure: "not built before boot; " +
+			"declare it at package level, in a file that every architecture compiles"}
 	}
 	return built
 }

@@ -9,7 +9,9 @@ import (
 )
 
 // linkedLibraries are the system's libraries that fixtures and copied programs link.
-var linkedLibraries = []string{"ld-linux*.so.?", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6", "libtinfo.so.6"}
+var linkedLibraries = []string{
+	"ld-linux*.so.?", "libc.so.6", "libm.so.6", "libgcc_s.so.1", "libstdc++.so.6", "libtinfo.so.6",
+}
 
 // shadowLibraries mounts a private copy over each of those libraries, in the tests' own mount namespace.
 // A traced function that ends in a jump into a library has that library probed too,

@@ -78,11 +78,15 @@ func (f *Fixture) trials() []trial {
 			trials = append(trials, trial{compiler + " with " + flag, script})
 		}
 		for _, header := range headers {
-			trials = append(trials, trial{compiler + " with " + header, "echo '#include " + header + "' | " + fromStdin + "-E"})
+			trials = append(trials, trial{
+				compiler + " with " + header, "echo '#include " + header + "' | " + fromStdin + "-E",
+			})
 		}
 	}
 	if flag := compression.FindString(f.recipe); flag != "" {
-		trials = append(trials, trial{"objcopy with " + flag, emptyProgram + `$CC -g -o "$OUT" -xc -; objcopy ` + flag + ` "$OUT"`})
+		trials = append(trials, trial{
+			"objcopy with " + flag, emptyProgram + `$CC -g -o "$OUT" -xc -; objcopy ` + flag + ` "$OUT"`,
+		})
 	}
 	return trials
 }

@@ -40,7 +40,8 @@ func (b *build) program(name string) string { return filepath.Join(b.dir, name) 
 
 // compile builds one of the harness's own programs.
 func (b *build) compile(ctx context.Context, name string) error {
-	return testenv.Run(b.goTool(ctx, b.arch, "build", "-trimpath", "-buildvcs=false", "-ldflags=-s -w", "-o", b.program(name), "./internal/test/vmtest/"+name))
+	return testenv.Run(b.goTool(ctx, b.arch, "build", "-trimpath", "-buildvcs=false",
+		"-ldflags=-s -w", "-o", b.program(name), "./internal/test/vmtest/"+name))
 }
 
 func (b *build) goTool(ctx context.Context, arch string, args ...string) *exec.Cmd {
@@ -58,7 +59,8 @@ func (b *build) compileSuites(ctx context.Context) error {
 			if _, err := os.Stat(b.testBinary(s, arch)); err == nil {
 				continue
 			}
-			if err := testenv.Run(b.goTool(ctx, arch, "test", "-c", "-trimpath", "-vet=off", "-o", b.testBinary(s, arch), s.ImportPath)); err != nil {
+			if err := testenv.Run(b.goTool(ctx, arch, "test", "-c", "-trimpath",
+				"-vet=off", "-o", b.testBinary(s, arch), s.ImportPath)); err != nil {
 				return err
 			}
 		}
@@ -90,7 +92,9 @@ func (b *build) step(s suite, k kernel) job.Step {
 	return job.Step{
 		Name: s.fileName(),
 		Dir:  s.Dir,
-		Args: []string{b.testBinary(s, b.arch), "-test.v=test2json", "-test.timeout=" + timeout.String(), "-test.run=" + s.pattern()},
+		Args: []string{
+			b.testBinary(s, b.arch), "-test.v=test2json", "-test.timeout=" + timeout.String(), "-test.run=" + s.pattern(),
+		},
 		Env:  env,
 		Test: true,
 	}

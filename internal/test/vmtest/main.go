@@ -33,8 +33,9 @@ var (
 	timeout     = flag.Duration("timeout", 30*time.Minute, "limit for each guest")
 	execute     = flag.Bool("exec", false, "run the operands as a command instead of running tests")
 	keep        = flag.String("out", "", "keep each guest's console, logs and $OUT in `folder`/KERNEL")
-	icount      = flag.Bool("icount", false, "one CPU and a clock of 1 ns an instruction, so that timings ignore the host's load")
-	fetchOnly   = flag.Bool("fetch", false, "only fill the cache of kernels")
+	icount      = flag.Bool("icount", false, "one CPU and a clock of 1 ns an instruction, "+
+		"so that timings ignore the host's load")
+	fetchOnly = flag.Bool("fetch", false, "only fill the cache of kernels")
 )
 
 func main() {

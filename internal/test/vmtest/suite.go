@@ -50,7 +50,8 @@ func findSuites(ctx context.Context, b *build, packages []string, run string) ([
 	if err != nil {
 		return nil, fmt.Errorf("-run: %w", err)
 	}
-	list := b.goTool(ctx, b.arch, append([]string{"list", "-json=ImportPath,Dir,Module,TestGoFiles,XTestGoFiles"}, packages...)...)
+	list := b.goTool(ctx, b.arch,
+		append([]string{"list", "-json=ImportPath,Dir,Module,TestGoFiles,XTestGoFiles"}, packages...)...)
 	list.Stderr = os.Stderr
 	out, err := list.Output()
 	if err != nil {

@@ -35,7 +35,8 @@ func (k kernel) root() (string, error) {
 		// What the packages' own scripts would have made.
 		tmp := filepath.Join(root, "tmp")
 		return errors.Join(
-			os.WriteFile(filepath.Join(root, "etc/passwd"), []byte("root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/bin/sh\n"), 0o644),
+			os.WriteFile(filepath.Join(root, "etc/passwd"),
+				[]byte("root:x:0:0::/root:/bin/bash\nnobody:x:65534:65534::/:/bin/sh\n"), 0o644),
 			os.WriteFile(filepath.Join(root, "etc/group"), []byte("root:x:0:\nnogroup:x:65534:\n"), 0o644),
 			os.WriteFile(filepath.Join(root, "etc/hosts"), []byte("127.0.0.1 localhost\n"), 0o644),
 			os.Symlink("mawk", filepath.Join(root, "usr/bin/awk")),

@@ -61,7 +61,8 @@ func NewReader(r io.Reader) (io.Reader, error) {
 	firstLine, _, _ := bytes.Cut(head, []byte("\n"))
 	switch {
 	case bytes.IndexByte(head, 0) >= 0:
-		return nil, fmt.Errorf("%w: it holds binary data, or UTF-16 without a byte order mark; save text as UTF-8", ErrNotText)
+		return nil, fmt.Errorf("%w: it holds binary data, or UTF-16 without a byte order mark; save text as UTF-8",
+			ErrNotText)
 	case bytes.IndexByte(bytes.TrimSuffix(firstLine, []byte("\r")), '\r') >= 0:
 		return nil, errors.New(`its lines end in neither LF nor CRLF; convert it with tr -s '\r' '\n'`)
 	}

@@ -52,7 +52,8 @@ func boot() error {
 	if _, err := file.Seek(0, 0); err != nil {
 		return err
 	}
-	child, err := os.StartProcess("/proc/self/exe", os.Args, &os.ProcAttr{Env: j.Env, Files: []*os.File{file, os.Stdout, os.Stderr}})
+	child, err := os.StartProcess("/proc/self/exe", os.Args,
+		&os.ProcAttr{Env: j.Env, Files: []*os.File{file, os.Stdout, os.Stderr}})
 	if err != nil {
 		return err
 	}
