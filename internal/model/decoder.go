@@ -141,7 +141,7 @@ func (d *Decoder) hitSite(id int, stack []uint64) error {
 	switch {
 	case site.Role == RoleLoop:
 		d.rounds.expect(hit)
-		return nil
+		return d.handler.Hit(hit)
 	case site.HeadsLoop && d.rounds.arrived(hit):
 		return nil
 	case d.fallbacks != nil && d.fallbacks.repeats(site, hit.RawTid, loadBias):

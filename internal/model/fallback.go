@@ -31,7 +31,7 @@ func newFallbacks(table *Table) *fallbacks {
 
 // repeats reports whether a hit belongs to a call that another site has seen.
 func (f *fallbacks) repeats(site *Probe, rawTid int, loadBias uint64) bool {
-	if !f.has[site.Func] || site.Role == RoleRet || site.Role == RoleJump {
+	if !f.has[site.Func] || site.Role.Shared() {
 		return false
 	}
 	key := chooser{site.Func, rawTid}

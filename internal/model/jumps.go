@@ -11,6 +11,8 @@ type Jump struct {
 	To uint64 `json:"to,omitempty"`
 	// Middle says that the jump lands past that function's entry.
 	Middle bool `json:"middle,omitempty"`
+	// Pushed says that the function has put more on the stack, with a copy of its return address on top.
+	Pushed bool `json:"pushed,omitempty"`
 	// Field names the field that holds the target of an indirect jump, or is "".
 	Field string `json:"field,omitempty"`
 	// Abroad lists the probed functions of other files that the target may be. Where those files are loaded

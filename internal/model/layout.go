@@ -198,7 +198,7 @@ func resolveSite(site *Probe, event *eventLayout, calls bool) (siteLayout, error
 		resolved.addressMask = math.MaxUint32
 	}
 	switch site.Role {
-	case RoleHit, RoleReturn, RoleStart, RoleJump, RoleRet, RoleLoop:
+	case RoleHit, RoleReturn, RoleStart, RoleJump, RoleRet, RoleBody, RoleLoop:
 	case RoleEntry, RoleExit:
 		if !calls {
 			return resolved, fmt.Errorf("it is an %s, but calls are not followed", site.Role)

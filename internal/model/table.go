@@ -63,6 +63,9 @@ const (
 	RoleJump Role = "jump"
 	// RoleRet is a return. It ends whichever calls are open at its stack position, each by its own Result site.
 	RoleRet Role = "ret"
+	// RoleBody is the start of a function that calls are followed through. Unless a jump led there,
+	// the calls that were open at its stack position have been unwound.
+	RoleBody Role = "body"
 	// RoleLoop is a jump back to a function's first instruction, whose next hit is then no call.
 	RoleLoop Role = "loop"
 )
@@ -141,6 +144,9 @@ func (s *Probe) Leaves() bool { return s.Role == RoleReturn || s.Role == RoleExi
 
 // Reported reports whether the site stands for something that the user asked to see. The Func of any other means nothing.
 func (s *Probe) Reported() bool { return s.Role == RoleHit || s.Role == RoleEntry || s.Leaves() }
+
+// Shared reports whether the probe serves whichever calls pass through it, and belongs to no traced function.
+func (r Role) Shared() bool { return r == RoleJump || r == RoleRet || r == RoleBody }
 
 // Guard decides from the guard field whether an instruction that only sometimes leaves its function does so now.
 type Guard struct {

@@ -58,6 +58,10 @@ type Call struct {
 	// Duration is 0 unless the call returned. Self leaves out the traced calls inside it, and Own
 	// the calls of the same function inside it, so that Own adds up to a function's total time.
 	Duration, Self, Own time.Duration
+	// Traps counts the hits, during a call that returned, of the probes that only follow tail calls and loops.
+	// Each adds a trap to Duration. See [Call.Inflated].
+	Traps       uint32
+	trapsBefore uint32
 	// SelfAtMost says that Self is only an upper bound, as it also holds a call inside that has no duration.
 	SelfAtMost bool
 	// FilteredOut says that the filter on results rejected the call: its result failed, or it has none.

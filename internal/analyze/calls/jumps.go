@@ -78,6 +78,7 @@ func (p *Pairer) ret(t *thread, hit *model.Hit) error {
 		hit.ReadAs(own)
 		return p.unentered(t, hit)
 	case last == nil:
+		p.trapped(hit)
 		return nil
 	}
 	return p.endChain(t, func(c *Call) error {

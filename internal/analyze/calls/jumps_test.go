@@ -3,7 +3,9 @@ package calls_test
 import (
 	"cmp"
 	"testing"
+	"time"
 
+	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
 )
@@ -26,6 +28,8 @@ const (
 	jumpFBySlot
 	jumpGToF
 	jumpGToU
+	startU
+	jumpUPushed
 )
 
 const (
@@ -54,7 +58,9 @@ func tailCalls() *model.Table {
 		ret(bodyF, resultF), ret(bodyG, resultG), ret(bodyU, 0),
 		jump(bodyF, model.Jump{To: bodyG}), jump(bodyF, model.Jump{To: bodyU}), jump(bodyF, model.Jump{Field: "guard"}),
 		jump(bodyF, model.Jump{Field: "guard", Unbound: lazyStub, Abroad: []uint64{abroadStart % 4096}}),
-		jump(bodyG, model.Jump{To: bodyF}), jump(bodyG, model.Jump{To: bodyU}))
+		jump(bodyG, model.Jump{To: bodyF}), jump(bodyG, model.Jump{To: bodyU}),
+		model.Probe{Event: "e", Role: model.RoleBody, Body: bodyU, SP: "sp", ReturnAddress: "caller"},
+		jump(bodyU, model.Jump{To: bodyG, Pushed: true}))
 	return table
 }
 
@@ -105,6 +111,14 @@ func TestTailCalls(t *testing.T) {
 		"the same call again after an exception": {
 			[]step{{site: enterF, n: 1}, {site: jumpFToG}, {site: enterG, n: 2}, {site: enterF, n: 3}, {site: retF, n: 7}},
 			"f1/g2:unwound f1:unwound f3=f7",
+		},
+		"the callee itself from the same call site after an exception": {
+			[]step{{site: enterF, n: 1}, {site: jumpFToU}, {site: startU}, {site: startU}, {site: retU, n: 7}},
+			"f1:unwound",
+		},
+		"a jump that pushes arguments, which the next function pops": {
+			[]step{{site: enterF, n: 1}, {site: jumpFToU}, {site: startU}, {site: jumpUPushed, sp: 68}, {site: retG, n: 7, sp: 116}},
+			"f1=f7",
 		},
 		"a return whose entry was not seen": {
 			[]step{{site: retG, n: 7}},
@@ -169,4 +183,30 @@ func TestRoundsOfALoopAreOneCall(t *testing.T) {
 	r.enter(f, 100, 4)
 	r.exit(f, 100, 8)
 	r.want("f1/f2=f6 f1=f7 f4=f8")
+}
+
+func TestCallsThatAreMostlyTrapsAreInflated(t *testing.T) {
+	for _, c := range []struct {
+		strangers int
+		lasts     time.Duration
+		want      bool
+	}{{0, 0, false}, {100, 0, true}, {100, time.Millisecond, true}, {100, time.Second, false}} {
+		r := start(t, tailCalls())
+		var traps uint32
+		var inflated bool
+		r.onCall = func(call *calls.Call) { traps, inflated = call.Traps, call.Inflated() }
+		r.fire(enterF, 100, 1)
+		for range c.strangers {
+			r.fire(retU, 50, 0)
+		}
+		r.now += uint64(c.lasts)
+		r.fire(jumpFToU, 100, 0)
+		r.fire(retU, 100, 7)
+		if int(traps) != c.strangers+1 {
+			t.Errorf("%+v: counted %d traps", c, traps)
+		}
+		if inflated != c.want {
+			t.Errorf("%+v: inflated is %v", c, inflated)
+		}
+	}
 }

@@ -65,7 +65,12 @@ func (p *Pairer) Hit(hit *model.Hit) error {
 	case role == model.RoleStart:
 		return p.enter(p.threadOf(hit), hit)
 	case role == model.RoleJump:
-		return p.jump(p.threadOf(hit), hit)
+		return p.jump(p.trapped(hit), hit)
+	case role == model.RoleBody:
+		return p.clearPosition(p.trapped(hit), hit)
+	case role == model.RoleLoop:
+		p.trapped(hit)
+		return nil
 	case role == model.RoleRet:
 		return p.ret(p.threadOf(hit), hit)
 	case !p.pairs && role == model.RoleExit:
@@ -123,6 +128,7 @@ func (p *Pairer) enter(t *thread, hit *model.Hit) error {
 		c.kernelDepth = top.kernelDepth
 		c.chained = top.Entry.Position == hit.Position
 	}
+	c.trapsBefore = t.traps
 	c.kernelReturn = p.kernelReturn[hit.ProbeID]
 	if c.kernelReturn {
 		c.kernelDepth++
@@ -216,10 +222,14 @@ func (p *Pairer) finish(t *thread, c *Call, hit *model.Hit) (err error) {
 		if c.Entry.Caller.Address == 0 {
 			c.Entry.Caller = hit.Caller
 		}
+		c.Traps = t.traps - c.trapsBefore
 		c.Duration = max(time.Duration(hit.Time-c.Entry.Time), 0)
 		c.Self, c.Own = max(c.Duration-c.inChildren, 0), max(c.Duration-c.inSame, 0)
 		c.passUp(c.Duration, c.Duration)
 		p.stats.Calls[Returned]++
+		if c.Inflated() {
+			p.stats.Inflated++
+		}
 		err = p.consumer.Call(c)
 	}
 	p.release(c)

@@ -19,6 +19,8 @@ type thread struct {
 	stack    []*Call
 	parked   int
 	lastSeen uint64
+	// traps counts the hits of probes that are never reported.
+	traps uint32
 }
 
 func (p *Pairer) threadOf(hit *model.Hit) *thread {
@@ -89,6 +91,8 @@ func (t *thread) find(exit *model.Hit, fits func(*Call) bool) int {
 	found := -1
 	for i, c := range slices.Backward(t.stack) {
 		switch {
+		case c.Entry.Position > exit.Position && i == len(t.stack)-1 && fits(c) && pushedArguments(&c.Entry, exit):
+			return i
 		case c.Entry.Position > exit.Position:
 			return found
 		case !fits(c):
@@ -108,4 +112,11 @@ func poppedArguments(entry, exit *model.Hit) bool {
 		return exit.Probe.WordSize == 4 && exit.Position-entry.Position <= maxCalleePop
 	}
 	return entry.ReturnAddress != 0 && entry.ReturnAddress == exit.ReturnAddress
+}
+
+// pushedArguments reports whether a tail jump below an entry's position is that of the same call,
+// which has put more arguments on the stack for the next function.
+func pushedArguments(entry, jump *model.Hit) bool {
+	pushes := jump.Probe.Jump != nil && jump.Probe.Jump.Pushed
+	return pushes && entry.ReturnAddress != 0 && entry.ReturnAddress == jump.ReturnAddress
 }

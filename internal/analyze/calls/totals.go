@@ -18,6 +18,8 @@ type Totals struct {
 	Resultless uint64
 	// Approximate counts the hits that are not known to equal calls.
 	Approximate uint64
+	// Traps counts the hits of probes that only follow tail calls and loops, and Inflated the calls that they distorted.
+	Traps, Inflated uint64
 	// Unentered counts exits without an entry. Under a filter they are neither counted nor passed on.
 	Unentered uint64
 }
@@ -49,6 +51,9 @@ func (t Totals) losses() string {
 	return "none lost"
 }
 
+// noticeableTraps take a program some tens of milliseconds.
+const noticeableTraps = 10_000
+
 // Warnings returns a sentence for each way in which the results are less than the whole truth.
 func (t Totals) Warnings() (lines []string) {
 	add := func(n uint64, noun, rest string) {
@@ -72,6 +77,10 @@ func (t Totals) Warnings() (lines []string) {
 	add(t.Calls[Running], "call", "unfinished: no return by the end (still running, or left by exit, longjmp or an exception)")
 	add(t.Unentered, "return", "had no entry: the call began before tracing, a fork or a loss")
 	add(t.Calls[Untimed], "call", "untimed: left by a jump to another function, whose return is not seen")
+	add(t.Inflated, "call", "inflated: probes that follow tail calls or loops fired many times inside, so the duration is only an upper bound")
+	if t.Traps > noticeableTraps {
+		add(t.Traps, "hit", "of probes that follow tail calls or loops slowed the program; --no-tail-calls leaves tail calls untimed instead")
+	}
 	add(t.Resultless, "call", "left out by the filter for lack of a result: untimed or unfinished")
 	add(t.Approximate, "hit", "approximate: the compiler may have copied, merged or moved that code, so hits need not equal calls")
 	for _, file := range t.Changed {

@@ -16,6 +16,9 @@ type Exit struct {
 	Tail bool
 	// To is where a tail jump goes.
 	To Destination
+	// Pushed marks a tail jump that follows a push. V8's builtins add arguments for the next function in this way,
+	// with a copy of the return address on top.
+	Pushed bool
 	// Loop marks a jump back to the function's own first instruction.
 	Loop bool
 	// Guard is set if it leaves only sometimes.
@@ -71,6 +74,7 @@ func (p *Program) Exits(fn elfsym.Symbol) ([]Exit, error) {
 		}
 		exit, err := p.exitAt(f, b, i, fallsOff)
 		if exit != nil {
+			exit.Pushed = exit.Tail && !exit.Loop && exit.StackShift == 0 && b.pushesBefore(i)
 			err = p.placeExit(f, b, i, exit)
 		}
 		if err != nil {
@@ -148,6 +152,16 @@ func (p *Program) directExit(f *function, b *part, i int, fallsOff bool) (*Exit,
 		return nil, nil // the call still ends at its real exits
 	}
 	return nil, fmt.Errorf("%s leaves on a condition that a probe cannot read", p.quote(inst.Address))
+}
+
+// pushesBefore reports whether the last change to SP on the way to the i-th instruction made the stack deeper.
+func (b *part) pushesBefore(i int) bool {
+	for j := range b.leadingTo(i) {
+		if grows := b.inspect(j).Grows; grows != 0 {
+			return grows > 0
+		}
+	}
+	return false
 }
 
 // isTailCall judges a jump out of b where no frame is described as still in place.

@@ -92,7 +92,7 @@ func (s *spot) assignSlots(sites []model.Probe, opts Options) {
 }
 
 func endsCall(role model.Role) bool {
-	return role == model.RoleExit || role == model.RoleJump || role == model.RoleRet
+	return role == model.RoleExit || role.Shared()
 }
 
 // frames fetches the return addresses along the chain of frame pointers, in the slots that values leave.

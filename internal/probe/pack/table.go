@@ -19,7 +19,7 @@ func siteTable(probes []place.Probe) model.Table {
 		p := &probes[i]
 		site := siteOf(p)
 		site.File = numberOf(files, p.Site.File)
-		if p.Role != model.RoleJump && p.Role != model.RoleRet {
+		if !p.Role.Shared() {
 			fn := model.Func{Name: p.FuncName(), Path: p.Site.File.Path(), Approximate: p.Site.Approximate || p.Approximate}
 			site.Func = numberOf(funcs, fn)
 			if site.Func == len(table.Funcs) {
@@ -56,7 +56,7 @@ func siteOf(p *place.Probe) model.Probe {
 		site.Guard = &model.Guard{Bits: g.Bits, NonZero: g.NonZero, Truth: g.Truth, Inside: g.Inside}
 	}
 	if jump := p.Jump; jump != nil {
-		site.Jump = &model.Jump{To: uint64(jump.To), Middle: jump.Middle, Unbound: uint64(jump.Unbound)}
+		site.Jump = &model.Jump{To: uint64(jump.To), Middle: jump.Middle, Pushed: jump.Pushed, Unbound: uint64(jump.Unbound)}
 		for _, start := range jump.Abroad {
 			site.Jump.Abroad = append(site.Jump.Abroad, uint64(start)%pageSize)
 		}

@@ -16,7 +16,7 @@ func (p *Probe) Explain() string {
 		return "a call of " + what + " whose end cannot be seen"
 	case p.Borrows:
 		return fmt.Sprintf("the result of %s, read at whichever return ends its call; %s", what, p.Method)
-	case p.Role == model.RoleStart:
+	case p.Role == model.RoleStart || p.Role == model.RoleBody:
 		what = "start of " + what
 	case p.Role == model.RoleLoop:
 		what = "jump back to the start of " + what

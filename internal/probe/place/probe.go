@@ -55,6 +55,8 @@ type Jump struct {
 	// To is the start of the function that a direct jump lands in, and Middle says that it lands past the start.
 	To     elfsym.Address
 	Middle bool
+	// Pushed says that the stack is deeper at the jump than at the function's entry.
+	Pushed bool
 	// Target reads where an indirect jump goes.
 	Target *fetch.Expr
 	// Abroad are the probed functions of other files that Target may be.

@@ -142,11 +142,11 @@ func (g *tailGraph) open(b *body) bool {
 	}
 	exits = slices.DeleteFunc(exits, func(e flow.Exit) bool { return e.Loop })
 	if len(b.calls) == 0 || b.calls[0].kernelReturn() != nil { // else they are counted already
-		if len(exits) > g.room {
+		if len(exits) >= g.room {
 			g.note("Following tail calls any further would take more than %d probes, so some calls may be untimed.", MaxProbes)
 			return false
 		}
-		g.room -= len(exits)
+		g.room -= len(exits) + 1 // its start may be probed too
 	}
 	for _, exit := range exits {
 		b.exits = append(b.exits, bodyExit{Exit: exit})
@@ -200,6 +200,9 @@ func (g *tailGraph) followJumps(b *body) {
 			g.guessPointers(b)
 		default:
 			exit.jump = &Jump{}
+		}
+		if exit.jump != nil {
+			exit.jump.Pushed = exit.Pushed
 		}
 	}
 }

@@ -164,10 +164,34 @@ func (g *tailGraph) bodyProbes(b *body, reads *sharedReads) (probes []Probe) {
 			return nil
 		}
 	}
+	if start, ok := w.bodyStart(b); ok {
+		probes = append(probes, start)
+	}
 	if w.locate(probes) != nil {
 		return nil
 	}
 	return probes
+}
+
+// bodyStart places a probe on the entry of a function that is only jumped to, if a call can be unwound there.
+// A table of handlers may next call that function directly, with the same stack position and return address,
+// and only its entry shows that the ret which follows is not that of the old call.
+func (w siteWork) bodyStart(b *body) (Probe, bool) {
+	if len(b.calls) > 0 || !b.entered || b.shared || w.program.MayUnwind(b.site.Func) == "" {
+		return Probe{}, false
+	}
+	probe := Probe{
+		Role: model.RoleBody, Values: &compile.Compiled{}, Goroutine: w.program.HasGoroutine(b.site.Func),
+		Caller: w.returnAddress(), ReturnAddress: w.returnAddress(),
+	}
+	point, err := w.program.Entry(b.site.Func, w.needs(&probe, false))
+	// It must fire once for each jump, and before any exit.
+	leavesFirst := func(exit bodyExit) bool { return b.site.Address <= exit.Address && exit.Address < point.Address }
+	if err != nil || point.Caveat != "" || slices.ContainsFunc(b.exits, leavesFirst) {
+		return Probe{}, false
+	}
+	probe.Point = point
+	return probe, w.rebase(&probe, int64(point.Address-b.site.Address)) == nil
 }
 
 // addSharedReads has a ret read the results of the calls that it may end. Registers cost next to nothing,

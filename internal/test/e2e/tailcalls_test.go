@@ -58,11 +58,11 @@ func TestLiveTailCallsEndAtTheirReturn(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := tailsProgram.Copy(t)
 	followed := []string{"chain", "sometimes", "names", "risky", "leaps", "outer", "abroad", "resolved"}
-	rows, result := runJSON(t, "trace", slices.Concat([]string{program, "unknown", "resumes"}, followed, []string{"--return", "--", program})...)
+	rows, result := runJSON(t, "trace", slices.Concat([]string{program, "unknown", "resumes", "handled"}, followed, []string{"--return", "--", program})...)
 	wantResults(t, tracedResults(rows, "call"), ownAccount(result.OK(t).Stdout), followed...)
 
 	unfinished := tracedResults(rows, "unfinished")
-	if want := map[string][]string{"risky": {"", ""}, "leaps": {"", ""}}; !maps.EqualFunc(unfinished, want, slices.Equal) {
+	if want := map[string][]string{"risky": {"", ""}, "leaps": {"", ""}, "handled": {"", "", "", ""}}; !maps.EqualFunc(unfinished, want, slices.Equal) {
 		t.Errorf("unfinished calls: %v, want %v", unfinished, want)
 	}
 	untimed := tracedResults(rows, "untimed")

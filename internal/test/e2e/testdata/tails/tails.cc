@@ -26,6 +26,7 @@ API long thrower(long n) {
 	return n;
 }
 API long risky(long n) { return thrower(n); }
+API long handled(long n) { return thrower(n + 2); }
 
 static jmp_buf escape;
 API long jumper(long n) {
@@ -69,6 +70,12 @@ int main() {
 			SHOW(risky, n);
 		} catch (long) {
 			thrower(0); // returns where the thrown call would have
+		}
+		// One call site, so that a direct call of the callee has the return address of the one that was thrown.
+		static long (*volatile handlers[])(long) = {handled, thrower};
+		for (volatile int i = 0; i < 2; i = i + 1) try {
+			handlers[i](1 - i);
+		} catch (long) {
 		}
 		if (setjmp(escape) == 0) SHOW(leaps, n);
 		else jumper(0);
