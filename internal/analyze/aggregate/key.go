@@ -28,7 +28,11 @@ const (
 	Address
 	// Name is a thread's or a caller's, in Text. It is the traced program's own, and not escaped.
 	Name
-	// Value is in Text and Status, as the query's [Notation] spells them.
+	// Integer is a value that is a whole number of at most 64 bits, in Number.
+	Integer
+	// Negative is such a value below zero, in Number as two's complement.
+	Negative
+	// Value is any other, in Text and Status, as the query's [Notation] spells them.
 	Value
 )
 
@@ -39,7 +43,7 @@ type Part struct {
 	Text, Status string
 }
 
-// Notation spells values for keys. A value can be of any type, and of another at each probe,
+// Notation spells the values in keys that are not integers. They can be of any type, and of another at each probe,
 // so two are the same key when the output would show them alike.
 type Notation interface {
 	AppendValue(dst []byte, v *value.Value, slots *value.Slots) []byte
@@ -71,7 +75,7 @@ func (k Key) Parts() iter.Seq2[int, Part] {
 func cutPart(packed string) (part Part, rest string) {
 	part.Kind, rest = PartKind(packed[0]), packed[1:]
 	switch part.Kind {
-	case ID, Address:
+	case ID, Address, Integer, Negative:
 		part.Number, rest = packing.Uint64([]byte(rest[:numberBytes])), rest[numberBytes:]
 	case Name:
 		part.Text, rest = cutText(rest)
@@ -135,14 +139,28 @@ func (d *Dimension) appendValue(dst []byte, hit, exit *model.Hit, notation Notat
 		}
 		return append(dst, byte(Missing))
 	}
-	v := &holder.Probe.Values[index]
+	v, slots := &holder.Probe.Values[index], &holder.Slots
+	if v.Kind != value.Int || v.Raw || len(v.More) > 0 {
+		return d.appendSpelled(dst, v, slots, notation)
+	}
+	n, read := v.Number(slots)
+	switch {
+	case !read:
+		return d.appendSpelled(dst, v, slots, notation)
+	case v.At.Signed && int64(n) < 0:
+		return appendNumber(dst, Negative, n)
+	}
+	return appendNumber(dst, Integer, n)
+}
+
+func (d *Dimension) appendSpelled(dst []byte, v *value.Value, slots *value.Slots, notation Notation) []byte {
 	dst = append(dst, byte(Value))
 
 	// Each length is filled in once the text after it has been written.
 	textAt := len(dst)
-	dst = notation.AppendValue(packing.AppendUint32(dst, 0), v, &holder.Slots)
+	dst = notation.AppendValue(packing.AppendUint32(dst, 0), v, slots)
 	statusAt := len(dst)
-	dst = notation.AppendStatus(packing.AppendUint32(dst, 0), d.ValueName, v, &holder.Slots)
+	dst = notation.AppendStatus(packing.AppendUint32(dst, 0), d.ValueName, v, slots)
 	packing.PutUint32(dst[textAt:], uint32(statusAt-textAt-lengthBytes))
 	packing.PutUint32(dst[statusAt:], uint32(len(dst)-statusAt-lengthBytes))
 	return dst

@@ -11,6 +11,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
 )
 
 // queryBy describes a slow call by its ID.
@@ -107,6 +108,32 @@ func TestKeys(t *testing.T) {
 		"a value named as pid": {"args.pid", with(func(h *model.Hit) { h.Pid = 8 }), Part{Kind: Missing}},
 	} {
 		row := NewTable(run, queryBy(t, c.by)).AddCall(c.call)
+		if got := partsOf(row.Key); !slices.Equal(got, []Part{c.want}) {
+			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
+		}
+	}
+}
+
+func TestIntegersAreKeptAsNumbers(t *testing.T) {
+	const allOnes = 1<<64 - 1
+	integer := func(at value.Field) value.Value { return value.Value{Name: "n", Kind: value.Int, At: at} }
+	raw := integer(value.Field{Add: 5})
+	raw.Raw = true
+	for name, c := range map[string]struct {
+		value value.Value
+		want  Part
+	}{
+		"signed":       {integer(value.Field{Add: 5, Signed: true}), Part{Kind: Integer, Number: 5}},
+		"unsigned":     {integer(value.Field{Add: 5}), Part{Kind: Integer, Number: 5}},
+		"minus one":    {integer(value.Field{Add: allOnes, Signed: true}), Part{Kind: Negative, Number: allOnes}},
+		"the largest":  {integer(value.Field{Add: allOnes}), Part{Kind: Integer, Number: allOnes}},
+		"not read":     {integer(value.Field{Size: 8}), Part{Kind: Value, Text: "x"}},
+		"raw register": {raw, Part{Kind: Value, Text: "x"}},
+	} {
+		hit := hitAt(inlinedF, "x")
+		hit.Probe = &model.Probe{Func: funcF, Role: model.RoleHit, Values: []value.Value{c.value}}
+		hit.Slots.At = []int{0}
+		row := NewTable(run, queryBy(t, "n")).AddHit(hit)
 		if got := partsOf(row.Key); !slices.Equal(got, []Part{c.want}) {
 			t.Errorf("%s: got %+v, want %+v", name, got, c.want)
 		}

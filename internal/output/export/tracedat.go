@@ -49,7 +49,8 @@ func newTraceDat(r *run) (*traceDat, error) {
 	d.lost, _ = d.events.get(reportOwner, "uprobe_lost", []datField{{"count", textField}})
 	d.unfinished, _ = d.events.get(reportOwner, "uprobe_unfinished",
 		[]datField{{"func", textField}, {"reason", textField}, {"entered_ns", unsignedField}})
-	d.untimed, _ = d.events.get(reportOwner, "uprobe_untimed", []datField{{"func", textField}, {"entered_ns", unsignedField}})
+	d.untimed, _ = d.events.get(reportOwner, "uprobe_untimed",
+		[]datField{{"func", textField}, {"entered_ns", unsignedField}})
 	d.notes, _ = d.events.get(reportOwner, "uprobe_note", []datField{{"text", textField}})
 	var err error
 	d.pages, err = newPageSpool(r.options.SpoolDir)
@@ -184,7 +185,8 @@ func (d *traceDat) caveats() (lines []string) {
 			text.Count(d.payload.cut, "text"), pageSize>>10, ellipsis))
 	}
 	if d.strays > 0 {
-		lines = append(lines, fmt.Sprintf("%s had no CPU below %d, and went to CPU 0", text.Count(d.strays, "event"), maxCPUs))
+		lines = append(lines, fmt.Sprintf("%s had no CPU below %d, and went to CPU 0",
+			text.Count(d.strays, "event"), maxCPUs))
 	}
 	if d.nameless > 0 {
 		lines = append(lines, fmt.Sprintf("Only the first %d threads have names", maxComms))

@@ -102,7 +102,7 @@ func (g *graph) Leave(c *calls.Call) error {
 		return nil
 	}
 	hidden := g.needsResult || g.view.options.Min > 0 || g.tooDeep(c.Depth)
-	if hidden && c.Mark != opened {
+	if hidden && c.Mark == unprinted {
 		return nil
 	}
 	err := g.writeLeftText(c)

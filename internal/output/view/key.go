@@ -41,7 +41,9 @@ func (textNotation) AppendStatus(dst []byte, _ string, _ *value.Value, _ *value.
 
 func appendPartText(dst []byte, part aggregate.Part) []byte {
 	switch part.Kind {
-	case aggregate.ID:
+	case aggregate.Integer:
+		return strconv.AppendUint(dst, part.Number, 10)
+	case aggregate.ID, aggregate.Negative:
 		return strconv.AppendInt(dst, int64(part.Number), 10)
 	case aggregate.Address:
 		return appendHex(dst, part.Number)
@@ -89,24 +91,30 @@ func appendPartJSON(dst []byte, dimension *aggregate.Dimension, part aggregate.P
 }
 
 func appendValuePartJSON(dst []byte, name string, part aggregate.Part) []byte {
-	shown := "null"
-	if part.Kind == aggregate.Value {
-		shown = part.Text
-	}
 	if name == aggregate.ResultName {
-		dst = append(dst, `,"ret":`...)
-		dst = append(dst, shown...)
+		dst = appendPartValueJSON(append(dst, `,"ret":`...), part)
 	} else {
 		dst = envelope.AppendKey(append(dst, `,"args":{`...), name)
-		dst = append(append(dst, shown...), '}')
+		dst = append(appendPartValueJSON(dst, part), '}')
 	}
 	dst = append(dst, `,"arg_status":`...)
-	if part.Kind == aggregate.Value {
+	switch part.Kind {
+	case aggregate.Value:
 		return append(dst, part.Status...)
+	case aggregate.Missing:
+		dst = appendStatus(append(dst, '{'), name, "not at this site")
+	case aggregate.NoResult:
+		dst = appendStatus(append(dst, '{'), name, noResult)
+	default:
+		dst = append(dst, '{')
 	}
-	reason := "not at this site"
-	if part.Kind == aggregate.NoResult {
-		reason = noResult
+	return append(dst, '}')
+}
+
+func appendPartValueJSON(dst []byte, part aggregate.Part) []byte {
+	if part.Kind == aggregate.Missing || part.Kind == aggregate.NoResult {
+		return append(dst, "null"...)
 	}
-	return append(appendStatus(append(dst, '{'), name, reason), '}')
+	// An integer is the same in text, and any other value is already spelled as JSON.
+	return appendPartText(dst, part)
 }
