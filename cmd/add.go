@@ -11,6 +11,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/shell"
 	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/run"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -41,10 +42,11 @@ process, the guard, stays behind until they are removed, and disables them first
 	}
 	f.bind(c)
 	f.bindScope(c)
+	f.sites = newLastingSiteFlags()
 	f.sites.bindFinding(c)
 	f.sites.bindValues(c)
 	f.sites.bindReturns(c)
-	c.Flags().IntVarP(&f.sites.target.Scope.Pid, "pid", "p", 0, "probe the file that process `PID` has mapped; every process that maps it is recorded")
+	c.Flags().IntVarP(&f.sites.spec.Scope.Pid, "pid", "p", 0, "probe the file that process `PID` has mapped; every process that maps it is recorded")
 	c.Flags().StringVar(&f.name, "name", "", "call the event `NAME`")
 	c.Flags().StringVar(&f.raw, "raw", "", "add a literal `DEFINITION`, with the usual safety checks")
 	c.Flags().BoolVar(&f.noGuard, "no-guard", false, "leave no process to disable the probes when their file is overwritten")
@@ -61,16 +63,18 @@ func (f *addFlags) run(c *cobra.Command, operands []string) error {
 	if c.Flags().Changed("raw") {
 		return f.addRaw(c, operands)
 	}
-	f.sites.place.Values.Results = true
-	set, err := f.sites.resolve(c, operands)
+	spec, err := f.sites.complete(c, operands)
 	if err != nil {
 		return err
 	}
-	defer set.Close()
-	probes, err := f.sites.placeAll(c, set, f.explain)
+	spec.Values.Results = true
+	placed, placingNotes, err := run.Place(spec, f.hostFacts())
+	showNotes(c, placingNotes, f.explain)
 	if err != nil {
-		return err
+		return asUsage(err)
 	}
+	defer placed.Sites.Close()
+	probes := placed.Probes
 	for i := range probes {
 		if f.explain {
 			fmt.Fprint(c.ErrOrStderr(), steps.Comment(probes[i].Explain()))
@@ -107,12 +111,12 @@ func (f *addFlags) addRaw(c *cobra.Command, operands []string) error {
 		f.scope.Group = group
 	}
 	// The path has a slash, so it is opened as typed, just as the kernel would open it.
-	set, err := target.Resolve([]string{probe.Path, fmt.Sprintf("%#x", probe.Offset)}, f.sites.target)
+	set, err := target.Resolve([]string{probe.Path, fmt.Sprintf("%#x", probe.Offset)}, f.sites.spec.TargetOptions(f.hostFacts()))
 	if err != nil {
 		return err
 	}
 	defer set.Close()
-	draft, notes, err := lasting.RawDraft(probe, set.Sites[0], f.sites.placeOptions(c))
+	draft, notes, err := lasting.RawDraft(probe, set.Sites[0], f.sites.spec.PlaceOptions(f.hostFacts()))
 	if err != nil {
 		return err
 	}
@@ -156,7 +160,7 @@ func (f *addFlags) printScript(c *cobra.Command, drafts []*lasting.Draft) error 
 		return err
 	}
 	var conditions []steps.Condition
-	if pid := f.sites.target.Scope.Pid; pid != 0 { // the process chose the file, and any IFUNC's implementation
+	if pid := f.sites.spec.Scope.Pid; pid != 0 { // the process chose the file, and any IFUNC's implementation
 		sameProcess, err := shell.IsProcess(pid)
 		if err != nil {
 			return err

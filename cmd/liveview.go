@@ -2,13 +2,13 @@ package cmd
 
 import (
 	"context"
+	"os"
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/analyze/aggregate"
-	"github.com/uprobe/uprobe/internal/analyze/pipeline"
-	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/view"
+	"github.com/uprobe/uprobe/internal/run"
 )
 
 // liveView is a verb that shows a run as it happens.
@@ -33,7 +33,7 @@ func newLiveView(c *cobra.Command, kind view.Kind) *liveView {
 func (v *liveView) followCalls(c *cobra.Command) {
 	v.bindAutoArgs(c)
 	v.sites.bindReturns(c)
-	v.sites.place.Follow, v.sites.place.CallsOnly = true, true
+	v.sites.spec.Follow = run.FollowAll
 	_ = c.Flags().MarkHidden("return") // accepted, and implied
 }
 
@@ -41,48 +41,42 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 	if err := v.view.check(c); err != nil {
 		return err
 	}
-	wanted := &v.sites.place
-	if _, typed := aggregate.ParseBy(v.view.By); typed != "" {
-		name, onReturn, err := wanted.Values.AddKey(typed)
-		if err != nil {
-			return asUsage(err)
-		}
-		wanted.Follow = wanted.Follow || onReturn
-		v.view.By = "args." + name // the value may be called pid or comm
-	}
-	options := v.view.Options
-	options.JSON = v.outFlags.json
-	needs := options.Needs()
-	v.fetchCallers(needs.Callers, needs.Stacks)
-	v.session.Pack.Comm, v.session.Pids = needs.Comms, needs.Pids
-	v.session.Pack.BareExits, v.timed = needs.BareExits, needs.ProbeCost
 	return v.run(c, args, v)
 }
 
-func (v *liveView) open(c *cobra.Command, _ *session.Config) (err error) {
-	v.out, err = v.outFlags.reserve(c)
-	return err
+func (v *liveView) needs() model.Needs {
+	options := v.view.Options
+	options.JSON = v.outFlags.json
+	return options.Needs()
 }
 
-func (v *liveView) consume(ctx context.Context, c *cobra.Command, s *session.Session) error {
+func (v *liveView) limit() uint64 { return v.view.limit }
+
+func (v *liveView) open(c *cobra.Command) (_ *os.File, err error) {
+	v.out, err = v.outFlags.reserve(c)
+	return nil, err
+}
+
+func (v *liveView) consume(ctx context.Context, c *cobra.Command, started startedRun) error {
 	options := v.view.options(v.out)
-	options.ProbeCost = v.probeCost
-	if len(s.Command) > 0 { // it writes to the same terminal
+	options.ProbeCost = started.probeCost
+	if name := started.plan.KeyName(); name != "" {
+		options.By = "args." + name // the value may be called pid or comm
+	}
+	if started.Command() != nil { // it writes to the same terminal
 		options.Terminal = nil
 	}
 	shown := view.New(v.out.Writer, options)
-	sink, err := pipeline.New(s.Table(), s.Names(), shown, v.view.limit)
-	if err != nil {
+	if err := started.Connect(shown); err != nil {
 		return usageError{err}
 	}
 	if err := emptyFile(v.out.file); err != nil {
 		return err
 	}
-	if err := s.Run(ctx, sink); err != nil {
+	if err := started.Stream(ctx); err != nil {
 		return err
 	}
-	summary := shown.Summary()
-	closeRun(c, s, summary.Lines, summary.Totals)
+	showSummary(c, started, shown.Summary().Lines)
 	return nil
 }
 

@@ -10,6 +10,7 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/run"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -39,7 +40,7 @@ type offsetProbe struct {
 
 func newOffsetCommand() *cobra.Command {
 	var (
-		sites siteFlags
+		sites = newLastingSiteFlags()
 		out   outputFlags
 	)
 	c := &cobra.Command{
@@ -55,20 +56,22 @@ write. The file may be of any architecture.`,
 	}
 	sites.bindFinding(c)
 	out.bind(c)
-	c.Flags().IntVarP(&sites.target.Scope.Pid, "pid", "p", 0, "use the file that process `PID` has mapped")
+	c.Flags().IntVarP(&sites.spec.Scope.Pid, "pid", "p", 0, "use the file that process `PID` has mapped")
 	return c
 }
 
 func showOffsets(c *cobra.Command, operands []string, sites *siteFlags, out *outputFlags) error {
-	set, err := sites.resolve(c, operands)
+	spec, err := sites.complete(c, operands)
 	if err != nil {
 		return err
 	}
+	set, _, err := run.Find(spec, host.This())
+	if err != nil {
+		return asUsage(err)
+	}
 	defer set.Close()
-	options := sites.place
-	options.Scope = sites.target.Scope
-	options.Host = host.This()
-	placer := place.NewPlacer(options)
+	briefNotices(c, set.Notes)
+	placer := place.NewPlacer(spec.PlaceOptions(host.This()))
 	var rows []offsetRow
 	for i := range set.Sites {
 		site := &set.Sites[i]

@@ -12,8 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/uprobe/uprobe/internal/analyze/pipeline"
-	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/outfile"
 	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/source/recording"
@@ -31,7 +30,7 @@ type recorder struct {
 }
 
 func newRecordCommand() *cobra.Command {
-	r := &recorder{runFlags: runFlags{timed: true}}
+	r := &recorder{}
 	c := &cobra.Command{
 		Use:     "record BINARY SITE... -o FILE [flags] [-- COMMAND...]",
 		Short:   "Save a trace, to report on anywhere",
@@ -61,41 +60,40 @@ func (r *recorder) start(c *cobra.Command, args []string) error {
 	case r.path == "-" && term.IsTerminal(int(os.Stdout.Fd())):
 		return usagef("a recording is binary, and stdout is a terminal; redirect it, or name a file")
 	}
-	r.fetchCallers(r.view.Caller, r.view.Stack)
-	r.session.Pids, r.session.Pack.Comm = true, true
 	return r.run(c, args, r)
 }
 
-func (r *recorder) open(c *cobra.Command, cfg *session.Config) (err error) {
+func (r *recorder) needs() model.Needs { return recording.Needs(r.view.Caller, r.view.Stack) }
+
+func (r *recorder) limit() uint64 { return r.view.limit }
+
+func (r *recorder) open(c *cobra.Command) (commandOutput *os.File, err error) {
 	if r.path == "-" {
-		cfg.CommandOutput = os.Stderr // its output would corrupt the recording
-		return nil
+		return os.Stderr, nil // on stdout it would corrupt the recording
 	}
 	if err := protectInputs(c, r.path); err != nil {
-		return err
+		return nil, err
 	}
 	r.file, err = outfile.Open(r.path, outfile.Options{Exclusive: !r.overwrite})
 	if errors.Is(err, fs.ErrExist) {
-		return fmt.Errorf("%s exists; pass --overwrite to replace it", r.path)
+		return nil, fmt.Errorf("%s exists; pass --overwrite to replace it", r.path)
 	}
-	return err
+	return nil, err
 }
 
-func (r *recorder) consume(ctx context.Context, c *cobra.Command, s *session.Session) error {
+func (r *recorder) consume(ctx context.Context, c *cobra.Command, started startedRun) error {
 	var destination io.Writer = os.Stdout
 	if r.file != nil {
 		destination = r.file
 	}
-	writer := recording.NewWriter(destination, recording.Options{Started: time.Now(), ProbeCost: r.probeCost})
-	sink, err := pipeline.New(s.Table(), s.Names(), writer, r.view.limit)
-	if err != nil {
+	writer := recording.NewWriter(destination, recording.Options{Started: time.Now(), ProbeCost: started.probeCost})
+	if err := started.Connect(writer); err != nil {
 		return err
 	}
-	if err := s.Run(ctx, sink); err != nil {
+	if err := started.Stream(ctx); err != nil {
 		return err
 	}
-	summary := writer.Summary()
-	closeRun(c, s, summary.Lines, summary.Totals)
+	showSummary(c, started, writer.Summary().Lines)
 	if r.path != "-" {
 		notice(c, "Next: `uprobe report %s` shows it.", text.ShellQuote(r.path))
 	}

@@ -6,18 +6,16 @@ import (
 	"fmt"
 	"io"
 	"os"
-	"slices"
 	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
-	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/attach/launch"
-	"github.com/uprobe/uprobe/internal/attach/session"
 	"github.com/uprobe/uprobe/internal/model"
-	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/run"
 	"github.com/uprobe/uprobe/internal/run/probecost"
+	"github.com/uprobe/uprobe/tracefs"
 )
 
 // exitInterrupted is the status when a signal ends the run and the command lives on.
@@ -26,169 +24,187 @@ const exitInterrupted = 130
 // errCutShort fails a run that a writer ended. The summary has already said why.
 var errCutShort error = statusError{status: exitFailure}
 
-// runFlags are those of the verbs that trace for one run.
+// runFlags are those of the verbs that trace for one run. Most are bound straight to the spec in sites.
 type runFlags struct {
 	kernelFlags
-	sites         siteFlags
-	session       session.Config
-	user          string
-	buffer        kilobytes
-	exact, noArgs bool
-	// timed asks for probeCost to be measured, if the run follows calls.
-	timed     bool
-	probeCost time.Duration
-}
-
-// fetchCallers has each hit carry its caller, or its whole stack, with names.
-func (f *runFlags) fetchCallers(caller, stack bool) {
-	f.sites.place.Caller, f.session.Symbols = caller || stack, caller || stack
-	f.sites.place.Stack, f.session.Pack.Stacks = stack, stack
+	sites  siteFlags
+	buffer kilobytes
+	noArgs bool
 }
 
 func (f *runFlags) bind(c *cobra.Command) {
 	f.kernelFlags.bind(c)
 	f.sites.bindFinding(c)
 	f.sites.bindValues(c)
-	flags := c.Flags()
-	flags.IntVarP(&f.sites.target.Scope.Pid, "pid", "p", 0, "trace only process `PID` and its descendants, present and future")
-	flags.BoolVar(&f.sites.target.Scope.NoChildren, "no-children", false, "with -p or a command, trace that process alone")
-	bindDuration(c, &f.session.Duration)
-	flags.StringVar(&f.user, "user", "", "run the command as `USER` (default: who called sudo)")
+	flags, spec := c.Flags(), &f.sites.spec
+	flags.IntVarP(&spec.Scope.Pid, "pid", "p", 0, "trace only process `PID` and its descendants, present and future")
+	flags.BoolVar(&spec.Scope.NoChildren, "no-children", false, "with -p or a command, trace that process alone")
+	bindDuration(c, &spec.Duration)
+	flags.StringVar(&spec.Scope.User, "user", "", "run the command as `USER` (default: who called sudo)")
 	flags.Var(&f.buffer, "buffer", "size of each CPU's buffer, such as 512K or 64M")
-	flags.BoolVar(&f.exact, "exact", false, "do not move probes to cheaper instructions")
-	f.session.Route = session.RouteAuto
-	flags.Var(choiceOf(&f.session.Route, session.RouteAuto, session.RouteInstance, session.RoutePerf), "route", "how to limit the run to one process")
+	flags.BoolVar(&spec.Exact, "exact", false, "do not move probes to cheaper instructions")
+	spec.Scope.Route = model.RouteAuto
+	routes := choiceOf(&spec.Scope.Route, model.RouteAuto, model.RouteInstance, model.RoutePerf)
+	flags.Var(routes, "route", "how to limit the run to one process")
 }
 
 // bindAutoArgs is for verbs that show a function's parameters without being asked.
 func (f *runFlags) bindAutoArgs(c *cobra.Command) {
-	f.sites.place.Values.Auto, f.sites.place.Values.Results = true, true
+	f.sites.spec.Values.Auto, f.sites.spec.Values.Results = true, true
 	c.Flags().BoolVar(&f.noArgs, "no-args", false, "do not show parameters without being asked")
 }
 
-// consumer takes a run's records.
+// A consumer is the verb's side of a run: where its output goes, and in what form.
 type consumer interface {
+	// needs says what the probes have to fetch, and limit is -n.
+	needs() model.Needs
+	limit() uint64
 	// open comes before the kernel is touched, so that a bad output costs nothing. Then close always follows.
-	open(c *cobra.Command, cfg *session.Config) error
-	consume(ctx context.Context, c *cobra.Command, s *session.Session) error
+	// It returns where the command's stdout should go, or nil for ours.
+	open(c *cobra.Command) (commandOutput *os.File, err error)
+	consume(ctx context.Context, c *cobra.Command, started startedRun) error
 	close() error
 }
 
+// startedRun is a run that waits for its output.
+type startedRun struct {
+	*run.Run
+	plan *run.Plan
+	// probeCost is the probes' own share of each duration, or 0 if it is not known.
+	probeCost time.Duration
+}
+
+// run traces, and then ends with the command's status, if there is a command.
 func (f *runFlags) run(c *cobra.Command, args []string, to consumer) error {
-	operands, command := args, []string(nil)
-	if dash := c.ArgsLenAtDash(); dash >= 0 {
-		operands, command = args[:dash], args[dash:]
-	}
-	if err := f.configure(c, command); err != nil {
+	spec, err := f.spec(c, args)
+	if err != nil {
 		return err
 	}
-	ctx, launched, err := f.trace(c, operands, to)
+	spec.Needs, spec.Limit = to.needs(), to.limit()
+	interrupted, command, err := f.trace(c, spec, to)
 	switch {
-	case len(command) == 0:
+	case !spec.Scope.HasCommand():
 		return err
 	case errors.Is(err, errCutShort):
-		_ = awaitCommand(ctx, c, launched) // its status would hide that tracing stopped first
+		_ = awaitCommand(interrupted, c, command) // its status would hide that tracing stopped first
 		return statusError{status: exitOwnFailure}
 	case err != nil && !isClosedPipe(err):
 		return statusError{exitOwnFailure, err}
-	case launched == nil: // a dry run
+	case command == nil: // a dry run
 		return nil
 	}
-	return awaitCommand(ctx, c, launched)
+	return awaitCommand(interrupted, c, command)
 }
 
-func (f *runFlags) configure(c *cobra.Command, command []string) (err error) {
-	scoped := len(command) > 0 || c.Flags().Changed("pid")
+// spec checks the flags and the operands, and puts them together.
+func (f *runFlags) spec(c *cobra.Command, args []string) (run.Spec, error) {
+	operands, scope := args, f.sites.spec.Scope
+	if dash := c.ArgsLenAtDash(); dash >= 0 {
+		operands, scope.Command = args[:dash], args[dash:]
+	}
+	if err := checkScope(c, scope); err != nil {
+		return run.Spec{}, err
+	}
+	spec, err := f.sites.complete(c, operands)
+	spec.Scope, spec.BufferKB, spec.KernelText = scope, int(f.buffer), f.dryRun
+	if f.noArgs || c.Flags().Changed("arg") {
+		spec.Values.Auto = false
+	}
+	return spec, err
+}
+
+func checkScope(c *cobra.Command, scope model.Scope) error {
+	hasPid := c.Flags().Changed("pid")
+	limited := scope.HasCommand() || hasPid
 	switch {
-	case c.ArgsLenAtDash() >= 0 && len(command) == 0:
+	case c.ArgsLenAtDash() >= 0 && !scope.HasCommand():
 		return usagef("-- must be followed by a command")
-	case len(command) > 0 && c.Flags().Changed("pid"):
+	case scope.HasCommand() && hasPid:
 		return usagef("give -p or a command, not both")
-	case f.user != "" && len(command) == 0:
+	case scope.User != "" && !scope.HasCommand():
 		return usagef("--user needs a command after --")
-	case f.session.Route != session.RouteAuto && !scoped:
+	case scope.Route != model.RouteAuto && !limited:
 		return usagef("--route needs -p or a command")
-	case f.sites.target.Scope.NoChildren && !scoped:
+	case scope.NoChildren && !limited:
 		return usagef("--no-children needs -p or a command")
 	}
-	if len(command) > 0 {
-		if f.session.User, err = launch.ChooseUser(f.user); err != nil {
-			return usageError{err}
-		}
-	}
-	values := &f.sites.place.Values
-	values.Auto = values.Auto && !f.noArgs && !c.Flags().Changed("arg")
-	f.sites.place.Cheap, f.sites.target.Scope.Command = !f.exact, command
-	f.session.Pid, f.session.Command, f.session.BufferKB = f.sites.target.Scope.Pid, command, int(f.buffer)
-	f.session.NoChildren = f.sites.target.Scope.NoChildren
-	f.sites.target.Fallbacks = !f.dryRun
-	f.sites.place.RaisesSemaphores = scoped && !f.dryRun
-	f.session.DebugDirs = f.sites.target.DebugDirs
-	f.session.Notify = func(line string) { notice(c, "%s", line) }
-	f.session.Narration, f.session.Progress = f.narration(c), progressOn(c.ErrOrStderr())
 	return nil
 }
 
 // trace returns once the probes are gone. The context ends if a signal has come.
-func (f *runFlags) trace(c *cobra.Command, operands []string, to consumer) (_ context.Context, _ *launch.Command, err error) {
-	set, err := f.sites.resolve(c, operands)
+func (f *runFlags) trace(c *cobra.Command, spec run.Spec, to consumer) (context.Context, *launch.Command, error) {
+	plan, notes, err := run.Prepare(spec, f.hostFacts())
+	showNotes(c, notes, f.explain)
 	if err != nil {
-		return nil, nil, err
+		return nil, nil, asUsage(err)
 	}
-	defer set.Close()
-	cfg := f.session
-	if cfg.Probes, err = f.sites.placeAll(c, set, f.explain); err != nil {
-		return nil, nil, err
-	}
-	if cfg.FS, err = f.open(c); err != nil {
+	defer plan.Close()
+	tfs, err := f.open(c)
+	if err != nil {
 		return nil, nil, err
 	}
 	if f.dryRun {
-		script, err := session.Script(cfg, c.Flags().Changed("events"))
-		if err == nil {
-			_, err = io.WriteString(c.OutOrStdout(), script)
-		}
-		return nil, nil, err
+		return nil, nil, printScript(c, plan, tfs)
 	}
+
 	ctx := untilInterruptedTwice(c)
-	if err := to.open(c, &cfg); err != nil {
+	commandOutput, err := to.open(c)
+	if err != nil {
 		return nil, nil, err
 	}
-	f.measureProbeCost(ctx, c, &cfg)
-	s, err := session.Start(ctx, cfg)
+	started := startedRun{plan: plan}
+	if spec.Needs.ProbeCost {
+		started.probeCost = measureProbeCost(ctx, c, tfs, plan)
+	}
+	started.Run, err = run.Start(ctx, plan, run.Options{
+		FS: tfs, CommandOutput: commandOutput,
+		Notify: notifier(c), Narration: f.narration(c), Progress: progressOn(c.ErrOrStderr()),
+		Ready: func(inForce *run.Plan) { notice(c, "%s", inForce.Headline()) },
+	})
 	if err != nil {
 		return nil, nil, errors.Join(err, to.close())
 	}
-	err = to.consume(ctx, c, s)
+	return ctx, started.Command(), consumeAndClose(ctx, c, started, to)
+}
+
+func consumeAndClose(ctx context.Context, c *cobra.Command, started startedRun, to consumer) error {
+	err := to.consume(ctx, c, started)
 	if closeErr := to.close(); err == nil {
 		err = closeErr
 	}
-	if undoErr := s.Close(); undoErr != nil && isClosedPipe(err) {
-		err = undoErr
-	} else {
-		err = errors.Join(err, undoErr)
+	undoErr := started.Close()
+	if undoErr != nil && isClosedPipe(err) {
+		return undoErr // a closed pipe counts as success, and would hide this
 	}
-	if err == nil && s.CutShort() {
-		err = errCutShort
+	if err == nil && undoErr == nil && started.End().CutShort() {
+		return errCutShort
 	}
-	return ctx, s.Launched(), err
+	return errors.Join(err, undoErr)
 }
 
-func (f *runFlags) measureProbeCost(ctx context.Context, c *cobra.Command, cfg *session.Config) {
-	if !f.timed || !slices.ContainsFunc(cfg.Probes, func(p place.Probe) bool { return p.Role == model.RoleEntry }) {
-		return
+func printScript(c *cobra.Command, plan *run.Plan, tfs *tracefs.FS) error {
+	script, caveats, err := plan.Script(tfs)
+	notices(c, caveats.Lines())
+	if err != nil {
+		return err
 	}
-	var err error
-	if f.probeCost, err = probecost.Measure(ctx, cfg.FS, cfg.Probes); err != nil && ctx.Err() == nil {
+	_, err = io.WriteString(c.OutOrStdout(), script)
+	return err
+}
+
+func measureProbeCost(ctx context.Context, c *cobra.Command, tfs *tracefs.FS, plan *run.Plan) time.Duration {
+	cost, err := probecost.Measure(ctx, tfs, plan.Probes())
+	if err != nil && ctx.Err() == nil {
 		notice(c, "The probes' own share of each duration is not known: %v.", err)
 	}
+	return cost
 }
 
-// closeRun prints the closing summary, and says why if nothing came.
-func closeRun(c *cobra.Command, s *session.Session, lines []string, totals calls.Totals) {
+// showSummary prints the closing lines, and says why if nothing came.
+func showSummary(c *cobra.Command, finished startedRun, lines []string) {
 	notices(c, lines)
-	if totals.Records == 0 && totals.Complete() {
-		notice(c, "%s", s.ExplainSilence())
+	if why := finished.Silence(); why != "" {
+		notice(c, "%s", why)
 	}
 }
 

@@ -9,7 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/run"
 	"github.com/uprobe/uprobe/internal/serve"
 )
 
@@ -21,6 +23,7 @@ type serveFlags struct {
 	config     serve.Config
 	listen     string
 	buffer     kilobytes
+	countOnly  bool
 	sched, xdp bool
 }
 
@@ -42,7 +45,7 @@ Arguments and results are never read.`,
 	f.sites.bindFinding(c)
 	flags := c.Flags()
 	flags.StringVar(&f.listen, "listen", defaultListen, "serve at `HOST:PORT`")
-	flags.BoolVar(&f.config.CountOnly, "count-only", false, "count calls without timing them, which costs less")
+	flags.BoolVar(&f.countOnly, "count-only", false, "count calls without timing them, which costs less")
 	flags.BoolVar(&f.sched, "sched", false, "also measure waits for a CPU, by cgroup")
 	flags.BoolVar(&f.xdp, "xdp", false, "also count XDP redirects, exceptions and drops")
 	flags.IntVar(&f.config.MaxFunctions, "max-functions", 1000, "give `N` functions their own series, and add up the rest")
@@ -89,21 +92,23 @@ func (f *serveFlags) configure(c *cobra.Command, operands []string) (cfg serve.C
 	switch {
 	case c.ArgsLenAtDash() >= 0:
 		return cfg, usagef("serve runs no command; it counts in every process")
-	case len(operands) == 0 && f.sites.target.TargetsFile == "" && !f.sched && !f.xdp:
+	case len(operands) == 0 && f.sites.spec.TargetsFile == "" && !f.sched && !f.xdp:
 		return cfg, usagef("there is nothing to serve; name a binary and a function, or pass --targets, --sched or --xdp")
 	case cfg.MaxFunctions < 1 || cfg.MaxCgroups < 1:
 		return cfg, usagef("--max-functions and --max-cgroups must be at least 1")
 	}
-	if cfg.Binaries, err = target.Binaries(operands, f.sites.target); err != nil {
+	if cfg.Binaries, err = target.Binaries(operands, f.sites.spec.TargetOptions(host.This())); err != nil {
 		return cfg, asUsage(err)
 	}
 	if len(cfg.Binaries) > serve.MaxBinaries {
 		return cfg, fmt.Errorf("%d binaries are more than the limit of %d; share them among several servers", len(cfg.Binaries), serve.MaxBinaries)
 	}
-	cfg.Target, cfg.Method, cfg.Unchecked = f.sites.target, f.sites.place.Method, f.sites.place.Unchecked
-	cfg.Target.Fallbacks = true
-	cfg.BufferKB, cfg.Narration = int(f.buffer), f.narration(c)
-	cfg.Notify = func(line string) { notice(c, "%s", line) }
+	cfg.Spec = f.sites.spec
+	cfg.Spec.BufferKB = int(f.buffer)
+	if !f.countOnly {
+		cfg.Spec.Follow = run.FollowFunctions
+	}
+	cfg.Notify, cfg.Narration = notifier(c), f.narration(c)
 	return cfg, nil
 }
 

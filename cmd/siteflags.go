@@ -6,12 +6,12 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/uprobe/uprobe/internal/attach/session"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/compile"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/run"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -24,89 +24,82 @@ const (
 
 // siteFlags say where to probe and what to read there.
 type siteFlags struct {
-	target target.Options
-	place  place.Options
+	spec    run.Spec
+	returns bool
 }
 
 func (f *siteFlags) bindFinding(c *cobra.Command) {
 	flags := c.Flags()
-	flags.StringVar(&f.target.TargetsFile, "targets", "", "read one BINARY:SITE a line from `FILE`")
-	flags.StringArrayVar(&f.target.DebugDirs, "debug-dir", nil, "also look for debug files in `DIR`")
-	flags.BoolVar(&f.place.Unchecked, "unchecked", false, "accept an offset that cannot be checked to start an instruction")
-	f.place.Method = place.Auto
-	flags.Var(choiceOf(&f.place.Method, place.Auto, place.Kernel, place.Exits), "return-method", "see returns by a kernel return probe or the function's own exits")
+	flags.StringVar(&f.spec.TargetsFile, "targets", "", "read one BINARY:SITE a line from `FILE`")
+	flags.StringArrayVar(&f.spec.DebugDirs, "debug-dir", nil, "also look for debug files in `DIR`")
+	flags.BoolVar(&f.spec.Unchecked, "unchecked", false, "accept an offset that cannot be checked to start an instruction")
+	f.spec.Method = place.Auto
+	flags.Var(choiceOf(&f.spec.Method, place.Auto, place.Kernel, place.Exits), "return-method", "see returns by a kernel return probe or the function's own exits")
 	c.ValidArgsFunction = completeTarget
 }
 
 func (f *siteFlags) bindValues(c *cobra.Command) {
 	flags := c.Flags()
-	flags.StringArrayVar(&f.place.Values.Args, "arg", nil, "read a value: a source expression, or `NAME=EXPR:TYPE`; repeatable")
-	flags.StringVar(&f.place.Values.Filter, "filter", "", "keep only hits for which `EXPR` holds")
-	flags.IntVar(&f.place.Values.StringSize, "string-size", compile.DefaultStringSize, "read at most `BYTES` of each string")
+	flags.StringArrayVar(&f.spec.Values.Args, "arg", nil, "read a value: a source expression, or `NAME=EXPR:TYPE`; repeatable")
+	flags.StringVar(&f.spec.Values.Filter, "filter", "", "keep only hits for which `EXPR` holds")
+	flags.IntVar(&f.spec.Values.StringSize, "string-size", compile.DefaultStringSize, "read at most `BYTES` of each string")
 }
 
 func (f *siteFlags) bindReturns(c *cobra.Command) {
-	c.Flags().BoolVar(&f.place.Follow, "return", false, "follow each call from entry to exit")
+	c.Flags().BoolVar(&f.returns, "return", false, "follow each call from entry to exit")
 	f.bindRet(c)
 }
 
 func (f *siteFlags) bindRet(c *cobra.Command) {
-	c.Flags().StringVar(&f.place.Values.Ret, "ret", "", "show the result as `TYPE`; implies --return")
+	c.Flags().StringVar(&f.spec.Values.Ret, "ret", "", "show the result as `TYPE`; implies --return")
 }
 
-// resolve finds the sites. The caller closes them.
-func (f *siteFlags) resolve(c *cobra.Command, operands []string) (*target.Set, error) {
-	if len(operands) == 0 && f.target.TargetsFile == "" {
-		return nil, usagef("name a binary and a function, as in `uprobe %s /bin/bash main`", c.Name())
+// newLastingSiteFlags is for probes that the kernel shows by itself, exactly where they were asked for.
+func newLastingSiteFlags() siteFlags { return siteFlags{spec: run.Spec{KernelText: true, Exact: true}} }
+
+// complete checks the flags, and returns their spec for the operands.
+func (f *siteFlags) complete(c *cobra.Command, operands []string) (run.Spec, error) {
+	spec := f.spec
+	switch {
+	case len(operands) == 0 && spec.TargetsFile == "":
+		return spec, usagef("name a binary and a function, as in `uprobe %s /bin/bash main`", c.Name())
+	case c.Flags().Changed("pid") && spec.Scope.Pid <= 0:
+		return spec, usagef("-p needs a positive process id")
 	}
-	if c.Flags().Changed("pid") {
-		if f.target.Scope.Pid <= 0 {
-			return nil, usagef("-p needs a positive process id")
-		}
-		if err := session.CheckProcess(f.target.Scope.Pid); err != nil {
-			return nil, err
-		}
+	spec.Operands = operands
+	if f.returns && spec.Follow == run.FollowForResults {
+		spec.Follow = run.FollowFunctions
 	}
-	set, err := target.Resolve(operands, f.target)
-	if err != nil {
-		return nil, asUsage(err)
-	}
-	briefNotices(c, set.Notes)
-	return set, nil
+	return spec, nil
 }
 
-// placeOptions completes the options with what other flags imply.
-func (f *siteFlags) placeOptions(c *cobra.Command) place.Options {
-	options := f.place
-	options.Scope = f.target.Scope
-	options.Decoded = f.target.Fallbacks
-	options.Host = host.This()
-	if dryRun, _ := c.Flags().GetBool("dry-run"); dryRun { // false for a verb without the flag
-		options.Host = host.Unknown()
+// hostFacts returns what is known of the machine on which the probes will run. A script may be for any.
+func (f *kernelFlags) hostFacts() host.Facts {
+	if f.dryRun {
+		return host.Unknown()
 	}
-	return options
+	return host.This()
 }
 
-func (f *siteFlags) placeAll(c *cobra.Command, set *target.Set, explain bool) ([]place.Probe, error) {
-	options := f.placeOptions(c)
-	options.Follow = options.Follow || options.Values.Ret != "" || options.Values.FiltersResults()
-	options.Linker = set.Linker(f.target)
-	placement, err := place.Place(set.Sites, options)
-	if err != nil {
-		return nil, asUsage(err)
-	}
+// showNotes tells how the sites were found and placed.
+func showNotes(c *cobra.Command, notes run.Notes, explain bool) {
 	limit := shownSkips
 	if explain {
-		limit = len(placement.Skipped)
+		limit = len(notes.Skipped)
 	}
-	briefNotices(c, placement.Notes)
-	notices(c, placement.SkipNotes(limit).Lines())
-	return placement.Probes, nil
+	briefNotices(c, notes.Found)
+	briefNotices(c, notes.Placed)
+	notices(c, notes.Skips(limit).Lines())
+}
+
+// notifier returns a function that prints notices as they come.
+func notifier(c *cobra.Command) func(diag.Diagnostic) {
+	return func(d diag.Diagnostic) { notice(c, "%s", d) }
 }
 
 // asUsage marks mistakes in what was typed.
 func asUsage(err error) error {
-	if errors.As(err, new(*target.SyntaxError)) || errors.As(err, new(*compile.SyntaxError)) {
+	if errors.As(err, new(*target.SyntaxError)) || errors.As(err, new(*compile.SyntaxError)) || errors.As(err, new(run.UserError)) {
 		return usageError{err}
 	}
 	return err

@@ -2,6 +2,8 @@ package model
 
 // Needs is what an output asks of a run. It decides what the probes fetch, and what the pipeline does with that.
 type Needs struct {
+	// Key is an expression, as it was typed, by whose value the output splits its rows.
+	Key string
 	// Callers and Stacks ask for each hit's direct caller and its whole stack, with names.
 	Callers, Stacks bool
 	// Comms and Pids ask for the name and the process of each hit's thread.

@@ -8,6 +8,8 @@ type Scope struct {
 	Command []string
 	// User is the name or id of who runs the command. Without one, that is whoever called sudo.
 	User string
+	// KeepUser runs the command as ourselves instead, even under sudo.
+	KeepUser bool
 	// NoChildren leaves out the descendants.
 	NoChildren bool
 	Route      Route

@@ -15,8 +15,9 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/linux/cgroups"
-	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/run"
 	"github.com/uprobe/uprobe/internal/source/ring"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -29,13 +30,8 @@ type Config struct {
 	// Binaries are probed through FS.
 	Binaries []target.Binary
 	FS       *tracefs.FS
-	Target   target.Options
-	// CountOnly leaves returns alone.
-	CountOnly bool
-	Method    place.Method
-	Unchecked bool
-	// BufferKB is the size of each CPU's buffer for each file, or 0 to share the default among the binaries.
-	BufferKB int
+	// Spec says how to probe each of them. It asks for no values. If it has no buffer size, they share the default.
+	Spec run.Spec
 
 	// RunQueue and XDP are optional, and stay the caller's to close.
 	RunQueue *ebpfx.RunQueueMonitor
@@ -45,14 +41,14 @@ type Config struct {
 	MaxFunctions, MaxCgroups int
 
 	// Notify takes notices, and Narration, if set, each change to tracefs. Several goroutines use them.
-	Notify    func(string)
+	Notify    func(diag.Diagnostic)
 	Narration io.Writer
 }
 
 // Run attaches everything and answers scrapes until ctx ends. It returns once the probes are gone.
 func Run(ctx context.Context, listener net.Listener, cfg Config) (err error) {
 	if len(cfg.Binaries) > 0 {
-		if cfg.BufferKB, err = (ring.Buffers{KB: cfg.BufferKB, Runs: len(cfg.Binaries)}).Fit(); err != nil {
+		if cfg.Spec.BufferKB, err = (ring.Buffers{KB: cfg.Spec.BufferKB, Runs: len(cfg.Binaries)}).Fit(); err != nil {
 			return err
 		}
 	}
@@ -68,7 +64,7 @@ func Run(ctx context.Context, listener net.Listener, cfg Config) (err error) {
 		running.Wait()
 		err = errors.Join(err, errors.Join(failures...))
 	}()
-	metrics := newCallMetrics(registry, cfg.MaxFunctions, cfg.Notify)
+	metrics := newCallMetrics(registry, cfg.MaxFunctions, func(line string) { cfg.Notify(diag.Notef("%s", line)) })
 	for i, binary := range cfg.Binaries {
 		w := &watcher{cfg: &cfg, binary: binary, metrics: metrics.binary(binary.Name)}
 		if err := w.start(ctx); err != nil {
@@ -78,9 +74,9 @@ func Run(ctx context.Context, listener net.Listener, cfg Config) (err error) {
 	}
 	debug.FreeOSMemory() // reading a large file takes far more than counting does
 	if address, ok := listener.Addr().(*net.TCPAddr); ok && !address.IP.IsLoopback() {
-		cfg.Notify("Warning: the metrics have no password or encryption, and name this host's programs and cgroups.")
+		cfg.Notify(diag.Warningf("the metrics have no password or encryption, and name this host's programs and cgroups."))
 	}
-	cfg.Notify(fmt.Sprintf("Serving metrics at http://%s%s", listener.Addr(), metricsPath))
+	cfg.Notify(diag.Notef("Serving metrics at http://%s%s", listener.Addr(), metricsPath))
 	return answer(ctx, listener, registry)
 }
 

@@ -8,10 +8,14 @@ import (
 
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/attach/filehold"
-	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/linux/procs"
-	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/run"
 )
+
+// shownSkips is how many skipped functions are named without --explain.
+const shownSkips = 20
 
 // version is one file that a binary's name has led to, and the run that probes it.
 type version struct {
@@ -32,68 +36,83 @@ type version struct {
 }
 
 // attach returns once calls are being counted. If strict, a site that cannot be probed is an error.
-func (w *watcher) attach(ctx context.Context, path string, strict bool) (_ *version, err error) {
-	// The session would refuse a file that is being written too, but only after all the work of reading it.
+func (w *watcher) attach(ctx context.Context, path string, strict bool) (*version, error) {
+	// The run would refuse a file that is being written too, but only after all the work of reading it.
 	trial, err := filehold.Take(path)
 	if err != nil {
 		return nil, err
 	}
 	trial.Release()
-	set, missing, err := w.binary.Resolve(w.cfg.Target)
+
+	sink := newSink(w.metrics)
+	plan, err := w.prepare(sink.Needs(), strict)
 	if err != nil {
 		return nil, err
 	}
-	file := set.Sites[0].File
-	v := &version{file: file.Info(), identity: procs.Identify(file.OSFile()), missing: len(missing), done: make(chan struct{})}
-	s, err := w.startSession(ctx, v, set, missing, strict)
-	v.sink = newSink(w.metrics)
-	var feed *pipeline.Pipeline
-	if err == nil {
-		if feed, err = pipeline.New(s.Table(), s.Names(), v.sink, 0); err != nil {
-			err = errors.Join(err, s.Close())
-		}
-	}
+	started, err := w.startRun(ctx, plan, sink)
 	if err != nil {
-		set.Close()
+		plan.Close()
 		return nil, err
+	}
+	file := plan.Probes()[0].Site.File
+	v := &version{
+		file: file.Info(), identity: procs.Identify(file.OSFile()), missing: len(plan.Missing()),
+		sink: sink, done: make(chan struct{}),
 	}
 	ctx, v.cancel = context.WithCancel(ctx)
 	go func() {
 		defer close(v.done)
-		defer set.Close()
-		v.err = errors.Join(s.Run(ctx, feed), s.Close())
-		v.overwritten = s.CutShort()
+		defer plan.Close()
+		streamErr := started.Stream(ctx)
+		v.err = errors.Join(streamErr, started.Close())
+		v.overwritten = started.End().CutShort()
 	}()
 	select {
-	case <-v.sink.started:
+	case <-sink.started:
 		return v, nil
 	case <-v.done:
 		return nil, v.stop()
 	}
 }
 
-func (w *watcher) startSession(ctx context.Context, v *version, set *target.Set, missing []error, strict bool) (*session.Session, error) {
-	placed, err := placeSites(set.Sites, w.cfg)
+// prepare plans a run on the file that the binary's name leads to now, and tells what it leaves out.
+func (w *watcher) prepare(needs model.Needs, strict bool) (*run.Plan, error) {
+	spec := w.cfg.Spec
+	spec.Binary, spec.Needs = &w.binary, needs
+	plan, notes, err := run.Prepare(spec, host.This())
 	if err != nil {
 		return nil, err
 	}
-	if missing = append(missing, placed.refused...); strict && len(missing) > 0 {
+	missing := plan.Missing()
+	if strict && len(missing) > 0 {
+		plan.Close()
 		return nil, missing[0]
 	}
-	v.missing = len(missing)
 	for _, why := range missing {
-		w.notify("Not counted in the new %s: %v.", w.binary.Name, why)
+		w.notify("Not counted in the new %s: %w.", w.binary.Name, why)
 	}
-	skips := shownNotes
+	skips := shownSkips
 	if w.cfg.Narration != nil {
-		skips = len(placed.Skipped)
+		skips = len(notes.Skipped)
 	}
-	for _, note := range slices.Concat(set.Notes, placed.Notes, placed.SkipNotes(skips)) {
-		w.cfg.Notify(note.String())
+	for _, note := range slices.Concat(notes.Found, notes.Placed, notes.Skips(skips)) {
+		w.cfg.Notify(note)
 	}
-	return session.Start(ctx, session.Config{
-		FS: w.cfg.FS, Probes: placed.Probes, BufferKB: w.cfg.BufferKB, Notify: w.cfg.Notify, Narration: w.cfg.Narration,
+	return plan, nil
+}
+
+func (w *watcher) startRun(ctx context.Context, plan *run.Plan, output pipeline.Output) (*run.Run, error) {
+	started, err := run.Start(ctx, plan, run.Options{
+		FS: w.cfg.FS, Notify: w.cfg.Notify, Narration: w.cfg.Narration,
+		Ready: func(inForce *run.Plan) { w.notify("%s", inForce.Headline()) },
 	})
+	if err != nil {
+		return nil, err
+	}
+	if err := started.Connect(output); err != nil {
+		return nil, errors.Join(err, started.Close())
+	}
+	return started, nil
 }
 
 func (v *version) ended() bool {

@@ -3,7 +3,6 @@ package serve
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io/fs"
 	"os"
 	"runtime/debug"
@@ -12,6 +11,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/attach/filehold"
 	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
@@ -42,7 +42,7 @@ type watcher struct {
 	complaint    string
 }
 
-func (w *watcher) notify(format string, args ...any) { w.cfg.Notify(fmt.Sprintf(format, args...)) }
+func (w *watcher) notify(format string, args ...any) { w.cfg.Notify(diag.Notef(format, args...)) }
 
 func (w *watcher) start(ctx context.Context) error {
 	path, err := w.binary.Path(host.This())

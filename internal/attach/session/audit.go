@@ -2,12 +2,12 @@ package session
 
 import (
 	"encoding/binary"
-	"fmt"
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/attach/route"
 	"github.com/uprobe/uprobe/internal/model"
-	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -15,52 +15,61 @@ import (
 // audit finds hits that vanished without a trace, as one does whose strings overflow the kernel's
 // page, by comparing the kernel's hit counts with what arrived. A nil audit finds nothing.
 type audit struct {
-	session *Session
-	// names and ids are those of the events that can vanish.
-	names                  map[string]bool
-	ids                    map[uint16]bool
+	// ids are those of the events that can vanish, and kernelHits returns the kernel's count for them.
+	ids        map[uint16]bool
+	kernelHits func() (hits uint64, known bool)
+	// scoped says that the kernel's count may include processes that are not traced.
+	scoped bool
+	notify func(diag.Diagnostic)
+
 	before, after, arrived uint64
 }
 
 // startAudit counts from inside the recording's window, so that a shortfall is never imagined.
 func (s *Session) startAudit() *audit {
-	a := &audit{session: s, names: map[string]bool{}, ids: map[uint16]bool{}}
+	countsBystanders := s.route.Sharing != route.Unshared && !s.stream.Confined
+	names, ids := map[string]bool{}, map[uint16]bool{}
 	for i, event := range s.layout.Events {
 		if !event.Strings {
 			continue
 		}
-		// The kernel counts a return probe at entry, and any probe before it filters by value or by process.
-		if event.Return && s.layout.Table.Calls {
+		if event.Return && s.table.Calls {
 			continue // such a call shows as unfinished
 		}
-		if event.Return || event.Filter != "" || s.sharing != unshared && !s.usePerf {
-			s.Notify("The kernel drops a hit whose :string values near 4 KB, and this run cannot count such hits; :cstring has no such limit.")
+		// The kernel counts a return probe at entry, and any probe before it filters by value or by process.
+		if event.Return || event.Filter != "" || countsBystanders {
+			s.notef("The kernel drops a hit whose :string values near 4 KB, and this run cannot count such hits; " +
+				":cstring has no such limit.")
 			return nil
 		}
-		if format, err := events.ParseFormat(strings.NewReader(s.layout.Table.Formats[i])); err == nil {
-			a.names[event.Name], a.ids[uint16(format.ID)] = true, true
+		if format, err := events.ParseFormat(strings.NewReader(s.table.Formats[i])); err == nil {
+			names[event.Name], ids[uint16(format.ID)] = true, true
 		}
 	}
-	if len(a.names) == 0 {
+	if len(names) == 0 {
 		return nil
 	}
-	var ok bool
-	if a.before, ok = s.kernelHits(a.canVanish); !ok {
+	canVanish := func(probe tracefs.Probe) bool { return names[probe.Event.Name] }
+	kernelHits := func() (uint64, bool) { return s.instance.Hits(s.layout, canVanish) }
+	before, known := kernelHits()
+	if !known {
 		return nil
 	}
-	return a
+	scoped := !s.config.Scope.IsEverything()
+	return &audit{ids: ids, kernelHits: kernelHits, scoped: scoped, notify: s.config.Notify, before: before}
 }
 
-func (a *audit) canVanish(probe tracefs.Probe) bool { return a.names[probe.Event.Name] }
-
+// counting returns an emit that also counts the records that could have vanished.
 func (a *audit) counting(emit func(*model.Record) error) func(*model.Record) error {
 	if a == nil {
 		return emit
 	}
+	const idSize = 2
+	// Records come in runs of one event, so remembering the last spares most look-ups.
 	var lastID uint16
 	lastCounts := false
 	return func(r *model.Record) error {
-		if len(r.Data) >= 2 {
+		if len(r.Data) >= idSize {
 			if id := binary.NativeEndian.Uint16(r.Data); id != lastID {
 				lastID, lastCounts = id, a.ids[id]
 			}
@@ -72,11 +81,13 @@ func (a *audit) counting(emit func(*model.Record) error) func(*model.Record) err
 	}
 }
 
+// finish takes the kernel's count just before the recording stops.
 func (a *audit) finish() {
-	if a != nil {
-		if hits, ok := a.session.kernelHits(a.canVanish); ok {
-			a.after = hits
-		}
+	if a == nil {
+		return
+	}
+	if hits, known := a.kernelHits(); known {
+		a.after = hits
 	}
 }
 
@@ -86,26 +97,10 @@ func (a *audit) unseen(lost uint64) uint64 {
 		return 0
 	}
 	shortfall := a.after - min(a.after, a.before+a.arrived+lost)
-	if shortfall == 0 || a.session.tracedPid() == 0 {
+	if shortfall == 0 || !a.scoped {
 		return shortfall
 	}
-	a.session.Notify(fmt.Sprintf("The kernel counted %s that never arrived. Either other processes ran the function meanwhile, or :string values near 4 KB made it drop them; :cstring has no such limit.",
-		text.Count(shortfall, "hit")))
+	a.notify(diag.Notef("The kernel counted %s that never arrived. Either other processes ran the function meanwhile, "+
+		"or :string values near 4 KB made it drop them; :cstring has no such limit.", text.Count(shortfall, "hit")))
 	return 0
-}
-
-// kernelHits returns how often the run's probes fired, in any process; only those that are wanted count.
-func (s *Session) kernelHits(wanted func(tracefs.Probe) bool) (hits uint64, ok bool) {
-	counts, err := s.FS.Counts()
-	found := 0
-	for _, c := range counts {
-		if c.Probe.Event.Group != s.buffer.Name || pack.IsPrimer(c.Probe) {
-			continue
-		}
-		found++
-		if wanted(c.Probe) {
-			hits += c.Hits
-		}
-	}
-	return hits, err == nil && found == len(s.layout.Definitions)
 }

@@ -1,7 +1,10 @@
 package session
 
 import (
+	"slices"
+
 	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/source/ring"
 )
 
@@ -13,11 +16,44 @@ type names struct {
 	// localIDs says that records carry the ids of our own PID namespace.
 	// If they do not, only the command's is known.
 	localIDs                  bool
-	commandPid, commandHostID int
+	commandPid, commandRawTid int
+}
+
+// watchNames starts to follow threads and mappings, if the records alone cannot answer what will be asked.
+func (s *Session) watchNames() error {
+	stream, needs := s.stream, s.config.Needs
+	s.names = names{reader: stream.Reader, localIDs: stream.LocalIDs}
+	if s.command != nil && stream.CommandRawTid != 0 {
+		s.names.commandPid, s.names.commandRawTid = s.command.Pid(), stream.CommandRawTid
+	}
+	if needs.Pids && !stream.LocalIDs {
+		s.notef("This is a PID namespace, so thread ids are shown as the host has them, and most process ids are unknown.")
+	}
+
+	// Goroutines of different processes can have the same address.
+	hasGoroutines := slices.ContainsFunc(s.layout.Probes, func(p place.Probe) bool { return p.Goroutine })
+	needsPids := needs.Pids || hasGoroutines || stream.HasChildren
+	tracksPids := needsPids && !stream.HasPids && stream.LocalIDs
+	tracksSymbols := needs.Callers || needs.Stacks
+	if !tracksPids && !tracksSymbols {
+		return nil
+	}
+	processes := s.processes()
+	tracker, err := procs.Watch(procs.Options{
+		Pid: processes.Pid, OnExec: processes.OnExec, Maps: tracksSymbols, DebugDirs: s.config.DebugDirs,
+	})
+	if err != nil {
+		return err
+	}
+	s.names.tracker = tracker
+	if why := tracker.Degraded(); why != nil && tracksSymbols {
+		s.notef("Callers in processes that end quickly may show as addresses (%w).", why)
+	}
+	return nil
 }
 
 func (n *names) Task(rawTid int) (pid, tid int) {
-	if rawTid == n.commandHostID && n.commandPid != 0 {
+	if rawTid == n.commandRawTid && n.commandPid != 0 {
 		return n.commandPid, n.commandPid
 	}
 	pid, known := n.reader.Process(rawTid)
@@ -41,7 +77,20 @@ func (n *names) rawTid(pid int) int {
 	case n.localIDs:
 		return pid
 	case pid == n.commandPid:
-		return n.commandHostID
+		return n.commandRawTid
 	}
 	return 0
+}
+
+// update takes in what has happened to the processes since the last call.
+func (n *names) update() {
+	if n.tracker != nil {
+		n.tracker.Update()
+	}
+}
+
+func (n *names) close() {
+	if n.tracker != nil {
+		n.tracker.Close()
+	}
 }

@@ -2,23 +2,29 @@ package session
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"os"
 	"time"
 
+	"golang.org/x/sys/unix"
+
 	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // untilOver returns a context that ends with the last of the traced processes, or after the run's duration.
 func (s *Session) untilOver(parent context.Context) (context.Context, context.CancelFunc) {
 	ctx, stop := context.WithCancel(parent)
-	if s.Duration > 0 {
-		ctx, stop = context.WithTimeout(parent, s.Duration)
+	if s.config.Duration > 0 {
+		ctx, stop = context.WithTimeout(parent, s.config.Duration)
 	}
-	if s.tracedPid() == 0 {
+	if s.config.Scope.IsEverything() {
 		return ctx, stop
 	}
 	// A process that we descend from leaves some that wait for us, such as sudo and the rest of our pipeline.
-	awaitsDescendants := !s.NoChildren && !procs.IsAncestor(s.tracedPid())
+	processes := s.processes()
+	awaitsDescendants := !processes.NoChildren && !procs.IsAncestor(processes.Pid)
 	go func() {
 		defer stop()
 		s.awaitFirstProcess(ctx)
@@ -31,7 +37,7 @@ func (s *Session) untilOver(parent context.Context) (context.Context, context.Ca
 
 func (s *Session) awaitFirstProcess(ctx context.Context) {
 	if s.command == nil {
-		awaitExit(ctx, s.Pid)
+		awaitExit(ctx, s.config.Scope.Pid)
 		return
 	}
 	select {
@@ -43,9 +49,9 @@ func (s *Session) awaitFirstProcess(ctx context.Context) {
 // awaitDescendants says that it waits, unless they are only a moment behind.
 func (s *Session) awaitDescendants(ctx context.Context) {
 	const firstPause, longestPause = 5 * time.Millisecond, 160 * time.Millisecond
-	for pause := firstPause; ctx.Err() == nil && s.descendantsRemain(); pause = min(2*pause, longestPause) {
+	for pause := firstPause; ctx.Err() == nil && s.backend.DescendantsRemain(); pause = min(2*pause, longestPause) {
 		if pause == longestPause/2 {
-			s.Notify(s.lingeringLine())
+			s.tellOfLingering()
 		}
 		select {
 		case <-ctx.Done():
@@ -54,35 +60,38 @@ func (s *Session) awaitDescendants(ctx context.Context) {
 	}
 }
 
-func (s *Session) lingeringLine() string {
+func (s *Session) tellOfLingering() {
 	first := "The command"
 	if s.command == nil {
-		first = fmt.Sprintf("Process %d", s.Pid)
+		first = fmt.Sprintf("Process %d", s.config.Scope.Pid)
 	}
-	return first + " has exited, but its descendants still run; following them until they are gone. Ctrl-C stops."
+	const lingering = "%s has exited, but its descendants still run; following them until they are gone."
+	s.config.Notify(diag.Notef(lingering, first).WithHint("Ctrl-C stops."))
 }
 
-// descendantsRemain asks the kernel, which alone knows whose descendant an orphan is.
-func (s *Session) descendantsRemain() bool {
-	if s.usePerf || !procs.InInitialNamespace() {
-		return s.family != nil && s.family.Alive()
-	}
-	// The instance lists a thread until it is reaped. One may fork and exit as we look, so look until none is new.
-	exited := map[int]bool{}
-	for {
-		followed, err := s.followedThreads()
-		if err != nil {
-			return false
-		}
-		known := len(exited)
-		for tid := range followed {
-			if !exited[tid] && procs.Running(tid) {
-				return true
-			}
-			exited[tid] = true
-		}
-		if len(exited) == known {
-			return false
+// awaitExit returns when the process has ended, or ctx has.
+func awaitExit(ctx context.Context, pid int) {
+	if fd, err := unix.PidfdOpen(pid, 0); err == nil {
+		_ = unix.SetNonblock(fd, true) // without it, the poll below serves
+		handle := os.NewFile(uintptr(fd), "pidfd")
+		defer handle.Close()
+		defer context.AfterFunc(ctx, func() { handle.Close() })()
+		if conn, err := handle.SyscallConn(); err == nil && conn.Read(isReadable) == nil {
+			return
 		}
 	}
+	poll := time.NewTicker(100 * time.Millisecond)
+	defer poll.Stop()
+	for !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+		select {
+		case <-ctx.Done():
+			return
+		case <-poll.C:
+		}
+	}
+}
+
+func isReadable(fd uintptr) bool {
+	n, _ := unix.Poll([]unix.PollFd{{Fd: int32(fd), Events: unix.POLLIN}}, 0)
+	return n > 0
 }

@@ -19,20 +19,20 @@ func (s *Session) raiseSemaphores() (err error) {
 	if len(files) == 0 {
 		return nil
 	}
-	if s.tracedPid() == 0 {
+	if s.config.Scope.IsEverything() {
 		return fmt.Errorf("the USDT semaphores of %s can be raised only with -p or a command", files[0].Path())
 	}
-	why := "The kernel cannot count the USDT semaphores of " + files[0].Path()
-	if s.keeper, err = semaphore.Raise(s.scope(), files); err != nil {
+	if s.keeper, err = semaphore.Raise(s.processes(), files); err != nil {
 		return fmt.Errorf("cannot raise the USDT semaphores of %s, which the kernel cannot count: %w", files[0].Path(), err)
 	}
-	s.Notify(why + ", so they are raised with ptrace. No debugger can attach to the traced processes meanwhile.")
+	s.notef("The kernel cannot count the USDT semaphores of %s, so they are raised with ptrace. "+
+		"No debugger can attach to the traced processes meanwhile.", files[0].Path())
 	return nil
 }
 
 func (s *Session) manualSemaphores(file *elfsym.File) []elfsym.Address {
 	var addresses []elfsym.Address
-	for _, probe := range s.Probes {
+	for _, probe := range s.layout.Probes {
 		if usdt := probe.Site.USDT; usdt != nil && usdt.ManualSemaphore != 0 && probe.Site.File.File == file {
 			addresses = append(addresses, usdt.ManualSemaphore)
 		}

@@ -1,4 +1,7 @@
 // Package session carries out a plan: it sets a run up in the kernel, streams its records, and undoes everything.
+//
+// It owns all that must be undone: the journal of changes to tracefs, the holds on the probed files, the watchdog and
+// the command. How probes are turned on and read is left to a back end.
 package session
 
 import (
@@ -7,53 +10,62 @@ import (
 	"errors"
 	"fmt"
 	"os"
-	"slices"
 
+	"github.com/uprobe/uprobe/internal/attach/backend"
 	"github.com/uprobe/uprobe/internal/attach/instance"
 	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/attach/owner"
+	"github.com/uprobe/uprobe/internal/attach/route"
 	"github.com/uprobe/uprobe/internal/attach/semaphore"
+	"github.com/uprobe/uprobe/internal/attach/silence"
 	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/pack"
-	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/source/ring"
 	"github.com/uprobe/uprobe/internal/text"
-	"github.com/uprobe/uprobe/tracefs"
 )
-
-var errInterrupted = errors.New("interrupted before tracing began")
 
 // Session is a run whose probes are in place.
 type Session struct {
-	Config
-	buffer   instance.Private
-	layout   *pack.Layout
+	config Config
+	// layout and route start as the config's, and are replaced where the kernel does not go along with them.
+	layout *pack.Layout
+	route  route.Choice
+	// table is the layout's, with what only the kernel can add.
+	table model.Table
+	// fittingKB is the size of each CPU's buffer, once checked against the available memory.
+	fittingKB int
+
+	instance instance.Private
 	journal  steps.Journal
+	// defined is the journal's position once the probes are defined, and before they are enabled.
+	defined int
+	// aliveLock tells other runs that this one has not died.
+	aliveLock *os.File
+	files     heldFiles
+	backend   backend.Backend
+	stream    backend.Stream
+	names     names
+
+	// The helper processes are nil where the run has no need of them.
 	watchdog *owner.Watchdog
-	lease    *os.File
-	files    []*heldFile
-	// keeper is nil unless there are semaphores that the kernel cannot count.
-	keeper *semaphore.Keeper
+	command  *launch.Command
+	keeper   *semaphore.Keeper
+
 	// debugger says which was on the traced processes at the start, if any.
 	debugger string
-	// armed is the journal's position before the probes were enabled.
-	armed   int
-	command *launch.Command
-	reader  *ring.Reader
-	names   names
 	// end is set once the run has finished.
 	end model.End
-	routing
 }
 
 // Start sets the run up. Unless it fails, the caller must Close the session.
-func Start(ctx context.Context, cfg Config) (*Session, error) {
+func Start(ctx context.Context, config Config) (*Session, error) {
 	s := &Session{
-		Config:  cfg,
-		buffer:  instance.Private{FS: cfg.FS, Name: owner.NewName()},
-		journal: steps.Journal{Narration: cfg.Narration},
+		config:   config,
+		instance: instance.Private{FS: config.FS, Name: config.Layout.Group},
+		journal:  steps.Journal{Narration: config.Narration},
 	}
 	if err := s.setUp(ctx); err != nil {
 		return nil, errors.Join(err, s.Close())
@@ -61,34 +73,24 @@ func Start(ctx context.Context, cfg Config) (*Session, error) {
 	return s, nil
 }
 
-func (s *Session) setUp(ctx context.Context) (err error) {
+func (s *Session) setUp(ctx context.Context) error {
 	if err := s.removeDeadRuns(); err != nil {
 		return err
 	}
-	shares, err := s.FS.SharesEvents()
-	if err != nil {
+	s.useLayout(s.config.Layout)
+	if err := s.useRoute(s.config.Route); err != nil {
 		return err
 	}
-	s.Pack.Unshared = s.Pack.Unshared || !shares
-	if err := s.pack(); err != nil {
+	if err := s.fitBuffers(); err != nil {
 		return err
 	}
-	if err := s.chooseRoute(); err != nil {
+	if err := s.files.hold(s.layout.Files(), s.config.Watching, s.config.Notify); err != nil {
 		return err
 	}
-	if err := s.holdFiles(); err != nil {
+	if err := s.startHelpers(); err != nil {
 		return err
 	}
-	if s.watchdog, err = owner.StartWatchdog(s.FS, s.buffer.Name, s.leasedFiles()...); err != nil {
-		return err
-	}
-	if len(s.Command) > 0 {
-		if s.command, err = launch.Hold(s.Command, s.User, cmp.Or(s.CommandOutput, os.Stdout)); err != nil {
-			return err
-		}
-	}
-	s.lease, err = owner.Take(s.FS, s.buffer.Name, func() error { return s.journal.Apply(s.buffer.Create()) })
-	if err != nil {
+	if err := s.createInstance(); err != nil {
 		return err
 	}
 	if err := s.armSkippingRefused(ctx); err != nil {
@@ -98,116 +100,80 @@ func (s *Session) setUp(ctx context.Context) (err error) {
 	if err := s.raiseSemaphores(); err != nil {
 		return err
 	}
-	return s.watchTasks()
+	return s.watchNames()
 }
 
-func (s *Session) pack() (err error) {
-	if s.layout, err = pack.Pack(s.Probes, s.buffer.Name, s.Pack); err != nil {
-		return err
-	}
-	if s.Narration != nil {
-		for _, line := range s.layout.Legend() {
-			s.narrate(line)
-		}
-	}
-	return nil
-}
-
-func (s *Session) narrate(line string) {
-	if s.Narration != nil {
-		fmt.Fprint(s.Narration, steps.Comment(line))
-	}
-}
+func (s *Session) notef(format string, args ...any) { s.config.Notify(diag.Notef(format, args...)) }
 
 func (s *Session) removeDeadRuns() error {
-	dead, err := owner.FindDead(s.FS)
+	dead, err := owner.FindDead(s.config.FS)
 	for _, remains := range dead {
-		if err := remains.Remove(&steps.Journal{Narration: s.Narration}); err != nil {
-			s.Notify(fmt.Sprintf("A run that died left %s behind, and it stays: %v.", remains.Name, err))
+		if err := remains.Remove(&steps.Journal{Narration: s.config.Narration}); err != nil {
+			s.notef("A run that died left %s behind, and it stays: %w.", remains.Name, err)
 		} else {
-			s.Notify(fmt.Sprintf("Removed %s and its %s, left by a run that died.", remains.Name, text.Count(remains.Probes, "probe")))
+			s.notef("Removed %s and its %s, left by a run that died.", remains.Name, text.Count(remains.Probes, "probe"))
 		}
 		remains.Close()
 	}
 	return err
 }
 
-// arm defines the probes and puts their breakpoints in place.
-func (s *Session) arm(ctx context.Context) error {
-	done := 0
-	for _, step := range s.buffer.Define(s.layout) {
-		if ctx.Err() != nil {
-			return errInterrupted
-		}
-		if err := s.journal.Apply(step); err != nil {
-			return err
-		}
-		if done += step.Probes; s.Progress != nil {
-			s.Progress(done, len(s.layout.Definitions))
-		}
+func (s *Session) useLayout(layout *pack.Layout) {
+	s.layout = layout
+	if s.config.Narration == nil {
+		return // the legend of thousands of probes takes time to write
 	}
-	s.armed = s.journal.Mark()
-	if err := s.readFormats(); err != nil {
-		return err
+	for _, line := range layout.Legend() {
+		s.journal.Narrate(line)
 	}
-	if s.usePerf {
-		err := s.armPerf()
-		if !errors.Is(err, ring.ErrPerfUnavailable) {
-			return err
-		}
-		if err := s.withoutPerf(err); err != nil {
-			return err
-		}
-	}
-	return s.armInstance()
 }
 
-func (s *Session) readFormats() error {
-	names := make([]tracefs.Event, 0, len(s.layout.Events)+1)
-	for _, event := range s.layout.Events {
-		names = append(names, event.Event)
+func (s *Session) useRoute(choice route.Choice) error {
+	s.route = choice
+	for _, notice := range choice.Notices {
+		s.config.Notify(notice)
 	}
-	if s.Pack.Stacks {
-		names = append(names, tracefs.Event{Group: "ftrace", Name: "user_stack"})
-	}
-	for _, name := range names {
-		format, err := s.FS.Instance("").Format(name)
-		if err != nil {
-			return err
-		}
-		s.layout.Table.Formats = append(s.layout.Table.Formats, format)
-	}
-	return nil
+	return choice.Refusal
 }
 
-func (s *Session) watchTasks() (err error) {
-	s.names.reader = s.reader
-	s.names.localIDs = s.usePerf || procs.InInitialNamespace()
-	if !s.names.localIDs && s.Pids {
-		s.Notify("This is a PID namespace, so thread ids are shown as the host has them, and most process ids are unknown.")
+// fitBuffers refuses buffers that do not fit, before anything is allocated.
+func (s *Session) fitBuffers() (err error) {
+	buffers := ring.Buffers{KB: s.config.BufferKB, Runs: 1, Perf: s.route.Route() == model.RoutePerf}
+	s.fittingKB, err = buffers.Fit()
+	return err
+}
+
+// startHelpers comes before the first change to tracefs, so that the watchdog covers them all.
+func (s *Session) startHelpers() (err error) {
+	if s.config.Watchdog {
+		if s.watchdog, err = owner.StartWatchdog(s.config.FS, s.instance.Name, s.files.leased()...); err != nil {
+			return err
+		}
 	}
-	// Goroutines of different processes can have the same address.
-	pids := s.Pids || slices.ContainsFunc(s.Probes, func(p place.Probe) bool { return p.Goroutine })
-	pids = pids || s.NoChildren // an instance records the children too, which are then left out
-	if !s.Symbols && (!pids || s.usePerf || !s.names.localIDs) {
-		return nil
-	}
-	s.names.tracker, err = procs.Watch(procs.Options{Pid: s.tracedPid(), OnExec: s.command != nil, Maps: s.Symbols, DebugDirs: s.DebugDirs})
-	if err == nil && s.Symbols && s.names.tracker.Degraded() != nil {
-		s.Notify(fmt.Sprintf("Callers in processes that end quickly may show as addresses (%v).", s.names.tracker.Degraded()))
+	if scope := s.config.Scope; scope.HasCommand() {
+		s.command, err = launch.Hold(scope.Command, s.config.User, cmp.Or(s.config.CommandOutput, os.Stdout))
 	}
 	return err
 }
 
-func (s *Session) tracedPid() int {
+// createInstance serves every back end, as the lock on the instance is what says that the run is alive.
+func (s *Session) createInstance() (err error) {
+	create := func() error { return s.journal.Apply(s.instance.Create()) }
+	s.aliveLock, err = owner.Take(s.config.FS, s.instance.Name, create)
+	return err
+}
+
+// processes returns the traced ones. Its Pid is 0 for every process.
+func (s *Session) processes() procs.Scope {
+	scope := s.config.Scope
 	if s.command != nil {
-		return s.command.Pid()
+		return procs.Scope{Pid: s.command.Pid(), NoChildren: scope.NoChildren, OnExec: true}
 	}
-	return s.Pid
+	return procs.Scope{Pid: scope.Pid, NoChildren: scope.NoChildren}
 }
 
 // Table returns what is needed to read the run's records.
-func (s *Session) Table() *model.Table { return &s.layout.Table }
+func (s *Session) Table() *model.Table { return &s.table }
 
 // Names returns what the records leave out. It is for use from the run's sink.
 func (s *Session) Names() model.Names { return &s.names }
@@ -215,49 +181,62 @@ func (s *Session) Names() model.Names { return &s.names }
 // Launched returns the command, or nil if there is none.
 func (s *Session) Launched() *launch.Command { return s.command }
 
+// End describes a finished run.
+func (s *Session) End() model.End { return s.end }
+
+// Evidence returns what is known of why a finished run may have had no hits. It is of use until Close.
+func (s *Session) Evidence() silence.Evidence {
+	return silence.Evidence{
+		Scope: s.config.Scope, Instance: s.instance, Layout: s.layout, Confined: s.stream.Confined,
+		End: s.end, Command: s.command, Trapped: s.trapped(), Debugger: cmp.Or(s.debugger, s.findDebugger()),
+	}
+}
+
 // Close undoes the run. A command that was started keeps running.
 func (s *Session) Close() error {
 	s.lowerSemaphores()
 	if s.command != nil {
 		s.command.Abandon()
 	}
-	if s.names.tracker != nil {
-		s.names.tracker.Close()
+	s.names.close()
+	var detachErr error
+	if s.backend != nil {
+		detachErr = s.backend.Close()
 	}
-	err := errors.Join(s.closeReader(), s.closeFamily(), s.undo())
-	if s.lease != nil {
-		s.lease.Close()
+	err := errors.Join(detachErr, s.undo())
+	if s.aliveLock != nil {
+		s.aliveLock.Close()
 	}
 	switch {
 	case s.watchdog == nil:
-		s.releaseFiles()
+		s.files.release()
 	case err == nil:
-		s.releaseFiles()
+		s.files.release()
 		s.watchdog.Dismiss()
 	default:
-		s.handOverFiles()
+		s.files.handOver()
 		s.watchdog.HandOver()
-		err = fmt.Errorf("%w\nIf the run's probes remain, `uprobe clean` removes them", err)
 	}
-	return err
+	if err != nil {
+		return fmt.Errorf("%w\nIf the run's probes remain, `uprobe clean` removes them", err)
+	}
+	return nil
 }
 
 // undo removes the instance before its events where it can, which saves a wait in the kernel.
 func (s *Session) undo() error {
-	if s.armed > 0 && s.journal.Mark() == s.armed {
-		if group, err := owner.TakeGroup(s.FS, s.buffer.Name); err == nil {
-			defer group.Close()
-			if err := s.journal.UndoFirst(); err != nil {
-				return errors.Join(err, s.journal.UndoTo(1))
-			}
-		}
+	const afterInstance = 1 // creating it is the journal's first step
+	onlyDefined := s.defined > 0 && s.journal.Mark() == s.defined
+	if !onlyDefined {
+		return s.journal.UndoTo(0)
+	}
+	groupLock, err := owner.TakeGroup(s.config.FS, s.instance.Name)
+	if err != nil {
+		return s.journal.UndoTo(0)
+	}
+	defer groupLock.Close()
+	if err := s.journal.UndoFirst(); err != nil {
+		return errors.Join(err, s.journal.UndoTo(afterInstance))
 	}
 	return s.journal.UndoTo(0)
-}
-
-func (s *Session) closeReader() error {
-	if s.reader == nil {
-		return nil
-	}
-	return s.reader.Close()
 }

@@ -9,17 +9,18 @@ import (
 
 	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // findDebugger returns a clause that says which debugger is on the traced processes, or "".
 func (s *Session) findDebugger() string {
-	if name := launch.Debugger(s.Command); name != "" {
+	if name := launch.Debugger(s.config.Scope.Command); name != "" {
 		return "the command runs " + name
 	}
-	if s.Pid == 0 {
+	if s.config.Scope.Pid == 0 {
 		return ""
 	}
-	for _, pid := range s.scope().Processes() {
+	for _, pid := range s.processes().Processes() {
 		if tracer := procs.Tracer(pid); tracer != 0 && (s.keeper == nil || tracer != s.keeper.Pid()) {
 			name, _ := os.ReadFile(fmt.Sprintf("/proc/%d/comm", tracer)) // it may have just ended
 			return fmt.Sprintf("process %d is ptraced by %s (%d)", pid, strings.TrimSpace(string(name)), tracer)
@@ -29,11 +30,15 @@ func (s *Session) findDebugger() string {
 }
 
 func (s *Session) warnOfDebugger() {
-	if s.debugger = s.findDebugger(); s.debugger != "" {
-		s.Notify("Warning: " + s.debugger + ". A debugger's breakpoints and ours interfere where they meet: " +
-			"it can miss its stop, erase a probe, or put one back after the run and so kill the program.")
+	s.debugger = s.findDebugger()
+	if s.debugger != "" {
+		s.config.Notify(diag.Warningf("%s. A debugger's breakpoints and ours interfere where they meet: "+
+			"it can miss its stop, erase a probe, or put one back after the run and so kill the program.", s.debugger))
 	}
 }
+
+// signalledStatus is what a shell adds to the number of the signal that killed a program.
+const signalledStatus = 128
 
 // trapped reports whether the command has died of SIGTRAP, or has exited as a shell does when its child has.
 func (s *Session) trapped() bool {
@@ -42,7 +47,7 @@ func (s *Session) trapped() bool {
 	}
 	select {
 	case <-s.command.Exited():
-		return s.command.Status() == 128+int(unix.SIGTRAP)
+		return s.command.Status() == signalledStatus+int(unix.SIGTRAP)
 	default:
 		return false
 	}
@@ -56,6 +61,6 @@ func (s *Session) explainTrap() {
 	if s.command.Signal() == 0 {
 		what = "The command's status says that a program in it died of SIGTRAP"
 	}
-	s.Notify(what + ". Unless it does so untraced too, it ran a copy of the probed code, as programs do that move " +
-		"their code to huge pages or hook functions. A copy keeps the breakpoints, but the kernel no longer knows them.")
+	s.notef("%s. Unless it does so untraced too, it ran a copy of the probed code, as programs do that move "+
+		"their code to huge pages or hook functions. A copy keeps the breakpoints, but the kernel no longer knows them.", what)
 }

@@ -72,6 +72,13 @@ func (j *Journal) Apply(list ...Step) error {
 	return nil
 }
 
+// Narrate tells of a decision that changes nothing in tracefs.
+func (j *Journal) Narrate(line string) {
+	if j.Narration != nil {
+		fmt.Fprint(j.Narration, Comment(line))
+	}
+}
+
 // Mark returns the present position, for [Journal.UndoTo].
 func (j *Journal) Mark() int { return len(j.applied) }
 

@@ -17,6 +17,7 @@ type Facts interface {
 	Kernel
 	Environment
 	Processes
+	Routes
 }
 
 // Kernel tells what the kernel and the processor do.

@@ -51,9 +51,10 @@ type Options struct {
 
 // Needs says what a run must fetch for the view.
 func (o Options) Needs() model.Needs {
-	by, _ := aggregate.ParseBy(o.By)
+	by, typed := aggregate.ParseBy(o.By)
 	byThread := by == aggregate.ByComm || by == aggregate.ByTid || by == aggregate.ByPid
 	return model.Needs{
+		Key:              typed,
 		Callers:          o.Caller || by == aggregate.ByCaller,
 		Stacks:           o.Stack,
 		Comms:            o.Kind != Count || byThread,

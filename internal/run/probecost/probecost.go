@@ -10,17 +10,26 @@ import (
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
-	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/run"
 	"github.com/uprobe/uprobe/internal/run/sample"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-const sampleCalls = 300
+const (
+	sampleCalls = 300
+	// sampleBufferKB holds all their records.
+	sampleBufferKB = 256
+)
 
 // Measure times an empty function of the built-in program under the kind of probes that most of these are.
+// It returns 0 if they time no calls.
 func Measure(ctx context.Context, tfs *tracefs.FS, like []place.Probe) (cost time.Duration, err error) {
+	if !slices.ContainsFunc(like, func(p place.Probe) bool { return p.Role == model.RoleEntry }) {
+		return 0, nil
+	}
 	program, err := sample.New()
 	if err != nil {
 		return 0, err
@@ -30,20 +39,24 @@ func Measure(ctx context.Context, tfs *tracefs.FS, like []place.Probe) (cost tim
 	if err != nil {
 		return 0, err
 	}
-	s, err := session.Start(ctx, session.Config{
-		FS: tfs, Probes: probes, Command: program.Command(function, strconv.Itoa(sampleCalls)),
-		Route: session.RouteInstance, BufferKB: 256, Notify: func(string) {},
-	})
-	if err != nil {
-		return 0, err
-	}
-	defer func() { err = errors.Join(err, s.Close()) }()
 	var timer timer
-	sink, err := pipeline.New(s.Table(), s.Names(), &timer, 0)
+	command := program.Command(function, strconv.Itoa(sampleCalls))
+	// Under sudo a command would run as the caller, who may not open the program.
+	scope := model.Scope{Command: command, KeepUser: true, Route: model.RouteInstance}
+	spec := run.Spec{Scope: scope, Needs: timer.Needs(), BufferKB: sampleBufferKB}
+	plan, err := run.PrepareProbes(spec, probes, host.This())
 	if err != nil {
 		return 0, err
 	}
-	if err := s.Run(ctx, sink); err != nil {
+	started, err := run.Start(ctx, plan, run.Options{FS: tfs})
+	if err != nil {
+		return 0, err
+	}
+	defer func() { err = errors.Join(err, started.Close()) }()
+	if err := started.Connect(&timer); err != nil {
+		return 0, err
+	}
+	if err := started.Stream(ctx); err != nil {
 		return 0, err
 	}
 	measured := timer.durations
@@ -54,6 +67,7 @@ func Measure(ctx context.Context, tfs *tracefs.FS, like []place.Probe) (cost tim
 	return measured[sampleCalls/2], nil
 }
 
+// imitate places probes in the program that cost what most of the given ones do.
 func imitate(program *sample.Program, like []place.Probe) (function string, probes []place.Probe, err error) {
 	var entries, emulated, kernelReturns int
 	for i := range like {
@@ -61,7 +75,8 @@ func imitate(program *sample.Program, like []place.Probe) (function string, prob
 		case p.KernelReturn:
 			kernelReturns++
 		case p.Role == model.RoleEntry:
-			if entries++; p.Emulated {
+			entries++
+			if p.Emulated {
 				emulated++
 			}
 		}

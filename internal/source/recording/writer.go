@@ -40,8 +40,14 @@ func NewWriter(w io.Writer, options Options) *Writer {
 }
 
 // Needs implements [pipeline.Output]. Any view may be asked of a recording, so it keeps the names of whatever was fetched.
-func (w *Writer) Needs() model.Needs {
-	return model.Needs{Callers: true, Stacks: true, Comms: true, Pids: true, Calls: true, LoneExits: true, ProbeCost: true}
+func (w *Writer) Needs() model.Needs { return Needs(true, true) } // it names whichever the run fetches
+
+// Needs returns what a run has to fetch for a recording to serve every view.
+// Callers and stacks cost so much that they are the user's choice.
+func Needs(callers, stacks bool) model.Needs {
+	return model.Needs{
+		Callers: callers, Stacks: stacks, Comms: true, Pids: true, Calls: true, LoneExits: true, ProbeCost: true,
+	}
 }
 
 // Remember implements [pipeline.Recorder].

@@ -72,9 +72,9 @@ func (a *attachment) explain(scope procs.Scope, err error) error {
 		return fmt.Errorf("cannot attach to process %d: %w", scope.Pid, unix.ESRCH)
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
 		return fmt.Errorf("%w: each of its threads needs %d file descriptors, and there are too few; raise `ulimit -n`",
-			ErrPerfUnavailable, len(a.rings)*len(a.options.EventIDs))
+			perfevent.ErrUnavailable, len(a.rings)*len(a.options.EventIDs))
 	case errors.Is(err, unix.EACCES), errors.Is(err, unix.EPERM):
-		return fmt.Errorf("%w: %w", ErrPerfUnavailable, err)
+		return fmt.Errorf("%w: %w", perfevent.ErrUnavailable, err)
 	case errors.Is(err, unix.EINTR):
 		// This is no interruption, and trying again would never end.
 		return errors.New("perf cannot use an event that is enabled in tracefs; disable it there first")
@@ -84,7 +84,7 @@ func (a *attachment) explain(scope procs.Scope, err error) error {
 
 func (a *attachment) attachThread(scope procs.Scope, tid int) error {
 	for i, id := range a.options.EventIDs {
-		attr := sampleAttr(unix.PERF_TYPE_TRACEPOINT, uint64(id))
+		attr := perfevent.SampleAttr(unix.PERF_TYPE_TRACEPOINT, uint64(id))
 		attr.Bits |= scope.InheritBits()
 		if scope.OnExec {
 			attr.Bits |= unix.PerfBitDisabled | unix.PerfBitEnableOnExec

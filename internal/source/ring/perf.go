@@ -6,16 +6,10 @@ import (
 	"math"
 	"sync"
 
-	"golang.org/x/sys/unix"
-
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 )
-
-// ErrPerfUnavailable is matched by errors that are about perf here, not about
-// the probes or the process: an instance may still work.
-var ErrPerfUnavailable = errors.New("cannot confine the probes to one process")
 
 // PerfOptions say what [OpenPerf] attaches to.
 type PerfOptions struct {
@@ -40,38 +34,6 @@ type PerfOptions struct {
 	Stacks *events.Format
 }
 
-// sampleAttr describes the samples that [perfRing.decode] reads.
-//
-// Nothing uses the value of PERF_SAMPLE_READ. Asking for it stops related tasks
-// from swapping their events at a context switch; after such a swap, one task's
-// exit would take the breakpoints away from the other. A kernel that refuses it
-// together with inherit cannot follow a process reliably.
-func sampleAttr(kind uint32, config uint64) unix.PerfEventAttr {
-	return unix.PerfEventAttr{
-		Type: kind, Config: config, Sample: 1,
-		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ID | unix.PERF_SAMPLE_READ | unix.PERF_SAMPLE_RAW,
-		Read_format: unix.PERF_FORMAT_LOST,
-		Bits:        unix.PerfBitInherit | unix.PerfBitSampleIDAll,
-	}
-}
-
-// PerfUsable returns nil if this kernel can follow one process for us, and
-// otherwise an [ErrPerfUnavailable] that says why not. It needs no event.
-func PerfUsable() error {
-	attr := sampleAttr(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_DUMMY)
-	attr.Bits |= unix.PerfBitDisabled
-	fd, err := perfevent.Open(attr, 0, -1)
-	switch {
-	case err == nil:
-		return unix.Close(fd)
-	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.E2BIG):
-		return fmt.Errorf("%w: this kernel's perf cannot follow its threads reliably (Linux 6.12 can)", ErrPerfUnavailable)
-	case errors.Is(err, unix.ENOSYS):
-		return fmt.Errorf("%w: this kernel has no perf_event_open", ErrPerfUnavailable)
-	}
-	return fmt.Errorf("%w: %w", ErrPerfUnavailable, err)
-}
-
 // OpenPerf arms events in one process and its descendants, and leaves the code
 // of all others alone. The stream starts, for all threads at once, just before
 // it returns. Records look like an instance's, except that common_pid is the
@@ -84,7 +46,7 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	if err := PerfUsable(); err != nil {
+	if err := perfevent.Usable(); err != nil {
 		return nil, err
 	}
 	buffers, err := mapBuffers(options.BufferKB)
@@ -125,7 +87,7 @@ func mapBuffers(kilobytes int) ([]*perfevent.Buffer, error) {
 	size, least := max(size, smallestKB), max(kilobytes, smallestKB)
 	buffers, err := perfevent.MapAll(perfevent.BufferOptions{Size: size << 10, Least: least << 10, WakePercent: WakePercent})
 	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrPerfUnavailable, err)
+		return nil, fmt.Errorf("%w: %w", perfevent.ErrUnavailable, err)
 	}
 	return buffers, nil
 }

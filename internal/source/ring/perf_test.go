@@ -17,6 +17,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/testkit"
@@ -127,7 +128,7 @@ func TestLivePerfFilters(t *testing.T) {
 	r, both := newPerfRig(t)
 	p, c := r.start("forks", 10), r.tally()
 	if _, err := OpenPerf(PerfOptions{Pid: p.Pid, EventIDs: both, Filters: []string{"nope > 1"}}); err == nil ||
-		errors.Is(err, ErrPerfUnavailable) || !strings.Contains(err.Error(), "nope > 1") {
+		errors.Is(err, perfevent.ErrUnavailable) || !strings.Contains(err.Error(), "nope > 1") {
 		t.Errorf("a bad filter gave %v", err)
 	}
 	reader := r.openPerf(PerfOptions{Pid: p.Pid, EventIDs: both, Filters: []string{"n < 3"}, BufferKB: 256})
@@ -227,8 +228,8 @@ func TestLivePerfRefusals(t *testing.T) {
 	r := newRig(t)
 	p := r.start("threads", 1)
 	options := PerfOptions{Pid: p.Pid, EventIDs: []int{r.entryFormat.ID}, BufferKB: 64}
-	if unusable := PerfUsable(); unusable != nil {
-		if _, err := OpenPerf(options); !errors.Is(err, ErrPerfUnavailable) || !errors.Is(unusable, ErrPerfUnavailable) {
+	if unusable := perfevent.Usable(); unusable != nil {
+		if _, err := OpenPerf(options); !errors.Is(err, perfevent.ErrUnavailable) || !errors.Is(unusable, perfevent.ErrUnavailable) {
 			t.Errorf("got %v and %v", err, unusable)
 		}
 		return
@@ -247,7 +248,7 @@ func TestLivePerfRefusals(t *testing.T) {
 	check(t, syscall.Setrlimit(unix.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1000, Max: limit.Max}))
 	_, err := OpenPerf(many)
 	check(t, syscall.Setrlimit(unix.RLIMIT_NOFILE, &limit))
-	if !errors.Is(err, ErrPerfUnavailable) || !strings.Contains(err.Error(), "ulimit -n") {
+	if !errors.Is(err, perfevent.ErrUnavailable) || !strings.Contains(err.Error(), "ulimit -n") {
 		t.Errorf("too few descriptors gave %v", err)
 	}
 

@@ -12,6 +12,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 	"github.com/uprobe/uprobe/tracefs"
@@ -119,7 +120,7 @@ func (r *rig) openPerf(options PerfOptions) *Reader {
 }
 
 func needPerf(t testing.TB) {
-	if err := PerfUsable(); err != nil {
+	if err := perfevent.Usable(); err != nil {
 		if testkit.Kernel() == "6.12" {
 			t.Fatal(err)
 		}

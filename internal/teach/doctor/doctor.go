@@ -13,8 +13,8 @@ import (
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/linux/procs"
-	"github.com/uprobe/uprobe/internal/source/ring"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -174,7 +174,7 @@ func deadRuns(tfs *tracefs.FS) Finding {
 
 func perfRoute() Finding {
 	const check = "one process only"
-	if err := ring.PerfUsable(); err != nil {
+	if err := perfevent.Usable(); err != nil {
 		return Finding{check, Warn, err.Error() + "; others that use a probed file are slowed too", "use a newer kernel, or probe a private copy of the file"}
 	}
 	return Finding{check, OK, "-p and -- COMMAND can spare other processes", ""}
@@ -185,7 +185,7 @@ func pidNamespace() Finding {
 	switch {
 	case procs.InInitialNamespace():
 		return Finding{check, OK, "the host's own", ""}
-	case ring.PerfUsable() == nil:
+	case perfevent.Usable() == nil:
 		return Finding{check, Warn, "nested: -p and -- COMMAND work, and other runs show the host's thread ids", "run on the host, or share its PID namespace"}
 	}
 	return Finding{check, Warn, "nested: -- COMMAND works, and -p does not", "run on the host, or share its PID namespace"}

@@ -13,7 +13,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/source/ring"
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
@@ -36,7 +36,7 @@ func enterFamily(t *testing.T) {
 
 func needPerfRoute(t *testing.T) {
 	t.Helper()
-	if err := ring.PerfUsable(); err != nil {
+	if err := perfevent.Usable(); err != nil {
 		testkit.SkipExpected(t, err.Error())
 	}
 }
@@ -240,7 +240,7 @@ func TestLiveContainersOfOneImage(t *testing.T) {
 			traced := startReady(t, testkit.Mount(t, "overlay", image), "./family", "generations")
 			run := testkit.Start(t, "count", "libtick:tick", "family:main", "--json", "-p", strconv.Itoa(traced.Pid))
 			run.WaitStderr("Tracing")
-			spared := ring.PerfUsable() == nil
+			spared := perfevent.Usable() == nil
 			if patched := bystander.patched(t); patched == spared {
 				t.Errorf("the other container is patched: %v", patched)
 			}

@@ -7,7 +7,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/uprobe/uprobe/internal/source/ring"
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
@@ -28,7 +28,7 @@ func TestLiveCommandIsFollowedFromItsStart(t *testing.T) {
 		if counts := countsOf(rows); counts["work"] != 300 || counts["early"] != 1 {
 			t.Error(counts, result)
 		}
-		if spared := route == "--route=auto" && ring.PerfUsable() == nil; spared == strings.Contains(result.Stderr, "slowed too") {
+		if spared := route == "--route=auto" && perfevent.Usable() == nil; spared == strings.Contains(result.Stderr, "slowed too") {
 			t.Error(result)
 		}
 	})
@@ -87,7 +87,7 @@ func TestLiveInsideAPIDNamespace(t *testing.T) {
 			"$UPROBE" count "$1" work --json $2 -p $server 2>err 3>&- & run=$!
 			exec 5<err; read -r first <&5; echo "$first" >&2
 			echo 6 >&3; exec 3>&-; wait $run`)
-		if route == "--route=instance" || ring.PerfUsable() != nil {
+		if route == "--route=instance" || perfevent.Usable() != nil {
 			wantFailure(t, result, 1, "-p cannot work inside this PID namespace")
 		} else if countsOf(rowsOf(t, result.OK(t)))["work"] != 12 {
 			t.Error(result)

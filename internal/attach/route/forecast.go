@@ -1,4 +1,4 @@
-package session
+package route
 
 import (
 	"bytes"
@@ -15,7 +15,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/linux/rootfs"
 	"github.com/uprobe/uprobe/internal/probe/place"
@@ -58,10 +57,10 @@ const (
 	interpreterExports = 100
 )
 
-func (s *Session) forecastEscapes() forecast {
+func (r Request) forecastEscapes() forecast {
 	var all forecast
-	for _, starter := range s.starters() {
-		if len(s.Command) > 0 { // its first exec is certain
+	for _, starter := range r.starters() {
+		if r.Scope.HasCommand() { // its first exec is certain
 			all.escape = cmp.Or(undumpableProgram(starter.program), differingIDs(starter.ids))
 		}
 		if all.escape != "" {
@@ -71,11 +70,13 @@ func (s *Session) forecastEscapes() forecast {
 			continue
 		}
 		all.startsPrograms = true
-		if all.escape = starter.signOfEscape(); all.escape != "" {
+		all.escape = starter.signOfEscape()
+		if all.escape != "" {
 			return all
 		}
 	}
-	for _, file := range s.layout.Files() {
+	// A probed program is likely to be among those that are started.
+	for _, file := range r.Files {
 		if all.startsPrograms && all.escape == "" && place.IsProgram(file) {
 			all.escape = undumpableProgram(file.Path())
 		}
@@ -91,47 +92,49 @@ type starter struct {
 	argv []string
 	// root and cwd are where its paths start. An empty root is our own.
 	root, cwd string
-	ids       procs.IDs
+	// searchPath is where a program that is named without a folder is looked for.
+	searchPath string
+	ids        procs.IDs
 }
 
-func (s *Session) starters() []starter {
-	if len(s.Command) > 0 {
-		return []starter{s.commandAsStarter()}
+func (r Request) starters() []starter {
+	if r.Scope.HasCommand() {
+		return []starter{r.commandAsStarter()}
 	}
 	var starters []starter
 	seen := map[string]bool{}
-	for _, pid := range s.scope().Processes() {
-		if pid != s.Pid && procs.IsAncestor(pid) {
+	for _, pid := range r.tracedProcesses() {
+		if pid != r.Scope.Pid && r.Host.IsOurAncestor(pid) {
 			continue // such as the sudo that started us
 		}
-		dir := fmt.Sprintf("/proc/%d", pid)
-		ids, err := procs.IDsOf(pid)
-		commandLine, _ := os.ReadFile(dir + "/cmdline")
-		program, _ := os.Readlink(dir + "/exe")
-		likeness := fmt.Sprint(program, ids, string(commandLine)) // a server's workers are all alike
+		ids, err := r.Host.IDs(pid)
+		argv := r.Host.Arguments(pid)
+		likeness := fmt.Sprintf("%q %v %q", r.Host.Program(pid), ids, argv) // a server's workers are all alike
 		if err != nil || seen[likeness] {
 			continue
 		}
 		seen[likeness] = true
-		code, _ := procs.CodeFiles(pid) // one that has exited starts nothing
+		code, _ := r.Host.CodeFiles(pid) // one that has exited starts nothing
+		dir := fmt.Sprintf("/proc/%d", pid)
 		starters = append(starters, starter{
-			program: dir + "/exe", code: code, argv: strings.Split(string(commandLine), "\x00"),
-			root: dir + "/root", cwd: dir + "/cwd", ids: ids,
+			program: dir + "/exe", code: code, argv: argv, ids: ids,
+			root: dir + "/root", cwd: dir + "/cwd", searchPath: r.Host.Getenv("PATH"),
 		})
 	}
 	return starters
 }
 
-func (s *Session) commandAsStarter() starter {
-	path, _ := launch.Find(s.Command[0]) // a failure shows when it is started
-	command := starter{program: path, code: []string{path}, argv: s.Command, cwd: "."}
-	command.ids, _ = procs.IDsOf(os.Getpid())
-	if s.User != nil {
-		command.ids = procs.IDs{RealUser: s.User.UID, EffectiveUser: s.User.UID, SavedUser: s.User.UID}
+func (r Request) commandAsStarter() starter {
+	argv := r.Scope.Command
+	path, _ := r.Host.LookPath(argv[0]) // a failure shows when it is started
+	command := starter{program: path, code: []string{path}, argv: argv, cwd: ".", searchPath: r.Host.Getenv("PATH")}
+	command.ids, _ = r.Host.IDs(os.Getpid())
+	if r.User != nil {
+		command.ids = procs.IDs{RealUser: r.User.UID, EffectiveUser: r.User.UID, SavedUser: r.User.UID}
 	}
 	if program, err := elfsym.Open(path); err == nil {
 		defer program.Close()
-		libraries, _ := program.Libraries() // those that are found are enough
+		libraries, _ := r.Host.Libraries(program) // those that are found are enough
 		command.code = append(command.code, libraries...)
 	}
 	return command
@@ -200,7 +203,7 @@ func (st *starter) filesNamed(word string) []string {
 	case filepath.IsAbs(word):
 		paths = []string{rootfs.Join(st.root, word)}
 	case !strings.Contains(word, "/"):
-		for _, dir := range filepath.SplitList(os.Getenv("PATH")) {
+		for _, dir := range filepath.SplitList(st.searchPath) {
 			paths = append(paths, rootfs.Join(st.root, filepath.Join(dir, word)))
 		}
 	}

@@ -1,7 +1,7 @@
-package session
+// Package silence explains why a run had no hits.
+package silence
 
 import (
-	"cmp"
 	"debug/elf"
 	"fmt"
 	"slices"
@@ -10,6 +10,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/attach/instance"
 	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/linux/procs"
@@ -21,27 +22,42 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-// ExplainSilence says why a finished run that lost nothing delivered no record. Call it before Close.
+// Evidence is what is known of a finished run whose probes are still defined.
+type Evidence struct {
+	Scope    model.Scope
+	Instance instance.Private
+	Layout   *pack.Layout
+	// Confined says that the breakpoints were in the traced processes alone.
+	Confined bool
+	End      model.End
+	// Command is nil unless the run started one. Trapped says that it died of SIGTRAP.
+	Command *launch.Command
+	Trapped bool
+	// Debugger is a clause that says which debugger was on the traced processes, or "".
+	Debugger string
+}
+
+// Explain says why a run that lost nothing delivered no record.
 // It says that a function was not called only when nothing else can have kept its probes silent.
-func (s *Session) ExplainSilence() string {
-	for _, explain := range []func() string{s.whyUnrecorded, s.whyCutOff, s.whyUnprobed} {
+func (e Evidence) Explain() string {
+	for _, explain := range []func() string{e.whyUnrecorded, e.whyCutOff, e.whyUnprobed} {
 		if why := explain(); why != "" {
 			return "No hits: " + why + "."
 		}
 	}
 	where := " while tracing"
-	if s.NoChildren {
+	if e.Scope.NoChildren {
 		where = " in the process itself while tracing"
 	}
-	return "No hits: " + whyUnreached(s.Probes, len(s.layout.Table.Funcs), where) + "."
+	return "No hits: " + whyUnreached(e.Layout.Probes, len(e.Layout.Table.Funcs), where) + "."
 }
 
 // whyUnrecorded is for probes that fired, or may have.
-func (s *Session) whyUnrecorded() string {
-	hits, known := s.kernelHits(s.tracedProbes())
+func (e Evidence) whyUnrecorded() string {
+	hits, known := e.Instance.Hits(e.Layout, e.tracedProbes())
 	times := text.Count(hits, "time")
-	filtered := slices.ContainsFunc(s.layout.Events, func(e pack.SharedEvent) bool { return e.Filter != "" })
-	elsewhere := s.tracedPid() != 0 && !s.usePerf
+	filtered := slices.ContainsFunc(e.Layout.Events, func(event pack.SharedEvent) bool { return event.Filter != "" })
+	elsewhere := !e.Scope.IsEverything() && !e.Confined
 	switch {
 	case !known && filtered:
 		return "either the filter dropped them all, or there were none"
@@ -51,22 +67,22 @@ func (s *Session) whyUnrecorded() string {
 		return "the probes fired " + times + ", but each hit was either in another process or dropped by the filter"
 	case filtered:
 		return "the probes fired " + times + ", and the filter dropped them all"
-	case s.Probes[0].Role == model.RoleReturn && s.Probes[0].KernelReturn:
+	case e.Layout.Probes[0].Role == model.RoleReturn && e.Layout.Probes[0].KernelReturn:
 		return "the function was entered " + times + ", and did not return in a traced process"
-	case s.tracedPid() != 0:
+	case !e.Scope.IsEverything():
 		return "the probes fired " + times + ", but only in other processes than the traced one"
 	}
 	return "the probes fired " + times + ", but only just before or after recording"
 }
 
 // tracedProbes returns a test for the probes of the traced sites. Those that follow tail calls fire for other callers too.
-func (s *Session) tracedProbes() func(tracefs.Probe) bool {
+func (e Evidence) tracedProbes() func(tracefs.Probe) bool {
 	type key struct {
 		event  string
 		offset uint64
 	}
 	traced := map[key]bool{}
-	for _, d := range s.layout.Definitions {
+	for _, d := range e.Layout.Definitions {
 		role := d.Members[0].Role // an entry or a hit comes first on its instruction
 		traced[key{d.Event.Name, d.Offset}] = role != model.RoleJump && role != model.RoleRet && role != model.RoleLoop
 	}
@@ -74,16 +90,16 @@ func (s *Session) tracedProbes() func(tracefs.Probe) bool {
 }
 
 // whyCutOff is for what happened to the files or the command during the run. The summary has given the details.
-func (s *Session) whyCutOff() string {
+func (e Evidence) whyCutOff() string {
 	switch {
-	case s.trapped():
+	case e.Trapped:
 		return "no probe fired before the SIGTRAP"
-	case s.CutShort():
+	case e.End.CutShort():
 		return "no probe fired before tracing stopped"
-	case len(s.end.Changed) > 0:
-		return "no probe fired in the old " + s.end.Changed[0].Path
-	case s.command != nil && s.command.Signal() != 0: // a moved probe misses a call that crashes early
-		return "no probe fired before the command died of " + signalName(s.command.Signal())
+	case len(e.End.Changed) > 0:
+		return "no probe fired in the old " + e.End.Changed[0].Path
+	case e.Command != nil && e.Command.Signal() != 0: // a moved probe misses a call that crashes early
+		return "no probe fired before the command died of " + signalName(e.Command.Signal())
 	}
 	return ""
 }
@@ -96,12 +112,12 @@ func signalName(signal unix.Signal) string {
 }
 
 // whyUnprobed returns why the code may have run without its breakpoints, or the file not at all.
-func (s *Session) whyUnprobed() string {
-	if debugger := cmp.Or(s.debugger, s.findDebugger()); debugger != "" {
-		return "no probe fired, but " + debugger + ", and a debugger can erase probes"
+func (e Evidence) whyUnprobed() string {
+	if e.Debugger != "" {
+		return "no probe fired, but " + e.Debugger + ", and a debugger can erase probes"
 	}
-	for _, file := range s.layout.Files() {
-		if why := s.whyUnused(file); why != "" {
+	for _, file := range e.Layout.Files() {
+		if why := e.whyUnused(file); why != "" {
 			return why
 		}
 		// Only a process of the same word size can ask for the kernel's verdict on an instruction beforehand.
@@ -113,31 +129,34 @@ func (s *Session) whyUnprobed() string {
 }
 
 // whyUnused returns why the traced processes may not have run their code from the file, or "".
-func (s *Session) whyUnused(file *elfsym.File) string {
-	if s.command != nil {
-		return s.whyCommandMissed(file)
+func (e Evidence) whyUnused(file *elfsym.File) string {
+	if e.Command != nil {
+		return e.whyCommandMissed(file)
 	}
 	identity := procs.Identify(file.OSFile())
 	var runners []int
-	if s.Pid != 0 {
-		runners = s.scope().Processes()
-	} else if runners, _ = identity.Runners(); len(runners) == 0 {
+	if e.Scope.Pid != 0 {
+		runners = procs.Scope{Pid: e.Scope.Pid, NoChildren: e.Scope.NoChildren}.Processes()
+	} else {
+		runners, _ = identity.Runners()
+	}
+	if len(runners) == 0 {
 		return "no running process has " + file.Path() + " mapped"
 	}
 	for _, pid := range runners {
 		mappings := identity.MappingsIn(pid)
 		moved := func(d pack.Definition) bool { return d.File == file && !procs.TakesBreakpoint(mappings, d.Offset) }
-		if len(mappings) > 0 && slices.ContainsFunc(s.layout.Definitions, moved) {
+		if len(mappings) > 0 && slices.ContainsFunc(e.Layout.Definitions, moved) {
 			return fmt.Sprintf("process %d has moved probed code of %s to other memory, or made it writable", pid, file.Path())
 		}
 	}
 	return ""
 }
 
-func (s *Session) whyCommandMissed(file *elfsym.File) string {
-	path, err := launch.Find(s.Command[0])
+func (e Evidence) whyCommandMissed(file *elfsym.File) string {
+	path, err := launch.Find(e.Scope.Command[0])
 	if err != nil {
-		return "no probe fired, and " + s.Command[0] + " is gone, so it is not known whether it used " + file.Path()
+		return "no probe fired, and " + e.Scope.Command[0] + " is gone, so it is not known whether it used " + file.Path()
 	}
 	used := []string{path}
 	if program, err := elfsym.Open(path); err == nil {
@@ -145,7 +164,7 @@ func (s *Session) whyCommandMissed(file *elfsym.File) string {
 		used = append(used, libraries...)
 		program.Close()
 	}
-	if slices.ContainsFunc(used, func(path string) bool { return isFile(path, file.OSFile()) }) {
+	if slices.ContainsFunc(used, func(path string) bool { return procs.LeadsTo(path, file.OSFile()) }) {
 		return ""
 	}
 	return fmt.Sprintf("%s is not %s and does not link it, so the file may never have been mapped", path, file.Path())

@@ -1,4 +1,4 @@
-package session
+package route
 
 import (
 	"os"
@@ -7,10 +7,13 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/internal/attach/launch"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/linux/procs"
-	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
+
+func TestMain(m *testing.M) { testkit.Main(m) }
 
 var starters = testkit.Script("quiet", `
 	$CC "$1" -shared -fPIC -nostdlib -o "$DIR/libbare.so"
@@ -64,8 +67,8 @@ func TestForecastOfACommand(t *testing.T) {
 		"seteuid as a user, which cannot":   {command: []string{"./dropper"}, uid: 1000, starts: true},
 		"seteuid in an interpreter's input": {command: []string{"./starter", "os.seteuid(1)"}, starts: true, sign: "mentions os.seteuid"},
 	} {
-		s := &Session{Config: Config{Command: c.command, User: &launch.User{UID: c.uid}}, layout: &pack.Layout{}}
-		got := s.forecastEscapes()
+		request := Request{Scope: model.Scope{Command: c.command}, User: &launch.User{UID: c.uid}, Host: host.Cautious()}
+		got := request.forecastEscapes()
 		if got.startsPrograms != c.starts {
 			t.Errorf("%s: startsPrograms is %v", name, got.startsPrograms)
 		}

@@ -1,0 +1,156 @@
+// Package route decides how a run is limited to its processes: by perf, or by an instance. It changes nothing.
+//
+// An instance filters by thread id, so every process that maps a probed file takes the traps.
+// Perf puts the breakpoints in the traced processes alone, but can lose one at an exec.
+package route
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/attach/launch"
+	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/probe/place"
+)
+
+// Request is what the choice depends on.
+type Request struct {
+	Scope model.Scope
+	// User runs the scope's command. Nil means that we do.
+	User *launch.User
+	// Files are the probed files.
+	Files []*elfsym.File
+	Host  host.Facts
+}
+
+// Sharing is how far the probed files are used outside the run's scope.
+type Sharing uint8
+
+const (
+	// Unshared files are programs that no other process runs.
+	Unshared Sharing = iota
+	// Shareable files have no other user in sight, but are libraries or part of a container's image.
+	Shareable
+	// Shared files are in use by another process.
+	Shared
+)
+
+// Choice is the route of a run, and what speaks against it. The zero Choice is a plain instance.
+type Choice struct {
+	Sharing Sharing
+	// Refusal, unless nil, says that the run needs perf and cannot have it.
+	Refusal error
+	// Notices tell of the bystanders that an instance will slow.
+	Notices diag.List
+
+	perf  bool
+	scope model.Scope
+	// needsPerf says that an instance would have to tell processes apart by the host's ids, which we cannot see.
+	needsPerf bool
+}
+
+// Route returns [model.RoutePerf] or [model.RouteInstance].
+func (c Choice) Route() model.Route {
+	if c.perf {
+		return model.RoutePerf
+	}
+	return model.RouteInstance
+}
+
+// Choose weighs exact counts against sparing bystanders.
+func Choose(r Request) Choice {
+	scope := r.Scope
+	if scope.IsEverything() {
+		return Choice{}
+	}
+	inNamespace := !r.Host.InInitialPIDNamespace()
+	choice := Choice{
+		Sharing:   r.judgeSharing(),
+		scope:     scope,
+		needsPerf: inNamespace && (scope.Pid != 0 || scope.NoChildren),
+	}
+	if scope.Route == model.RouteInstance {
+		return choice.WithoutPerf(errors.New("--route is instance"))
+	}
+	automatic := scope.Route != model.RoutePerf
+	// Inside a PID namespace most other processes are out of sight, and children that are left out are others too.
+	anyToSpare := choice.Sharing == Shared || scope.NoChildren || inNamespace
+	if automatic && choice.Sharing == Unshared && !anyToSpare {
+		return choice
+	}
+	if err := r.Host.PerfUsable(); err != nil {
+		return choice.WithoutPerf(err)
+	}
+	if automatic && !choice.needsPerf {
+		if err := whyNotPerf(r.forecastEscapes(), anyToSpare); err != nil {
+			return choice.WithoutPerf(err)
+		}
+	}
+	choice.perf = true
+	return choice
+}
+
+// whyNotPerf returns nil if perf is the better route.
+func whyNotPerf(f forecast, anyToSpare bool) error {
+	switch {
+	case f.escape != "":
+		return fmt.Errorf("perf would lose a process at an exec, as %s", f.escape)
+	case f.startsPrograms && !anyToSpare:
+		return errors.New("perf could lose a program that the traced one starts")
+	}
+	return nil
+}
+
+// WithoutPerf returns the choice that is left when perf cannot be used for the given reason.
+func (c Choice) WithoutPerf(why error) Choice {
+	const blind = "%s cannot work inside this PID namespace: tracefs knows only the host's ids, and %w"
+	c.perf = false
+	switch {
+	case c.scope.Route == model.RoutePerf:
+		c.Refusal = why
+	case c.needsPerf && c.scope.Pid != 0:
+		c.Refusal = diag.Hintf(fmt.Errorf(blind, "-p", why), "run uprobe on the host, or start the program with -- COMMAND")
+	case c.needsPerf:
+		c.Refusal = diag.Hintf(fmt.Errorf(blind, "--no-children", why), "run uprobe on the host")
+	case c.Sharing == Shared:
+		const slowed = "other processes that use the probed file are slowed too, though not recorded (%w)."
+		c.Notices = diag.List{diag.Warningf(slowed, why)}
+	case c.Sharing == Shareable:
+		const maySlow = "Any other process that comes to use the probed file will be slowed, though not recorded (%w)."
+		c.Notices = diag.List{diag.Notef(maySlow, why)}
+	}
+	return c
+}
+
+func (r Request) judgeSharing() Sharing {
+	traced := r.tracedProcesses()
+	isBystander := func(pid int) bool { return !slices.Contains(traced, pid) }
+	sharing := Unshared
+	for _, file := range r.Files {
+		isProgram := place.IsProgram(file)
+		if slices.ContainsFunc(r.Host.OtherUsers(file.OSFile(), isProgram), isBystander) {
+			return Shared
+		}
+		if !isProgram || procs.Identify(file.OSFile()).OnOverlay() {
+			sharing = Shareable
+		}
+	}
+	return sharing
+}
+
+// tracedProcesses returns those of the scope that exist already. A command has none.
+func (r Request) tracedProcesses() []int {
+	pid := r.Scope.Pid
+	switch {
+	case pid == 0:
+		return nil
+	case r.Scope.NoChildren:
+		return []int{pid}
+	}
+	return append([]int{pid}, r.Host.Descendants(pid)...)
+}

@@ -1,0 +1,159 @@
+package session
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/attach/backend"
+	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+var errInterrupted = errors.New("interrupted before tracing began")
+
+// arm defines the probes and puts their breakpoints in place.
+func (s *Session) arm(ctx context.Context) error {
+	if err := s.define(ctx); err != nil {
+		return err
+	}
+	formats, err := s.readFormats()
+	if err != nil {
+		return err
+	}
+	if err := s.attach(formats); err != nil {
+		return err
+	}
+	s.completeTable(formats)
+	return nil
+}
+
+func (s *Session) define(ctx context.Context) error {
+	done := 0
+	for _, step := range s.instance.Define(s.layout) {
+		if ctx.Err() != nil {
+			return errInterrupted
+		}
+		if err := s.journal.Apply(step); err != nil {
+			return err
+		}
+		done += step.Probes
+		if s.config.Progress != nil {
+			s.config.Progress(done, len(s.layout.Definitions))
+		}
+	}
+	s.defined = s.journal.Mark()
+	return nil
+}
+
+func (s *Session) readFormats() ([]string, error) {
+	var names []tracefs.Event
+	for _, event := range s.layout.Events {
+		names = append(names, event.Event)
+	}
+	if s.layout.Table.Stacks {
+		names = append(names, tracefs.Event{Group: "ftrace", Name: "user_stack"})
+	}
+	var formats []string
+	for _, name := range names {
+		format, err := s.config.FS.Instance("").Format(name)
+		if err != nil {
+			return nil, err
+		}
+		formats = append(formats, format)
+	}
+	return formats, nil
+}
+
+// attach starts the route's back end. Perf can still fail at this point, as for want of descriptors.
+func (s *Session) attach(formats []string) error {
+	request := backend.Request{
+		Instance: s.instance, Layout: s.layout, Formats: formats,
+		Processes: s.processes(), Command: s.command,
+		AskedKB: s.config.BufferKB, FittingKB: s.fittingKB,
+		Journal: &s.journal, Notify: s.config.Notify,
+	}
+	attached, err := backend.Attach(s.route.Route(), request)
+	if errors.Is(err, perfevent.ErrUnavailable) {
+		if err := s.useRoute(s.route.WithoutPerf(err)); err != nil {
+			return err
+		}
+		attached, err = backend.Attach(s.route.Route(), request)
+	}
+	if err != nil {
+		return err
+	}
+	s.backend, s.stream = attached, attached.Stream()
+	return nil
+}
+
+// completeTable works on a copy, as the layout belongs to the plan.
+func (s *Session) completeTable(formats []string) {
+	s.table = s.layout.Table
+	s.table.Formats = formats
+	if !s.table.Stacks || !s.stream.FindsCallers {
+		return
+	}
+	s.table.Probes = slices.Clone(s.table.Probes)
+	for i := range s.layout.Probes {
+		s.table.Probes[i].WalkHasCaller = s.layout.Probes[i].StartsPrologue()
+	}
+}
+
+// armSkippingRefused copes with an instruction that passed our checks and not this kernel's.
+// One such fails a whole event, and the kernel does not say which it was.
+func (s *Session) armSkippingRefused(ctx context.Context) error {
+	start := s.journal.Mark()
+	failure := s.arm(ctx)
+	if !backend.MayBeRefusal(failure) {
+		return failure
+	}
+	if err := s.journal.UndoTo(start); err != nil {
+		return err
+	}
+	refused, err := s.findRefused(ctx, s.layout.Definitions)
+	switch {
+	case err != nil:
+		return err
+	case len(refused) == 0:
+		return failure
+	}
+	rest, err := s.config.Replan(refused)
+	switch {
+	case err != nil:
+		return err
+	case rest == nil:
+		return failure
+	}
+	s.useLayout(rest)
+	return s.arm(ctx)
+}
+
+// findRefused halves the definitions until it has those that cannot be enabled.
+func (s *Session) findRefused(ctx context.Context, definitions []pack.Definition) ([]pack.Definition, error) {
+	if ctx.Err() != nil {
+		return nil, errInterrupted
+	}
+	layout := &pack.Layout{Definitions: definitions}
+	trial := slices.Concat([]steps.Step{s.instance.Pause()}, s.instance.Define(layout), s.instance.Enable(layout))
+	start := s.journal.Mark()
+	err := s.journal.Apply(trial...)
+	if undoErr := s.journal.UndoTo(start); undoErr != nil {
+		return nil, undoErr
+	}
+	switch {
+	case !errors.Is(err, tracefs.ErrUnsupportedInstruction):
+		return nil, err
+	case len(definitions) == 1:
+		return definitions, nil
+	}
+	half := len(definitions) / 2
+	first, err := s.findRefused(ctx, definitions[:half])
+	if err != nil {
+		return nil, err
+	}
+	second, err := s.findRefused(ctx, definitions[half:])
+	return slices.Concat(first, second), err
+}

@@ -1,0 +1,102 @@
+package session
+
+import (
+	"encoding/binary"
+
+	"github.com/uprobe/uprobe/internal/attach/backend"
+	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// A feed passes a run's records to its sink, in order with the news of its processes.
+type feed struct {
+	sink    model.Sink
+	backend backend.Backend
+	names   *names
+	// family is nil if there is no news.
+	family *procs.Family
+	// followsCalls says that an exec matters, as it ends the calls that are open.
+	followsCalls bool
+	// onlyPid, unless 0, is the one process whose records are wanted, although its children's come too.
+	onlyPid int
+
+	// waiting holds the news that is ahead of the records, and there is no other up to complete.
+	waiting  []procs.Happening
+	complete uint64
+	// doubted is the last thread that could not be placed in a process.
+	doubted int
+}
+
+func (s *Session) newFeed(sink model.Sink) *feed {
+	f := &feed{sink: sink, backend: s.backend, names: &s.names, family: s.stream.Family, followsCalls: s.table.Calls}
+	if s.stream.HasChildren {
+		f.onlyPid = s.processes().Pid
+	}
+	return f
+}
+
+func (f *feed) record(record *model.Record) error {
+	if err := f.catchUp(record.Time); err != nil {
+		return err
+	}
+	if f.onlyPid != 0 && record.Lost == 0 {
+		return f.recordIfOwn(record)
+	}
+	return f.sink.Record(record)
+}
+
+// recordIfOwn leaves out the records of children.
+func (f *feed) recordIfOwn(record *model.Record) error {
+	const commonPidOffset = 4
+	tid := int(int32(binary.NativeEndian.Uint32(record.Data[commonPidOffset:])))
+	pid, _ := f.names.Task(tid)
+	switch {
+	case pid == f.onlyPid:
+		return f.sink.Record(record)
+	case pid == 0 && tid != f.doubted:
+		f.doubted = tid
+		return f.sink.Process(model.ProcessEvent{Kind: model.Untracked, Time: record.Time})
+	}
+	return nil
+}
+
+func (f *feed) idle(now uint64) error {
+	if err := f.catchUp(now); err != nil {
+		return err
+	}
+	return f.sink.Idle(now)
+}
+
+// catchUp passes on the news up to a time.
+func (f *feed) catchUp(time uint64) error {
+	if f.family == nil {
+		return nil
+	}
+	if time > f.complete {
+		var news []procs.Happening
+		news, f.complete = f.family.Take()
+		f.waiting = append(f.waiting, news...)
+	}
+	for len(f.waiting) > 0 && f.waiting[0].Time <= time {
+		news := f.waiting[0]
+		f.waiting = f.waiting[1:]
+		if err := f.pass(news); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (f *feed) pass(news procs.Happening) error {
+	event := model.ProcessEvent{Time: news.Time, Pid: news.Pid, RawTid: f.names.rawTid(news.Pid)}
+	switch {
+	case news.Kind == procs.Execed && f.followsCalls:
+		event.Kind = model.Exec
+	case news.Kind == procs.Escaped, news.Kind == procs.Overflowed:
+		event.Kind = f.backend.Recover(news)
+	}
+	if event.Kind == "" {
+		return nil
+	}
+	return f.sink.Process(event)
+}

@@ -1,0 +1,114 @@
+package run
+
+import (
+	"errors"
+	"fmt"
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/attach/launch"
+	"github.com/uprobe/uprobe/internal/attach/route"
+	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+// Plan is a run that has been worked out in full. Nothing changes it once it is prepared:
+// where the kernel does not go along with it, a new one is made.
+type Plan struct {
+	spec  Spec
+	facts host.Facts
+	// sites holds the probed files open. It is nil if the caller does.
+	sites   *target.Set
+	missing []error
+	keyName string
+	// user runs the command. Nil means that we do.
+	user *launch.User
+
+	packing pack.Options
+	layout  *pack.Layout
+	route   route.Choice
+}
+
+// Probes returns the plan's probes, which are only to be read.
+func (p *Plan) Probes() []place.Probe { return p.layout.Probes }
+
+// Missing says why for each site of [Spec.Binary] that was named exactly and has no probe.
+func (p *Plan) Missing() []error { return p.missing }
+
+// KeyName returns the name that the value of the needs' Key has in hits.
+func (p *Plan) KeyName() string { return p.keyName }
+
+// Close closes the probed files. A run of the plan must be closed first.
+func (p *Plan) Close() {
+	if p.sites != nil {
+		p.sites.Close()
+	}
+}
+
+// Headline says what is traced, where and for how long.
+func (p *Plan) Headline() string {
+	functions := p.layout.Table.Funcs
+	what := functions[0].Name
+	if len(functions) > 1 {
+		what = text.Count(len(functions), "function")
+	}
+	if probes := len(p.layout.Definitions); probes != len(functions) {
+		what += " (" + text.Count(probes, "probe") + ")"
+	}
+	where, until := "every process", "; Ctrl-C stops"
+	switch scope := p.spec.Scope; {
+	case scope.HasCommand():
+		where, until = scope.Command[0], ""
+	case scope.Pid != 0:
+		where = fmt.Sprintf("process %d", scope.Pid)
+	}
+	if p.spec.Duration > 0 {
+		until = " for " + p.spec.Duration.String()
+	}
+	return fmt.Sprintf("Tracing %s in %s%s.", what, where, until)
+}
+
+// unshared returns the plan for a kernel without immediate values, where no two probes can share an event.
+func (p *Plan) unshared() (*Plan, error) {
+	packing := p.packing
+	packing.Unshared = true
+	return p.repacked(p.layout.Probes, packing)
+}
+
+// without returns the plan that leaves out the sites of definitions which the kernel has refused.
+// That is an error for a site that was named exactly. The plan is nil if no site is left.
+func (p *Plan) without(refused []pack.Definition) (*Plan, diag.List, error) {
+	var notes diag.List
+	skipped := map[*target.Site]bool{}
+	for _, definition := range refused {
+		for _, probe := range definition.Members {
+			const reason = "%s: this kernel cannot probe the instruction at offset %s"
+			why := fmt.Sprintf(reason, place.Describe(probe.Site), probe.Offset)
+			if !probe.Site.Optional {
+				return nil, notes, errors.New("cannot probe " + why)
+			}
+			skipped[probe.Site] = true
+			notes = append(notes, diag.Notef("Skipped %s.", why))
+		}
+	}
+	rest := slices.DeleteFunc(slices.Clone(p.layout.Probes), func(probe place.Probe) bool { return skipped[probe.Site] })
+	if len(rest) == 0 {
+		return nil, notes, nil
+	}
+	plan, err := p.repacked(rest, p.packing)
+	return plan, notes, err
+}
+
+// repacked returns a plan that shares this one's name, route and open files.
+func (p *Plan) repacked(probes []place.Probe, packing pack.Options) (*Plan, error) {
+	layout, err := pack.Pack(probes, p.layout.Group, packing)
+	if err != nil {
+		return nil, err
+	}
+	plan := *p
+	plan.packing, plan.layout = packing, layout
+	return &plan, nil
+}

@@ -1,0 +1,156 @@
+package run
+
+import (
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/attach/launch"
+	"github.com/uprobe/uprobe/internal/attach/owner"
+	"github.com/uprobe/uprobe/internal/attach/route"
+	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
+)
+
+// Notes are what the user should know of how the sites were found and placed. They hold even if that failed.
+type Notes struct {
+	Found, Placed diag.List
+	// Skipped are the sites that a pattern matched and that cannot be probed.
+	Skipped []place.Skip
+}
+
+// Skips returns a note for each of the first limit skipped sites, and one for the rest.
+func (n Notes) Skips(limit int) diag.List {
+	return (&place.Placement{Skipped: n.Skipped}).SkipNotes(limit)
+}
+
+// UserError says that the scope's user is unknown.
+type UserError struct{ error }
+
+func (e UserError) Unwrap() error { return e.error }
+
+// Prepare works out a run from files and from the facts that it is handed. The caller closes the plan.
+func Prepare(spec Spec, facts host.Facts) (*Plan, Notes, error) {
+	plan, err := newPlan(spec, facts)
+	if err != nil {
+		return nil, Notes{}, err
+	}
+	if err := plan.addKey(); err != nil {
+		return nil, Notes{}, err
+	}
+	placed, notes, err := Place(plan.spec, facts)
+	if err != nil {
+		return nil, notes, err
+	}
+	plan.sites, plan.missing = placed.Sites, placed.Missing
+	if err := plan.complete(placed.Probes); err != nil {
+		plan.Close()
+		return nil, notes, err
+	}
+	return plan, notes, nil
+}
+
+// PrepareProbes is [Prepare] for probes that the caller has placed itself, and whose files it keeps open.
+func PrepareProbes(spec Spec, probes []place.Probe, facts host.Facts) (*Plan, error) {
+	plan, err := newPlan(spec, facts)
+	if err != nil {
+		return nil, err
+	}
+	return plan, plan.complete(probes)
+}
+
+func newPlan(spec Spec, facts host.Facts) (*Plan, error) {
+	plan := &Plan{spec: spec, facts: facts, packing: spec.packOptions(facts)}
+	if !spec.Scope.HasCommand() || spec.Scope.KeepUser {
+		return plan, nil
+	}
+	user, err := launch.ChooseUser(spec.Scope.User)
+	if err != nil {
+		return nil, UserError{err}
+	}
+	plan.user = user
+	return plan, nil
+}
+
+// addKey adds the value by which the output splits its rows to those that are read.
+func (p *Plan) addKey() error {
+	if p.spec.Needs.Key == "" {
+		return nil
+	}
+	// The lists are still the caller's, so appending must copy them.
+	values := &p.spec.Values
+	values.Args, values.OfResults = slices.Clip(values.Args), slices.Clip(values.OfResults)
+	name, isResult, err := values.AddKey(p.spec.Needs.Key)
+	if err != nil {
+		return err
+	}
+	p.keyName = name
+	if isResult {
+		p.spec.Follow = max(p.spec.Follow, FollowFunctions)
+	}
+	return nil
+}
+
+// complete lays the probes out as events, and chooses the route.
+func (p *Plan) complete(probes []place.Probe) (err error) {
+	name := owner.NewName()
+	if p.spec.KernelText {
+		name = scriptName(name)
+	}
+	if p.layout, err = pack.Pack(probes, name, p.packing); err != nil {
+		return err
+	}
+	if !p.spec.KernelText { // only an instance has text
+		p.route = route.Choose(route.Request{Scope: p.spec.Scope, User: p.user, Files: p.layout.Files(), Host: p.facts})
+	}
+	return nil
+}
+
+// Placed is a spec's sites and their probes.
+type Placed struct {
+	// Sites holds the files open, and is the caller's to close.
+	Sites  *target.Set
+	Probes []place.Probe
+	// Missing says why for each site of [Spec.Binary] that was named exactly and has no probe.
+	Missing []error
+}
+
+// Place is the first half of [Prepare]. It is all that probes which outlive a run need.
+func Place(spec Spec, facts host.Facts) (Placed, Notes, error) {
+	sites, missing, err := Find(spec, facts)
+	if err != nil {
+		return Placed{}, Notes{}, err
+	}
+	notes := Notes{Found: sites.Notes}
+	options := spec.PlaceOptions(facts)
+	var placement *place.Placement
+	var refused []error
+	if spec.Binary != nil {
+		placement, refused, err = placeEach(sites.Sites, options)
+	} else {
+		options.Follow = options.Follow || spec.Values.Ret != "" || spec.Values.FiltersResults()
+		options.Linker = sites.Linker(spec.TargetOptions(facts))
+		placement, err = place.Place(sites.Sites, options)
+	}
+	if err != nil {
+		sites.Close()
+		return Placed{}, notes, err
+	}
+	notes.Placed, notes.Skipped = placement.Notes, placement.Skipped
+	return Placed{Sites: sites, Probes: placement.Probes, Missing: append(missing, refused...)}, notes, nil
+}
+
+// Find turns a spec's names into sites, which the caller closes. Only [Spec.Binary] can have missing ones.
+func Find(spec Spec, facts host.Facts) (sites *target.Set, missing []error, err error) {
+	if pid := spec.Scope.Pid; pid != 0 {
+		if err := facts.CheckProcess(pid); err != nil {
+			return nil, nil, err
+		}
+	}
+	if spec.Binary != nil {
+		return spec.Binary.Resolve(spec.TargetOptions(facts))
+	}
+	sites, err = target.Resolve(spec.Operands, spec.TargetOptions(facts))
+	return sites, nil, err
+}

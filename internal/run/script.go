@@ -1,0 +1,64 @@
+package run
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/attach/instance"
+	"github.com/uprobe/uprobe/internal/attach/owner"
+	"github.com/uprobe/uprobe/internal/attach/shell"
+	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/source/ring"
+	"github.com/uprobe/uprobe/tracefs"
+)
+
+// scriptBufferKB suits a small device. The default of a run is fitted to this machine's processors and memory.
+const scriptBufferKB = 1024
+
+// scriptName sets a script apart from runs. It holds no lock, so it would be taken for a dead one and cleaned up.
+func scriptName(runName string) string {
+	return "uprobe_script_" + strings.TrimPrefix(runName, owner.Prefix)
+}
+
+// Script returns the plan of a [Spec.KernelText] run as a shell script for a tracefs, and how that differs from a run.
+// It touches nothing.
+func (p *Plan) Script(tfs *tracefs.FS) (script string, caveats diag.List, err error) {
+	plan := p
+	if shares, err := tfs.SharesEvents(); err == nil && !shares { // without root, a recent kernel is assumed
+		if plan, err = p.unshared(); err != nil {
+			return "", nil, err
+		}
+	}
+	spec := plan.spec
+	caveats = plan.scriptCaveats()
+	if pid := spec.Scope.Pid; pid != 0 && !plan.facts.InInitialPIDNamespace() {
+		const blind = "a script cannot follow process %d from inside this PID namespace, as tracefs knows only the host's ids"
+		return "", caveats, diag.Hintf(fmt.Errorf(blind, pid), "prepare it on the host")
+	}
+	script, err = shell.Run{
+		Instance: instance.Private{FS: tfs, Name: plan.layout.Group},
+		Settings: instance.Settings{
+			Kilobytes: cmp.Or(spec.BufferKB, scriptBufferKB), WakePercent: ring.WakePercent, Stacks: spec.Needs.Stacks,
+		},
+		Layout: plan.layout, Unshared: plan.packing.Unshared,
+		Scope: spec.Scope, Duration: spec.Duration, Caveats: caveats.Lines(),
+	}.Script()
+	return script, caveats, err
+}
+
+func (p *Plan) scriptCaveats() diag.List {
+	var caveats diag.List
+	if p.layout.Table.Filtered {
+		caveats.Add(diag.Notef("The script applies only what the kernel can test of --filter, to each event alone, " +
+			"so it may print more."))
+	}
+	if p.spec.Limit > 0 || p.spec.Duration > 0 && p.spec.Scope.HasCommand() {
+		caveats.Add(diag.Notef("The script ignores -n, and with a command also -d."))
+	}
+	if p.spec.Scope.NoChildren {
+		caveats.Add(diag.Notef("The script also prints the hits of new children, " +
+			"as tracefs cannot follow new threads without them."))
+	}
+	return caveats
+}
