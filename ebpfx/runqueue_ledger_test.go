@@ -69,8 +69,17 @@ func TestLedgerFollowsExecAndPidReuse(t *testing.T) {
 	addWait(l, noSuchPid, 0, "cc1", 300, 3*time.Second) // its last switch
 	addWait(l, noSuchPid, 0, "other", 100, time.Minute)
 	groups := l.groups()
-	if len(groups) != 2 || groups[0].Comm != "cc1" || groups[0].Count != 3 || groups[1].Comm != "other" {
-		t.Errorf("%+v", groups)
+	if len(groups) != 2 {
+		t.Fatalf("got %+v, want 2 groups", groups)
+	}
+	if groups[0].Comm != "cc1" {
+		t.Errorf("the first name is %q, want %q", groups[0].Comm, "cc1")
+	}
+	if groups[0].Count != 3 {
+		t.Errorf("the first count is %v, want %v", groups[0].Count, 3)
+	}
+	if groups[1].Comm != "other" {
+		t.Errorf("the second name is %q, want %q", groups[1].Comm, "other")
 	}
 	if l.reset(); len(l.groups()) != 0 {
 		t.Errorf("after a reset: %+v", l.groups())

@@ -198,8 +198,18 @@ func TestUSDTMatchesReadelf(t *testing.T) {
 				}
 				want = append(want, probe)
 			}
-			if got, err := f.USDT(); err != nil || len(got) < 3 || got[0].Semaphore == 0 || !slices.Equal(got, want) {
-				t.Errorf("got %+v, %v\nwant %+v", got, err, want)
+			got, err := f.USDT()
+			if err != nil {
+				t.Fatal(err)
+			}
+			if len(got) < 3 {
+				t.Fatalf("got only %+v", got)
+			}
+			if got[0].Semaphore == 0 {
+				t.Errorf("%+v has no semaphore", got[0])
+			}
+			if !slices.Equal(got, want) {
+				t.Errorf("got %+v\nwant %+v", got, want)
 			}
 		})
 	}

@@ -49,8 +49,17 @@ func TestNamesInC(t *testing.T) {
 	})
 	f := open(t, clones.Path(t))
 	parts := lookup(t, f, "checked.cold")
-	if len(parts) != 1 || parts[0].Kind != elfsym.Cold || parts[0].Name != "checked" || parts[0].Suffix != ".cold" {
-		t.Errorf("cold parts: %+v", parts)
+	if len(parts) != 1 {
+		t.Fatalf("got %+v, want 1 cold part", parts)
+	}
+	if parts[0].Kind != elfsym.Cold {
+		t.Errorf("the kind is %v, want %v", parts[0].Kind, elfsym.Cold)
+	}
+	if parts[0].Name != "checked" {
+		t.Errorf("the name is %q, want %q", parts[0].Name, "checked")
+	}
+	if parts[0].Suffix != ".cold" {
+		t.Errorf("the suffix is %q, want %q", parts[0].Suffix, ".cold")
 	}
 	if first := lookup(t, f, "split")[0]; first.Linkage != "split" {
 		t.Errorf("%s comes before the original", first.Linkage)

@@ -103,8 +103,17 @@ func TestLineShapes(t *testing.T) {
 func TestScannerDoesNotWaitForTheNextLine(t *testing.T) {
 	failure := errors.New("read too far")
 	s := NewScanner(io.MultiReader(strings.NewReader(context+"ev: (0x10)\n"), iotest.ErrReader(failure)))
-	if !s.Scan() || s.Event().Kind != Hit || s.Err() != nil || s.Buffered() {
-		t.Fatalf("got %+v, %v", s.Event(), s.Err())
+	if !s.Scan() {
+		t.Fatalf("no line was read: %v", s.Err())
+	}
+	if s.Event().Kind != Hit {
+		t.Errorf("the kind is %v, want %v", s.Event().Kind, Hit)
+	}
+	if s.Err() != nil {
+		t.Errorf("it read past the line: %v", s.Err())
+	}
+	if s.Buffered() {
+		t.Errorf("it claims to have another line")
 	}
 	if s.Scan() || !errors.Is(s.Err(), failure) {
 		t.Errorf("got %v, want the reader's error", s.Err())
@@ -113,11 +122,29 @@ func TestScannerDoesNotWaitForTheNextLine(t *testing.T) {
 
 func TestScannerMarksIncompleteLines(t *testing.T) {
 	s := NewScanner(strings.NewReader(strings.Repeat("x", 3*MaxLineLength) + "\n" + context + "ev: (0x10) n=12"))
-	if !s.Scan() || s.Event().Kind != Unparsed || !s.Event().Truncated || len(s.Event().Line) != MaxLineLength {
-		t.Errorf("the long line is %v, of %d bytes", s.Event().Kind, len(s.Event().Line))
+	if !s.Scan() {
+		t.Fatalf("the long line was not read: %v", s.Err())
 	}
-	if !s.Scan() || s.Event().Body != "(0x10) n=12" || !s.Event().Unterminated || s.Event().Number != 2 {
-		t.Errorf("the last line is %+v", s.Event())
+	if s.Event().Kind != Unparsed {
+		t.Errorf("the long line's kind is %v, want %v", s.Event().Kind, Unparsed)
+	}
+	if !s.Event().Truncated {
+		t.Errorf("the long line is not marked as cut")
+	}
+	if len(s.Event().Line) != MaxLineLength {
+		t.Errorf("its length is %v, want %v", len(s.Event().Line), MaxLineLength)
+	}
+	if !s.Scan() {
+		t.Fatalf("the last line was not read: %v", s.Err())
+	}
+	if s.Event().Body != "(0x10) n=12" {
+		t.Errorf("the last line's body is %q, want %q", s.Event().Body, "(0x10) n=12")
+	}
+	if !s.Event().Unterminated {
+		t.Errorf("the last line is not marked as unterminated")
+	}
+	if s.Event().Number != 2 {
+		t.Errorf("its number is %v, want %v", s.Event().Number, 2)
 	}
 	if s.Scan() || s.Err() != nil {
 		t.Errorf("no clean end: %v", s.Err())

@@ -212,8 +212,17 @@ func TestLivePagesAfterOverruns(t *testing.T) {
 		apply(t, in.SetBufferSize(16))
 		s.run(t, 1000, 0, length)
 		hits, gaps, overwritten := s.compare(t, in)
-		if overwritten == 0 || int64(hits)+overwritten != 1000 || len(gaps) != 1 || gaps[0] != overwritten && (length > 8 || gaps[0] != events.LostUnknown) {
-			t.Errorf("length %d: %d hits, %d overwritten, and the gaps %v", length, hits, overwritten, gaps)
+		if overwritten == 0 {
+			t.Errorf("length %d: nothing was overwritten", length)
+		}
+		if int64(hits)+overwritten != 1000 {
+			t.Errorf("length %d: %d hits and %d overwritten do not make 1000", length, hits, overwritten)
+		}
+		if len(gaps) != 1 {
+			t.Fatalf("length %d: got the gaps %v, want one", length, gaps)
+		}
+		if gaps[0] != overwritten && (length > 8 || gaps[0] != events.LostUnknown) {
+			t.Errorf("length %d: the gap is %d, but %d were overwritten", length, gaps[0], overwritten)
 		}
 		t.Log(gaps)
 	}
@@ -359,8 +368,17 @@ func TestGuestTextOfTraceCmd(t *testing.T) {
 	tool(t, "trace-cmd", "extract", "-B", in.Name(), "-o", data)
 	for _, flag := range []string{"-t", "-l"} {
 		lines := s.checkToolText(t, tool(t, "trace-cmd", "report", "-N", flag, "-i", data), pid)
-		if lines[1].Kind != events.UserStack || lines[2].Kind != events.Frame || lines[2].Address != s.say || lines[3].Address == 0 {
-			t.Errorf("the stack is %+v", lines[1:4])
+		if lines[1].Kind != events.UserStack {
+			t.Errorf("the second line's kind is %v, want %v", lines[1].Kind, events.UserStack)
+		}
+		if lines[2].Kind != events.Frame {
+			t.Errorf("the third line's kind is %v, want %v", lines[2].Kind, events.Frame)
+		}
+		if lines[2].Address != s.say {
+			t.Errorf("the first frame is %#x, want %#x", lines[2].Address, s.say)
+		}
+		if lines[3].Address == 0 {
+			t.Errorf("the second frame has no address: %+v", lines[3])
 		}
 	}
 }

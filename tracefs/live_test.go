@@ -53,8 +53,17 @@ func TestLiveLifeOfAnEvent(t *testing.T) {
 	}
 	counts, err := fs.Counts()
 	counts = slices.DeleteFunc(counts, func(c tracefs.Count) bool { return c.Probe.Event != event })
-	if err != nil || len(counts) != 1 || counts[0].Hits != 1 || counts[0].Probe.String() != kept.String() {
-		t.Errorf("%+v, %v", counts, err)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if len(counts) != 1 {
+		t.Fatalf("got %+v, want 1 count", counts)
+	}
+	if counts[0].Hits != 1 {
+		t.Errorf("the number of hits is %v, want %v", counts[0].Hits, 1)
+	}
+	if counts[0].Probe.String() != kept.String() {
+		t.Errorf("the probe is %q, want %q", counts[0].Probe.String(), kept.String())
 	}
 	if enabled, err := in.EnabledEvents(); err != nil || !slices.Equal(enabled, []tracefs.Event{event}) {
 		t.Error(enabled, err)

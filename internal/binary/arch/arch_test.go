@@ -62,7 +62,16 @@ func TestX86NumbersAgreeWithDelve(t *testing.T) {
 
 func TestUnfamiliarMachineHasNoRegisters(t *testing.T) {
 	a := mustFor(t, elf.EM_MIPS, elf.ELFCLASS32, binary.BigEndian)
-	if _, ok := a.Register(0); ok || a.Name != "mips/32" || a.WordSize != 4 || a.Order != binary.BigEndian {
-		t.Errorf("got %+v", a)
+	if _, ok := a.Register(0); ok {
+		t.Errorf("it has a register")
+	}
+	if a.Name != "mips/32" {
+		t.Errorf("the name is %q, want %q", a.Name, "mips/32")
+	}
+	if a.WordSize != 4 {
+		t.Errorf("the word size is %v, want %v", a.WordSize, 4)
+	}
+	if a.Order != binary.BigEndian {
+		t.Errorf("the byte order is %v, want %v", a.Order, binary.BigEndian)
 	}
 }

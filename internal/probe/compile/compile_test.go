@@ -171,8 +171,14 @@ func TestMistakes(t *testing.T) {
 		{server, Request{StringSize: 1 << 20}, true, "--string-size"},
 	} {
 		_, err := Args(entryOf(t, c.fixture.Path(t), "handle"), c.request)
-		if err == nil || !strings.Contains(err.Error(), c.want) || errors.As(err, new(*SyntaxError)) != c.syntax || errors.As(err, new(*NameError)) == c.syntax {
-			t.Errorf("%+v gave %T %v, want %q", c.request, err, err, c.want)
+		if err == nil || !strings.Contains(err.Error(), c.want) {
+			t.Errorf("%+v gave %v, want %q", c.request, err, c.want)
+		}
+		if got := errors.As(err, new(*SyntaxError)); got != c.syntax {
+			t.Errorf("%+v: being a SyntaxError is %v, want %v", c.request, got, c.syntax)
+		}
+		if got := errors.As(err, new(*NameError)); got == c.syntax {
+			t.Errorf("%+v: being a NameError is %v, want %v", c.request, got, !c.syntax)
 		}
 	}
 }
@@ -184,12 +190,30 @@ func checkLimits(t testing.TB, c *Compiled) {
 		if size, text = size+max(r.Size, 8), text+len(" w99=:x64")+len(r.From.String()); r.Kind == fetch.Block {
 			blocks++
 		}
-		if len(r.From.String()+":x64[64]") > 63 || r.From.Base == "$comm" && r.Kind != fetch.String || r.Size%8 != 0 || r.Size > fetch.MaxBlock {
-			t.Errorf("the kernel would refuse %+v", r)
+		if len(r.From.String()+":x64[64]") > 63 {
+			t.Errorf("%+v is too long for the kernel", r)
+		}
+		if r.From.Base == "$comm" && r.Kind != fetch.String {
+			t.Errorf("%+v reads $comm as other than a string", r)
+		}
+		if r.Size%8 != 0 {
+			t.Errorf("%+v is not of whole words", r)
+		}
+		if r.Size > fetch.MaxBlock {
+			t.Errorf("%+v is larger than a block", r)
 		}
 	}
-	if len(c.Reads) > 100 || blocks > 8 || size > 2048 || text > 3300 {
-		t.Errorf("%d reads, %d blocks, %d bytes of data and %d of text", len(c.Reads), blocks, size, text)
+	if len(c.Reads) > 100 {
+		t.Errorf("%d reads are too many", len(c.Reads))
+	}
+	if blocks > 8 {
+		t.Errorf("%d blocks are too many", blocks)
+	}
+	if size > 2048 {
+		t.Errorf("%d bytes of data are too many", size)
+	}
+	if text > 3300 {
+		t.Errorf("%d bytes of text are too many", text)
 	}
 }
 

@@ -93,8 +93,17 @@ func TestEveryFormReachesTheSamePlace(t *testing.T) {
 		{path, "work", "work", offset, "work_alias", "work*"},
 	} {
 		set := resolve(t, Options{}, operands...)
-		if s := set.Sites[0]; len(set.Sites) != 1 || s.Kind != Entry || s.Name != "work" || s.Offset.String() != offset || s.Address.String() != address {
-			t.Errorf("%q: got %+v, want work at %s", operands, set.Sites, offset)
+		if len(set.Sites) != 1 {
+			t.Fatalf("%q: got %+v, want one site", operands, set.Sites)
+		}
+		if s := set.Sites[0]; s.Kind != Entry || s.Name != "work" {
+			t.Errorf("%q: got %+v, want the entry of work", operands, s)
+		}
+		if got := set.Sites[0].Offset.String(); got != offset {
+			t.Errorf("%q: the offset is %s, want %s", operands, got, offset)
+		}
+		if got := set.Sites[0].Address.String(); got != address {
+			t.Errorf("%q: the address is %s, want %s", operands, got, address)
 		}
 	}
 	wantFailure(t, Options{}, "write @"+address, path, address)

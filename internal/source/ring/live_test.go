@@ -43,9 +43,17 @@ func TestLiveSlowConsumerLosesCountedEvents(t *testing.T) {
 			}
 			return c.emit(record)
 		})
-		if c.lost == 0 || c.entries+int(c.lost) != 2*10*calls || uint64(c.lost) != reader.Lost() || c.skips != 0 {
-			t.Errorf("%d delivered and %d lost (total %d) of %d, with %d skips outside the %d gaps",
-				c.entries, c.lost, reader.Lost(), 2*10*calls, c.skips, c.gaps)
+		if c.lost == 0 {
+			t.Errorf("nothing was lost")
+		}
+		if c.entries+int(c.lost) != 2*10*calls {
+			t.Errorf("%d delivered and %d lost, of %d", c.entries, c.lost, 2*10*calls)
+		}
+		if uint64(c.lost) != reader.Lost() {
+			t.Errorf("the gaps hold %d, but the total lost is %d", c.lost, reader.Lost())
+		}
+		if c.skips != 0 {
+			t.Errorf("%d skips lie outside the %d gaps", c.skips, c.gaps)
 		}
 	})
 }

@@ -84,8 +84,14 @@ func TestRunHoldsBackTheFutureAndResumes(t *testing.T) {
 	var got []model.Record
 	ctx, cancel := context.WithCancel(t.Context())
 	check(t, reader.Run(ctx, collect(&got), func() error { cancel(); return nil }))
-	if len(got) != 1 || got[0].Time != 2 || reader.Complete() <= 2 || reader.Complete() >= future {
-		t.Errorf("got %v, complete until %d", got, reader.Complete())
+	if len(got) != 1 {
+		t.Fatalf("got %+v, want 1 record", got)
+	}
+	if got[0].Time != 2 {
+		t.Errorf("its time is %v, want %v", got[0].Time, 2)
+	}
+	if complete := reader.Complete(); complete <= 2 || complete >= future {
+		t.Errorf("complete until %d, want between 2 and %d", complete, future)
 	}
 }
 

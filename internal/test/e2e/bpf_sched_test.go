@@ -155,8 +155,20 @@ func TestGuestSchedAgreesWithSchedstat(t *testing.T) {
 		for _, neighbour := range row.Neighbours {
 			blamed += neighbour.Count
 		}
-		if row.Count < 5 || overIntervals != row.Count || inHistogram != row.Count || blamed != row.Count || row.P50 > row.P99 || row.P99 > row.Max {
-			t.Errorf("%s: %d waits by process, %d in the histogram and %d blamed, for %+v", name, overIntervals, inHistogram, blamed, row)
+		if row.Count < 5 {
+			t.Errorf("%s: too few waits in %+v", name, row)
+		}
+		if overIntervals != row.Count {
+			t.Errorf("%s: %d waits by process, but %d by cgroup", name, overIntervals, row.Count)
+		}
+		if inHistogram != row.Count {
+			t.Errorf("%s: %d waits in the histogram, of %d", name, inHistogram, row.Count)
+		}
+		if blamed != row.Count {
+			t.Errorf("%s: %d waits are blamed, of %d", name, blamed, row.Count)
+		}
+		if row.P50 > row.P99 || row.P99 > row.Max {
+			t.Errorf("%s: the percentiles are out of order in %+v", name, row)
 		}
 		if testkit.Kernel() == "nobtf" {
 			continue

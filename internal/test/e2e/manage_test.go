@@ -85,16 +85,46 @@ func TestLiveClassicWorkflow(t *testing.T) {
 	listed := w.do("list", "--json").OK(t)
 	wantText(t, listed.Stderr, "tracing_on is 0")
 	offset := rowsOf(t, testkit.Uprobe(t, "offset", program, "work", "--json").OK(t))[0].Offset
-	if rows := rowsOf(t, listed); len(rows) != 1 || rows[0].Hits != 7 || !rows[0].Enabled ||
-		rows[0].Func != "work" || rows[0].Path != program || rows[0].Offset != offset || rows[0].Group != w.name {
-		t.Error(listed)
+	rows := rowsOf(t, listed)
+	if len(rows) != 1 {
+		t.Fatalf("got %+v, want 1 probe", rows)
+	}
+	if rows[0].Hits != 7 {
+		t.Errorf("the number of hits is %v, want %v", rows[0].Hits, 7)
+	}
+	if !rows[0].Enabled {
+		t.Errorf("the probe is not enabled")
+	}
+	if rows[0].Func != "work" {
+		t.Errorf("the function is %q, want %q", rows[0].Func, "work")
+	}
+	if rows[0].Path != program {
+		t.Errorf("the path is %q, want %q", rows[0].Path, program)
+	}
+	if rows[0].Offset != offset {
+		t.Errorf("the offset is %v, want %v", rows[0].Offset, offset)
+	}
+	if rows[0].Group != w.name {
+		t.Errorf("the group is %q, want %q", rows[0].Group, w.name)
 	}
 	w.do("on").OK(t)
 
 	wantText(t, w.do("tail", "--snapshot").OK(t).Stdout, "calls_work: (work) n=2\n")
 	hits := rowsOf(t, w.do("tail", "--json", "-n", "3").OK(t))
-	if len(hits) != 3 || hits[2].Type != "hit" || hits[2].Func != "work" || hits[2].Comm != "calls" || string(hits[2].Args["n"]) != "2" {
-		t.Errorf("%+v", hits)
+	if len(hits) != 3 {
+		t.Fatalf("got %+v, want 3 hits", hits)
+	}
+	if hits[2].Type != "hit" {
+		t.Errorf("the type is %q, want %q", hits[2].Type, "hit")
+	}
+	if hits[2].Func != "work" {
+		t.Errorf("the function is %q, want %q", hits[2].Func, "work")
+	}
+	if hits[2].Comm != "calls" {
+		t.Errorf("the comm is %q, want %q", hits[2].Comm, "calls")
+	}
+	if string(hits[2].Args["n"]) != "2" {
+		t.Errorf("n is %q, want %q", string(hits[2].Args["n"]), "2")
 	}
 	if left := w.hits(); len(left) != 0 {
 		t.Errorf("tail left %+v", left)
@@ -131,8 +161,18 @@ func TestLiveOddPathsAndReplacedFiles(t *testing.T) {
 	wantText(t, w.do("list").OK(t).Stderr, "was replaced after")
 	w.do("add", odd, "work").OK(t)
 	runProgram(t, odd, "loop", "1")
-	if rows := rowsOf(t, w.do("list", "--json")); len(rows) != 2 || rows[0].Stale != "replaced" || rows[0].Hits != 2 || rows[1].Hits != 1 {
-		t.Errorf("%+v", rows)
+	rows := rowsOf(t, w.do("list", "--json"))
+	if len(rows) != 2 {
+		t.Fatalf("got %+v, want 2 probes", rows)
+	}
+	if rows[0].Stale != "replaced" {
+		t.Errorf("the old probe's state is %q, want %q", rows[0].Stale, "replaced")
+	}
+	if rows[0].Hits != 2 {
+		t.Errorf("the old probe's count is %v, want %v", rows[0].Hits, 2)
+	}
+	if rows[1].Hits != 1 {
+		t.Errorf("the new probe's count is %v, want %v", rows[1].Hits, 1)
 	}
 }
 

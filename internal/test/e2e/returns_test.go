@@ -44,9 +44,20 @@ func TestLiveReturnsLeaveProgramsUnharmed(t *testing.T) {
 				n, _ := strconv.Atoi(string(call.Ret))
 				results += n
 			}
-			if unfinished := len(ofType(rows, "unfinished")); result.Stdout != c.output || result.Status != c.status ||
-				len(calls) != c.calls || unfinished != c.unfinished || results != c.results {
-				t.Errorf("%d calls returning %d in all, %d unfinished: %v", len(calls), results, unfinished, result)
+			if result.Stdout != c.output {
+				t.Errorf("the output is %q, want %q", result.Stdout, c.output)
+			}
+			if result.Status != c.status {
+				t.Errorf("want status %d: %v", c.status, result)
+			}
+			if len(calls) != c.calls {
+				t.Errorf("the number of calls is %v, want %v", len(calls), c.calls)
+			}
+			if unfinished := len(ofType(rows, "unfinished")); unfinished != c.unfinished {
+				t.Errorf("%d calls are unfinished, want %d: %v", unfinished, c.unfinished, result)
+			}
+			if results != c.results {
+				t.Errorf("the sum of the results is %v, want %v", results, c.results)
 			}
 		})
 	}

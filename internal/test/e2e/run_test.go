@@ -35,9 +35,32 @@ func TestLiveTraceWithValuesAndAFilter(t *testing.T) {
 	}
 	for i, row := range rows {
 		n := 6 + i
-		if row.Type != "call" || row.Func != "work" || row.Path != program || row.Comm != "calls" || row.Duration <= 0 || row.Pid == nil || *row.Pid != row.Tid ||
-			string(row.Args["n"]) != strconv.Itoa(n) || string(row.Args["s"]) != `"abc"` || string(row.Ret) != strconv.Itoa(2*n+'a') {
-			t.Errorf("%+v", row)
+		if row.Type != "call" {
+			t.Errorf("the type is %q, want %q", row.Type, "call")
+		}
+		if row.Func != "work" {
+			t.Errorf("the function is %q, want %q", row.Func, "work")
+		}
+		if row.Path != program {
+			t.Errorf("the path is %q, want %q", row.Path, program)
+		}
+		if row.Comm != "calls" {
+			t.Errorf("the comm is %q, want %q", row.Comm, "calls")
+		}
+		if row.Duration <= 0 {
+			t.Errorf("the duration is %v", row.Duration)
+		}
+		if row.Pid == nil || *row.Pid != row.Tid {
+			t.Errorf("the pid is not the tid in %+v", row)
+		}
+		if string(row.Args["n"]) != strconv.Itoa(n) {
+			t.Errorf("n is %q, want %q", string(row.Args["n"]), strconv.Itoa(n))
+		}
+		if string(row.Args["s"]) != `"abc"` {
+			t.Errorf("s is %q, want %q", string(row.Args["s"]), `"abc"`)
+		}
+		if string(row.Ret) != strconv.Itoa(2*n+'a') {
+			t.Errorf("the result is %q, want %q", string(row.Ret), strconv.Itoa(2*n+'a'))
 		}
 	}
 	if left := leftBy(t, result.Stderr); len(left) > 0 {
@@ -55,8 +78,17 @@ func TestLiveLatencyAndGraph(t *testing.T) {
 		Cost  int64 `json:"probe_cost_ns"`
 	}
 	timed := testkit.JSONLines[latency](t, testkit.Uprobe(t, "latency", program, "inner", "--json", "--", program, "nest").OK(t).Stdout)
-	if len(timed) != 1 || timed[0].Count != 2 || timed[0].Cost <= 0 || timed[0].Max < 20e6 { // it sleeps that long
-		t.Errorf("%+v", timed)
+	if len(timed) != 1 {
+		t.Fatalf("got %+v, want 1 row", timed)
+	}
+	if timed[0].Count != 2 {
+		t.Errorf("the count is %v, want %v", timed[0].Count, 2)
+	}
+	if timed[0].Cost <= 0 {
+		t.Errorf("the probes' cost is %v", timed[0].Cost)
+	}
+	if timed[0].Max < 20e6 {
+		t.Errorf("the slowest call took %v ns, less than the 20 ms that it sleeps", timed[0].Max)
 	}
 	graph := testkit.Uprobe(t, "graph", program, "outer", "inner", "--", program, "nest").OK(t).Stdout
 	column := func(name string) int {
@@ -111,9 +143,15 @@ func checkCallers(t *testing.T, route string) {
 	program := framedProgram.Copy(t)
 	startCallServer(t, program) // with a bystander, the automatic route is perf
 	rows, result := runJSON(t, "trace", program, "inner", "main", "--caller", "--stack", route, "--", program, "nest")
-	if result.OK(t); len(rows) != 3 || rows[1].Caller != "outer" || len(rows[1].Stack) < 3 ||
-		!slices.Equal(rows[1].Stack[:3], []string{"inner", "outer", "main"}) {
-		t.Fatalf("%+v", rows)
+	result.OK(t)
+	if len(rows) != 3 {
+		t.Fatalf("got %+v, want 3 hits", rows)
+	}
+	if rows[1].Caller != "outer" {
+		t.Errorf("the caller is %q, want %q", rows[1].Caller, "outer")
+	}
+	if stack := rows[1].Stack; len(stack) < 3 || !slices.Equal(stack[:3], []string{"inner", "outer", "main"}) {
+		t.Fatalf("the stack is %q", stack)
 	}
 	if !strings.Contains(rows[0].Caller, "libc") { // in another file
 		t.Errorf("main's caller is %q", rows[0].Caller)

@@ -33,8 +33,17 @@ func TestSymbolsListsUSDT(t *testing.T) {
 	path := testkit.C("../../../elfsym/testdata/usdt.c", "-O2").Path(t)
 	type row struct{ Func, Semaphore string }
 	rows := testkit.JSONLines[row](t, testkit.Uprobe(t, "symbols", path, "--usdt", "sale", "--json").OK(t).Stdout)
-	if len(rows) != 2 || rows[0] != rows[1] || rows[0].Func != "usdt:shop:sale" || rows[0].Semaphore == "" {
-		t.Errorf("got %+v", rows)
+	if len(rows) != 2 {
+		t.Fatalf("got %+v, want 2 rows", rows)
+	}
+	if rows[0] != rows[1] {
+		t.Errorf("the rows differ: %+v", rows)
+	}
+	if rows[0].Func != "usdt:shop:sale" {
+		t.Errorf("the name is %q, want %q", rows[0].Func, "usdt:shop:sale")
+	}
+	if rows[0].Semaphore == "" {
+		t.Errorf("it has no semaphore")
 	}
 }
 
