@@ -48,7 +48,7 @@ func newCallMetrics(registry *prometheus.Registry, limit int, notify func(string
 		calls: counter("uprobe_calls_total",
 			"Calls begun, or hits of a site that is not a function.", "function"),
 		untimed: counter("uprobe_untimed_calls_total",
-			"Calls whose end cannot be seen, which are in no histogram.", "function"),
+			"Calls that are in no histogram, as their end cannot be seen or probes inflated them.", "function"),
 		approximate: counter("uprobe_approximate_hits_total",
 			"Hits of inlined copies and lines that are not known to equal calls.", "function"),
 		unfinished: counter("uprobe_unfinished_calls_total",

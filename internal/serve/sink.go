@@ -55,7 +55,7 @@ func (s *sink) Call(call *calls.Call) error {
 	switch {
 	case call.Outcome.Unfinished():
 		s.metrics.unfinished[call.Outcome].Inc()
-	case call.Outcome == calls.Untimed:
+	case call.Outcome == calls.Untimed, call.Inflated(): // a histogram has no room for a mere bound
 		series.untimed.Inc()
 	default:
 		series.duration.Observe(call.Duration.Seconds())

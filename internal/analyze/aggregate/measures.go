@@ -12,7 +12,7 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// Counts sorts events by how much is known of them. Each event is in exactly one field.
+// Counts sorts events by how much is known of them. Each event is in exactly one field, Inflated apart.
 type Counts struct {
 	// Hits were not part of a call, and are neither of the next two.
 	Hits uint64
@@ -23,6 +23,8 @@ type Counts struct {
 
 	// Returned calls are the only events that have a duration.
 	Returned uint64
+	// Inflated counts those of them whose duration is only an upper bound. See [calls.Call.Inflated].
+	Inflated uint64
 	// Untimed calls went on where no probe saw their end.
 	Untimed uint64
 	// Unfinished calls were not seen to leave their function.
@@ -50,6 +52,9 @@ func (c *Counts) addCall(call *calls.Call) {
 	switch call.Outcome {
 	case calls.Returned:
 		c.Returned++
+		if call.Inflated() {
+			c.Inflated++
+		}
 	case calls.Untimed:
 		c.Untimed++
 	default:

@@ -18,6 +18,8 @@ const (
 	ApproximateFrame = "[approximate]"
 	// UnsplitFrame holds the time of a call that cannot be split between itself and the untimed calls in it.
 	UnsplitFrame = "[self or untimed calls]"
+	// InflatedFrame holds the time of a call that cannot be split between itself and the probes that fired in it.
+	InflatedFrame = "[self or probes]"
 )
 
 // Tree adds up events by call path.
@@ -40,7 +42,7 @@ type Node struct {
 	// Depth is 1 for an outermost frame.
 	Depth  int
 	Counts Counts
-	// Self is exact. Time that is only an upper bound goes to a child named [UnsplitFrame].
+	// Self is exact. Time that is only an upper bound goes to a child named [UnsplitFrame] or [InflatedFrame].
 	Self time.Duration
 
 	parent nodeID
@@ -99,15 +101,18 @@ func (t *Tree) AddCall(call *calls.Call) {
 	if call.Outcome != calls.Returned {
 		return
 	}
-	if call.SelfAtMost {
-		at = t.unsplitBelow(at)
+	switch {
+	case call.Inflated():
+		at = t.boundBelow(at, InflatedFrame)
+	case call.SelfAtMost:
+		at = t.boundBelow(at, UnsplitFrame)
 	}
 	t.paths.nodes[at].Self += call.Self
 	t.totals.Timed = t.totals.Timed || call.Self > 0
 }
 
-func (t *Tree) unsplitBelow(parent nodeID) nodeID {
-	name := t.paths.intern(UnsplitFrame)
+func (t *Tree) boundBelow(parent nodeID, frame string) nodeID {
+	name := t.paths.intern(frame)
 	if at, fits := t.paths.descend(parent, name); fits {
 		return at
 	}

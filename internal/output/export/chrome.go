@@ -118,6 +118,9 @@ func (c *chrome) writeSlice(t *track, s slice, at uint64, unfinished string) err
 	if s.resumed {
 		line = appendInt(envelope.AppendKey(line, "[duration_ns]"), s.call.Duration)
 	}
+	if s.call.Inflated() {
+		line = appendInt(envelope.AppendKey(line, "[inflated by probe hits]"), int64(s.call.Traps))
+	}
 	return c.end(c.appendReturn(line, s.call.Exit))
 }
 

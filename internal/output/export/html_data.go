@@ -47,6 +47,7 @@ type pageFunc struct {
 	Hits        uint64           `json:"hits"`
 	Calls       uint64           `json:"calls"`
 	Untimed     uint64           `json:"untimed"`
+	Inflated    uint64           `json:"inflated"`
 	Unfinished  uint64           `json:"unfinished"`
 	Approximate uint64           `json:"approximate"`
 	Total       time.Duration    `json:"total"`
@@ -142,6 +143,7 @@ func (p *page) funcData(row *aggregate.Row[slowCall]) pageFunc {
 		Hits:        row.Counts.Hits,
 		Calls:       row.Counts.Returned,
 		Untimed:     untimedCount(row.Counts),
+		Inflated:    row.Counts.Inflated,
 		Unfinished:  row.Counts.Unfinished,
 		Approximate: row.Counts.Approximate,
 		Total:       row.Times.Total,

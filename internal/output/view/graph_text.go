@@ -32,7 +32,8 @@ func (g *graph) writeHitText(hit *model.Hit, within *calls.Call, depth int) erro
 func (g *graph) writeCallText(c *calls.Call) error {
 	if c.Outcome == calls.Returned {
 		line := g.startLastLine(c, c.Duration)
-		return g.writeLastLine(c, g.format.appendResults(line, c.Exit))
+		line = g.format.appendResults(line, c.Exit)
+		return g.writeLastLine(c, appendInflated(line, c))
 	}
 	line := g.startLastLine(c, noDuration)
 	return g.writeLastLine(c, appendUnreturned(line, c.Outcome))

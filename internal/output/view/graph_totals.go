@@ -69,6 +69,7 @@ func (t *graphTotals) writeJSON(rows []funcTotal, run period) error {
 		line = envelope.AppendNumber(line, `,"count":`, timedCalls(row))
 		line = envelope.AppendNumber(line, `,"untimed":`, untimedCalls(row))
 		line = envelope.AppendNumber(line, `,"unfinished":`, unfinishedCalls(row))
+		line = appendInflatedCountJSON(line, &row.Counts)
 		if timedCalls(row) == 0 {
 			line = append(line, `,"total_ns":null,"self_ns":null`...)
 		} else {
@@ -93,7 +94,7 @@ func (t *graphTotals) writeText(rows []funcTotal) error {
 	columns.add(table.Right("SELF"), selfText)
 	columns.addCountIfAny("UNTIMED", untimedCalls)
 	columns.addCountIfAny("UNFINISHED", unfinishedCalls)
-	columns.add(table.Left("FUNCTION"), func(row funcTotal) string { return label(row.Func) })
+	columns.add(table.Left("FUNCTION"), func(row funcTotal) string { return withInflated(label(row.Func), &row.Counts) })
 	if err := t.view.w.WriteByte('\n'); err != nil {
 		return err
 	}

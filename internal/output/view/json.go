@@ -44,7 +44,8 @@ func (f *format) appendCallJSON(dst []byte, c *calls.Call) []byte {
 	switch c.Outcome {
 	case calls.Returned:
 		dst = f.appendEventJSON(dst, envelope.Call, &c.Entry, c.Exit, false)
-		return envelope.AppendNumber(dst, `,"duration_ns":`, c.Duration)
+		dst = envelope.AppendNumber(dst, `,"duration_ns":`, c.Duration)
+		return appendInflatedJSON(dst, c)
 	case calls.Untimed:
 		dst = f.appendEventJSON(dst, envelope.Call, &c.Entry, nil, true)
 		return append(dst, `,"duration_ns":null`...)

@@ -109,3 +109,24 @@ func TestNoViewPassesACallWithoutResultThroughAFilter(t *testing.T) {
 		}
 	}
 }
+
+func TestInflatedCallsAreMarkedInTheRow(t *testing.T) {
+	table := Pairs("walk")
+	table.Probes[0].HeadsLoop = true
+	table.Probes = append(table.Probes, model.Probe{Event: "e", Role: model.RoleLoop, SP: "sp"})
+	records := []*model.Record{at(0, 100, 0, 900, 1)}
+	for round := range uint64(20) {
+		records = append(records, at(1+2*round, 100, 2, 900, 0), at(2+2*round, 100, 0, 900, 1))
+	}
+	records = append(records, at(50, 100, 1, 900, 7))
+	for kind, want := range map[Kind][2]string{
+		Trace:   {"inflated by 20 probe hits", `"inflated":true,"probe_hits":20`},
+		Latency: {"walk (1 inflated by probes)", `"inflated":1,`},
+		Graph:   {"walk (1 inflated by probes)", `"inflated":1,`},
+	} {
+		text, _ := show(t, table, Options{Kind: kind}, records...)
+		wantParts(t, text, want[0])
+		text, _ = show(t, table, Options{Kind: kind, JSON: true}, records...)
+		wantParts(t, text, want[1])
+	}
+}

@@ -37,7 +37,10 @@ func (r *ranking) writeDetails(page *bytes.Buffer, rows []rankedRow) {
 	}
 	fmt.Fprintf(page, "Percentiles are within %.1f%%.\n", 100*aggregate.PercentileError)
 	cost, median := r.view.options.ProbeCost, rows[0].durations().Percentile(50)
-	if cost > 0 && median > 0 {
+	switch {
+	case rows[0].sums.Counts.Inflated > 0:
+		page.WriteString("Probes fired many times inside the inflated calls, whose durations are only upper bounds.\n")
+	case cost > 0 && median > 0:
 		fmt.Fprintf(page, "The probes add about %s to each call: %s of the first row's median.\n",
 			text.Duration(cost), share(cost, median))
 	}

@@ -55,6 +55,7 @@ func (r *ranking) appendLatencyJSON(dst []byte, row rankedRow) []byte {
 	dst = envelope.AppendIfKnown(dst, `,"total_ns":`, durations.Sum, anyTimed)
 	dst = envelope.AppendNumber(dst, `,"untimed":`, row.untimed())
 	dst = envelope.AppendNumber(dst, `,"unfinished":`, row.unfinished())
+	dst = appendInflatedCountJSON(dst, &row.sums.Counts)
 	cost := r.view.options.ProbeCost
 	dst = envelope.AppendIfKnown(dst, `,"probe_cost_ns":`, cost, cost > 0)
 	dst = append(dst, `,"histogram":[`...)

@@ -24,9 +24,11 @@ func (r *ranking) rowName(row rankedRow) string {
 		return name + "%return"
 	case aggregate.TailJumps:
 		return name + " (tail call, return not seen)"
-	default:
-		return name
 	}
+	if r.timed {
+		return withInflated(name, &row.sums.Counts)
+	}
+	return name
 }
 
 func (r rankedRow) keyText() string {

@@ -38,6 +38,7 @@ func (t *trace) Call(c *calls.Call) error {
 		if c.Outcome == calls.Returned {
 			line = f.appendResults(line, c.Exit)
 			line = text.AppendDuration(append(line, "  "...), c.Duration)
+			line = appendInflated(line, c)
 		} else {
 			line = appendUnreturned(line, c.Outcome)
 		}

@@ -86,7 +86,7 @@ function showFunctions(run, funcs) {
       f.approximate && counted(f.approximate, "approximate hit"),
       !f.calls && !f.approximate && `${percent(events(f), all)} of all events`,
     ].filter(Boolean).join(" · ");
-    const alarms = ["untimed", "unfinished"].filter((key) => f[key]).map((key) => element("span", "alarm", ` · ${number(f[key])} ${key}`));
+    const alarms = ["untimed", "unfinished", "inflated"].filter((key) => f[key]).map((key) => element("span", "alarm", ` · ${number(f[key])} ${key}`));
     const made = element("article", "card", element("div", "", element("h3", "", f.name), element("p", "quiet", facts, ...alarms)));
     made.firstChild.title = f.path;
     if (f.calls) {
