@@ -41,7 +41,7 @@ func (f *File) DebugPath() string {
 	case nil:
 		return ""
 	case f.elf:
-		return f.name
+		return f.options.name
 	default:
 		return d.path
 	}
@@ -67,10 +67,10 @@ func (f *File) findDebug() *debugFile {
 		if s := f.elf.Section(".gnu_debugdata"); s != nil && stripped && d.elf == nil {
 			var err error
 			if d.mini, err = f.readMiniDebug(s); err != nil {
-				d.ignore("The MiniDebugInfo of "+f.name, err)
+				d.ignore("The MiniDebugInfo of "+f.options.name, err)
 			}
 		}
-		holder, path := f.elf, f.name
+		holder, path := f.elf, f.options.name
 		if !hasDWARF(holder) {
 			holder, path = d.elf, d.path
 		}
@@ -101,11 +101,11 @@ type debugCandidate struct {
 
 func (f *File) debugCandidates(id, link string) []debugCandidate {
 	var dirs, candidates []debugCandidate
-	for _, dir := range f.debugDirs {
+	for _, dir := range f.options.debugDirs {
 		dirs = append(dirs, debugCandidate{path: dir})
 	}
-	if f.root != "" {
-		dirs = append(dirs, debugCandidate{root: f.root, path: systemDebugDir})
+	if f.options.root != "" {
+		dirs = append(dirs, debugCandidate{root: f.options.root, path: systemDebugDir})
 	}
 	dirs = append(dirs, debugCandidate{path: systemDebugDir})
 	add := func(root string, byLink bool, parts ...string) {
@@ -115,14 +115,14 @@ func (f *File) debugCandidates(id, link string) []debugCandidate {
 		for _, dir := range dirs {
 			add(dir.root, false, dir.path, ".build-id", id[:2], id[2:]+".debug")
 		}
-		for _, dir := range slices.Concat(f.debugDirs, debuginfodCaches()) {
+		for _, dir := range slices.Concat(f.options.debugDirs, debuginfodCaches()) {
 			add("", false, dir, id, "debuginfo")
 		}
 	}
-	home, base := filepath.Split(f.name)
+	home, base := filepath.Split(f.options.name)
 	if link != "" {
-		add(f.root, true, home, link)
-		add(f.root, true, home, ".debug", link)
+		add(f.options.root, true, home, link)
+		add(f.options.root, true, home, ".debug", link)
 		for _, dir := range dirs {
 			add(dir.root, true, dir.path, home, link)
 			add(dir.root, true, dir.path, link)
@@ -131,7 +131,7 @@ func (f *File) debugCandidates(id, link string) []debugCandidate {
 			}
 		}
 	}
-	for _, dir := range f.debugDirs {
+	for _, dir := range f.options.debugDirs {
 		for _, name := range []string{base + ".debug", base + ".dbg", base} {
 			if id != "" && name != link {
 				add("", false, dir, name)

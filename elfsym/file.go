@@ -22,7 +22,7 @@ import (
 
 // File is an open program or shared library. Its methods may be called concurrently.
 type File struct {
-	options
+	options  options
 	os       *os.File
 	elf      *elf.File
 	info     fs.FileInfo
@@ -67,20 +67,20 @@ func Open(path string, opts ...Option) (*File, error) {
 	for _, opt := range opts {
 		opt(&f.options)
 	}
-	if f.name == "" {
-		f.name = realPath(path)
+	if f.options.name == "" {
+		f.options.name = realPath(path)
 	}
 	var err error
 	if f.os, f.size, err = openRegular(path); err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", f.name, err)
+		return nil, fmt.Errorf("cannot read %s: %w", f.options.name, err)
 	}
 	if f.info, err = f.os.Stat(); err != nil {
 		_ = f.os.Close()
-		return nil, fmt.Errorf("cannot read %s: %w", f.name, withoutPath(err))
+		return nil, fmt.Errorf("cannot read %s: %w", f.options.name, withoutPath(err))
 	}
 	if err := f.load(); err != nil {
 		_ = f.os.Close()
-		return nil, fmt.Errorf("%s %w", f.name, err)
+		return nil, fmt.Errorf("%s %w", f.options.name, err)
 	}
 	f.tables = sync.OnceValues(f.loadTables)
 	f.dynamic = sync.OnceValue(f.loadDynamic)
@@ -231,7 +231,7 @@ var errTruncated = errors.New("is a truncated or corrupt ELF file: " +
 func within(start, size, limit uint64) bool { return start <= limit && size <= limit-start }
 
 // Path returns the file's absolute path with links resolved, or the one given to [WithName].
-func (f *File) Path() string { return f.name }
+func (f *File) Path() string { return f.options.name }
 
 // OSFile returns the open file, which stays the same inode whatever happens to its path.
 func (f *File) OSFile() *os.File { return f.os }

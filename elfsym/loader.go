@@ -77,7 +77,7 @@ func (f *File) interpreter() string {
 	return cString(text)
 }
 
-func (f *File) loader() *loader { return newLoader(f.root, kindOf(f.elf), f.interpreter()) }
+func (f *File) loader() *loader { return newLoader(f.options.root, kindOf(f.elf), f.interpreter()) }
 
 func (l *loader) readFile(path string) []byte {
 	file, _, err := openRegular(rootfs.Join(l.root, path))
@@ -265,7 +265,7 @@ func (l *loader) newLoadedFile(name, path string, d *dynamic, inherited []string
 
 // load returns the program and then its libraries, breadth first, and the names that were not found.
 func (l *loader) load(program *File) (files []loadedFile, missing []string) {
-	files = []loadedFile{l.newLoadedFile("", program.name, program.dynamic(), nil)}
+	files = []loadedFile{l.newLoadedFile("", program.options.name, program.dynamic(), nil)}
 	interpreter := program.interpreter()
 	var preloaded []string
 	if interpreter != "" {
@@ -282,7 +282,7 @@ func (l *loader) load(program *File) (files []loadedFile, missing []string) {
 		known[name] = true
 		path := interpreter
 		if name != filepath.Base(interpreter) || !l.fits(path) {
-			path = l.find(name, l.searchDirs(from, filepath.Dir(program.name)))
+			path = l.find(name, l.searchDirs(from, filepath.Dir(program.options.name)))
 		}
 		library, err := Open(rootfs.Join(l.root, path))
 		if path == "" || err != nil {
@@ -318,10 +318,10 @@ func (f *File) Libraries() ([]string, error) {
 	files, missing := f.loader().load(f)
 	var paths []string
 	for _, file := range files[1:] {
-		paths = append(paths, rootfs.Join(f.root, file.path))
+		paths = append(paths, rootfs.Join(f.options.root, file.path))
 	}
 	if len(missing) > 0 {
-		return paths, notFoundf("cannot find %s, which %s needs", strings.Join(missing, ", "), f.name)
+		return paths, notFoundf("cannot find %s, which %s needs", strings.Join(missing, ", "), f.options.name)
 	}
 	return paths, nil
 }
@@ -334,15 +334,15 @@ func (f *File) FindLibrary(name string) (string, error) {
 	files, _ := l.load(f)
 	for _, file := range files[1:] {
 		if libname.Fits(name, file.name) || libname.Fits(name, file.dynamic.soname) {
-			return rootfs.Join(f.root, file.path), nil
+			return rootfs.Join(f.options.root, file.path), nil
 		}
 	}
-	path, err := l.findByStem(name, l.searchDirs(files[0], filepath.Dir(f.name)))
+	path, err := l.findByStem(name, l.searchDirs(files[0], filepath.Dir(f.options.name)))
 	if err != nil {
 		return "", err
 	}
 	if path == "" {
-		return "", notFoundf("%s would find no library named %s", f.name, name)
+		return "", notFoundf("%s would find no library named %s", f.options.name, name)
 	}
-	return rootfs.Join(f.root, path), nil
+	return rootfs.Join(f.options.root, path), nil
 }

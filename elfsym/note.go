@@ -113,7 +113,7 @@ func (f *File) USDT() ([]USDT, error) {
 		}
 	}
 	if damage != nil {
-		return probes, fmt.Errorf("cannot read all USDT probes of %s: %w", f.name, damage)
+		return probes, fmt.Errorf("cannot read all USDT probes of %s: %w", f.options.name, damage)
 	}
 	return probes, nil
 }

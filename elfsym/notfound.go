@@ -32,31 +32,31 @@ func (f *File) notFound(pattern string) error {
 			}
 			slices.Sort(versions)
 			return notFoundf("%s has no %s; the versions of %s are %s",
-				f.name, pattern, name, strings.Join(slices.Compact(versions), ", "))
+				f.options.name, pattern, name, strings.Join(slices.Compact(versions), ", "))
 		}
 	}
 	if _, ok := f.Variable(name); ok {
-		return notFoundf("%s is a variable in %s, and only code can be probed", name, f.name)
+		return notFoundf("%s is a variable in %s, and only code can be probed", name, f.options.name)
 	}
 	if libc := f.movedTo(name); libc != "" {
 		return notFoundf("%s has no %s, as glibc has moved that library's functions into libc; probe it in %s",
-			f.name, name, libc)
+			f.options.name, name, libc)
 	}
 	if inlined := f.inlinedGoFunction(name); inlined != "" {
 		return notFoundf("Go inlined %s wherever %s calls it, so it has no code of its own; %s",
-			inlined, f.name, f.inlinedGoAdvice())
+			inlined, f.options.name, f.inlinedGoAdvice())
 	}
 	if f.imports(name) {
 		if library := f.definingLibrary(name); library != "" {
-			return notFoundf("%s only imports %s, which %s defines; probe it in that file", f.name, name, library)
+			return notFoundf("%s only imports %s, which %s defines; probe it in that file", f.options.name, name, library)
 		}
-		return notFoundf("%s only imports %s; probe it in the library that defines it%s", f.name, name, f.linksHint())
+		return notFoundf("%s only imports %s; probe it in the library that defines it%s", f.options.name, name, f.linksHint())
 	}
 	what := "named"
 	if glob.Is(pattern) {
 		what = "matching"
 	}
-	message := fmt.Sprintf("%s has no function %s %s%s", f.name, what, pattern, suggest.Hint(f.nearNames(name)))
+	message := fmt.Sprintf("%s has no function %s %s%s", f.options.name, what, pattern, suggest.Hint(f.nearNames(name)))
 	for _, problem := range f.DebugProblems() {
 		message += "\n" + problem
 	}

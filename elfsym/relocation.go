@@ -80,7 +80,7 @@ func (f *File) EachRelocation(visit func(Relocation)) error {
 		}
 	}
 	if problems != nil {
-		return fmt.Errorf("cannot read the relocations of %s: %w", f.name, problems)
+		return fmt.Errorf("cannot read the relocations of %s: %w", f.options.name, problems)
 	}
 	return nil
 }

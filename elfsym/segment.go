@@ -75,7 +75,7 @@ func (f *File) Segment(a Address) (Segment, error) {
 			return s, nil
 		}
 	}
-	return Segment{}, fmt.Errorf("address %v is not in an executable segment of %s", a, f.name)
+	return Segment{}, fmt.Errorf("address %v is not in an executable segment of %s", a, f.options.name)
 }
 
 // Offset returns where in the file the code at the address lies.
@@ -94,7 +94,7 @@ func (f *File) Address(o Offset) (Address, error) {
 			return Address(o-s.Offset) + s.Address, nil
 		}
 	}
-	return 0, fmt.Errorf("offset %v is not in an executable segment of %s", o, f.name)
+	return 0, fmt.Errorf("offset %v is not in an executable segment of %s", o, f.options.name)
 }
 
 // ReadAt reads the file's bytes at an address in any loadable segment.
@@ -102,7 +102,7 @@ func (f *File) Address(o Offset) (Address, error) {
 func (f *File) ReadAt(p []byte, at Address) (int, error) {
 	r := f.from(at)
 	if r.Size() == 0 {
-		return 0, fmt.Errorf("address %v has no bytes in %s", at, f.name)
+		return 0, fmt.Errorf("address %v has no bytes in %s", at, f.options.name)
 	}
 	return r.ReadAt(p, 0)
 }

@@ -77,7 +77,7 @@ func namesGoCode(t *table) bool {
 }
 
 func (f *File) corrupt(err error) error {
-	return fmt.Errorf("cannot read the symbols of %s: %w", f.name, err)
+	return fmt.Errorf("cannot read the symbols of %s: %w", f.options.name, err)
 }
 
 // staticTable returns the .symtab of f itself or of one of its debug files.

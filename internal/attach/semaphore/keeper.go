@@ -28,7 +28,7 @@ const (
 
 // keeper is the state of the keeper's process.
 type keeper struct {
-	order
+	order order
 	// busy is held from taking a thread's stop until resuming it. Exiting in between would lose its signal.
 	busy sync.Mutex
 	// loading has the threads whose process may yet load a library. They stop at each system call.
@@ -45,11 +45,11 @@ func KeeperMain([]string) int {
 		return 1
 	}
 	const firstExtraFile = 3
-	for i, image := range k.Images {
+	for i, image := range k.order.Images {
 		image.file = procs.Identify(os.NewFile(uintptr(firstExtraFile+i), "probed file"))
 	}
 	failure := ""
-	if err := k.Scope.EachThread(k.seize); err != nil {
+	if err := k.order.Scope.EachThread(k.seize); err != nil {
 		failure = err.Error()
 	}
 	_ = json.NewEncoder(os.Stdout).Encode(failure) // if the run has died, the read below ends at once
@@ -76,10 +76,10 @@ func (k *keeper) seize(tid int) error {
 		}
 		return fmt.Errorf("cannot ptrace thread %d: %w", tid, err)
 	}
-	if k.Scope.OnExec {
+	if k.order.Scope.OnExec {
 		return nil
 	}
-	lacksLibrary, err := setAll(k.Images, tid, true)
+	lacksLibrary, err := setAll(k.order.Images, tid, true)
 	if lacksLibrary {
 		err = unix.PtraceInterrupt(tid) // only a thread that has stopped can be made to stop at system calls
 	}
@@ -139,13 +139,13 @@ func (k *keeper) answer(tid int, status unix.WaitStatus) {
 }
 
 func (k *keeper) raise(tid int) {
-	lacksLibrary, _ := setAll(k.Images, tid, true) // what worked at the start fails only if it has been killed
+	lacksLibrary, _ := setAll(k.order.Images, tid, true) // what worked at the start fails only if it has been killed
 	// A library that came by dlopen can go and come again. A process that was running already is spared that watch.
-	k.loading[tid] = lacksLibrary || k.Scope.OnExec && k.hasLibrary() && !k.linksLibraries(tid)
+	k.loading[tid] = lacksLibrary || k.order.Scope.OnExec && k.hasLibrary() && !k.linksLibraries(tid)
 }
 
 func (k *keeper) hasLibrary() bool {
-	return slices.ContainsFunc(k.Images, func(i *image) bool { return i.Library })
+	return slices.ContainsFunc(k.order.Images, func(i *image) bool { return i.Library })
 }
 
 // linksLibraries reports whether a thread's program links all the libraries, which it can then never unload.
@@ -163,7 +163,7 @@ func (k *keeper) linksLibraries(tid int) bool {
 	if program, err := elfsym.Open(path); err == nil {
 		linked, _ := program.Libraries() // one that is not found counts as not linked
 		unlinked := func(i *image) bool { return i.Library && !slices.ContainsFunc(linked, i.file.IsAt) }
-		links = !slices.ContainsFunc(k.Images, unlinked)
+		links = !slices.ContainsFunc(k.order.Images, unlinked)
 		program.Close()
 	}
 	k.linking[id] = links
@@ -180,7 +180,7 @@ func (k *keeper) lowerAll() {
 				return procs.Tracer(tid) == os.Getpid() && procs.Running(tid)
 			})
 			if i >= 0 {
-				_, _ = setAll(k.Images, tids[i], false)
+				_, _ = setAll(k.order.Images, tids[i], false)
 			}
 		}
 	}

@@ -94,10 +94,10 @@ func (p *Program) loopsToStart(f *function) bool {
 
 // entryWalk goes along the straight run of instructions at the start of a function.
 type entryWalk struct {
-	*Program
-	f     *function
-	needs Needs
-	kept  insn.Registers
+	program *Program
+	f       *function
+	needs   Needs
+	kept    insn.Registers
 	// keepsAll is set when a register is needed whose changes are not tracked, such as the flags.
 	keepsAll bool
 	// first is the index of the first instruction after Go's stack check.
@@ -110,7 +110,7 @@ type entryWalk struct {
 
 func (p *Program) newEntryWalk(f *function, needs Needs) *entryWalk {
 	w := &entryWalk{
-		Program: p, f: f, needs: needs, first: p.stackCheckEnd(f),
+		program: p, f: f, needs: needs, first: p.stackCheckEnd(f),
 		limit: f.firstLanding, blindAnywhere: f.incomplete != nil,
 	}
 	for _, name := range needs.Registers {
@@ -147,8 +147,8 @@ func (w *entryWalk) choose() (Point, error) {
 			break
 		}
 		d := b.inspect(i)
-		refusal := w.refusal(b, i, d)
-		if refusal == "" && w.f.isGo && w.mayRestart(d) {
+		refusal := w.program.refusal(b, i, d)
+		if refusal == "" && w.f.isGo && w.program.mayRestart(d) {
 			refusal = "the Go runtime runs it again after a preemption"
 		}
 		if i == w.first {
@@ -179,16 +179,16 @@ func (w *entryWalk) choose() (Point, error) {
 		obstacle = "the function ends"
 	}
 	if unsafe == "" {
-		return Point{}, fmt.Errorf("%s cannot be probed after its stack check, as %s first", w.place(b.start), obstacle)
+		return Point{}, fmt.Errorf("%s cannot be probed after its stack check, as %s first", w.program.place(b.start), obstacle)
 	}
 	return Point{}, fmt.Errorf("%s cannot be probed, as %s, and no later place will do, as %s first",
-		w.quote(b.insts[w.first].Address), unsafe, obstacle)
+		w.program.quote(b.insts[w.first].Address), unsafe, obstacle)
 }
 
 func (w *entryWalk) why(unsafe string, forSpeed bool) string {
 	switch {
 	case unsafe != "":
-		return fmt.Sprintf("`%s` cannot be probed, as %s", w.text(w.f.main().insts[w.first].Address), unsafe)
+		return fmt.Sprintf("`%s` cannot be probed, as %s", w.program.text(w.f.main().insts[w.first].Address), unsafe)
 	case w.first > 0:
 		return "Go runs the stack check again when the stack grows or the goroutine is preempted"
 	case forSpeed:
@@ -212,7 +212,7 @@ func (w *entryWalk) otherArrival(i int, shift int64) string {
 // obstacle says why a probe cannot move past the i-th instruction, whose detail is d, or is "".
 func (w *entryWalk) obstacle(i int, d insn.Detail, shift int64, forSpeed bool) string {
 	flow := w.f.main().insts[i].Flow
-	onStack := d.Memory.Base == w.sp && d.Memory.Index == insn.NoRegister && !d.Memory.Opaque
+	onStack := d.Memory.Base == w.program.sp && d.Memory.Index == insn.NoRegister && !d.Memory.Opaque
 	belowEntrySP := onStack && d.Memory.Offset+d.Memory.Size <= shift
 	mayFault := (d.Loads || d.Stores) && !onStack && (d.Memory.Base != insn.NoRegister || d.Memory.Index != insn.NoRegister)
 	switch {
@@ -226,7 +226,7 @@ func (w *entryWalk) obstacle(i int, d insn.Detail, shift int64, forSpeed bool) s
 	case w.needs.Memory && d.Stores && !belowEntrySP:
 		return "memory that may be needed changes"
 	case w.needs.EntrySP && (d.UsesLink ||
-		onStack && (d.Loads || d.Stores) && d.Memory.Offset == shift && w.arch.ReturnPop != 0):
+		onStack && (d.Loads || d.Stores) && d.Memory.Offset == shift && w.program.arch.ReturnPop != 0):
 		return "the return address is used"
 	case forSpeed && mayFault && (w.f.isGo || w.needs.Memory || w.kept != 0):
 		// Go recovers from a bad pointer; and whoever reads arguments most wants those of the call that crashes.

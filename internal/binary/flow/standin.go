@@ -61,7 +61,7 @@ func (w *entryWalk) standIn(i, step int) (index int, found bool) {
 		}
 		i += step
 		d = b.inspect(i)
-		if w.refusal(b, i, d) == "" && (!w.f.isGo || !w.mayRestart(d)) {
+		if w.program.refusal(b, i, d) == "" && (!w.f.isGo || !w.program.mayRestart(d)) {
 			return i, true
 		}
 	}
@@ -78,7 +78,7 @@ func (w *entryWalk) isOnlyWayToNext(b *part, i int) bool {
 		return false
 	}
 	if mayBeAssembly(b.symbol) {
-		_, entered := w.foreignLanding(w.f, next)
+		_, entered := w.program.foreignLanding(w.f, next)
 		return !entered
 	}
 	return true

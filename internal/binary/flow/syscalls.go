@@ -16,7 +16,7 @@ const syscallFunction = "syscall"
 // syscall(2). If they are not all known, unknown says why, in words that follow the file's name.
 func (p *Program) systemCalls() (numbers []int64, unknown string) {
 	search := syscallSearch{
-		Program: p, imported: slices.Contains(p.file.Imports(), syscallFunction), stubs: map[uint64]bool{},
+		program: p, imported: slices.Contains(p.file.Imports(), syscallFunction), stubs: map[uint64]bool{},
 	}
 	switch {
 	case len(p.file.ELF().Sections) == 0:
@@ -54,7 +54,7 @@ func (p *Program) systemCalls() (numbers []int64, unknown string) {
 
 // syscallSearch finds the instructions that may make a system call.
 type syscallSearch struct {
-	*Program
+	program *Program
 	// imported says that the file uses syscall(2), and slots are the words that hold its address.
 	imported bool
 	slots    []uint64
@@ -66,9 +66,9 @@ type syscallSearch struct {
 // findSlots reports whether the address of syscall(2) is only in the global offset table, whose uses can be seen.
 func (s *syscallSearch) findSlots() bool {
 	isSyscall := map[uint32]bool{0: false}
-	err := s.file.EachRelocation(func(r elfsym.Relocation) {
+	err := s.program.file.EachRelocation(func(r elfsym.Relocation) {
 		if _, seen := isSyscall[r.Symbol]; !seen {
-			name, _ := s.file.DynamicSymbol(r.Symbol)
+			name, _ := s.program.file.DynamicSymbol(r.Symbol)
 			isSyscall[r.Symbol] = name == syscallFunction
 		}
 		if isSyscall[r.Symbol] {
@@ -76,7 +76,7 @@ func (s *syscallSearch) findSlots() bool {
 		}
 	})
 	for _, slot := range s.slots {
-		inTable := slices.ContainsFunc(s.file.ELF().Sections, func(section *elf.Section) bool {
+		inTable := slices.ContainsFunc(s.program.file.ELF().Sections, func(section *elf.Section) bool {
 			return strings.HasPrefix(section.Name, ".got") && slot-section.Addr < section.Size
 		})
 		if !inTable {
@@ -91,12 +91,12 @@ func (s *syscallSearch) leadsToSyscall(address uint64) bool {
 	if !s.imported {
 		return false
 	}
-	if !s.image.isStub(address) {
+	if !s.program.image.isStub(address) {
 		return slices.Contains(s.slots, address)
 	}
 	leads, seen := s.stubs[address]
 	if !seen {
-		name, _ := s.stubTarget(address)
+		name, _ := s.program.stubTarget(address)
 		leads = name == syscallFunction
 		s.stubs[address] = leads
 	}
@@ -109,21 +109,21 @@ func (s *syscallSearch) sweep(code []byte, at uint64) {
 	var references []insn.Reference
 	for len(code) > 0 {
 		piece := code[:min(len(code), blockSize)]
-		insts = s.decoder.Sweep(insts[:0], piece, at)
+		insts = s.program.decoder.Sweep(insts[:0], piece, at)
 		for _, inst := range insts {
 			if inst.Flow == insn.SystemCall || inst.Flow.Direct() && s.leadsToSyscall(inst.Target) {
 				s.found = append(s.found, inst.Address)
 			}
 		}
 		if s.imported {
-			references = s.decoder.References(references[:0], piece, insts)
+			references = s.program.decoder.References(references[:0], piece, insts)
 		}
 		for _, reference := range references {
 			if s.leadsToSyscall(reference.Address) {
 				s.found = append(s.found, reference.At)
 			}
 		}
-		done := uint64(min(s.arch.Alignment, len(code)))
+		done := uint64(min(s.program.arch.Alignment, len(code)))
 		if len(insts) > 0 {
 			done = insts[len(insts)-1].End() - at
 		}
@@ -133,11 +133,11 @@ func (s *syscallSearch) sweep(code []byte, at uint64) {
 
 // numberAt examines an instruction that the sweep found. It is no call if its function shows it to be something else.
 func (s *syscallSearch) numberAt(at uint64) (number int64, isCall, known bool) {
-	r := s.regionAt(at)
+	r := s.program.regionAt(at)
 	if r == nil {
 		return 0, true, false
 	}
-	f := s.analyse(r)
+	f := s.program.analyse(r)
 	b := f.main()
 	i, ok := b.holding(at)
 	if !ok {
@@ -150,8 +150,8 @@ func (s *syscallSearch) numberAt(at uint64) (number int64, isCall, known bool) {
 	switch flow := b.insts[i].Flow; {
 	case flow == insn.SystemCall:
 		register = b.inspect(i).Via
-	case flow != insn.Next && len(s.arch.C.Args) > 0:
-		register = s.register(s.arch.C.Args[0])
+	case flow != insn.Next && len(s.program.arch.C.Args) > 0:
+		register = s.program.register(s.program.arch.C.Args[0])
 	}
 	number, known = constantBefore(f, i, register)
 	return number, true, known

@@ -14,7 +14,7 @@ var errHardLink = errors.New("it is a hard link to another user's file; remove i
 
 // An attempt opens an output with one set of rights.
 type attempt struct {
-	Options
+	options Options
 	// owner is the caller.
 	owner identity
 	actAs func(func() error) error
@@ -29,9 +29,9 @@ func (a attempt) open(path string) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &File{path: path, place: found, actAs: a.actAs, owner: a.owner, whole: a.Whole}
+	f := &File{path: path, place: found, actAs: a.actAs, owner: a.owner, whole: a.options.Whole}
 	switch {
-	case found.old == nil && a.Whole:
+	case found.old == nil && a.options.Whole:
 		err = f.create(temporaryName())
 	case found.old == nil:
 		err = f.create(found.name)
@@ -78,7 +78,7 @@ func (a attempt) openRegular(f *File) error {
 	found := f.place
 	foreign := int(found.old.Uid) != a.owner.uid
 	switch {
-	case a.Exclusive:
+	case a.options.Exclusive:
 		return fs.ErrExist
 	case foreign && a.onlyOwnFiles:
 		return unix.EACCES
@@ -97,7 +97,7 @@ func (a attempt) openRegular(f *File) error {
 	}
 	// Where users can make hard links, the count of links proves nothing, as one can vanish after the lookup.
 	// A new file in its place leaves the old one untouched, whatever other names it has.
-	if a.Whole || foreign && !found.onlyRootWrites() {
+	if a.options.Whole || foreign && !found.onlyRootWrites() {
 		old.Close()
 		return f.create(temporaryName())
 	}

@@ -22,20 +22,20 @@ func openForCaller(path string, options Options) (*File, error) {
 	}
 	asOurselves := func(change func() error) error { return change() }
 	if caller == nil {
-		return attempt{Options: options, owner: identity{os.Geteuid(), os.Getegid()}, actAs: asOurselves}.open(path)
+		return attempt{options: options, owner: identity{os.Geteuid(), os.Getegid()}, actAs: asOurselves}.open(path)
 	}
 	owner := identity{caller.UID, caller.GID}
 	asCaller := func(change func() error) error { return withRightsOf(caller, change) }
 
 	var file *File
 	err = asCaller(func() (err error) {
-		file, err = attempt{Options: options, owner: owner, actAs: asCaller, onlyOwnFiles: true}.open(path)
+		file, err = attempt{options: options, owner: owner, actAs: asCaller, onlyOwnFiles: true}.open(path)
 		return err
 	})
 	if !errors.Is(err, fs.ErrPermission) {
 		return file, err
 	}
-	return attempt{Options: options, owner: owner, actAs: asOurselves, onlyRootsLinks: true}.open(path)
+	return attempt{options: options, owner: owner, actAs: asOurselves, onlyRootsLinks: true}.open(path)
 }
 
 // withRightsOf has the kernel check what work does to files as if user did it. Only this thread changes.

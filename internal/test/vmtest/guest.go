@@ -20,7 +20,7 @@ import (
 
 // A guest is one boot of a kernel.
 type guest struct {
-	kernel
+	kernel  kernel
 	out     string // a host folder for the console and results
 	timeout time.Duration
 	icount  bool
@@ -28,14 +28,14 @@ type guest struct {
 
 // run boots the guest on the host's files and returns when it has run the steps.
 func (g guest) run(ctx context.Context, b *build, steps []job.Step) error {
-	root, err := g.root()
+	root, err := g.kernel.root()
 	if err != nil {
 		return err
 	}
 	j := job.Job{Root: root, Steps: steps, Env: []string{
 		"PATH=" + b.binDir() + ":/usr/sbin:/usr/bin:/sbin:/bin:" + os.Getenv("PATH"),
 		"HOME=/root", "TMPDIR=/run/tmp", "OUT=" + job.OutDir,
-		testenv.Kernel + "=" + g.name, testenv.Binary + "=" + b.uprobe(),
+		testenv.Kernel + "=" + g.kernel.name, testenv.Binary + "=" + b.uprobe(),
 	}}
 	if root != "/" {
 		j.Shared = b.shared
@@ -47,7 +47,7 @@ func (g guest) run(ctx context.Context, b *build, steps []job.Step) error {
 	var fs initramfs
 	fs.addFile(job.File, description)
 	fs.addDir(job.Modules)
-	modules, err := filepath.Glob(filepath.Join(g.dir(), "modules", "*"))
+	modules, err := filepath.Glob(filepath.Join(g.kernel.dir(), "modules", "*"))
 	for _, module := range modules {
 		err = errors.Join(err, fs.copyFile(filepath.Join(job.Modules, filepath.Base(module)), module))
 	}
@@ -90,7 +90,7 @@ func (g guest) boot(ctx context.Context, fs *initramfs, devices ...string) error
 	defer os.Remove(initrd)
 	ctx, cancel := context.WithTimeoutCause(ctx, g.timeout, fmt.Errorf("still running after %s", g.timeout))
 	defer cancel()
-	machine := machines[g.arch]
+	machine := machines[g.kernel.arch]
 	cpus := []string{"-smp", "2"}
 	if g.icount {
 		// A second CPU would add its own instructions to the one clock. Idle time is skipped.
@@ -100,7 +100,7 @@ func (g guest) boot(ctx context.Context, fs *initramfs, devices ...string) error
 		// With a thread for each CPU, QEMU 7.2 stalls when the kernel patches its own text, as enabling a probe does.
 		"-accel", "tcg,thread=single", "-m", "2G",
 		"-nodefaults", "-no-reboot", "-nic", "none", "-display", "none", "-serial", "file:" + g.consoleFile(),
-		"-kernel", filepath.Join(g.dir(), "vmlinuz"), "-initrd", initrd,
+		"-kernel", filepath.Join(g.kernel.dir(), "vmlinuz"), "-initrd", initrd,
 		"-append", "console=" + machine.console + " " + strings.Join(kernelOptions, " "),
 	})...)
 	qemu.SysProcAttr = &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}

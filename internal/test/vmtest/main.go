@@ -166,9 +166,9 @@ func newGuest(k kernel, work string) (guest, error) {
 func executeOnEach(ctx context.Context, guests []guest, builds map[string]*build) (worst int, err error) {
 	for _, g := range guests {
 		if len(guests) > 1 {
-			log.Printf("on %s:", g.name)
+			log.Printf("on %s:", g.kernel.name)
 		}
-		status, err := runCommand(ctx, g, builds[g.arch], flag.Args())
+		status, err := runCommand(ctx, g, builds[g.kernel.arch], flag.Args())
 		if err != nil {
 			return 0, err
 		}
@@ -186,14 +186,14 @@ func testOnEach(ctx context.Context, guests []guest, builds map[string]*build) (
 		running.Go(func() {
 			defer func() { <-slots }()
 			started := time.Now()
-			t := test(ctx, g, builds[g.arch])
+			t := test(ctx, g, builds[g.kernel.arch])
 			word := "ok  "
 			if t.failed > 0 {
 				word = "FAIL"
 				status.Store(1)
 			}
 			fmt.Printf("=== %s\n%s%s %s: %d passed, %d failed, %d skipped, %.0fs\n",
-				g.name, &t.report, word, g.name, t.passed, t.failed, t.skipped, time.Since(started).Seconds())
+				g.kernel.name, &t.report, word, g.kernel.name, t.passed, t.failed, t.skipped, time.Since(started).Seconds())
 		})
 	}
 	running.Wait()
@@ -203,7 +203,7 @@ func testOnEach(ctx context.Context, guests []guest, builds map[string]*build) (
 // test runs every suite in one boot.
 func test(ctx context.Context, g guest, b *build) *tally {
 	t := &tally{verbose: *verbose}
-	if g.alone {
+	if g.kernel.alone {
 		if err := g.runAlone(ctx, b); err != nil {
 			t.fail("%v", err)
 		} else {
@@ -214,8 +214,8 @@ func test(ctx context.Context, g guest, b *build) *tally {
 	var steps []job.Step
 	suites := b.suites
 	// Tests that were asked for by name run wherever they were asked for.
-	if g.focused && !*slow && *runPattern == "" {
-		suites = inFocus(suites, g.name)
+	if g.kernel.focused && !*slow && *runPattern == "" {
+		suites = inFocus(suites, g.kernel.name)
 	}
 	for _, s := range suites {
 		steps = append(steps, b.step(s, g.kernel))
