@@ -22,14 +22,34 @@ func (e entry) end() Address { return e.address + Address(max(e.size, 1)) }
 // FunctionAt returns the innermost function or cold part that holds the address, by its best known name.
 // A function of unknown size holds only its first byte.
 func (f *File) FunctionAt(a Address) (Symbol, bool) {
-	tables, err := f.tables()
-	if err != nil {
+	found := f.innermost(a)
+	if len(found) == 0 {
 		return Symbol{}, false
 	}
-	var best Symbol
-	found := false
+	best := slices.MinFunc(found, func(x, y Symbol) int {
+		return cmp.Or(falseFirst(x.Hidden, y.Hidden), compareAliases(x, y))
+	})
+	return best.named(), true
+}
+
+// FunctionsAt is like [File.FunctionAt], but returns every name, in no order and once for each table that has it.
+func (f *File) FunctionsAt(a Address) []Symbol {
+	found := f.innermost(a)
+	for i := range found {
+		found[i] = found[i].named()
+	}
+	return found
+}
+
+// innermost returns, of the symbols that hold the address, those that start last. They lack their Name.
+func (f *File) innermost(a Address) (found []Symbol) {
+	tables, err := f.tables()
+	if err != nil {
+		return nil
+	}
+	var start Address
 	consider := func(e entry) {
-		if a < e.address || a >= e.end() || found && e.address < best.Address {
+		if a < e.address || a >= e.end() || e.address < start {
 			return
 		}
 		t := tables[e.table]
@@ -37,20 +57,22 @@ func (f *File) FunctionAt(a Address) (Symbol, bool) {
 		if s.Linkage == "" || isMarker(s) {
 			return
 		}
-		if !found || s.Address > best.Address || cmp.Or(falseFirst(s.Hidden, best.Hidden), compareAliases(s, best)) < 0 {
-			best, found = s, true
+		if s.Address > start {
+			start, found = s.Address, found[:0]
 		}
+		found = append(found, s)
 	}
-	if x := &f.index; x.asked.Add(1) <= streamedPasses/2 {
+	x := &f.index
+	if x.asked.Add(1) <= streamedPasses/2 {
 		eachFunction(tables, consider)
-	} else {
-		x.once.Do(func() { x.build(tables) })
-		i := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].address > a })
-		for i--; i >= 0 && x.reach[i] > a && (!found || x.entries[i].address == best.Address); i-- {
-			consider(x.entries[i])
-		}
+		return found
 	}
-	return best.named(), found
+	x.once.Do(func() { x.build(tables) })
+	i := sort.Search(len(x.entries), func(i int) bool { return x.entries[i].address > a })
+	for i--; i >= 0 && x.reach[i] > a && x.entries[i].address >= start; i-- {
+		consider(x.entries[i])
+	}
+	return found
 }
 
 func eachFunction(tables []*table, visit func(entry)) {

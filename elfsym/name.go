@@ -14,6 +14,7 @@ const maxDemangledPower = 16
 // symbol completes an entry, all but its Name, which may be costly.
 func (f *File) symbol(t *table, e entry, name string) Symbol {
 	s := Symbol{Linkage: name, Address: e.address, Size: e.size, Local: elf.SymBind(e.bind) == elf.STB_LOCAL}
+	s.Weak = elf.SymBind(e.bind) == elf.STB_WEAK
 	switch e.role {
 	case roleIFunc:
 		s.Kind = IFunc

@@ -52,6 +52,8 @@ type Symbol struct {
 	Hidden bool
 	// Local marks a symbol that other object files cannot see, such as a static function.
 	Local bool
+	// Weak marks a symbol that gives way to another definition of its name.
+	Weak bool
 	// Thumb marks 32-bit ARM code in the Thumb instruction set.
 	Thumb bool
 	// Wrapper marks Go code that only adapts a call and passes it on.

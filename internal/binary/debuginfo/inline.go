@@ -147,8 +147,9 @@ func (s *inlineSearch) scan(u *unit) {
 	})
 }
 
-func (s *inlineSearch) add(e entry, name string, enclosing []entry) {
-	var parent, caller entry
+// callerOf returns the function that holds an inlined copy, unless the copy is no call or the linker discarded it.
+func (d *Data) callerOf(e entry, enclosing []entry) (caller entry, ok bool) {
+	var parent entry
 	for _, outer := range enclosing {
 		if outer.Tag == dwarf.TagSubprogram {
 			caller = outer
@@ -158,10 +159,16 @@ func (s *inlineSearch) add(e entry, name string, enclosing []entry) {
 		}
 	}
 	if caller.Entry == nil || e.continues(parent) {
-		return
+		return caller, false
 	}
 	// Offsets from the start of a discarded function can land in the code of another.
-	if start, ok := caller.entryAddress(); !ok || !s.data.isCode(start) {
+	start, ok := caller.entryAddress()
+	return caller, ok && d.isCode(start)
+}
+
+func (s *inlineSearch) add(e entry, name string, enclosing []entry) {
+	caller, ok := s.data.callerOf(e, enclosing)
+	if !ok {
 		return
 	}
 	for _, at := range s.data.entrances(e) {

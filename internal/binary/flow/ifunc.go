@@ -28,6 +28,8 @@ type IFuncNote struct {
 	Sentence string
 	// AnyChoice says that it holds even once the resolver's choice is known.
 	AnyChoice bool
+	// Inexact is false where the further hits are tail calls of the IFUNC, as from __memset_chk to memset.
+	Inexact bool
 }
 
 // Implementations returns the functions that an IFUNC's resolver chooses from. No call enters two, fallbacks apart.
@@ -48,7 +50,7 @@ func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []Implem
 	case found.vdso:
 		sentence := ifunc.Name + " normally resolves to the vDSO, " +
 			"which cannot be probed: only calls of its fallback are seen."
-		notes = append(notes, IFuncNote{Sentence: sentence})
+		notes = append(notes, IFuncNote{Sentence: sentence, Inexact: true})
 	}
 	for _, start := range found.starts {
 		p.implementations[start] = true
@@ -58,12 +60,12 @@ func (p *Program) Implementations(ifunc elfsym.Symbol) (implementations []Implem
 	for _, start := range dropped {
 		sentence := fmt.Sprintf("The implementation of %s at %s is left out, as others jump to it: "+
 			"on a processor that uses it directly, probe it by that name.", ifunc.Name, p.place(start))
-		notes = append(notes, IFuncNote{Sentence: sentence})
+		notes = append(notes, IFuncNote{Sentence: sentence, Inexact: true})
 	}
-	if sharers := p.sharers(ifunc, starts); len(sharers) > 0 {
+	if sharers, same := p.sharers(ifunc, starts); len(sharers) > 0 {
 		sentence := fmt.Sprintf("%s shares code with %s, whose calls can count too.",
 			ifunc.Name, strings.Join(sharers, ", "))
-		notes = append(notes, IFuncNote{Sentence: sentence, AnyChoice: true})
+		notes = append(notes, IFuncNote{Sentence: sentence, AnyChoice: true, Inexact: same})
 	}
 	for _, start := range starts {
 		implementations = append(implementations, Implementation{Symbol: p.implementation(ifunc, start)})
@@ -163,23 +165,27 @@ func (p *Program) withoutHandovers(starts []uint64) (kept, dropped []uint64) {
 }
 
 // sharers names the other IFUNCs that have an implementation among starts, or one that runs into them.
-func (p *Program) sharers(ifunc elfsym.Symbol, starts []uint64) (names []string) {
+// Same says that some are of the first kind.
+func (p *Program) sharers(ifunc elfsym.Symbol, starts []uint64) (names []string, same bool) {
 	seen := map[elfsym.Address]bool{ifunc.Address: true}
 	for _, other := range p.symbols() {
 		if other.Kind != elfsym.IFunc || seen[other.Address] {
 			continue
 		}
 		seen[other.Address] = true
-		r := p.regionOf(other)
-		if slices.ContainsFunc(p.choicesOf(r, 0).starts, func(start uint64) bool {
+		choices := p.choicesOf(p.regionOf(other), 0).starts
+		shares := slices.ContainsFunc(choices, func(start uint64) bool { return slices.Contains(starts, start) })
+		runsInto := slices.ContainsFunc(choices, func(start uint64) bool {
 			to, _ := p.handovers(start, starts)
-			return slices.Contains(starts, start) || slices.ContainsFunc(to, func(c callee) bool { return c.tail })
-		}) {
+			return slices.ContainsFunc(to, func(c callee) bool { return c.tail })
+		})
+		if shares || runsInto {
 			names = append(names, p.publicName(other))
 		}
+		same = same || shares
 	}
 	slices.Sort(names)
-	return slices.Compact(names)
+	return slices.Compact(names), same
 }
 
 // publicName picks, among the aliases of an IFUNC, the one that programs call it by.

@@ -64,6 +64,9 @@ func (s *sheet) startEvent(kind envelope.Type, hit *model.Hit, depth int) {
 	fn := s.run.table.Funcs[hit.Probe.Func]
 	s.row.setString(colPath, fn.Path)
 	s.row.setString(colFunc, fn.Name)
+	if fn.Approximate && kind != approximateType {
+		s.row.addNote("", "approximate")
+	}
 	if s.run.table.Calls {
 		s.row.setInt(colDepth, int64(depth))
 	}

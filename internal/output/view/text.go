@@ -71,9 +71,6 @@ func (f *format) appendResults(dst []byte, exit *model.Hit) []byte {
 // appendPoint appends a hit that is not part of a call.
 func (f *format) appendPoint(dst []byte, hit *model.Hit) []byte {
 	dst = f.appendInvocation(dst, hit)
-	if f.table.Funcs[hit.Probe.Func].Approximate {
-		return append(dst, "  approximate"...)
-	}
 	if !hit.Probe.Leaves() {
 		return dst
 	}
@@ -119,6 +116,9 @@ func appendFrame(dst []byte, frame model.Frame) []byte {
 
 // endLine appends the caller, the line's end, and a line for each frame of the stack.
 func (f *format) endLine(dst []byte, hit *model.Hit) []byte {
+	if f.table.Funcs[hit.Probe.Func].Approximate {
+		dst = append(dst, "  approximate"...)
+	}
 	if f.caller && hit.Caller.Address != 0 {
 		dst = appendFrame(append(dst, "  <- "...), hit.Caller)
 	}

@@ -167,6 +167,9 @@ func (w siteWork) exit(exit flow.Exit) (probe Probe, err error) {
 	}
 	if w.Decoded {
 		probe.Caveat, probe.sharedExit = "", exit.Shared
+	} else {
+		// The kernel cannot tell whose call a shared exit ends, or whether a jump through a pointer stays inside.
+		probe.Approximate = exit.Shared || exit.Guard != nil && len(exit.Guard.Masks()) == 0
 	}
 	if w.Decoded && !w.site.Return {
 		probe.ReturnAddress = w.returnAddressAt(exit)

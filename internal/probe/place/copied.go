@@ -17,8 +17,28 @@ import (
 type copies struct {
 	// copier is what will copy the code, or "".
 	copier string
-	// mappings are those that the process being traced has of the file.
+	// users are the traced processes that have the file mapped.
+	users []fileUser
+}
+
+type fileUser struct {
+	pid      int
 	mappings []procs.Mapping
+}
+
+func (p *Placer) tracedUsers(file *target.File) (users []fileUser) {
+	pids := []int{p.Scope.Pid}
+	if !p.Scope.NoChildren {
+		pids = append(pids, p.Host.Descendants(p.Scope.Pid)...)
+	}
+	for _, pid := range pids {
+		mappings := p.Host.MappingsOf(pid, file.OSFile())
+		// A descendant that only reads the file, as a linker does, maps it in one piece.
+		if len(mappings) > 1 || len(mappings) == 1 && pid == p.Scope.Pid {
+			users = append(users, fileUser{pid, mappings})
+		}
+	}
+	return users
 }
 
 // checkCopied refuses a site whose code is known to run from a copy.
@@ -27,7 +47,7 @@ func (p *Placer) checkCopied(site *target.Site) error {
 	if !ok {
 		found.copier = p.findCopier(site.File)
 		if p.Scope.Pid != 0 && p.Host.Known() {
-			found.mappings = p.Host.MappingsOf(p.Scope.Pid, site.File.OSFile())
+			found.users = p.tracedUsers(site.File)
 		}
 		p.copied[site.File] = found
 	}
@@ -37,8 +57,12 @@ func (p *Placer) checkCopied(site *target.Site) error {
 		return err
 	case found.copier != "" && !p.Unchecked:
 		return fmt.Errorf("%s runs the code from a copy, in which a breakpoint kills the program with SIGTRAP; run it without that", found.copier)
-	case len(found.mappings) > 0 && !procs.TakesBreakpoint(found.mappings, uint64(offset)):
-		return fmt.Errorf("process %d has moved that code to other memory, as for huge pages, or made it writable, so the probe would never fire", p.Scope.Pid)
+	}
+	for _, user := range found.users {
+		if !procs.TakesBreakpoint(user.mappings, uint64(offset)) {
+			return fmt.Errorf("process %d has moved that code to other memory, as for huge pages, or made it writable, "+
+				"so the probe would never fire", user.pid)
+		}
 	}
 	return nil
 }

@@ -61,13 +61,34 @@ func (p *Probe) instruction() string {
 	return program.Describe(p.Address)
 }
 
-// SkipNotes names the skipped sites and says why, for the first limit of them.
+// SkipNotes says why sites were skipped, in one note a reason and for the first limit reasons.
+// If the limit would allow a note for each site, all are named.
 func (p *Placement) SkipNotes(limit int) diag.List {
-	var notes diag.List
-	for _, skip := range p.Skipped[:min(limit, len(p.Skipped))] {
-		notes = append(notes, diag.Notef("Skipped %s: %w.", Describe(skip.Site), skip.Why))
+	const namedOfMany = 3
+	var reasons []string
+	skipped := map[string][]string{}
+	for _, skip := range p.Skipped {
+		reason := skip.Why.Error()
+		if skipped[reason] == nil {
+			reasons = append(reasons, reason)
+		}
+		skipped[reason] = append(skipped[reason], Describe(skip.Site))
 	}
-	if more := len(p.Skipped) - limit; more > 0 {
+	var notes diag.List
+	more := len(p.Skipped)
+	for _, reason := range reasons[:min(limit, len(reasons))] {
+		names := skipped[reason]
+		more -= len(names)
+		listed := strings.Join(names, ", ")
+		if limit < len(p.Skipped) && len(names) > namedOfMany {
+			listed = fmt.Sprintf("%s and %d more", strings.Join(names[:namedOfMany], ", "), len(names)-namedOfMany)
+		}
+		if len(names) > 1 {
+			listed += ", each for this reason"
+		}
+		notes = append(notes, diag.Notef("Skipped %s: %s.", listed, reason))
+	}
+	if more > 0 {
 		notes = append(notes, diag.Notef("Skipped %d more; --explain names them all.", more))
 	}
 	return notes

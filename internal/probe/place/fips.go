@@ -35,7 +35,8 @@ func (w siteWork) checkFIPS() error {
 	case w.site.Address < module.start || w.site.Address >= module.end:
 	case module.enabledBy != "":
 		return fmt.Errorf("it is in Go's FIPS 140 module, whose check at start-up panics if it finds a probe, and %s turns that check on", module.enabledBy)
-	case w.Scope.IsEverything():
+	case w.Scope.IsEverything(), w.Scope.HasCommand() && !w.audience.commandIs(file):
+		// Whatever starts the program may turn the mode on.
 		w.tell(diag.Warningf("some probes are in Go's FIPS 140 module. " +
 			"While they are in place, the program cannot start with GODEBUG=fips140=on."))
 	}

@@ -126,6 +126,7 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 	}
 	switch {
 	case len(p.Probes) > 0:
+		p.MarkShort()
 		p.Probes = placer.FollowTailCalls(p.Probes)
 		p.Notes = placer.Notes
 		return p, nil

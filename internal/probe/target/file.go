@@ -26,6 +26,8 @@ type File struct {
 	code      func() (*flow.Program, error)
 	debugInfo func() (*debuginfo.Data, error)
 	thunks    func() map[string][]elfsym.Symbol
+	// folded remembers the answers of foldedAt.
+	folded map[elfsym.Address][]string
 }
 
 // Code returns the file's instructions.
@@ -77,7 +79,7 @@ func (f *finder) open(name string) (*File, error) {
 			return file, opened.Close()
 		}
 	}
-	file := &File{File: opened, info: info, mapping: mapped}
+	file := &File{File: opened, info: info, mapping: mapped, folded: map[elfsym.Address][]string{}}
 	file.code = sync.OnceValues(func() (*flow.Program, error) { return flow.New(opened) })
 	file.debugInfo = sync.OnceValues(func() (*debuginfo.Data, error) { return debuginfo.New(opened) })
 	file.thunks = sync.OnceValue(func() map[string][]elfsym.Symbol { return readThunks(opened) })

@@ -9,9 +9,6 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 )
 
-// smallGoFunction is about the most bytes that a function within the Go compiler's budget for inlining comes to.
-const smallGoFunction = 256
-
 // named returns the sites of an exact name, of which found are the symbols.
 func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, error) {
 	for _, fn := range found {
@@ -35,22 +32,31 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 	if inlineErr != nil {
 		r.notes.addf("Inlined copies of %s may be missed: %v", s.text, inlineErr)
 	}
-	if len(copies) > 0 {
-		switch {
-		case s.isReturn && len(found) == 0:
-			return nil, fmt.Errorf("%s exists only inlined, so it has no return to see; leave out %%return", s.text)
-		case s.isReturn:
-			r.notes.under("Inlined copies have no return, so their calls are not covered", s.text)
-			copies = nil
-		case len(found) == 0:
-			r.notes.under("Only inlined copies exist, which give entries but no returns", s.text)
-		default:
-			r.notes.under("Inlined copies give entries but no returns", s.text)
+	var short []elfsym.Symbol
+	switch {
+	case len(copies) == 0 && file.Debug() == nil:
+		short = r.inlinedAmong(file, found)
+		for _, fn := range short {
+			r.notes.under("Go inlined some calls, which are not seen without DWARF (-ldflags=-w or -s)", fn.Name)
 		}
+		short = append(short, splitFunctions(found)...)
+	case len(copies) == 0:
+		short = splitFunctions(found)
+	case s.isReturn && len(found) == 0:
+		return nil, fmt.Errorf("%s exists only inlined, so it has no return to see; leave out %%return", s.text)
+	case s.isReturn:
+		r.notes.under("Inlined copies have no return, so their calls are not covered", s.text)
+		copies, short = nil, slices.Clone(found)
+	case len(found) == 0:
+		r.notes.under("Only inlined copies exist, which give entries but no returns", s.text)
+	default:
+		r.notes.under("Inlined copies give entries but no returns", s.text)
 	}
 	thunks := thunkCopies(file, found, copies)
 	sites, err := r.entries(file, s, r.withoutParts(found, len(copies) > 0), false)
-	return slices.Concat(sites, thunks, copies), err
+	sites = slices.Concat(sites, thunks, copies)
+	markShort(sites, short)
+	return sites, err
 }
 
 func (r *resolver) glob(file *File, s spec) ([]Site, error) {
@@ -65,7 +71,13 @@ func (r *resolver) glob(file *File, s spec) ([]Site, error) {
 	found = slices.DeleteFunc(found, func(fn elfsym.Symbol) bool { return fn.Kind == elfsym.Cold })
 	// An IFUNC's name is a better one for its implementations than their own.
 	slices.SortStableFunc(found, func(a, b elfsym.Symbol) int { return int(b.Kind) - int(a.Kind) })
+	inlined := r.inlinedAmong(file, found)
+	for _, fn := range inlined {
+		r.notes.under("Functions that also have inlined copies, which are not probed, are approximate", fn.Name)
+	}
+	short := append(inlined, splitFunctions(found)...)
 	sites, err := r.entries(file, s, r.withoutParts(found, false), true)
+	markShort(sites, short)
 	if err == nil && len(sites) == 0 {
 		err = fmt.Errorf("%s matches only cold parts, or IFUNCs whose implementations are unknown; name one to see more", s.text)
 	}
@@ -129,9 +141,6 @@ func (r *resolver) entries(file *File, s spec, found []elfsym.Symbol, optional b
 			}
 		}
 		r.noteVariant(s, fn, optional)
-		if !optional && !r.NoInlines && fn.Size <= smallGoFunction && file.Debug() == nil && file.IsGo(fn.Address) {
-			r.notes.under("Go inlines most small functions, and without DWARF (-ldflags=-w or -s) those calls are not seen", fn.Name)
-		}
 		sites = append(sites, site)
 	}
 	return sites, nil

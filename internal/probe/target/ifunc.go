@@ -43,15 +43,20 @@ func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, e
 		return nil, err
 	}
 	for _, remark := range remarks {
+		resolver.Approximate = resolver.Approximate || remark.Inexact
 		r.notes.addf("%s", remark.Sentence)
+	}
+	// A kernel return probe fires for the fallback before the sibling has been seen.
+	withoutFallbacks := !r.Fallbacks || s.isReturn
+	if withoutFallbacks && slices.ContainsFunc(candidates, func(fn flow.Implementation) bool { return fn.Fallback }) {
+		resolver.Approximate = true
 	}
 	var sites []Site
 	for _, fn := range candidates {
 		site := resolver
 		site.Func, site.Address, site.IFunc = fn.Symbol, fn.Address, true
 		site.Fallback, site.Optional = fn.Fallback, site.Optional || fn.Fallback
-		// A kernel return probe fires for the fallback before the sibling has been seen.
-		if fn.Fallback && (!r.Fallbacks || s.isReturn) {
+		if fn.Fallback && withoutFallbacks {
 			r.notes.under("An implementation that others jump to is left out, so a processor that uses it directly shows nothing; there, probe its address",
 				fmt.Sprintf("@%v for %s", fn.Address, resolver.Name))
 			continue

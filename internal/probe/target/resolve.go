@@ -67,6 +67,7 @@ func (r *resolver) add(file *File, s spec, sites []Site) (err error) {
 		if site.Offset, err = file.Offset(site.Address); err != nil {
 			return fmt.Errorf("%s: %w", s.text, err)
 		}
+		r.markFolded(&site)
 		key := siteKey{file: file, offset: site.Offset, isReturn: site.Return}
 		if site.Kind != Entry && site.Kind != Inside {
 			key.point = site.Name

@@ -62,7 +62,8 @@ type Site struct {
 	IFunc bool
 	// Fallback marks an implementation that its siblings pass some calls to.
 	Fallback bool
-	// Approximate marks an inlined copy or a line that is not known to be reached exactly once a call.
+	// Approximate says that the hits are not known to equal calls: the site may not be reached exactly once a call,
+	// other functions share its code, or its function has calls that no site sees.
 	Approximate bool
 	// HeadsLoop marks an inlined copy whose own loop starts at the first instruction of Func, with nothing before it to probe.
 	HeadsLoop bool
