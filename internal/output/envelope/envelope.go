@@ -60,11 +60,13 @@ func OpenEvent(dst []byte, kind Type, time uint64, cpu int) []byte {
 	return AppendCPU(dst, cpu)
 }
 
-func appendTime(dst []byte, time uint64) []byte { return AppendNumber(dst, `,"time_ns":`, time) }
+func appendTime(dst []byte, time uint64) []byte {
+	return strconv.AppendUint(append(dst, `,"time_ns":`...), time, 10)
+}
 
 // AppendCPU takes a negative number for a CPU that is not known.
 func AppendCPU(dst []byte, cpu int) []byte {
-	return AppendIfKnown(dst, `,"cpu":`, cpu, cpu >= 0)
+	return appendIntOrNull(append(dst, `,"cpu":`...), int64(cpu), cpu >= 0)
 }
 
 // AppendTask appends pid, tid and comm.

@@ -16,11 +16,14 @@ func AppendNumber[N Integer](dst []byte, key string, n N) []byte {
 
 // AppendIfKnown is [AppendNumber] with a null for a number that is not known.
 func AppendIfKnown[N Integer](dst []byte, key string, n N, known bool) []byte {
-	dst = append(dst, key...)
+	return appendIntOrNull(append(dst, key...), int64(n), known)
+}
+
+func appendIntOrNull(dst []byte, n int64, known bool) []byte {
 	if !known {
 		return append(dst, "null"...)
 	}
-	return strconv.AppendInt(dst, int64(n), 10)
+	return strconv.AppendInt(dst, n, 10)
 }
 
 // AppendKey starts a member whose key is not a constant, or that may be the first of its object.

@@ -11,6 +11,7 @@ var jumperProgram = testkit.C("testdata/lasting/jumper.c", "-O2", "-g")
 
 func TestLiveTailShowsAJumpAsTraceDoes(t *testing.T) {
 	testkit.OnKernels(t, "6.12")
+	testkit.AnyArch(t)
 	w, program := newWorkspace(t), jumperProgram.Copy(t)
 	w.do("add", program, "forward%return", "--return-method", "exits").OK(t)
 	runProgram(t, program)
