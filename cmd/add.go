@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"cmp"
 	"fmt"
 	"io"
 	"strings"
@@ -46,7 +47,8 @@ process, the guard, stays behind until they are removed, and disables them first
 	f.sites.bindFinding(c)
 	f.sites.bindValues(c)
 	f.sites.bindReturns(c)
-	c.Flags().IntVarP(&f.sites.spec.Scope.Pid, "pid", "p", 0, "probe the file that process `PID` has mapped; every process that maps it is recorded")
+	c.Flags().IntVarP(&f.sites.spec.Scope.Pid, "pid", "p", 0,
+		"probe the file that process `PID` has mapped; every process that maps it is recorded")
 	c.Flags().StringVar(&f.name, "name", "", "call the event `NAME`")
 	c.Flags().StringVar(&f.raw, "raw", "", "add a literal `DEFINITION`, with the usual safety checks")
 	c.Flags().BoolVar(&f.noGuard, "no-guard", false, "leave no process to disable the probes when their file is overwritten")
@@ -74,17 +76,16 @@ func (f *addFlags) run(c *cobra.Command, operands []string) error {
 		return asUsage(err)
 	}
 	defer placed.Sites.Close()
-	probes := placed.Probes
-	for i := range probes {
-		if f.explain {
-			fmt.Fprint(c.ErrOrStderr(), steps.Comment(probes[i].Explain()))
+	if f.explain {
+		for i := range placed.Probes {
+			fmt.Fprint(c.ErrOrStderr(), steps.Comment(placed.Probes[i].Explain()))
 		}
 	}
-	drafts, notes, err := lasting.Drafts(probes, f.name)
+	drafts, notes, err := lasting.Drafts(placed.Probes, f.name)
 	if err != nil {
 		return asUsage(err)
 	}
-	notices(c, notes)
+	notices(c, notes.Lines())
 	return f.add(c, drafts)
 }
 
@@ -105,11 +106,11 @@ func (f *addFlags) addRaw(c *cobra.Command, operands []string) error {
 	if err != nil {
 		return usageError{err}
 	}
-	if group := probe.Event.Group; group != "" && f.scope.Group != "" && group != f.scope.Group {
+	group := probe.Event.Group
+	if group != "" && f.scope.Group != "" && group != f.scope.Group {
 		return usagef("the definition's group is %s, and --group says %s", group, f.scope.Group)
-	} else if group != "" {
-		f.scope.Group = group
 	}
+	f.scope.Group = cmp.Or(group, f.scope.Group)
 	// The path has a slash, so it is opened as typed, just as the kernel would open it.
 	set, err := target.Resolve([]string{probe.Path, fmt.Sprintf("%#x", probe.Offset)}, f.sites.spec.TargetOptions(f.hostFacts()))
 	if err != nil {
@@ -120,7 +121,7 @@ func (f *addFlags) addRaw(c *cobra.Command, operands []string) error {
 	if err != nil {
 		return err
 	}
-	notices(c, notes)
+	notices(c, notes.Lines())
 	return f.add(c, []*lasting.Draft{draft})
 }
 
@@ -146,7 +147,8 @@ func (f *addFlags) add(c *cobra.Command, drafts []*lasting.Draft) error {
 	if len(outcome.Added) > 1 {
 		name = "NAME"
 	}
-	notice(c, "Next: `uprobe tail%s` shows hits, `uprobe list` counts them, `uprobe rm %s` removes the probe.", lasting.InstanceFlag(f.scope.Instance), name)
+	notice(c, "Next: `uprobe tail%s` shows hits, `uprobe list` counts them, `uprobe rm %s` removes the probe.",
+		lasting.InstanceFlag(f.scope.Instance), name)
 	return nil
 }
 
@@ -171,7 +173,7 @@ func (f *addFlags) printScript(c *cobra.Command, drafts []*lasting.Draft) error 
 	if err != nil {
 		return err
 	}
-	notices(c, notes)
+	notices(c, notes.Lines())
 	_, err = io.WriteString(c.OutOrStdout(), script)
 	return err
 }

@@ -56,7 +56,7 @@ disables the probe before its file is overwritten.`,
 			}
 			defer guards.Close()
 			events := state.List(f.scope, all)
-			defer notices(c, state.Advice(events, f.scope))
+			defer notices(c, state.Advice(events, f.scope).Lines())
 			lasting.NameFunctions(events)
 			return out.write(c, func(o *output) error { return writeList(o, listRows(events, f.scope, guards)) })
 		},
@@ -75,14 +75,14 @@ func listRows(events []*lasting.ListedEvent, scope lasting.Within, guards *guard
 		if scope.Instance != "" {
 			enabled = slices.Contains(e.EnabledIn, scope.Instance)
 		}
-		for _, site := range e.Probes {
+		for _, probe := range e.Probes {
 			row := listRow{
-				Group: e.Group, Name: e.Name, Path: text.JSONString(site.Path), Func: text.JSONString(site.Func),
-				Offset: text.Hex(site.Definition.Offset), Enabled: enabled, Hits: site.Hits, Return: site.Return,
-				Ours: e.Ours, Instance: text.JSONString(e.Home), Stale: site.Stale(), Approximate: site.Approximate,
+				Group: e.Group, Name: e.Name, Path: text.JSONString(probe.Path), Func: text.JSONString(probe.Func),
+				Offset: text.Hex(probe.Definition.Offset), Enabled: enabled, Hits: probe.Hits, Return: probe.Return,
+				Ours: e.Ours, Instance: text.JSONString(e.Home), Stale: probe.Stale(), Approximate: probe.Approximate,
 			}
 			if e.Ours {
-				row.Guard = guards.Find(site.FileKey())
+				row.Guard = guards.Find(probe.FileKey())
 			}
 			rows = append(rows, row)
 		}

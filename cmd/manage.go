@@ -12,6 +12,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/lasting"
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -62,7 +63,8 @@ func (f *manageFlags) perform(c *cobra.Command, op operation) error {
 		if err != nil {
 			return err
 		}
-		if outcome, err = op(state); err != nil {
+		outcome, err = op(state)
+		if err != nil {
 			return err
 		}
 		defer outcome.Close()
@@ -84,7 +86,7 @@ func (f *manageFlags) perform(c *cobra.Command, op operation) error {
 	for _, line := range append(outcome.Lasting, outcome.Done...) {
 		fmt.Fprintln(c.OutOrStdout(), text.Escape(line))
 	}
-	notices(c, outcome.Notes)
+	notices(c, outcome.Notes.Lines())
 	return err
 }
 
@@ -97,13 +99,13 @@ func (f *manageFlags) apply(c *cobra.Command, outcome *lasting.Outcome) error {
 	}
 	for _, step := range outcome.Tidy {
 		if err := journal.Apply(step); err != nil {
-			outcome.Notes = append(outcome.Notes, fmt.Sprintf("Warning: %v.", err))
+			outcome.Notes = append(outcome.Notes, diag.Warningf("%w.", err))
 		}
 	}
 	return nil
 }
 
-// readOrAssume is for a dry run, which needs no root.
+// readOrAssume is for work that needs no root, such as a dry run.
 func readOrAssume(tfs *tracefs.FS) *lasting.State {
 	state, err := lasting.Read(tfs)
 	if err != nil {
@@ -122,7 +124,7 @@ func printOperation(c *cobra.Command, tfs *tracefs.FS, op operation) error {
 	if err := steps.Check(all); err != nil {
 		return err
 	}
-	notices(c, outcome.Notes)
+	notices(c, outcome.Notes.Lines())
 	_, err = io.WriteString(c.OutOrStdout(), steps.ScriptHeader(tfs, outcome.Conditions...)+steps.Script(all))
 	return err
 }
@@ -154,13 +156,13 @@ func (f *chosenProbes) choose(state *lasting.State, names []string) ([]*lasting.
 }
 
 func completeProbes(*cobra.Command, []string, string) ([]cobra.Completion, cobra.ShellCompDirective) {
+	tfs, err := tracefs.Find()
+	if err != nil {
+		return nil, cobra.ShellCompDirectiveNoFileComp
+	}
 	var names []cobra.Completion
-	if tfs, err := tracefs.Find(); err == nil {
-		if state, err := lasting.Read(tfs); err == nil {
-			for _, e := range state.List(lasting.Within{}, false) {
-				names = append(names, e.Name)
-			}
-		}
+	for _, e := range readOrAssume(tfs).List(lasting.Within{}, false) {
+		names = append(names, e.Name)
 	}
 	return names, cobra.ShellCompDirectiveNoFileComp
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/internal/text/table"
@@ -48,25 +49,27 @@ offset of each. A PATTERN is a name or a glob, as for the verbs that trace.`,
 	return c
 }
 
-// jsonText is a string that may not be UTF-8, whose stray bytes encoding/json would lose.
-type jsonText string
-
-func (s jsonText) MarshalJSON() ([]byte, error) { return text.AppendJSON(nil, string(s)), nil }
-
 type symbolPlace struct {
-	Path    jsonText `json:"path"`
-	Func    jsonText `json:"func"`
-	Address string   `json:"address"`
-	Offset  string   `json:"offset"`
+	Path    text.JSONString `json:"path"`
+	Func    text.JSONString `json:"func"`
+	Address string          `json:"address"`
+	Offset  string          `json:"offset"`
+}
+
+func newSymbolPlace(file *target.File, name string, address elfsym.Address, offset elfsym.Offset) symbolPlace {
+	return symbolPlace{
+		Path: text.JSONString(file.Path()), Func: text.JSONString(name),
+		Address: address.String(), Offset: offset.String(),
+	}
 }
 
 type functionRow struct {
 	symbolPlace
-	Size    uint64   `json:"size"`
-	Kind    string   `json:"kind"`
-	Linkage jsonText `json:"linkage"`
-	Version string   `json:"version,omitempty"`
-	Hidden  bool     `json:"hidden,omitempty"`
+	Size    uint64          `json:"size"`
+	Kind    string          `json:"kind"`
+	Linkage text.JSONString `json:"linkage"`
+	Version string          `json:"version,omitempty"`
+	Hidden  bool            `json:"hidden,omitempty"`
 }
 
 type usdtRow struct {
@@ -98,8 +101,11 @@ func listFunctions(c *cobra.Command, flags *outputFlags, file *target.File, patt
 				return err
 			}
 			if out.json {
-				place := symbolPlace{jsonText(file.Path()), jsonText(fn.Name), fn.Address.String(), offset.String()}
-				err = writeJSONLines(out, functionRow{place, fn.Size, fn.Kind.String(), jsonText(fn.Linkage), fn.Version, fn.Hidden})
+				place := newSymbolPlace(file, fn.Name, fn.Address, offset)
+				err = writeJSONLines(out, functionRow{
+					symbolPlace: place, Size: fn.Size, Kind: fn.Kind.String(),
+					Linkage: text.JSONString(fn.Linkage), Version: fn.Version, Hidden: fn.Hidden,
+				})
 			} else {
 				_, err = fmt.Fprintf(out, row, width, fn.Address, width, offset, fn.Size, fn.Kind, text.Escape(listedName(fn)))
 			}
@@ -129,7 +135,7 @@ func listUSDT(c *cobra.Command, flags *outputFlags, file *target.File, patterns 
 		return err
 	}
 	if _, damage := file.USDT(); damage != nil {
-		notice(c, "Warning: %v.", damage)
+		notice(c, "%s", diag.Warningf("%w.", damage))
 	}
 	if len(probes) == 0 {
 		notice(c, "%s has no USDT probes.", file.Path())
@@ -138,7 +144,7 @@ func listUSDT(c *cobra.Command, flags *outputFlags, file *target.File, patterns 
 		var objects []usdtRow
 		var rows [][]string
 		for _, probe := range probes {
-			place := symbolPlace{jsonText(file.Path()), jsonText(target.USDTName(probe)), probe.Address.String(), probe.Offset.String()}
+			place := newSymbolPlace(file, target.USDTName(probe), probe.Address, probe.Offset)
 			row := usdtRow{symbolPlace: place, Provider: probe.Provider, Name: probe.Name, Args: probe.Args}
 			if probe.Semaphore != 0 {
 				row.Semaphore = probe.Semaphore.String()

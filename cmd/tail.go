@@ -64,7 +64,7 @@ func (f *tailFlags) run(c *cobra.Command, _ []string) error {
 	defer trace.Close()
 	locator := lasting.NewLocator(state, f.scope.Instance)
 	defer locator.Close()
-	notices(c, state.ReadingAdvice(f.scope.Instance, !f.snapshot))
+	notices(c, state.ReadingAdvice(f.scope.Instance, !f.snapshot).Lines())
 
 	var totals tail.Totals
 	err = f.out.write(c, func(o *output) (err error) {

@@ -106,10 +106,13 @@ func writeVariables(out *output, rows []variableRow, severalSites bool) error {
 	if out.json || len(rows) == 0 {
 		return writeJSONLines(out, rows...)
 	}
-	columns := []table.Column{table.Left("SITE"), table.Left("NAME"), table.Left("ROLE"), table.Left("TYPE"), table.Left("LOCATION"), table.Left("FETCH")}
-	first := 1
+	columns := []table.Column{
+		table.Left("SITE"), table.Left("NAME"), table.Left("ROLE"),
+		table.Left("TYPE"), table.Left("LOCATION"), table.Left("FETCH"),
+	}
+	firstColumn := 1 // one site needs no column
 	if severalSites {
-		first = 0
+		firstColumn = 0
 	}
 	var cells [][]string
 	for _, row := range rows {
@@ -117,7 +120,9 @@ func writeVariables(out *output, rows []variableRow, severalSites bool) error {
 		if row.Problem != "" && string(row.Problem) != row.Location {
 			fetch = fmt.Sprintf("(%s)", row.Problem)
 		}
-		cells = append(cells, []string{fmt.Sprintf("%s@%s", row.Func, row.Address), string(row.Name), row.Role, string(row.Type), row.Location, fetch}[first:])
+		site := fmt.Sprintf("%s@%s", row.Func, row.Address)
+		line := []string{site, string(row.Name), row.Role, string(row.Type), row.Location, fetch}
+		cells = append(cells, line[firstColumn:])
 	}
-	return table.Write(out, columns[first:], cells)
+	return table.Write(out, columns[firstColumn:], cells)
 }

@@ -48,8 +48,8 @@ type guard struct {
 	digest string
 	// suspended were turned off for a writer.
 	suspended []lasting.Switch
-	// witnesses are the folders of one of the file's events. While they exist, there is no need to read tracefs.
-	witnesses []string
+	// watchedFolders are the folders of one of the file's events. While they exist, there is no need to read tracefs.
+	watchedFolders []string
 }
 
 // run returns once the file has no probes.
@@ -64,14 +64,14 @@ func (g *guard) run() {
 		}
 		pause := idlePause
 		switch {
-		case g.hold == nil || len(g.suspended) > 0 || g.witnesses == nil:
+		case g.hold == nil || len(g.suspended) > 0 || g.watchedFolders == nil:
 			pause = backOff
 		case g.hold.Unleased != nil:
 			pause = unleasedPause
 		}
 		select {
 		case <-signals:
-			g.witnesses = nil
+			g.watchedFolders = nil
 			backOff = shortPause
 		case <-time.After(pause):
 			backOff = min(backOff+backOff/4, idlePause)
@@ -122,7 +122,8 @@ func disableAll(tfs *tracefs.FS, keys []lasting.FileKey) (disabled []lasting.Swi
 	}
 	var failures []error
 	for _, on := range state.Breakpoints(keys) {
-		switch err := tfs.Instance(on.Instance).Enable(on.Event, false).Apply(); {
+		err := tfs.Instance(on.Instance).Enable(on.Event, false).Apply()
+		switch {
 		case err == nil:
 			disabled = append(disabled, on)
 		case !errors.Is(err, fs.ErrNotExist): // unless it was just removed
@@ -187,17 +188,17 @@ func (g *guard) restore() error {
 
 // isVouchedFor reports whether each of the event's files is guarded, and has the contents that its probes were made for.
 func (g *guard) isVouchedFor(e *lasting.ListedEvent) bool {
-	return !slices.ContainsFunc(e.Probes, func(site lasting.ListedProbe) bool {
-		return !g.board.shows(signVouching(site.Digest()), site.FileKey())
+	return !slices.ContainsFunc(e.Probes, func(probe lasting.ListedProbe) bool {
+		return !g.board.shows(signVouching(probe.Digest()), probe.FileKey())
 	})
 }
 
 // leaveIfUnneeded lets go of everything if the file has no probes, and reports whether it did.
 func (g *guard) leaveIfUnneeded() (left bool) {
-	if g.witnesses != nil && !slices.ContainsFunc(g.witnesses, isMissing) {
+	if g.watchedFolders != nil && !slices.ContainsFunc(g.watchedFolders, isMissing) {
 		return false
 	}
-	g.witnesses = nil
+	g.watchedFolders = nil
 	// Under the lock, no `add` can be counting on this guard. If it is taken, the next turn tries again.
 	_ = owner.TryExclusively(g.tfs, func() error {
 		defer debug.FreeOSMemory() // the listing may be large, and the guard idle for months
@@ -206,7 +207,7 @@ func (g *guard) leaveIfUnneeded() (left bool) {
 			return err
 		}
 		if events := state.On(g.keys); len(events) > 0 {
-			g.witnesses = state.Folders(events[0])
+			g.watchedFolders = state.Folders(events[0])
 			return nil
 		}
 		if g.hold != nil {

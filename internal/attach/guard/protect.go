@@ -8,6 +8,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/attach/filehold"
 	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -24,7 +25,7 @@ type Protection struct {
 	files []lasting.File
 	holds []*filehold.Hold
 	// Notes are for the user.
-	Notes []string
+	Notes diag.List
 }
 
 // Protect holds the files, and sees to it that each has a guard. It must run under [owner.Exclusively],
@@ -55,8 +56,9 @@ func (p *Protection) add(board *Board, file lasting.File) error {
 		return fmt.Errorf("%s has just been overwritten; try again", file.Path)
 	}
 	if hold.Unleased != nil {
-		p.Notes = append(p.Notes, fmt.Sprintf("Warning: %s cannot be leased (%v), so its guard notices a write only "+
-			"after it has begun. Disable its probes before overwriting it.", file.Path, hold.Unleased))
+		const format = "%s cannot be leased (%w), so its guard notices a write only after it has begun."
+		warning := diag.Warningf(format, file.Path, hold.Unleased)
+		p.Notes = append(p.Notes, warning.WithHint("Disable its probes before overwriting it."))
 	}
 	key := file.Keys()[0]
 	board.nudge(key)
@@ -64,13 +66,14 @@ func (p *Protection) add(board *Board, file lasting.File) error {
 	answered := await(answerPatience, func() bool {
 		return !board.shows(signPresent, key) || board.shows(signVouching(file.Digest()), key)
 	})
-	switch running := board.Find(key); {
+	running := board.Find(key)
+	switch {
 	case running == nil:
 		if err := start(p.tfs, file); err != nil {
 			return fmt.Errorf("cannot start a guard for %s: %w; `uprobe add --no-guard` does without", file.Path, err)
 		}
-		p.Notes = append(p.Notes,
-			fmt.Sprintf("A guard process stays to disable the probes in %s before it is overwritten.", file.Path))
+		const format = "A guard process stays to disable the probes in %s before it is overwritten."
+		p.Notes = append(p.Notes, diag.Notef(format, file.Path))
 	case !answered:
 		return fmt.Errorf("the guard of %s, process %d, does not answer; kill it and try again", file.Path, running.Pid)
 	}
@@ -94,17 +97,16 @@ func (p *Protection) Release() error {
 
 // CheckMovedFiles fails if a file that is no longer at its path, and so is known only to its guard, was overwritten.
 func CheckMovedFiles(tfs *tracefs.FS, events []*lasting.ListedEvent) error {
-	return checkSites(tfs, events, func(board *Board, e *lasting.ListedEvent, site *lasting.ListedProbe) error {
-		key := site.FileKey()
-		if site.Digest() == "" || !board.shows(signPresent, key) || board.shows(signVouching(site.Digest()), key) {
+	return checkProbes(tfs, events, func(board *Board, e *lasting.ListedEvent, probe *lasting.ListedProbe) error {
+		key := probe.FileKey()
+		if probe.Digest() == "" || !board.shows(signPresent, key) || board.shows(signVouching(probe.Digest()), key) {
 			return nil
 		}
-		if how := site.Stale(); how != lasting.Deleted && how != lasting.Replaced {
+		if how := probe.Stale(); how != lasting.Deleted && how != lasting.Replaced {
 			return nil
 		}
-		return fmt.Errorf("the file that was at %s has been written to since, "+
-			"so %s could corrupt it; run `uprobe rm %[2]s`",
-			site.Path, e.Event)
+		return fmt.Errorf("the file that was at %s has been written to since, so %s could corrupt it; run `uprobe rm %[2]s`",
+			probe.Path, e.Event)
 	})
 }
 
@@ -113,17 +115,20 @@ var ErrSuspended = errors.New("its guard has disabled it for a writer, and may e
 
 // CheckSettled fails with [ErrSuspended] unless the events will stay disabled once they are.
 func CheckSettled(tfs *tracefs.FS, events []*lasting.ListedEvent) error {
-	return checkSites(tfs, events, func(board *Board, e *lasting.ListedEvent, site *lasting.ListedProbe) error {
-		if !board.shows(signSuspending, site.FileKey()) {
+	return checkProbes(tfs, events, func(board *Board, e *lasting.ListedEvent, probe *lasting.ListedProbe) error {
+		if !board.shows(signSuspending, probe.FileKey()) {
 			return nil
 		}
 		return fmt.Errorf("cannot disable %s now: %w; wait until %s is closed, or remove the probe",
-			e.Event, ErrSuspended, site.Path)
+			e.Event, ErrSuspended, probe.Path)
 	})
 }
 
-// checkSites returns the first failure among the sites that are ours.
-func checkSites(tfs *tracefs.FS, events []*lasting.ListedEvent, check func(*Board, *lasting.ListedEvent, *lasting.ListedProbe) error) error {
+// A probeCheck examines one probe of an event by its guard's signs.
+type probeCheck func(*Board, *lasting.ListedEvent, *lasting.ListedProbe) error
+
+// checkProbes returns the first failure among the probes that are ours.
+func checkProbes(tfs *tracefs.FS, events []*lasting.ListedEvent, check probeCheck) error {
 	board, err := OpenBoard(tfs)
 	if err != nil {
 		return err
@@ -181,10 +186,12 @@ func Dismiss(tfs *tracefs.FS, outcome *lasting.Outcome) {
 
 // await reports whether the condition came to hold in time.
 func await(patience time.Duration, holds func() bool) bool {
-	for deadline := time.Now().Add(patience); !holds(); time.Sleep(shortPause) {
+	deadline := time.Now().Add(patience)
+	for !holds() {
 		if time.Now().After(deadline) {
 			return false
 		}
+		time.Sleep(shortPause)
 	}
 	return true
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/filehold"
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
@@ -18,12 +19,13 @@ import (
 // maxEvents bounds one `add`; removing that many takes about half a minute.
 const maxEvents = 128
 
+// adder plans one `add`.
 type adder struct {
-	*State
-	Outcome
-	Within
-	// portable says that the steps are for a script, which may run on another machine.
-	portable bool
+	state   *State
+	outcome Outcome
+	within  Within
+	// host is the machine that will take the steps.
+	host host.Facts
 	// instanceReady says that the instance exists, or that a step so far creates it.
 	instanceReady, ownsInstance bool
 }
@@ -32,41 +34,39 @@ type adder struct {
 //
 // A companion is the only record that an event or an instance is ours, so it is defined before either.
 // Wherever the steps stop, [State.Remove] and [State.Sweep] find all that they made.
-func (s *State) Add(drafts []*Draft, sc Within) (*Outcome, error) { return s.add(drafts, sc, false) }
+func (s *State) Add(drafts []*Draft, within Within) (*Outcome, error) {
+	return s.add(drafts, within, host.This())
+}
 
-func (s *State) add(drafts []*Draft, sc Within, portable bool) (*Outcome, error) {
-	sc.Group = cmp.Or(sc.Group, DefaultGroup)
-	if owner.IsRun(sc.Group) || owner.IsRun(sc.Instance) {
+func (s *State) add(drafts []*Draft, within Within, machine host.Facts) (*Outcome, error) {
+	within.Group = cmp.Or(within.Group, DefaultGroup)
+	if owner.IsRun(within.Group) || owner.IsRun(within.Instance) {
 		return nil, fmt.Errorf("names that start with %s belong to single runs, and are cleaned up; choose another", owner.Prefix)
 	}
 	if s.unshared {
-		drafts = oneSiteEach(drafts)
+		drafts = oneProbeEach(drafts)
 	}
 	if len(drafts) > maxEvents {
 		return nil, fmt.Errorf("these sites need %d events, and more than %d are slow to remove; narrow the pattern, or use `uprobe trace`", len(drafts), maxEvents)
 	}
-	a := &adder{State: s, Within: sc, portable: portable}
+	a := &adder{state: s, within: within, host: machine}
 	a.findInstance()
 	for _, d := range drafts {
 		if err := a.addDraft(d); err != nil {
 			return nil, err
 		}
 	}
-	if sc.Instance != "" && s.HasInstance(sc.Instance) {
-		a.assume(steps.Present(s.FS.Instance(sc.Instance).Path(""), Buffer(sc.Instance)+" is missing"))
-	} else if sc.Instance != "" {
-		a.assume(steps.Absent(s.FS.Instance(sc.Instance).Path(""), Buffer(sc.Instance)+" exists already"))
-	}
-	a.note(s.WarnIfOff(sc.Instance))
-	return &a.Outcome, nil
+	a.assumeInstanceAsFound()
+	a.outcome.Notes.Add(s.adviseIfOff(within.Instance)...)
+	return &a.outcome, nil
 }
 
-func oneSiteEach(drafts []*Draft) []*Draft {
+func oneProbeEach(drafts []*Draft) []*Draft {
 	var split []*Draft
 	for _, d := range drafts {
-		for i := range d.Sites {
+		for i := range d.Probes {
 			one := *d
-			one.Sites, one.Named = d.Sites[i:i+1], d.Named && i == 0
+			one.Probes, one.Named = d.Probes[i:i+1], d.Named && i == 0
 			split = append(split, &one)
 		}
 	}
@@ -75,12 +75,12 @@ func oneSiteEach(drafts []*Draft) []*Draft {
 
 // findInstance learns whether the instance exists, and whether it is one that `add` creates.
 func (a *adder) findInstance() {
-	a.instanceReady = a.HasInstance(a.Instance)
+	a.instanceReady = a.state.HasInstance(a.within.Instance)
 	a.ownsInstance = !a.instanceReady
-	for _, e := range slices.Concat(a.Events, a.orphans) {
-		if !a.ownsInstance && e.Home == a.Instance && e.ownsHome {
+	for _, e := range slices.Concat(a.state.Events, a.state.orphans) {
+		if !a.ownsInstance && e.Home == a.within.Instance && e.ownsHome {
 			a.ownsInstance = true
-			a.assume(steps.Present(eventFolder(a.FS, e.companions[0]), Buffer(a.Instance)+" is not ours"))
+			a.assume(steps.Present(eventFolder(a.state.FS, e.companions[0]), Buffer(a.within.Instance)+" is not ours"))
 		}
 	}
 }
@@ -88,72 +88,87 @@ func (a *adder) findInstance() {
 // enableDraft enables the draft's event, first creating the instance if this is its first use.
 func (a *adder) enableDraft(d *Draft, name tracefs.Event, instance string) {
 	if !a.instanceReady {
-		in := a.FS.Instance(a.Instance)
-		a.Steps = append(a.Steps, steps.Step{
+		in := a.state.FS.Instance(a.within.Instance)
+		a.outcome.Steps = append(a.outcome.Steps, steps.Step{
 			Why: "Create the instance, a buffer of its own.", Do: in.Create(), UndoWhy: "Remove the instance.", Undo: in.Remove(),
 		})
-		a.donef("Created the instance %s.", a.Instance)
+		a.outcome.donef("Created the instance %s.", a.within.Instance)
 		a.instanceReady = true
 	}
-	a.Steps = append(a.Steps, a.enable(name, instance, d.Filter, steps.WhileMapped(d.File))...)
+	a.outcome.Steps = append(a.outcome.Steps, a.state.enable(name, instance, d.Filter, steps.WhileMapped(d.File))...)
 }
 
 func (a *adder) addDraft(d *Draft) error {
-	if err := pack.CheckStrings(d.Sites[0].Probe); err != nil && !a.portable {
+	if err := pack.CheckStrings(d.Probes[0].Probe, a.host); err != nil {
 		return err
 	}
 	file, err := newFile(d.File.OSFile(), d.File.Path())
 	if err != nil {
 		return err
 	}
-	if now, err := file.Stat(); err != nil || !filehold.SameContents(d.File.Info(), now) {
+	if err := a.checkFile(d, file); err != nil {
+		return err
+	}
+	if !d.Unguarded {
+		a.outcome.wantGuard(file)
+	}
+	return a.addUnderFreeName(d, file)
+}
+
+// checkFile fails if the file has changed since the draft was made, or since an earlier probe was put in it.
+func (a *adder) checkFile(d *Draft, file File) error {
+	now, err := file.Stat()
+	if err != nil || !filehold.SameContents(d.File.Info(), now) {
 		return fmt.Errorf("%s changed while it was being read; try again", file.Path)
 	}
 	// The kernel would reuse what it remembers of the old instruction.
-	for _, e := range a.On(file.Keys()) {
+	for _, e := range a.state.On(file.Keys()) {
 		if err := e.checkIntact(); err != nil {
 			return err
 		}
 	}
-	if !d.Unguarded {
-		a.expose(file)
-	}
+	return nil
+}
+
+// addUnderFreeName tries NAME, NAME_2 and so on, until it finds one that is free or already is this event.
+// A name that the user chose is never changed: its event is extended, or the draft is refused.
+func (a *adder) addUnderFreeName(d *Draft, file File) error {
 	for attempt := 1; ; attempt++ {
-		name := tracefs.Event{Group: a.Group, Name: d.Name}
+		name := tracefs.Event{Group: a.within.Group, Name: d.Name}
 		if attempt > 1 {
 			name.Name += "_" + strconv.Itoa(attempt)
 		}
-		if slices.Contains(a.Added, name) {
+		if slices.Contains(a.outcome.Added, name) {
 			continue
 		}
-		existing := a.event(name)
+		existing := a.state.event(name)
 		if existing == nil {
 			a.assumeAbsent(name)
-			a.Added = append(a.Added, name)
+			a.outcome.Added = append(a.outcome.Added, name)
 			return a.define(d, file, name)
 		}
 		a.assumePresent(existing)
 		missing := missingFrom(existing, d, file)
 		switch {
-		case existing.Ours && existing.Home != a.Instance && d.Named:
+		case existing.Ours && existing.Home != a.within.Instance && d.Named:
 			return fmt.Errorf("%s exists, in %s; choose another name", name, Buffer(existing.Home))
-		case existing.Ours && existing.Home != a.Instance: // so that each instance's probes can be removed alone
-		case len(missing.Sites) == 0 && existing.Filter == d.Filter:
-			a.Added = append(a.Added, name)
+		case existing.Ours && existing.Home != a.within.Instance: // so that each instance's probes can be removed alone
+		case len(missing.Probes) == 0 && existing.Filter == d.Filter:
+			a.outcome.Added = append(a.outcome.Added, name)
 			a.reuse(existing, d)
 			return nil
 		case d.Named:
-			a.Added = append(a.Added, name)
+			a.outcome.Added = append(a.outcome.Added, name)
 			return a.extend(existing, missing, file)
 		}
-		a.note(existing.WarnIfStale())
+		a.outcome.Notes.Add(existing.adviseIfStale()...)
 	}
 }
 
 // missingFrom returns the part of d that e lacks.
 func missingFrom(e *ListedEvent, d *Draft, file File) *Draft {
 	missing := *d
-	missing.Sites = slices.DeleteFunc(slices.Clone(d.Sites), func(wanted DraftSite) bool {
+	missing.Probes = slices.DeleteFunc(slices.Clone(d.Probes), func(wanted DraftProbe) bool {
 		return slices.ContainsFunc(e.Probes, func(s ListedProbe) bool {
 			sameFile := slices.Contains(file.Keys(), s.FileKey()) || s.FileKey() == FileKey(wanted.Path)
 			samePlace := s.Definition.Offset == wanted.Offset && s.Definition.Return == wanted.Return
@@ -169,132 +184,106 @@ func sameArg(listed, wanted tracefs.Arg) bool {
 }
 
 func (a *adder) reuse(e *ListedEvent, d *Draft) {
-	if slices.Contains(e.EnabledIn, a.Instance) && !a.portable {
-		a.donef("%s is already there and enabled: %s.", e.Event, describe(d))
+	if slices.Contains(e.EnabledIn, a.within.Instance) && a.host.Known() {
+		a.outcome.donef("%s is already there and enabled: %s.", e.Event, describe(d))
 		return
 	}
-	a.enableDraft(d, e.Event, a.Instance)
-	a.donef("%s is already there, and now enabled: %s.", e.Event, describe(d))
+	a.enableDraft(d, e.Event, a.within.Instance)
+	a.outcome.donef("%s is already there, and now enabled: %s.", e.Event, describe(d))
 }
 
 func (a *adder) define(d *Draft, file File, name tracefs.Event) error {
-	if err := a.defineProbes(d, file, name, a.FS.Remove(name)); err != nil {
+	if err := a.defineProbes(d, file, name, a.state.FS.Remove(name)); err != nil {
 		return err
 	}
-	a.enableDraft(d, name, a.Instance)
-	a.donef("Added and enabled %s: %s.", name, describe(d))
+	a.enableDraft(d, name, a.within.Instance)
+	a.outcome.donef("Added and enabled %s: %s.", name, describe(d))
 	return nil
 }
 
 // extend adds the sites of d to an event that the user named.
 func (a *adder) extend(e *ListedEvent, d *Draft, file File) error {
-	sameArgs := len(d.Sites) > 0 && e.Probes[0].Definition.Return == d.Sites[0].Return &&
-		slices.EqualFunc(e.Probes[0].Definition.Args, d.Sites[0].Args, func(listed, wanted tracefs.Arg) bool {
-			wanted.Fetch = listed.Fetch
-			return sameArg(listed, wanted)
-		})
-	undo := a.FS.RemoveProbes(d.probes(e.Event)...)
-	occupied := slices.ContainsFunc(e.Probes, func(s ListedProbe) bool {
-		return s.Path == file.Path && slices.ContainsFunc(d.Sites, func(p DraftSite) bool { return p.Offset == s.Definition.Offset })
-	})
-	if !e.Ours || !sameArgs || occupied || e.Filter != d.Filter {
+	undo := a.state.FS.RemoveProbes(d.definitions(e.Event)...)
+	if !e.Ours || !hasSameFormat(e, d) || hasProbeAtSameOffset(e, d, file) || e.Filter != d.Filter {
 		return fmt.Errorf("%s exists with another definition; choose another name, or first run `uprobe rm %[1]s`", e.Event)
 	}
 	if err := e.checkIntact(); err != nil {
 		return err
 	}
-	if a.unshared || undo.Err() != nil {
+	if a.state.unshared || undo.Err() != nil {
 		return fmt.Errorf("%s exists, and with this kernel or path a site cannot safely join it; choose another name", e.Event)
 	}
-	if !d.Unguarded && !e.unguarded && !a.portable {
-		if err := a.exposeFilesOf(e); err != nil {
+	if !d.Unguarded && !e.unguarded && a.host.Known() {
+		if err := a.outcome.wantGuardsFor(e); err != nil {
 			return err
 		}
 	}
 	// An enabled event accepts a new probe, and does not arm it.
 	for _, instance := range e.EnabledIn {
-		a.Steps = append(a.Steps, a.disable(e.Event, instance))
+		a.outcome.Steps = append(a.outcome.Steps, a.state.disable(e.Event, instance))
 	}
 	if err := a.defineProbes(d, file, e.Event, undo); err != nil {
 		return err
 	}
-	for _, instance := range slices.Compact(slices.Sorted(slices.Values(append([]string{a.Instance}, e.EnabledIn...)))) {
+	instances := append([]string{a.within.Instance}, e.EnabledIn...)
+	slices.Sort(instances)
+	for _, instance := range slices.Compact(instances) {
 		a.enableDraft(d, e.Event, instance)
 	}
-	a.donef("Added to %s and enabled it: %s.", e.Event, describe(d))
+	a.outcome.donef("Added to %s and enabled it: %s.", e.Event, describe(d))
 	return nil
 }
 
+// hasSameFormat reports whether the draft's probes record what the event's do, from wherever they fetch it.
+func hasSameFormat(e *ListedEvent, d *Draft) bool {
+	if len(d.Probes) == 0 {
+		return false
+	}
+	listed, wanted := e.Probes[0].Definition, d.Probes[0].Probe
+	return listed.Return == wanted.Return && slices.EqualFunc(listed.Args, wanted.Args, func(have, want tracefs.Arg) bool {
+		want.Fetch = have.Fetch
+		return sameArg(have, want)
+	})
+}
+
+func hasProbeAtSameOffset(e *ListedEvent, d *Draft, file File) bool {
+	for _, listed := range e.Probes {
+		for _, wanted := range d.Probes {
+			if listed.Path == file.Path && listed.Definition.Offset == wanted.Offset {
+				return true
+			}
+		}
+	}
+	return false
+}
+
 func (a *adder) defineProbes(d *Draft, file File, name tracefs.Event, undo tracefs.Change) error {
-	if !a.unshared {
+	if !a.state.unshared {
 		if err := a.defineCompanion(d, file, name); err != nil {
 			return err
 		}
 		a.removeOrphansOf(name)
 	}
-	a.Steps = append(a.Steps, steps.Step{
-		Why: "Define the probe for " + describe(d) + ".", Do: a.FS.DefineOn(file.File, d.probes(name)...), Probes: len(d.Sites),
+	a.outcome.Steps = append(a.outcome.Steps, steps.Step{
+		Why: "Define the probe for " + describe(d) + ".", Do: a.state.FS.DefineOn(file.File, d.definitions(name)...), Probes: len(d.Probes),
 		UndoWhy: "Remove it.", Undo: undo,
 	})
 	return nil
 }
 
-func (a *adder) defineCompanion(d *Draft, file File, name tracefs.Event) error {
-	labels := make([]label, len(d.Sites))
-	for i, site := range d.Sites {
-		labels[i] = label{
-			event: name, path: file.Path, name: site.Func, identity: file.identity,
-			instance: a.Instance, ownsInstance: a.ownsInstance,
-			leaves: d.Leaves, tailJump: site.TailJump, approximate: site.Approximate,
-			unguarded: d.Unguarded, filter: d.Filter,
-		}
-		if a.portable { // of this machine's file, only the contents hold elsewhere
-			labels[i].path, labels[i].identity = site.Path, identity{digest: file.Digest()}
-		}
-	}
-	probes := d.probes(name)
-	companion := companionEvent(probes[0], labels[0], 0)
-	for attempt := 1; a.isOrphan(companion); attempt++ {
-		companion = companionEvent(probes[0], labels[0], attempt)
-	}
-	notes, err := companions(companion, probes, labels)
-	if err != nil {
-		return err
-	}
-	a.Steps = append(a.Steps, steps.Step{
-		Why: "Keep the path and function name of " + name.String() + " in a companion event, which is never enabled.",
-		Do:  a.FS.DefineOn(file.File, notes...), Probes: len(notes),
-		UndoWhy: "Remove the companion.", Undo: a.FS.Remove(companion),
-	})
-	return nil
-}
-
-func (a *adder) isOrphan(companion tracefs.Event) bool {
-	return slices.ContainsFunc(a.orphans, func(orphan *ListedEvent) bool { return orphan.companions[0] == companion })
-}
-
-// removeOrphansOf removes old labels that would be taken for those of the event's new probes.
-func (a *adder) removeOrphansOf(name tracefs.Event) {
-	orphans := slices.DeleteFunc(slices.Clone(a.orphans), func(orphan *ListedEvent) bool { return orphan.Event != name })
-	for _, orphan := range orphans {
-		a.assume(steps.Present(eventFolder(a.FS, orphan.companions[0]), "an old companion of "+name.String()+" is missing"))
-	}
-	abandoned := slices.DeleteFunc(a.abandonedInstances(orphans), func(instance string) bool { return instance == a.Instance })
-	a.Steps = append(a.Steps, a.removeRemains(orphans, abandoned)...)
-}
-
+// describe says in a few words what a draft probes.
 func describe(d *Draft) string {
 	funcs := map[string]bool{}
-	offsets := make([]string, len(d.Sites))
-	for i, site := range d.Sites {
-		funcs[site.Func] = true
-		offsets[i] = text.Hex(site.Offset).String()
+	offsets := make([]string, len(d.Probes))
+	for i, probe := range d.Probes {
+		funcs[probe.Func] = true
+		offsets[i] = text.Hex(probe.Offset).String()
 	}
-	what := d.Sites[0].Func
+	what := d.Probes[0].Func
 	if len(funcs) > 1 {
 		what = text.Count(len(funcs), "function")
 	}
-	if d.Leaves || d.Sites[0].Return {
+	if d.Leaves || d.Probes[0].Return {
 		what = "the return from " + what
 	}
 	const shown = 4

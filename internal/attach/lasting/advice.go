@@ -5,26 +5,28 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
 // Advice returns what someone looking at these events should know.
-func (s *State) Advice(events []*ListedEvent, sc Within) []string {
-	var o Outcome
+func (s *State) Advice(events []*ListedEvent, within Within) diag.List {
+	var notes diag.List
 	for _, e := range events {
-		o.note(e.WarnIfStale())
+		notes.Add(e.adviseIfStale()...)
 		if e.Ours {
-			o.note(s.WarnIfOff(sc.InstanceFor(e)))
+			notes.Add(s.adviseIfOff(within.InstanceFor(e))...)
 		}
 	}
 	if len(events) == 0 {
-		o.note("There are no probes; `uprobe add BINARY FUNCTION` adds one.", s.WarnIfOff(sc.Instance))
+		notes.Add(diag.Notef("There are no probes; `uprobe add BINARY FUNCTION` adds one."))
+		notes.Add(s.adviseIfOff(within.Instance)...)
 	}
-	if hidden := len(s.List(sc, true)) - len(events); hidden > 0 {
-		o.note(fmt.Sprintf("Others have defined %s; `uprobe list --all` shows them.", text.Count(hidden, "event")))
+	if hidden := len(s.List(within, true)) - len(events); hidden > 0 {
+		notes.Add(diag.Notef("Others have defined %s; `uprobe list --all` shows them.", text.Count(hidden, "event")))
 	}
-	return o.Notes
+	return notes
 }
 
 // Buffer names an instance in a sentence.
@@ -51,14 +53,14 @@ func (s *State) NeedInstance(name string) error {
 	return fmt.Errorf("there is no instance named %s; `uprobe add --instance %[1]s` creates it", name)
 }
 
-// WarnOfOthers returns a warning, if others' events are enabled in the instance, that the effect reaches them too.
+// warnOfOthers returns a warning, if others' events are enabled in the instance, that the effect reaches them too.
 // It leaves out the events that the user named.
-func (s *State) WarnOfOthers(instance, effect string, named ...*ListedEvent) string {
+func (s *State) warnOfOthers(instance, effect string, named ...*ListedEvent) diag.List {
 	others := slices.DeleteFunc(s.Others(instance), func(other tracefs.Event) bool {
 		return slices.ContainsFunc(named, func(e *ListedEvent) bool { return e.Event == other })
 	})
 	if len(others) == 0 {
-		return ""
+		return nil
 	}
 	const shown = 3
 	var names []string
@@ -68,46 +70,51 @@ func (s *State) WarnOfOthers(instance, effect string, named ...*ListedEvent) str
 	if len(others) > shown {
 		names = append(names, fmt.Sprintf("%d more", len(others)-shown))
 	}
-	return fmt.Sprintf("Warning: others' events are enabled in %s (%s), and %s.", Buffer(instance), strings.Join(names, ", "), effect)
+	const format = "others' events are enabled in %s (%s), and %s."
+	return diag.List{diag.Warningf(format, Buffer(instance), strings.Join(names, ", "), effect)}
 }
 
-// WarnIfOff returns a warning if the instance is not recording.
-func (s *State) WarnIfOff(instance string) string {
-	if on, err := s.FS.Instance(instance).Tracing(); on || err != nil {
-		return ""
+// adviseIfOff returns a note if the instance is not recording.
+func (s *State) adviseIfOff(instance string) diag.List {
+	on, err := s.FS.Instance(instance).Tracing()
+	if on || err != nil {
+		return nil
 	}
-	return fmt.Sprintf("tracing_on is 0 in %s, so hits are counted but not recorded; `uprobe on%s` starts recording.", Buffer(instance), InstanceFlag(instance))
+	const format = "tracing_on is 0 in %s, so hits are counted but not recorded; `uprobe on%s` starts recording."
+	return diag.List{diag.Notef(format, Buffer(instance), InstanceFlag(instance))}
 }
 
-// WarnIfStale returns a warning if the event's file is no longer at its path.
-func (e *ListedEvent) WarnIfStale() string {
+// adviseIfStale returns a warning if the event's file was overwritten, and a note if it is no longer at its path.
+func (e *ListedEvent) adviseIfStale() diag.List {
 	if err := e.checkIntact(); err != nil {
-		return "Warning: " + err.Error() + "."
+		return diag.List{diag.Warningf("%w.", err)}
 	}
+	const format = "%s was %s after %s was added, so only processes started before that can hit it; " +
+		"remove it and add it again."
 	for i := range e.Probes {
 		if how := e.Probes[i].Stale(); how != "" {
-			return fmt.Sprintf("%s was %s after %s was added, so only processes started before that can hit it; remove it and add it again.", e.Probes[i].Path, how, e.Name)
+			return diag.List{diag.Notef(format, e.Probes[i].Path, how, e.Name)}
 		}
 	}
-	return ""
+	return nil
 }
 
 // ReadingAdvice returns what someone about to read an instance should know.
-func (s *State) ReadingAdvice(instance string, consuming bool) []string {
-	var o Outcome
+func (s *State) ReadingAdvice(instance string, consuming bool) diag.List {
+	var notes diag.List
 	for _, e := range s.List(Within{}, false) {
 		if slices.Contains(e.EnabledIn, instance) {
-			o.note(e.WarnIfStale())
+			notes.Add(e.adviseIfStale()...)
 		}
 	}
-	o.note(s.WarnIfOff(instance))
+	notes.Add(s.adviseIfOff(instance)...)
 	if !consuming {
-		return o.Notes
+		return notes
 	}
 	if len(s.enabled[instance]) == 0 {
-		o.note(fmt.Sprintf("No event is enabled in %s; `uprobe list` shows the probes.", Buffer(instance)))
+		notes.Add(diag.Notef("No event is enabled in %s; `uprobe list` shows the probes.", Buffer(instance)))
 	}
-	o.note(s.WarnOfOthers(instance, "reading consumes their records too; --snapshot does not"))
-	o.note(fmt.Sprintf("Reading %s; Ctrl-C stops.", Buffer(instance)))
-	return o.Notes
+	notes.Add(s.warnOfOthers(instance, "reading consumes their records too; --snapshot does not")...)
+	notes.Add(diag.Notef("Reading %s; Ctrl-C stops.", Buffer(instance)))
+	return notes
 }

@@ -7,6 +7,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -28,7 +29,7 @@ type Outcome struct {
 	// Lasting gathers, as the steps run, what stays done even if a later one fails.
 	Lasting []string
 	// Notes are warnings and advice.
-	Notes []string
+	Notes diag.List
 
 	// assumes is what the steps take for granted of the kernel's events and instances.
 	assumes []steps.Condition
@@ -37,14 +38,6 @@ type Outcome struct {
 
 func (o *Outcome) donef(format string, args ...any) {
 	o.Done = append(o.Done, fmt.Sprintf(format, args...))
-}
-
-func (o *Outcome) note(notes ...string) {
-	for _, note := range notes {
-		if note != "" && !slices.Contains(o.Notes, note) {
-			o.Notes = append(o.Notes, note)
-		}
-	}
 }
 
 // SetTracing starts or stops recording in an instance.
@@ -56,60 +49,75 @@ func (s *State) SetTracing(instance string, on bool) (*Outcome, error) {
 	} else {
 		o.Steps = []steps.Step{{Why: "Stop recording.", Do: s.FS.Instance(instance).SetTracing(false)}}
 		o.donef("Tracing is off in %s. Enabled probes still slow their programs; `uprobe disable` stops that.", Buffer(instance))
-		o.note(s.WarnOfOthers(instance, "they are no longer recorded either"))
+		o.Notes.Add(s.warnOfOthers(instance, "they are no longer recorded either")...)
 	}
 	return o, s.NeedInstance(instance)
 }
 
 // SetEnabled enables or disables events.
-func (s *State) SetEnabled(events []*ListedEvent, sc Within, on bool) (*Outcome, error) {
+func (s *State) SetEnabled(events []*ListedEvent, within Within, on bool) (*Outcome, error) {
 	o := &Outcome{}
 	for _, e := range events {
-		instance := sc.InstanceFor(e)
+		instance := within.InstanceFor(e)
 		if err := s.NeedInstance(instance); err != nil {
 			return nil, err
 		}
-		if err := e.checkIntact(); on && err != nil {
+		if !on {
+			s.planDisabling(o, e, instance)
+			continue
+		}
+		if err := s.planEnabling(o, e, instance); err != nil {
 			return nil, err
-		}
-		if on {
-			o.requireContents(e)
-		}
-		if on && !e.unguarded {
-			if err := o.exposeFilesOf(e); err != nil {
-				return nil, err
-			}
-		}
-		was := slices.Contains(e.EnabledIn, instance)
-		switch {
-		case on && was && !s.Blind:
-			o.donef("%s is already enabled.", e.Event)
-		case on:
-			o.Steps = append(o.Steps, s.enable(e.Event, instance, e.Filter, whileMapped(e))...)
-			o.donef("Enabled %s.", e.Event)
-		case was:
-			o.Steps = append(o.Steps, s.disable(e.Event, instance))
-			o.donef("Disabled %s.", e.Event)
-		default:
-			o.donef("%s is already disabled.", e.Event)
-		}
-		if on {
-			o.note(s.WarnIfOff(instance), e.WarnIfStale())
-		} else if i := slices.IndexFunc(e.EnabledIn, func(name string) bool { return name != instance }); i >= 0 {
-			o.note(fmt.Sprintf("%s is still enabled in %s.", e.Event, Buffer(e.EnabledIn[i])))
 		}
 	}
 	return o, nil
 }
 
-func (s *State) enable(e tracefs.Event, instance, filter string, guard func(func() error) error) []steps.Step {
+func (s *State) planEnabling(o *Outcome, e *ListedEvent, instance string) error {
+	if err := e.checkIntact(); err != nil {
+		return err
+	}
+	o.requireContents(e)
+	if !e.unguarded {
+		if err := o.wantGuardsFor(e); err != nil {
+			return err
+		}
+	}
+	if slices.Contains(e.EnabledIn, instance) && !s.Blind {
+		o.donef("%s is already enabled.", e.Event)
+	} else {
+		o.Steps = append(o.Steps, s.enable(e.Event, instance, e.Filter, whileMapped(e))...)
+		o.donef("Enabled %s.", e.Event)
+	}
+	o.Notes.Add(s.adviseIfOff(instance)...)
+	o.Notes.Add(e.adviseIfStale()...)
+	return nil
+}
+
+func (s *State) planDisabling(o *Outcome, e *ListedEvent, instance string) {
+	if slices.Contains(e.EnabledIn, instance) {
+		o.Steps = append(o.Steps, s.disable(e.Event, instance))
+		o.donef("Disabled %s.", e.Event)
+	} else {
+		o.donef("%s is already disabled.", e.Event)
+	}
+	elsewhere := slices.IndexFunc(e.EnabledIn, func(name string) bool { return name != instance })
+	if elsewhere >= 0 {
+		o.Notes.Add(diag.Notef("%s is still enabled in %s.", e.Event, Buffer(e.EnabledIn[elsewhere])))
+	}
+}
+
+// aroundStep is a [steps.Step.Guard]: it runs a step, and does something before or after it.
+type aroundStep = func(do func() error) error
+
+func (s *State) enable(e tracefs.Event, instance, filter string, around aroundStep) []steps.Step {
 	in := s.FS.Instance(instance)
 	var list []steps.Step
 	if filter != "" {
 		list = append(list, steps.Step{Why: "Filter " + e.String() + " in the kernel.", Do: in.SetFilter(e, filter)})
 	}
 	return append(list, steps.Step{
-		Why: "Enable " + e.String() + ": the kernel now writes a breakpoint into the code.", Do: in.Enable(e, true), Guard: guard,
+		Why: "Enable " + e.String() + ": the kernel now writes a breakpoint into the code.", Do: in.Enable(e, true), Guard: around,
 		UndoWhy: "Disable it again.", Undo: in.Enable(e, false),
 	})
 }
@@ -123,7 +131,7 @@ func (s *State) disable(e tracefs.Event, instance string) steps.Step {
 }
 
 // whileMapped guards the enabling of an existing event, with those of its files that are still to be found.
-func whileMapped(e *ListedEvent) func(func() error) error {
+func whileMapped(e *ListedEvent) aroundStep {
 	return func(do func() error) error {
 		open := files{}
 		defer open.close()

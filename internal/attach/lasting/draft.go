@@ -1,15 +1,14 @@
 package lasting
 
 import (
-	"cmp"
 	"fmt"
-	"path/filepath"
 	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/flow"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -28,10 +27,10 @@ const (
 // Draft is an event to be added.
 type Draft struct {
 	// Name is a wish unless Named: another is chosen if it is taken.
-	Name  string
-	Named bool
-	File  *elfsym.File
-	Sites []DraftSite
+	Name   string
+	Named  bool
+	File   *elfsym.File
+	Probes []DraftProbe
 	// Leaves marks p: probes on a function's exits.
 	Leaves bool
 	Filter string
@@ -39,8 +38,8 @@ type Draft struct {
 	Unguarded bool
 }
 
-// DraftSite is one probe of a draft.
-type DraftSite struct {
+// DraftProbe is one probe of a draft.
+type DraftProbe struct {
 	// Probe lacks its Event.
 	tracefs.Probe
 	Func string
@@ -50,22 +49,22 @@ type DraftSite struct {
 	TailJump bool
 }
 
-func draftSite(probe tracefs.Probe, placed *place.Probe) DraftSite {
-	return DraftSite{Probe: probe, Func: placed.Site.Name, Approximate: placed.IsApproximate(), TailJump: placed.Tail}
+func draftProbe(probe tracefs.Probe, placed *place.Probe) DraftProbe {
+	return DraftProbe{Probe: probe, Func: placed.Site.Name, Approximate: placed.IsApproximate(), TailJump: placed.Tail}
 }
 
-// probes returns the draft's definitions in an event.
-func (d *Draft) probes(name tracefs.Event) []tracefs.Probe {
-	probes := make([]tracefs.Probe, len(d.Sites))
-	for i, site := range d.Sites {
-		probes[i] = site.Probe
+// definitions returns the draft's probes as they are defined in an event.
+func (d *Draft) definitions(name tracefs.Event) []tracefs.Probe {
+	probes := make([]tracefs.Probe, len(d.Probes))
+	for i, probe := range d.Probes {
+		probes[i] = probe.Probe
 		probes[i].Event = name
 	}
 	return probes
 }
 
 // Drafts sorts placed probes into events with readable arguments. With a name, they share as few as they can.
-func Drafts(placed []place.Probe, name string) (drafts []*Draft, notes []string, err error) {
+func Drafts(placed []place.Probe, name string) (drafts []*Draft, notes diag.List, err error) {
 	funcs := map[string]bool{}
 	for i := range placed {
 		funcs[placed[i].Site.Name] = true
@@ -75,6 +74,7 @@ func Drafts(placed []place.Probe, name string) (drafts []*Draft, notes []string,
 		file                    *elfsym.File
 		name, signature, filter string
 	}
+	var caveats []string
 	byKey := map[key]*Draft{}
 	for i := range placed {
 		p := &placed[i]
@@ -82,29 +82,43 @@ func Drafts(placed []place.Probe, name string) (drafts []*Draft, notes []string,
 		if err != nil {
 			return nil, nil, fmt.Errorf("cannot probe %s: %w", place.Describe(p.Site), err)
 		}
-		notes = append(notes, p.Values.Unreadable()...)
-		if filter != "" && p.Guard == nil && (p.Role == model.RoleEntry || p.Role == model.RoleExit) {
-			notes = append(notes, "The kernel filters entries and returns apart, so the other end of every call is still recorded; `uprobe trace` filters whole calls.")
-		}
-		if p.Guard != nil && len(p.Guard.Masks()) == 0 {
-			notes = append(notes, fmt.Sprintf("The jump at offset %s fires even when its target lies inside %s; `uprobe trace` tells the two apart.", p.Offset, p.Site.Name))
-		}
+		caveats = append(caveats, caveatsOf(p, filter)...)
 		k := key{p.Site.File.File, eventName(p, name, shared), signature(probe), filter}
 		if byKey[k] == nil {
 			named := name != "" && !slices.ContainsFunc(drafts, func(d *Draft) bool { return d.Name == k.name })
-			byKey[k] = &Draft{Name: k.name, Named: named, File: k.file, Leaves: leaves(p) && !p.KernelReturn, Filter: filter}
+			byKey[k] = &Draft{Name: k.name, Named: named, File: k.file, Leaves: isExit(p) && !p.KernelReturn, Filter: filter}
 			drafts = append(drafts, byKey[k])
 		}
-		byKey[k].Sites = append(byKey[k].Sites, draftSite(probe, p))
+		byKey[k].Probes = append(byKey[k].Probes, draftProbe(probe, p))
 	}
 	if name != "" && !slices.ContainsFunc(drafts, func(d *Draft) bool { return d.Name == name }) {
 		drafts[0].Name = name // returns alone need no suffix
 	}
-	return drafts, slices.Compact(slices.Sorted(slices.Values(notes))), nil
+	slices.Sort(caveats)
+	for _, caveat := range slices.Compact(caveats) {
+		notes = append(notes, diag.Notef("%s", caveat))
+	}
+	return drafts, notes, nil
 }
 
-func leaves(p *place.Probe) bool { return p.Role == model.RoleExit || p.Role == model.RoleReturn }
+// caveatsOf says where the kernel's own text for a probe shows less, or more, than a run would.
+func caveatsOf(p *place.Probe, filter string) []string {
+	caveats := p.Values.Unreadable()
+	isPaired := p.Role == model.RoleEntry || p.Role == model.RoleExit
+	if filter != "" && p.Guard == nil && isPaired {
+		caveats = append(caveats, "The kernel filters entries and returns apart, "+
+			"so the other end of every call is still recorded; `uprobe trace` filters whole calls.")
+	}
+	if p.Guard != nil && len(p.Guard.Masks()) == 0 {
+		caveats = append(caveats, fmt.Sprintf("The jump at offset %s fires even when its target lies inside %s; "+
+			"`uprobe trace` tells the two apart.", p.Offset, p.Site.Name))
+	}
+	return caveats
+}
 
+func isExit(p *place.Probe) bool { return p.Role == model.RoleExit || p.Role == model.RoleReturn }
+
+// readableProbe returns the definition and the kernel filter for a probe whose hits are read as text.
 func readableProbe(p *place.Probe, shared bool) (probe tracefs.Probe, filter string, err error) {
 	probe = tracefs.Probe{Return: p.KernelReturn, Path: p.Site.File.Path(), Offset: uint64(p.Offset), RefCounter: p.Semaphore()}
 	if shared {
@@ -137,6 +151,7 @@ func guardFilter(g *flow.Guard) string {
 	}
 	var cases []string
 	for index := range 1 << len(g.Masks()) {
+		// Bit i of index says whether mask i is set, and Truth has a bit for each such combination.
 		if g.Truth>>index&1 == 0 {
 			continue
 		}
@@ -160,46 +175,4 @@ func signature(p tracefs.Probe) string {
 		s += " " + arg.Name + ":" + arg.Type
 	}
 	return s
-}
-
-// EventName returns the name that a probe's event gets unless it is shared or taken.
-func EventName(p *place.Probe) string { return eventName(p, "", false) }
-
-func eventName(p *place.Probe, chosen string, shared bool) string {
-	name := chosen
-	switch {
-	case chosen == "" && shared:
-		name = deriveName(p.Site.File.Path(), "funcs")
-	case chosen == "":
-		name = deriveName(p.Site.File.Path(), p.Site.Name)
-	}
-	switch {
-	case p.Tail:
-		return name + "_tail"
-	case leaves(p):
-		return name + "_ret"
-	}
-	return name
-}
-
-// deriveName returns a legal event name for a function in a file: bash_main, libc_malloc.
-func deriveName(path, function string) string {
-	file, _, _ := strings.Cut(filepath.Base(path), ".so")
-	name := identifier(identifier(file, maxFileInName)+" "+function, tracefs.MaxName-suffixRoom)
-	if name == "" || name[0] <= '9' {
-		name = "_" + name
-	}
-	return name
-}
-
-// funcTag is how an event that several functions share names one.
-func funcTag(function string) string { return cmp.Or(identifier(function, maxFuncArg), "_") }
-
-// identifier turns each run of other characters into one underscore.
-func identifier(s string, limit int) string {
-	words := strings.FieldsFunc(s, func(r rune) bool {
-		return r != '_' && (r < '0' || r > '9') && (r < 'a' || r > 'z') && (r < 'A' || r > 'Z')
-	})
-	s = strings.Join(words, "_")
-	return s[:min(len(s), limit)]
 }

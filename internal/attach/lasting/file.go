@@ -14,10 +14,10 @@ import (
 // for probes whose inode is not known, such as those of a script.
 type FileKey string
 
-// FileKey returns the key of the site's file.
-func (s *ListedProbe) FileKey() FileKey { return FileKey(cmp.Or(s.identity.inode, s.Path)) }
+// FileKey returns the key of the probe's file.
+func (s *ListedProbe) FileKey() FileKey { return FileKey(cmp.Or(s.identity.stamp.inode, s.Path)) }
 
-// Digest returns the [shell.Digest] of the file that the site was checked in, or "" if that is not known.
+// Digest returns the [shell.Digest] of the file that the probe was checked in, or "" if that is not known.
 func (s *ListedProbe) Digest() string { return s.identity.digest }
 
 // File is a file whose probes an operation enables.
@@ -33,8 +33,8 @@ func newFile(open *os.File, path string) (File, error) {
 	return File{File: open, Path: path, identity: id}, err
 }
 
-// Keys returns the keys by which sites know the file. The first is its inode.
-func (f File) Keys() []FileKey { return []FileKey{FileKey(f.identity.inode), FileKey(f.Path)} }
+// Keys returns the keys by which probes know the file. The first is its inode.
+func (f File) Keys() []FileKey { return []FileKey{FileKey(f.identity.stamp.inode), FileKey(f.Path)} }
 
 // Digest returns the [shell.Digest] of the contents that the operation was planned for.
 func (f File) Digest() string { return f.identity.digest }
@@ -45,34 +45,35 @@ func (f File) Unchanged() bool {
 	return err == nil && f.identity.sameContents(now)
 }
 
-func (o *Outcome) expose(file File) {
-	if !slices.ContainsFunc(o.Files, func(have File) bool { return have.identity.inode == file.identity.inode }) {
+// wantGuard adds the file to o.Files, unless it is there.
+func (o *Outcome) wantGuard(file File) {
+	if !slices.ContainsFunc(o.Files, func(have File) bool { return have.identity.stamp.inode == file.identity.stamp.inode }) {
 		o.Files = append(o.Files, file)
 	}
 }
 
-// exposeFilesOf adds those of the event's files that are still at their paths.
-func (o *Outcome) exposeFilesOf(e *ListedEvent) error {
+// wantGuardsFor adds those of the event's files that are still at their paths.
+func (o *Outcome) wantGuardsFor(e *ListedEvent) error {
 	seen := map[FileKey]bool{}
 	for i := range e.Probes {
-		site := &e.Probes[i]
-		if seen[site.FileKey()] || !e.Ours || site.Stale() != "" {
+		probe := &e.Probes[i]
+		if seen[probe.FileKey()] || !e.Ours || probe.Stale() != "" {
 			continue
 		}
-		seen[site.FileKey()] = true
-		open, err := openProbed(site.Path)
+		seen[probe.FileKey()] = true
+		open, err := openProbed(probe.Path)
 		if err != nil {
 			return err
 		}
 		o.opened = append(o.opened, open)
-		file, err := newFile(open, site.Path)
+		file, err := newFile(open, probe.Path)
 		if err != nil {
 			return err
 		}
-		if site.identity != (identity{}) && !site.identity.sameContents(file.identity) {
-			return fmt.Errorf("%s has just been overwritten", site.Path)
+		if probe.identity != (identity{}) && !probe.identity.sameContents(file.identity) {
+			return fmt.Errorf("%s has just been overwritten", probe.Path)
 		}
-		o.expose(file)
+		o.wantGuard(file)
 	}
 	return nil
 }
@@ -85,10 +86,10 @@ func (o *Outcome) FileKeys() [][]FileKey {
 	}
 	seen := map[FileKey]bool{}
 	for _, e := range o.Removed {
-		for _, site := range e.Probes {
-			if !seen[site.FileKey()] {
-				seen[site.FileKey()] = true
-				all = append(all, []FileKey{site.FileKey(), FileKey(site.Path)})
+		for _, probe := range e.Probes {
+			if !seen[probe.FileKey()] {
+				seen[probe.FileKey()] = true
+				all = append(all, []FileKey{probe.FileKey(), FileKey(probe.Path)})
 			}
 		}
 	}
@@ -103,7 +104,7 @@ func (o *Outcome) Close() {
 }
 
 func (e *ListedEvent) isOn(keys []FileKey) bool {
-	return slices.ContainsFunc(e.Probes, func(site ListedProbe) bool { return slices.Contains(keys, site.FileKey()) })
+	return slices.ContainsFunc(e.Probes, func(probe ListedProbe) bool { return slices.Contains(keys, probe.FileKey()) })
 }
 
 // On returns our events that have a probe in the file.

@@ -10,16 +10,16 @@ import (
 // files opens probed files on demand, to name what is in them.
 type files map[string]*elfsym.File
 
-// of returns the site's file, or nil if that can no longer be read.
-func (f files) of(site *ListedProbe) *elfsym.File {
-	file, tried := f[site.Path]
+// of returns the probe's file, or nil if that can no longer be read.
+func (f files) of(probe *ListedProbe) *elfsym.File {
+	file, tried := f[probe.Path]
 	// Others' paths are as they typed them, and some mean something else to us.
-	ambiguous := !strings.HasPrefix(site.Path, "/") || strings.HasPrefix(site.Path, "/proc/self/")
+	ambiguous := !strings.HasPrefix(probe.Path, "/") || strings.HasPrefix(probe.Path, "/proc/self/")
 	if !tried && !ambiguous {
-		file, _ = elfsym.Open(site.Path)
-		f[site.Path] = file
+		file, _ = elfsym.Open(probe.Path)
+		f[probe.Path] = file
 	}
-	if site.Stale() != "" {
+	if probe.Stale() != "" {
 		return nil
 	}
 	return file
@@ -44,13 +44,13 @@ func NameFunctions(events []*ListedEvent) {
 	}
 }
 
-func (f files) name(site *ListedProbe) {
-	if site.Func != "" {
+func (f files) name(probe *ListedProbe) {
+	if probe.Func != "" {
 		return
 	}
-	if file := f.of(site); file != nil {
-		if address, err := file.Address(elfsym.Offset(site.Definition.Offset)); err == nil {
-			site.Func = nameAt(file, address)
+	if file := f.of(probe); file != nil {
+		if address, err := file.Address(elfsym.Offset(probe.Definition.Offset)); err == nil {
+			probe.Func = nameAt(file, address)
 		}
 	}
 }

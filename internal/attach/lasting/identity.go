@@ -16,7 +16,7 @@ import (
 // identity tells a probed file from a later one at its path. It is zero for other people's probes.
 type identity struct {
 	// stamp is zero for the probes of a script, which was made on some other machine.
-	stamp
+	stamp stamp
 	// digest is that of the contents. Labels from before it was kept have none.
 	digest string
 }
@@ -39,14 +39,15 @@ func stampOf(file *os.File) (stamp, error) {
 		s.changeTime = fmt.Sprintf("%x", stat.Ctim.Nano())
 	}
 	// When an overlay copies a file up, it keeps the numbers, and only the time of birth tells.
-	var x unix.Statx_t
-	if unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &x) == nil && x.Mask&unix.STATX_BTIME != 0 {
-		s.inode += fmt.Sprintf(".%x.%x", x.Btime.Sec, x.Btime.Nsec)
+	var extended unix.Statx_t
+	err = unix.Statx(int(file.Fd()), "", unix.AT_EMPTY_PATH, unix.STATX_BTIME, &extended)
+	if err == nil && extended.Mask&unix.STATX_BTIME != 0 {
+		s.inode += fmt.Sprintf(".%x.%x", extended.Btime.Sec, extended.Btime.Nsec)
 	}
 	return s, nil
 }
 
-// identified spares reading a file again for each of its sites.
+// identified spares reading a file again for each of its probes.
 var identified = struct {
 	sync.Mutex
 	digests map[stamp]string
@@ -61,7 +62,8 @@ func identify(file *os.File) (identity, error) {
 	defer identified.Unlock()
 	digest, known := identified.digests[now]
 	if !known {
-		if digest, err = shell.Digest(file); err != nil {
+		digest, err = shell.Digest(file)
+		if err != nil {
 			return identity{}, err
 		}
 		identified.digests[now] = digest
@@ -72,7 +74,7 @@ func identify(file *os.File) (identity, error) {
 // sameContents reports whether the file is as it was when id was taken.
 func (id identity) sameContents(now identity) bool {
 	if id.digest == "" {
-		return id.version == now.version
+		return id.stamp.version == now.stamp.version
 	}
 	return id.digest == now.digest
 }
@@ -104,11 +106,11 @@ func (s *ListedProbe) Stale() Staleness {
 	}
 	defer file.Close()
 	now, err := stampOf(file)
-	fromScript := s.identity.inode == ""
+	fromScript := s.identity.stamp.inode == ""
 	switch {
 	case err != nil || now == s.identity.stamp:
 		return ""
-	case !fromScript && now.inode != s.identity.inode:
+	case !fromScript && now.inode != s.identity.stamp.inode:
 		return Replaced
 	case s.hasSameContents():
 		return ""
@@ -118,7 +120,7 @@ func (s *ListedProbe) Stale() Staleness {
 	return Overwritten
 }
 
-// hasSameContents reads the file at the site's path. One that cannot be read is taken to differ.
+// hasSameContents reads the file at the probe's path. One that cannot be read is taken to differ.
 func (s *ListedProbe) hasSameContents() bool {
 	file, err := openProbed(s.Path)
 	if err != nil {

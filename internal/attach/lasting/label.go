@@ -48,7 +48,7 @@ const (
 func (l label) encode() ([]byte, error) {
 	data := labelMagic + strings.Join([]string{
 		"e=" + l.event.String(), "p=" + l.path,
-		"d=" + l.identity.inode, "v=" + l.identity.version, "c=" + l.identity.changeTime, "h=" + l.identity.digest,
+		"d=" + l.identity.stamp.inode, "v=" + l.identity.stamp.version, "c=" + l.identity.stamp.changeTime, "h=" + l.identity.digest,
 		"i=" + l.instance, "w=" + l.filter,
 		"o=" + flag(l.ownsInstance), "x=" + flag(l.leaves), "a=" + flag(l.approximate), "u=" + flag(l.unguarded),
 		"t=" + flag(l.tailJump),

@@ -9,6 +9,9 @@ import (
 	"github.com/uprobe/uprobe/internal/binary/arch"
 )
 
+// reloadInterval bounds how often lines of unknown events make a Locator read tracefs again.
+const reloadInterval = 20 * time.Millisecond
+
 // Locator finds the probes behind lines of trace text, which have neither a group nor a file.
 type Locator struct {
 	state    *State
@@ -42,47 +45,47 @@ func (l *Locator) Close() { l.files.close() }
 
 // Site returns the probe that a line came from, or nil if that cannot be told.
 func (l *Locator) Site(line *events.Event) *ListedProbe {
-	site := l.find(line)
+	probe := l.find(line)
 	// The probe may have been added since, but the line may also be any other event's.
-	if site == nil && line.Address != 0 && time.Since(l.reloaded) > 20*time.Millisecond {
+	if probe == nil && line.Address != 0 && time.Since(l.reloaded) > reloadInterval {
 		if state, err := Read(l.state.FS); err == nil {
 			l.index(state)
-			site = l.find(line)
+			probe = l.find(line)
 		}
 		l.reloaded = time.Now()
 	}
-	if site != nil {
-		l.files.name(site)
+	if probe != nil {
+		l.files.name(probe)
 	}
-	return site
+	return probe
 }
 
 func (l *Locator) find(line *events.Event) (found *ListedProbe) {
 	const pageMask = 0xfff // files are mapped in whole pages, so these bits of the address are the offset's
 	tag, tagged := line.Arg(funcArg)
-	for _, site := range l.byName[line.Name] {
-		if site.Definition.Offset&pageMask != line.Address&pageMask || site.Definition.Return != line.Return {
+	for _, probe := range l.byName[line.Name] {
+		if probe.Definition.Offset&pageMask != line.Address&pageMask || probe.Definition.Return != line.Return {
 			continue
 		}
-		if tagged && site.tagged() && funcTag(site.Func) != tag.Value {
+		if tagged && probe.tagged() && funcTag(probe.Func) != tag.Value {
 			continue
 		}
-		if found != nil && (found.Func != site.Func || found.Func == "" || found.Path != site.Path) {
+		if found != nil && (found.Func != probe.Func || found.Func == "" || found.Path != probe.Path) {
 			return nil
 		}
 		if found == nil || !found.Approximate { // a line that may be either's is not known to be a call
-			found = site
+			found = probe
 		}
 	}
 	return found
 }
 
-// tagged reports whether the site's first argument only names its function.
+// tagged reports whether the probe's first argument only names its function.
 func (s *ListedProbe) tagged() bool {
 	return len(s.Definition.Args) > 0 && s.Definition.Args[0].Name == funcArg && s.Definition.Args[0].Fetch == `\"`+funcTag(s.Func)+`"`
 }
 
-// Args returns the line's arguments, less any that only names the site's function.
+// Args returns the line's arguments, less any that only names the probe's function.
 func (s *ListedProbe) Args(line *events.Event) []events.Arg {
 	if s != nil && s.tagged() && len(line.Args) > 0 {
 		return line.Args[1:]
@@ -91,21 +94,27 @@ func (s *ListedProbe) Args(line *events.Event) []events.Arg {
 }
 
 // Caller names the function that a return went to, or returns "".
-func (l *Locator) Caller(site *ListedProbe, line *events.Event) string {
-	if file := l.files.of(site); file != nil {
-		if probed, err := file.Address(elfsym.Offset(site.Definition.Offset)); err == nil {
-			// The byte before the return address is surely in the calling function.
-			if fn, ok := file.FunctionAt(probed + elfsym.Address(line.ReturnSite-line.Address) - 1); ok {
-				return fn.Name
-			}
-		}
+func (l *Locator) Caller(probe *ListedProbe, line *events.Event) string {
+	file := l.files.of(probe)
+	if file == nil {
+		return ""
 	}
-	return ""
+	probed, err := file.Address(elfsym.Offset(probe.Definition.Offset))
+	if err != nil {
+		return ""
+	}
+	returnAddress := probed + elfsym.Address(line.ReturnSite-line.Address)
+	// The byte before the return address is surely in the calling function.
+	caller, found := file.FunctionAt(returnAddress - 1)
+	if !found {
+		return ""
+	}
+	return caller.Name
 }
 
-// Arch returns the machine of the site's file, or nil if that can no longer be read.
-func (l *Locator) Arch(site *ListedProbe) *arch.Arch {
-	file := l.files.of(site)
+// Arch returns the machine of the probe's file, or nil if that can no longer be read.
+func (l *Locator) Arch(probe *ListedProbe) *arch.Arch {
+	file := l.files.of(probe)
 	if file == nil {
 		return nil
 	}

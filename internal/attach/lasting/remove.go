@@ -4,40 +4,42 @@ import (
 	"slices"
 
 	"github.com/uprobe/uprobe/internal/attach/steps"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // Remove removes events, with their companions and any instance that was created for them alone.
 //
 // A companion is the only record that an event or an instance is ours, so it goes last, as it came first.
 // Wherever the steps stop, a later Remove or [State.Sweep] finds all that is left.
-func (s *State) Remove(events []*ListedEvent, sc Within) *Outcome {
+func (s *State) Remove(events []*ListedEvent, within Within) *Outcome {
 	o := &Outcome{}
 	for _, e := range events {
 		for _, instance := range e.EnabledIn {
 			o.Steps = append(o.Steps, s.disable(e.Event, instance))
 		}
 		for _, instance := range append([]string{e.Home}, e.EnabledIn...) {
-			o.note(s.WarnOfOthers(instance, "removing an event clears that whole buffer", events...))
+			o.Notes.Add(s.warnOfOthers(instance, "removing an event clears that whole buffer", events...)...)
 		}
-		o.Steps = append(o.Steps, o.lasting("Removed "+e.String()+".", steps.Step{
+		o.Steps = append(o.Steps, o.reportOnceDone("Removed "+e.String()+".", steps.Step{
 			Why: "Remove " + e.String() + ".", Do: s.FS.Remove(e.Event),
 		}))
 	}
 	if len(events) == 0 {
-		o.note("There are no probes to remove.")
+		o.Notes.Add(diag.Notef("There are no probes to remove."))
 	}
 	if s.Blind {
-		o.note("Without reading tracefs, the events' companions are not known; `uprobe clean` removes any that remain.")
+		o.Notes.Add(diag.Notef("Without reading tracefs, the events' companions are not known; " +
+			"`uprobe clean` removes any that remain."))
 	}
 	o.Removed = events
-	gone := slices.Concat(events, s.orphansIn(sc))
+	gone := slices.Concat(events, s.orphansIn(within))
 	o.Tidy = s.removeRemains(gone, s.abandonedInstances(gone))
 	return o
 }
 
 // Sweep removes what is left of events that are gone: by hand, or because `add` or `rm` was killed.
-func (s *State) Sweep(sc Within) *Outcome {
-	orphans := s.orphansIn(sc)
+func (s *State) Sweep(within Within) *Outcome {
+	orphans := s.orphansIn(within)
 	instances := s.abandonedInstances(orphans)
 	o := &Outcome{Steps: s.removeRemains(orphans, instances)}
 	for _, instance := range instances {
@@ -49,12 +51,12 @@ func (s *State) Sweep(sc Within) *Outcome {
 	return o
 }
 
-func (s *State) orphansIn(sc Within) []*ListedEvent {
-	return slices.DeleteFunc(slices.Clone(s.orphans), func(orphan *ListedEvent) bool { return !sc.covers(orphan) })
+func (s *State) orphansIn(within Within) []*ListedEvent {
+	return eventsWhere(s.orphans, within.covers)
 }
 
-// lasting has the step add a line to o.Lasting once it is done.
-func (o *Outcome) lasting(line string, step steps.Step) steps.Step {
+// reportOnceDone has the step add a line to o.Lasting once it is done.
+func (o *Outcome) reportOnceDone(line string, step steps.Step) steps.Step {
 	step.Guard = func(do func() error) error {
 		if err := do(); err != nil {
 			return err

@@ -1,6 +1,7 @@
 package lasting
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -15,43 +16,47 @@ type Within struct {
 	Group, Instance string
 }
 
-func (sc Within) covers(e *ListedEvent) bool {
-	return (sc.Group == "" || e.Group == sc.Group) &&
-		(sc.Instance == "" || e.Home == sc.Instance || slices.Contains(e.EnabledIn, sc.Instance))
+func (within Within) covers(e *ListedEvent) bool {
+	return (within.Group == "" || e.Group == within.Group) &&
+		(within.Instance == "" || e.Home == within.Instance || slices.Contains(e.EnabledIn, within.Instance))
 }
 
 // InstanceFor returns the instance in which an operation on e takes place.
-func (sc Within) InstanceFor(e *ListedEvent) string {
-	if sc.Instance != "" {
-		return sc.Instance
+func (within Within) InstanceFor(e *ListedEvent) string {
+	if within.Instance != "" {
+		return within.Instance
 	}
 	return e.Home
 }
 
 // List returns our events in the scope, or with others everyone's.
-func (s *State) List(sc Within, others bool) []*ListedEvent {
-	return s.where(func(e *ListedEvent) bool { return (others || e.Ours) && sc.covers(e) })
+func (s *State) List(within Within, others bool) []*ListedEvent {
+	return s.where(func(e *ListedEvent) bool { return (others || e.Ours) && within.covers(e) })
 }
 
 // All returns the events that were added in the scope, for an operation on every one.
-func (s *State) All(sc Within) ([]*ListedEvent, error) {
+func (s *State) All(within Within) ([]*ListedEvent, error) {
 	if s.Blind {
 		return nil, errors.New("cannot tell which probes exist without reading tracefs; run as root, or name them")
 	}
 	return s.where(func(e *ListedEvent) bool {
-		return e.Ours && sc.covers(e) && (sc.Instance == "" || e.Home == sc.Instance)
+		return e.Ours && within.covers(e) && (within.Instance == "" || e.Home == within.Instance)
 	}), nil
 }
 
 func (s *State) where(match func(*ListedEvent) bool) []*ListedEvent {
-	return slices.DeleteFunc(slices.Clone(s.Events), func(e *ListedEvent) bool { return !match(e) })
+	return eventsWhere(s.Events, match)
+}
+
+func eventsWhere(events []*ListedEvent, match func(*ListedEvent) bool) []*ListedEvent {
+	return slices.DeleteFunc(slices.Clone(events), func(e *ListedEvent) bool { return !match(e) })
 }
 
 // Select returns the events that names stand for. A name is GROUP/NAME, GROUP/, an event's NAME, or the function of ours.
-func (s *State) Select(names []string, sc Within) ([]*ListedEvent, error) {
+func (s *State) Select(names []string, within Within) ([]*ListedEvent, error) {
 	var selected []*ListedEvent
 	for _, name := range names {
-		events, err := s.selectOne(name, sc)
+		events, err := s.selectOne(name, within)
 		if err != nil {
 			return nil, err
 		}
@@ -64,20 +69,34 @@ func (s *State) Select(names []string, sc Within) ([]*ListedEvent, error) {
 	return selected, nil
 }
 
-func (s *State) selectOne(name string, sc Within) ([]*ListedEvent, error) {
-	inGroup := func(e *ListedEvent) bool { return sc.Group == "" || e.Group == sc.Group }
-	for _, reading := range []struct {
-		several bool
-		match   func(*ListedEvent) bool
-	}{
-		{true, func(e *ListedEvent) bool { return e.Group+"/" == name || e.Group+"/"+e.Name == name }},
-		{false, func(e *ListedEvent) bool { return e.Ours && inGroup(e) && e.Name == name }},
-		{true, func(e *ListedEvent) bool {
-			return e.Ours && sc.covers(e) && !slices.ContainsFunc(e.Probes, func(site ListedProbe) bool { return site.Func != name })
-		}},
-		{false, func(e *ListedEvent) bool { return inGroup(e) && e.Name == name }},
-	} {
-		switch found := s.where(reading.match); {
+// A reading is one way to understand a name.
+type reading struct {
+	match func(*ListedEvent) bool
+	// several says that the name may stand for more than one event.
+	several bool
+}
+
+// readingsOf returns the ways to understand a name, best first.
+func readingsOf(name string, within Within) []reading {
+	isFullName := func(e *ListedEvent) bool { return e.Group+"/" == name || e.Group+"/"+e.Name == name }
+	isShortName := func(e *ListedEvent) bool { return e.Name == name && (within.Group == "" || e.Group == within.Group) }
+	isOurShortName := func(e *ListedEvent) bool { return e.Ours && isShortName(e) }
+	isOurFunction := func(e *ListedEvent) bool {
+		hasOther := slices.ContainsFunc(e.Probes, func(probe ListedProbe) bool { return probe.Func != name })
+		return e.Ours && within.covers(e) && !hasOther
+	}
+	return []reading{
+		{match: isFullName, several: true},
+		{match: isOurShortName},
+		{match: isOurFunction, several: true},
+		{match: isShortName},
+	}
+}
+
+func (s *State) selectOne(name string, within Within) ([]*ListedEvent, error) {
+	for _, reading := range readingsOf(name, within) {
+		found := s.where(reading.match)
+		switch {
 		case len(found) > 1 && !reading.several:
 			return nil, fmt.Errorf("%s is in several groups; say %s or %s", name, found[0].Event, found[1].Event)
 		case len(found) > 0:
@@ -85,7 +104,7 @@ func (s *State) selectOne(name string, sc Within) ([]*ListedEvent, error) {
 		}
 	}
 	if s.Blind {
-		return assumeEvent(name, sc)
+		return assumeEvent(name, within)
 	}
 	var known []string
 	for _, e := range s.Events {
@@ -97,13 +116,9 @@ func (s *State) selectOne(name string, sc Within) ([]*ListedEvent, error) {
 	return nil, fmt.Errorf("there is no probe named %s; `uprobe list --all` shows those that exist", name)
 }
 
-func assumeEvent(name string, sc Within) ([]*ListedEvent, error) {
+// assumeEvent makes up the event that a name stands for, where tracefs cannot be read.
+func assumeEvent(name string, within Within) ([]*ListedEvent, error) {
 	event, err := tracefs.ParseEvent(name)
-	if event.Group == "" {
-		event.Group = sc.Group
-	}
-	if event.Group == "" {
-		event.Group = DefaultGroup
-	}
-	return []*ListedEvent{{Event: event, Home: sc.Instance, EnabledIn: []string{sc.Instance}}}, err
+	event.Group = cmp.Or(event.Group, within.Group, DefaultGroup)
+	return []*ListedEvent{{Event: event, Home: within.Instance, EnabledIn: []string{within.Instance}}}, err
 }

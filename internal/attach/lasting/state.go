@@ -121,7 +121,7 @@ func stateOf(tfs *tracefs.FS, counts []tracefs.Count) (*State, error) {
 
 // join groups probes into events and gives each its label.
 func (s *State) join(counts []tracefs.Count) {
-	type siteKey struct {
+	type probeKey struct {
 		event  tracefs.Event
 		offset uint64
 	}
@@ -131,14 +131,14 @@ func (s *State) join(counts []tracefs.Count) {
 	}
 	var labels []companionLabel
 	var probes []tracefs.Count
-	unclaimed := map[siteKey][]companionLabel{}
+	unclaimed := map[probeKey][]companionLabel{}
 	for _, c := range counts {
 		l, isCompanion := readLabel(c.Probe)
 		if !isCompanion {
 			probes = append(probes, c)
 			continue
 		}
-		key := siteKey{l.event, c.Probe.Offset}
+		key := probeKey{l.event, c.Probe.Offset}
 		labels = append(labels, companionLabel{l, c.Probe})
 		unclaimed[key] = append(unclaimed[key], companionLabel{l, c.Probe})
 	}
@@ -152,7 +152,7 @@ func (s *State) join(counts []tracefs.Count) {
 			byName[e.Event] = e
 			s.Events = append(s.Events, e)
 		}
-		key := siteKey{e.Event, c.Probe.Offset}
+		key := probeKey{e.Event, c.Probe.Offset}
 		if len(unclaimed[key]) == 0 {
 			e.Probes = append(e.Probes, ListedProbe{Definition: c.Probe, Hits: c.Hits, Path: c.Probe.Path, Return: c.Probe.Return})
 			continue
@@ -174,7 +174,7 @@ func (s *State) join(counts []tracefs.Count) {
 	}
 }
 
-// addLabelled adds a site of ours. The first label speaks for the whole event.
+// addLabelled adds a probe of ours. The first label speaks for the whole event.
 func (e *ListedEvent) addLabelled(c tracefs.Count, l label, companion tracefs.Event) {
 	if len(e.companions) == 0 {
 		e.Ours, e.Home, e.Filter = true, l.instance, l.filter

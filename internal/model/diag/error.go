@@ -40,3 +40,12 @@ func WithoutHint(err error) error {
 	}
 	return err
 }
+
+// A Failure is an error that is still to be given its advice.
+type Failure struct{ cause error }
+
+// Failf begins an error with advice. It formats as [fmt.Errorf] does.
+func Failf(format string, args ...any) Failure { return Failure{fmt.Errorf(format, args...)} }
+
+// Hintf completes the error.
+func (f Failure) Hintf(format string, args ...any) error { return Hintf(f.cause, format, args...) }

@@ -121,10 +121,7 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 // checkDefinition leaves the path to [tracefs.FS.DefineOn], which copes with any.
 func checkDefinition(d Definition, opts Options) error {
 	d.Path = "/"
-	if !opts.Host.Known() {
-		return d.Validate()
-	}
-	return cmp.Or(d.Validate(), CheckStrings(d.Probe))
+	return cmp.Or(d.Validate(), CheckStrings(d.Probe, opts.Host))
 }
 
 // findSpots joins the probes on one instruction, which the kernel would fire in no promised order.

@@ -13,10 +13,10 @@ import (
 var ErrStringMayPanic = errors.New("the kernel's :string can log a warning near 4096 bytes, and panic_on_warn is set here; " +
 	"read a bounded buffer instead, as in --arg 's=arg1:bytes[64]'")
 
-// CheckStrings refuses a probe that copies a string of unbounded length where that could panic this kernel.
+// CheckStrings refuses a probe that copies a string of unbounded length where that could panic the kernel.
 // A script makes the test where it runs.
-func CheckStrings(probe tracefs.Probe) error {
-	if HasUnboundedString(probe) && host.This().PanicsOnWarning() {
+func CheckStrings(probe tracefs.Probe, kernel host.Kernel) error {
+	if HasUnboundedString(probe) && kernel.PanicsOnWarning() {
 		return ErrStringMayPanic
 	}
 	return nil

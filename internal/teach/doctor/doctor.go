@@ -15,6 +15,7 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -39,6 +40,16 @@ type Finding struct {
 	Fix    string `json:"fix,omitempty"`
 }
 
+func passed(check, detail string) Finding { return Finding{Check: check, Status: OK, Detail: detail} }
+
+func warned(check, detail, fix string) Finding {
+	return Finding{Check: check, Status: Warn, Detail: detail, Fix: fix}
+}
+
+func failed(check, detail, fix string) Finding {
+	return Finding{Check: check, Status: Fail, Detail: detail, Fix: fix}
+}
+
 const asRoot = "run as root, with sudo"
 
 // Examine checks the machine. It is given tracefs, or the reason why there is none.
@@ -47,7 +58,7 @@ func Examine(tfs *tracefs.FS, notFound error) []Finding {
 	if notFound != nil {
 		findings = append(findings, noTracefs(notFound), lockdown(nil))
 	} else {
-		findings = append(findings, Finding{"tracefs", OK, "mounted at " + tfs.Dir(), ""})
+		findings = append(findings, passed("tracefs", "mounted at "+tfs.Dir()))
 		access := unix.Faccessat(unix.AT_FDCWD, tfs.Instance("").Path("uprobe_events"), unix.W_OK, unix.AT_EACCESS)
 		findings = append(findings, uprobeEvents(access), permissions(tfs, access), lockdown(tfs))
 		if _, err := tfs.Probes(); err == nil && access == nil {
@@ -57,17 +68,16 @@ func Examine(tfs *tracefs.FS, notFound error) []Finding {
 	findings = append(findings, pidNamespace(), panicOnWarn())
 	for _, feature := range ebpfx.Features() {
 		if feature.Missing == "" {
-			findings = append(findings, Finding{feature.Name, OK, "works", ""})
+			findings = append(findings, passed(feature.Name, "works"))
 		} else {
-			findings = append(findings, Finding{feature.Name, Warn, feature.Missing, feature.Fix})
+			findings = append(findings, warned(feature.Name, feature.Missing, feature.Fix))
 		}
 	}
 	return findings
 }
 
 func noTracefs(why error) Finding {
-	cause, _, _ := strings.Cut(why.Error(), ";")
-	finding := Finding{"tracefs", Fail, cause, "mount -t tracefs tracefs " + tracefs.DefaultDir}
+	finding := failed("tracefs", withoutAdvice(why), "mount -t tracefs tracefs "+tracefs.DefaultDir)
 	switch {
 	case errors.Is(why, unix.ENODEV):
 		finding.Fix = "boot a kernel with CONFIG_FTRACE=y and CONFIG_UPROBE_EVENTS=y"
@@ -79,35 +89,50 @@ func noTracefs(why error) Finding {
 	return finding
 }
 
+// withoutAdvice says why there is no tracefs. What to do about it goes in the finding's Fix.
+func withoutAdvice(why error) string {
+	// The text of a mount that root could have made ends in the advice to be root.
+	needsRoot := errors.Is(why, unix.EACCES) || errors.Is(why, unix.EPERM) && os.Geteuid() != 0
+	var refusal *tracefs.Error
+	if needsRoot && errors.As(why, &refusal) {
+		return fmt.Sprintf("cannot %s: %v", refusal.Op, fs.ErrPermission)
+	}
+	return diag.WithoutHint(why).Error()
+}
+
 func uprobeEvents(access error) Finding {
 	const check = "CONFIG_UPROBE_EVENTS"
 	switch {
 	case errors.Is(access, fs.ErrNotExist):
-		return Finding{check, Fail, "tracefs has no uprobe_events", "boot a kernel with CONFIG_UPROBE_EVENTS=y"}
+		return failed(check, "tracefs has no uprobe_events", "boot a kernel with CONFIG_UPROBE_EVENTS=y")
 	case errors.Is(access, fs.ErrPermission):
-		return Finding{check, Warn, "cannot be checked without permission", asRoot}
+		return warned(check, "cannot be checked without permission", asRoot)
 	}
-	return Finding{check, OK, "uprobe_events exists", ""}
+	return passed(check, "uprobe_events exists")
 }
 
 func permissions(tfs *tracefs.FS, access error) Finding {
 	const check = "permissions"
 	switch {
 	case errors.Is(access, unix.EROFS):
-		return Finding{check, Fail, "tracefs is mounted read-only", "remount it read-write, or mount another and pass --tracefs"}
+		return failed(check, "tracefs is mounted read-only",
+			"remount it read-write, or mount another and pass --tracefs")
 	case errors.Is(access, fs.ErrPermission):
-		return Finding{check, Fail, fmt.Sprintf("user %d may not write to tracefs; offset, symbols, vars, report and --dry-run still work", os.Geteuid()), asRoot}
+		const detail = "user %d may not write to tracefs; offset, symbols, vars, report and --dry-run still work"
+		return failed(check, fmt.Sprintf(detail, os.Geteuid()), asRoot)
 	}
 	// Root owns whatever the kernel creates. Anyone else may be let in by gid= and chmod, which new files ignore.
 	if access == nil && os.Geteuid() != 0 {
-		if err := tryInstance(tfs); errors.Is(err, fs.ErrPermission) {
+		err := tryInstance(tfs)
+		if errors.Is(err, fs.ErrPermission) {
 			const detail = "user %d may write to uprobe_events, but not to the new instances and events that tracing needs"
-			return Finding{check, Fail, fmt.Sprintf(detail, os.Geteuid()), asRoot}
-		} else if err != nil {
-			return Finding{check, Warn, err.Error(), ""}
+			return failed(check, fmt.Sprintf(detail, os.Geteuid()), asRoot)
+		}
+		if err != nil {
+			return warned(check, err.Error(), "")
 		}
 	}
-	return Finding{check, OK, "tracefs is writable", ""}
+	return passed(check, "tracefs is writable")
 }
 
 // tryInstance creates an instance as a run does, writes to it, and removes it.
@@ -125,6 +150,7 @@ func tryInstance(tfs *tracefs.FS) error {
 func lockdown(tfs *tracefs.FS) Finding {
 	const check = "lockdown"
 	modes, _ := os.ReadFile("/sys/kernel/security/lockdown")
+	// The file lists every mode, with the present one in brackets.
 	_, mode, _ := strings.Cut(string(modes), "[")
 	mode, _, _ = strings.Cut(mode, "]")
 	refused := false
@@ -134,27 +160,29 @@ func lockdown(tfs *tracefs.FS) Finding {
 	}
 	switch {
 	case mode == "confidentiality" || refused:
-		return Finding{check, Fail, "confidentiality mode forbids tracing, even to root", "boot with lockdown=integrity or lockdown=none"}
+		return failed(check, "confidentiality mode forbids tracing, even to root",
+			"boot with lockdown=integrity or lockdown=none")
 	case mode == "integrity":
-		return Finding{check, OK, "integrity mode, which allows uprobes", ""}
+		return passed(check, "integrity mode, which allows uprobes")
 	}
-	return Finding{check, OK, "does not forbid tracing", ""}
+	return passed(check, "does not forbid tracing")
 }
 
 func sharedEvents(tfs *tracefs.FS) Finding {
 	const check = "shared events"
 	if shares, _ := tfs.SharesEvents(); !shares {
-		return Finding{check, Warn, "each probe needs its own event, and about 100 ms to remove", "trace few functions at a time, or use a newer kernel"}
+		return warned(check, "each probe needs its own event, and about 100 ms to remove",
+			"trace few functions at a time, or use a newer kernel")
 	}
-	return Finding{check, OK, "many probes can share one event", ""}
+	return passed(check, "many probes can share one event")
 }
 
 func tracingOn(tfs *tracefs.FS) Finding {
 	const check = "tracing_on"
 	if on, _ := tfs.Instance("").Tracing(); !on {
-		return Finding{check, Warn, "is 0, so probes made by add are not recorded", "uprobe on"}
+		return warned(check, "is 0, so probes made by add are not recorded", "uprobe on")
 	}
-	return Finding{check, OK, "is 1", ""}
+	return passed(check, "is 1")
 }
 
 func deadRuns(tfs *tracefs.FS) Finding {
@@ -165,36 +193,38 @@ func deadRuns(tfs *tracefs.FS) Finding {
 	}
 	switch {
 	case err != nil:
-		return Finding{check, Warn, err.Error(), ""}
+		return warned(check, err.Error(), "")
 	case len(dead) > 0:
-		return Finding{check, Warn, text.Count(len(dead), "dead run") + " left probes or instances", "uprobe clean"}
+		return warned(check, text.Count(len(dead), "dead run")+" left probes or instances", "uprobe clean")
 	}
-	return Finding{check, OK, "none", ""}
+	return passed(check, "none")
 }
 
 func perfRoute() Finding {
 	const check = "one process only"
 	if err := perfevent.Usable(); err != nil {
-		return Finding{check, Warn, err.Error() + "; others that use a probed file are slowed too", "use a newer kernel, or probe a private copy of the file"}
+		return warned(check, err.Error()+"; others that use a probed file are slowed too",
+			"use a newer kernel, or probe a private copy of the file")
 	}
-	return Finding{check, OK, "-p and -- COMMAND can spare other processes", ""}
+	return passed(check, "-p and -- COMMAND can spare other processes")
 }
 
 func pidNamespace() Finding {
 	const check = "PID namespace"
 	switch {
 	case procs.InInitialNamespace():
-		return Finding{check, OK, "the host's own", ""}
+		return passed(check, "the host's own")
 	case perfevent.Usable() == nil:
-		return Finding{check, Warn, "nested: -p and -- COMMAND work, and other runs show the host's thread ids", "run on the host, or share its PID namespace"}
+		return warned(check, "nested: -p and -- COMMAND work, and other runs show the host's thread ids",
+			"run on the host, or share its PID namespace")
 	}
-	return Finding{check, Warn, "nested: -- COMMAND works, and -p does not", "run on the host, or share its PID namespace"}
+	return warned(check, "nested: -- COMMAND works, and -p does not", "run on the host, or share its PID namespace")
 }
 
 func panicOnWarn() Finding {
 	const check = "panic_on_warn"
 	if host.This().PanicsOnWarning() {
-		return Finding{check, Warn, "is set, so :string is refused", "use bounded strings, which are the default"}
+		return warned(check, "is set, so :string is refused", "use bounded strings, which are the default")
 	}
-	return Finding{check, OK, "is not set", ""}
+	return passed(check, "is not set")
 }
