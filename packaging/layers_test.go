@@ -1,6 +1,11 @@
 package packaging
 
 import (
+	"errors"
+	"go/build"
+	"io/fs"
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
@@ -10,7 +15,10 @@ import (
 // and belongs to the longest folder that holds it. Test files may import anything.
 var layers = [][]string{
 	// What knows nothing of the pipeline. The four public packages of building blocks must stay here.
-	{"internal/text", "internal/linux", "internal/binary/libname", "elfsym", "events", "tracefs", "ebpfx"},
+	{
+		"internal/text", "internal/linux", "internal/binary/libname", "internal/model/diag",
+		"elfsym", "events", "tracefs", "ebpfx",
+	},
 	{"internal/binary", "internal/probe/fetch"},
 	{"internal/model"},
 	{"internal/probe"},
@@ -47,32 +55,51 @@ func layerOf(pkg string) int {
 	return found
 }
 
-func TestImportsPointDownwards(t *testing.T) {
+// ownImports returns, for each package of the module, those of the module that it imports.
+// It reads the files itself, as go test would not notice changes that only a child process had seen.
+func ownImports(t *testing.T) map[string][]string {
+	t.Helper()
 	const module = "github.com/uprobe/uprobe/"
-	listing := run(t, checkout(t), "go", "list", "-buildvcs=false", "-f", `{{.ImportPath}} {{join .Imports " "}}`, "./...")
-	checked := 0
-	for line := range strings.Lines(listing) {
-		paths := strings.Fields(line)
-		importer, ours := strings.CutPrefix(paths[0], module)
-		if !ours {
-			continue // a notice of go's, such as a download
+	root, imports := checkout(t), map[string][]string{}
+	err := fs.WalkDir(os.DirFS(root), ".", func(dir string, entry fs.DirEntry, err error) error {
+		if err != nil || !entry.IsDir() || dir == "." {
+			return err
 		}
+		if entry.Name() == "testdata" || strings.HasPrefix(entry.Name(), ".") {
+			return fs.SkipDir
+		}
+		pkg, err := build.ImportDir(filepath.Join(root, dir), 0)
+		if errors.As(err, new(*build.NoGoError)) {
+			return nil
+		}
+		imports[dir] = nil
+		for _, path := range pkg.Imports {
+			if imported, ours := strings.CutPrefix(path, module); ours {
+				imports[dir] = append(imports[dir], imported)
+			}
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	return imports
+}
+
+func TestImportsPointDownwards(t *testing.T) {
+	imports := ownImports(t)
+	if len(imports["cmd"]) == 0 {
+		t.Fatal("the imports of cmd were not found")
+	}
+	for importer, all := range imports {
 		if layerOf(importer) < 0 {
 			t.Errorf("%s is in no layer: move it, or add its folder to the table", importer)
 			continue
 		}
-		for _, path := range paths[1:] {
-			imported, ours := strings.CutPrefix(path, module)
-			if !ours || slices.Contains(upwardImports, importer+" "+imported) {
-				continue
-			}
-			checked++
-			if layerOf(imported) > layerOf(importer) {
+		for _, imported := range all {
+			if layerOf(imported) > layerOf(importer) && !slices.Contains(upwardImports, importer+" "+imported) {
 				t.Errorf("%s imports %s, which is in a higher layer", importer, imported)
 			}
 		}
-	}
-	if checked == 0 {
-		t.Errorf("no imports were found in:\n%s", listing)
 	}
 }
