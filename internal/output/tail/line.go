@@ -22,8 +22,11 @@ type arg struct {
 	status string
 }
 
-// withheld reports whether the status takes the place of the value. One that is merely unverified is likely real.
-func (a arg) withheld() bool { return a.status != "" && a.status != unverified }
+// withheld reports whether the status takes the place of the value.
+func (a arg) withheld() bool { return a.status != "" && !a.doubted() }
+
+// doubted reports whether the status follows the value, which is likely real.
+func (a arg) doubted() bool { return a.status == unverified || a.status == overlong }
 
 // args returns the line's arguments, less any that only names the site's function.
 func (l line) args() []arg {

@@ -75,7 +75,7 @@ func joinArgs(args []arg) string {
 		case a.fetched.Quoted:
 			shown = `"` + a.fetched.Value + `"`
 		}
-		if a.status == unverified {
+		if a.doubted() {
 			shown += "<" + a.status + ">"
 		}
 		joined.WriteString(" " + a.fetched.Name + "=" + shown)

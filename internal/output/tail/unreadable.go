@@ -19,6 +19,9 @@ import (
 // unverified is the status of a value behind a pointer in memory that the probe does not record.
 const unverified = "possibly unreadable"
 
+// overlong is the status of a string that may be only the start of one that the kernel could not measure.
+const overlong = "possibly truncated"
+
 // pageSize is the least that any machine has. Memory is readable a page at a time, and the first page never is.
 const pageSize = 4096
 
@@ -46,9 +49,13 @@ func readsOf(args []tracefs.Arg, machine *arch.Arch) []read {
 		if strings.HasPrefix(from.Base, "@") { // itself a load: at an address, or with + in the probed file
 			reads[i].loads = []load{{pointer: -1, safe: strings.HasPrefix(from.Base, "@+")}}
 		}
+		if slot, err := strconv.ParseInt(strings.TrimPrefix(from.Base, "$stack"), 10, 32); err == nil { // a load too
+			const widestSlot = 8
+			reads[i].loads = []load{{pointer: -1, safe: fetch.WithinStack(slot * widestSlot)}}
+		}
 		for level, displacement := range from.Loads {
 			l := load{displacement: displacement, pointer: indexOfPointer(args, from.Pointer(level))}
-			l.safe = level == 0 && isSafeBase(from.Base, l.pointer >= 0, machine)
+			l.safe = level == 0 && isSafeBase(from.Base, l, machine)
 			reads[i].loads = append(reads[i].loads, l)
 		}
 		reads[i].size = sizeOf(arg.Type)
@@ -57,11 +64,12 @@ func readsOf(args []tracefs.Arg, machine *arch.Arch) []read {
 }
 
 // isSafeBase takes a frame pointer for one unless it is recorded, as it is when it holds a value of the program's.
-func isSafeBase(base string, recorded bool, machine *arch.Arch) bool {
-	if base == "$stack" || base == "%sp" {
-		return true
+func isSafeBase(base string, l load, machine *arch.Arch) bool {
+	if base == "$stack" || base == "%sp" || machine != nil && base == machine.SP {
+		return fetch.WithinStack(l.displacement)
 	}
-	return machine != nil && (base == machine.SP || base == machine.IP || base == machine.FramePointer && !recorded)
+	recorded := l.pointer >= 0
+	return machine != nil && (base == machine.IP || base == machine.FramePointer && !recorded)
 }
 
 func indexOfPointer(args []tracefs.Arg, pointer fetch.Expr) int {
@@ -128,6 +136,9 @@ func (h hit) status(i int) string {
 	if status := h.pathStatus(i); status != "" {
 		return status
 	}
+	if r.size == 0 && h.mayBeOverlong(i) {
+		return overlong
+	}
 	last := r.loads[len(r.loads)-1]
 	if r.size == 0 || last.safe || !isZero(h.args[i]) {
 		return ""
@@ -137,6 +148,22 @@ func (h hit) status(i int) string {
 		return ""
 	}
 	return value.ZeroOrFault
+}
+
+// mayBeOverlong reports a string after which every other has failed. The kernel makes no room for a string of
+// 4096 bytes or more. It then fills the room of the strings after it with that one's start, and they fail.
+func (h hit) mayBeOverlong(i int) bool {
+	tookRoom := false
+	for later := i + 1; later < len(h.args); later++ {
+		if h.reads[later].size != 0 {
+			continue
+		}
+		if !faulted(h.args[later]) {
+			return false
+		}
+		tookRoom = tookRoom || h.pathStatus(later) != value.NullPointer // a null string had none
+	}
+	return tookRoom
 }
 
 // pathStatus says why the kernel may not have come as far as the argument's own memory.

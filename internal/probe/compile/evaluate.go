@@ -9,6 +9,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/probe/fetch"
 	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
@@ -76,6 +77,10 @@ func (c *compiler) load(o object, displacement int64) object {
 	target := c.pointee(o, c.wordType())
 	if address, ok := target.address(); ok {
 		target.at = debuginfo.InMemory(address.Plus(displacement))
+		if c.positional(address) && address.Base == c.arch.SP && !fetch.WithinStack(displacement) {
+			c.distrust(address)
+			target.absolute = true
+		}
 	}
 	if displacement >= firstPage && o.untyped {
 		target.through, target.absolute = o.through, true
@@ -103,7 +108,9 @@ func (c *compiler) kernelOperand(e *expr) (object, error) {
 		return c.variable("ret")
 	case isSlot && isDigits(slot) && len(slot) < 6:
 		n, _ := strconv.ParseInt(slot, 10, 64)
-		return c.untyped(debuginfo.InMemory(sp.Plus(n * word))), nil
+		o := c.load(c.untyped(debuginfo.Held(sp)), n*word)
+		o.inPlace = false // a string in the slot is a pointer to one
+		return o, nil
 	case strings.HasPrefix(e.text, "$arg"):
 		return c.variable(e.text[1:])
 	case e.text[0] == '$' && e.text != "$stack":
