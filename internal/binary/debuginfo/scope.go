@@ -32,6 +32,8 @@ type Scope struct {
 	OptimisedByLLVM bool
 	// OddConvention marks a function that is not called in the language's usual way.
 	OddConvention bool
+	// Pruned says that the convention is odd only in that LLVM dropped unused parameters or results.
+	Pruned bool
 	// Params and Results are those of the innermost function or inlined copy. Results have no Location.
 	Params, Results []Variable
 	// Locals are innermost first, and include the variables of the functions that this one is inlined in.
@@ -58,7 +60,7 @@ func (d *Data) Scope(at elfsym.Address, inline *Inline) (scope *Scope, err error
 }
 
 func (d *Data) scopeIn(function entry, pc uint64, inline *Inline) *Scope {
-	const normalConvention = 1
+	const normalConvention, noCall = 1, 3
 	start, _ := function.entryAddress()
 	p := &point{data: d, function: function, pc: pc, view: lastView, atEntry: pc == start}
 	blocks := []entry{function}
@@ -78,6 +80,7 @@ func (d *Data) scopeIn(function entry, pc uint64, inline *Inline) *Scope {
 	s := &Scope{
 		Language: function.unit.language(), Producer: function.unit.producer(), AtEntry: p.atEntry && call == 0,
 		Unoptimised: known && !optimised, OddConvention: convention > normalConvention, OptimisedByLLVM: d.optimisedByLLVM(function.unit),
+		Pruned: convention == noCall,
 	}
 	r := scopeReader{point: p, scope: s, progress: sync.OnceValue(func() progress { return d.progressAt(function, pc) })}
 	for i, block := range slices.Backward(blocks) {

@@ -18,7 +18,10 @@ type Result struct {
 	// Set lists the result registers that the function certainly returns something in: on some path it
 	// computes a value there for which it has no other use, or a caller uses what it leaves there.
 	Set []string
-	// Bits is the width of a result that is one integer: 8, 32 or 64. It is 0 if the code leaves that open.
+	// Taken lists those of them that a caller is seen to use.
+	Taken []string
+	// Bits is the width at which a result that is one integer is computed: 8, 32 or 64, or 0 if that is open.
+	// Its type may be of another width, as a last conversion often needs no instruction.
 	Bits int
 	// MayBeByte says that on some path only the register's low byte is set.
 	MayBeByte bool
@@ -46,7 +49,11 @@ func (p *Program) Result(fn elfsym.Symbol, convention arch.Convention) Result {
 		written := slices.ContainsFunc(flow.steps, func(step flowStep) bool {
 			return step.leaves || step.Writes.Has(register)
 		})
-		if written && used.Has(register) || flow.returnsIn(register) {
+		taken := written && used.Has(register)
+		if taken {
+			result.Taken = append(result.Taken, name)
+		}
+		if taken || flow.returnsIn(register) {
 			result.Set = append(result.Set, name)
 		}
 	}

@@ -108,6 +108,9 @@ func (x *x86) integerTransfer(t *Transfer, e *encoding, out outputs) {
 		x.escapedTransfer(t, e, overwrite)
 	case op < opIncFirst, within(op, opALU8Imm, opALUImm8):
 		x.arithmeticTransfer(t, e)
+	case x.takesLocalAddress(e, addressing): // It is never a result. If nothing seems to use it, inline assembly does.
+		t.To = NoRegister
+		overwrite(0, false)
 	case op == opMovToRM && !e.inMemory():
 		t.Operation = Copied
 		overwrite(e.reg(), true)
@@ -133,6 +136,14 @@ func (x *x86) integerTransfer(t *Transfer, e *encoding, out outputs) {
 	if t.Bits == 8 && t.To != NoRegister && x.writesHighByte(e, out) {
 		t.To = NoRegister
 	}
+}
+
+// takesLocalAddress reports a lea or mov that puts an address on the stack in a register.
+func (x *x86) takesLocalAddress(e *encoding, addressing Registers) bool {
+	if e.opcode == opLea {
+		return addressing.Has(x.register(sp))
+	}
+	return e.opcode == opMovToRM && !e.inMemory() && e.reg() == sp
 }
 
 // certainSources covers the instructions with which a caller usually takes a result.

@@ -111,7 +111,7 @@ func (f *Filter) evaluate(s *Slots) truth {
 	if f.Op == AnyBit {
 		return truthOf(l.low&r.low != 0)
 	}
-	if f.Untyped && f.hangsOnType(l.low, r.low, left.At.Width()) {
+	if f.Untyped && f.hangsOnType(left, l.low, r.low) {
 		return unknown
 	}
 	if left.Kind != Float && right.Kind != Float {
@@ -125,12 +125,14 @@ func (f *Filter) evaluate(s *Slots) truth {
 	return f.Op.holds(cmp.Compare(a, b))
 }
 
-// hangsOnType reports a word that would compare otherwise as a signed number, or as one of 32 bits.
-func (f *Filter) hangsOnType(word, other uint64, width int) bool {
+// hangsOnType reports a word that would compare otherwise as a signed number, or as a narrower one.
+// Callers widen an argument to 32 bits, whereas a result may have junk above its first byte.
+func (f *Filter) hangsOnType(left *Value, word, other uint64) bool {
 	if f.Op == Equal || f.Op == NotEqual {
-		return word != other && uint64(uint32(word)) == other
+		equalIfShort := left.Raw && (word&math.MaxUint8 == other || word&math.MaxUint16 == other)
+		return word != other && (word&math.MaxUint32 == other || equalIfShort)
 	}
-	return word>>(width-1) == 1 || word>>31 == 1
+	return word>>(left.At.Width()-1) == 1 || word>>31 == 1
 }
 
 // target reads v, or what it leads to.

@@ -27,7 +27,7 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 	}
 	switch v.Kind {
 	case Int:
-		if v.Raw {
+		if v.isRaw(r.low) {
 			return append(appendHex(append(dst, "raw("...), r.low<<(64-v.At.Width())>>(64-v.At.Width())), ')')
 		}
 	case Hex:
@@ -108,7 +108,7 @@ func appendTextList(dst []byte, r *reading, s *Slots) []byte {
 // AppendJSON appends the value, without its name, as JSON. What was not read is null.
 func (v *Value) AppendJSON(dst []byte, s *Slots) []byte {
 	r := v.read(s)
-	s.Flawed = s.Flawed || r.problem != "" || r.cut || v.Raw
+	s.Flawed = s.Flawed || r.problem != "" || r.cut || v.isRaw(r.low)
 	if r.problem != "" {
 		return append(dst, "null"...)
 	}

@@ -1,6 +1,7 @@
 package value
 
 import (
+	"math"
 	"strconv"
 
 	"github.com/uprobe/uprobe/internal/text"
@@ -21,10 +22,16 @@ func (v *Value) Status(s *Slots) string {
 	if r.cut {
 		return Truncated
 	}
-	if v.Raw {
+	if v.isRaw(r.low) {
 		return RawRegister
 	}
 	return ""
+}
+
+// isRaw reports whether what a register means depends on a type that is not known.
+// Only the numbers that fit a signed byte read the same at every width and with either sign.
+func (v *Value) isRaw(register uint64) bool {
+	return v.Raw && (!v.Integer || register > math.MaxInt8)
 }
 
 // AppendStatusJSON adds to an open JSON object the value's Status under name, and then that of each

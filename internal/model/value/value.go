@@ -103,6 +103,8 @@ type Value struct {
 	Origin *Field `json:"origin,omitempty"`
 	// Raw marks an Int that is a whole register, of which any part or none may be the result.
 	Raw bool `json:"raw,omitempty"`
+	// Integer says that a Raw register does hold an integer result, so that a small one needs no mark.
+	Integer bool `json:"integer,omitempty"`
 	// Absolute marks a value at an address that was typed, which may be unreadable although it has no Through.
 	Absolute bool `json:"absolute,omitempty"`
 	// Count is the declared number of bytes, elements or members, of which fewer may have been read.

@@ -52,7 +52,7 @@ func (c *compiler) condition(cond *condition) (value.Filter, error) {
 		return f, err
 	}
 	if cond.mask == nil {
-		f.Untyped = left.isBareWord()
+		f.Untyped, f.Left.Raw = left.isBareWord(), left.rawResult
 		if err := checkBareTest(cond.op, left, cond.left, right); err != nil {
 			return f, err
 		}

@@ -25,8 +25,10 @@ type object struct {
 
 	// untyped marks a bare word, which takes any type that it is given.
 	untyped bool
-	// rawResult marks such a word that is a result, and mayBeByte one of which the code may set only the low byte.
-	rawResult, mayBeByte bool
+	// rawResult marks such a word that is a result, and integerResult one that the code shows to be a single integer.
+	rawResult, integerResult bool
+	// mayBeByte marks a result that is read whole, although the code may set only its low byte.
+	mayBeByte bool
 	// inPlace marks the kernel's +8(%di), where a string or array is the memory itself and not what that points to.
 	inPlace bool
 	// next is the word after an argument, for a string that is passed with its length.

@@ -219,6 +219,9 @@ func (s *speller) condition(f *value.Filter, negated bool) string {
 			break
 		}
 	}
+	if f.Left.Raw && f.Left.At.Width() > 8 && f.Op != value.AnyBit {
+		s.err = errUntypedResult // the kernel cannot leave a test undecided
+	}
 	if test == "" || slices.Contains(terms, " != 0") {
 		s.err = fmt.Errorf("the kernel cannot make the test of %s by itself; use this filter with `uprobe trace`", f.Left.Name)
 	}

@@ -78,14 +78,14 @@ func (c *compiler) results() (named []namedObject, err error) {
 
 func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
 	switch {
-	case at == nil || fromDWARF && c.scope.OddConvention:
+	case at == nil || fromDWARF && c.scope.OddConvention && !c.scope.Pruned:
 		return unknownConvention
 	case fromDWARF && (strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".part")):
 		return "possibly optimised out of this copy of the function"
 	case fromDWARF && c.llvmMayChangeResult() && len(at) > 0 && at[0].InMemory:
 		return addressGone
 	case fromDWARF && c.llvmMayChangeResult() && !c.codeSets(at):
-		return "possibly optimised out"
+		return possiblyDropped
 	}
 	return ""
 }
@@ -93,12 +93,16 @@ func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
 // codeSets reports whether the function's code shows that it sets every register of a result.
 // One is not enough: when LLVM drops a part, the others move up.
 func (c *compiler) codeSets(at debuginfo.Location) bool {
-	set := c.resultInCode().Set
+	result := c.resultInCode()
+	set := result.Set
+	if c.scope.Pruned { // something was dropped, so only a caller shows that it was not the result
+		set = result.Taken
+	}
 	return !slices.ContainsFunc(at, func(p debuginfo.Piece) bool { return p.Missing == "" && !slices.Contains(set, p.At.Base) })
 }
 
 // llvmMayChangeResult reports a function of which the optimiser saw every call. It stops
 // returning the address of a result in memory from those, and drops results that no caller needs.
 func (c *compiler) llvmMayChangeResult() bool {
-	return c.scope.OptimisedByLLVM && (c.Func.Local || c.Func.Suffix != "")
+	return c.scope.Pruned || c.scope.OptimisedByLLVM && (c.Func.Local || c.Func.Suffix != "")
 }

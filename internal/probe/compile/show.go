@@ -55,7 +55,8 @@ func (c *compiler) show(n namedObject, level detail) value.Value {
 	s.parts = maxParts * s.scale
 	v := s.value(n.object, position{followed: n.receiver})
 	if n.rawResult && v.Kind == value.Hex {
-		v.Kind, v.Raw, v.At.Signed = value.Int, true, true
+		v.Kind, v.Raw, v.Integer = value.Int, true, n.integerResult
+		v.At.Signed = n.typ.Size > 1
 	}
 	v.Name = n.name
 	return v

@@ -15,6 +15,7 @@ import (
 var (
 	untypedResults = testkit.C("testdata/results.c", "-O2").Only("amd64")
 	clangResults   = testkit.Clang("testdata/results.c", "-O2", "-g").Only("amd64")
+	clangUntyped   = testkit.Clang("testdata/results.c", "-O2").Only("amd64")
 	gccResults     = testkit.C("testdata/results.c", "-O2", "-g").Only("amd64")
 	futures        = map[string]*testkit.Fixture{
 		"full":    testkit.Rust("testdata/futures.rs", "--edition=2021", "-g"),
@@ -34,21 +35,22 @@ func entryWithCode(t *testing.T, fixture *testkit.Fixture, name string) Where {
 
 func TestResultsWithoutTypes(t *testing.T) {
 	for name, want := range map[string]string{
-		"fails": "ret=%ax:s32", "matches": "ret=%ax:u8", "passes_on": "ret=%ax:x64", "halves": "",
+		"fails": "ret=%ax:x64", "matches": "ret=%ax:x8", "passes_on": "ret=%ax:x64", "halves": "",
 	} {
 		results := mustCompile(t, Results, entryWithCode(t, untypedResults, name), Request{Results: true})
 		if got := spelled(results); got != want {
 			t.Errorf("the result of %s is %q, want %q", name, got, want)
 		}
-		if raw := results.Values[0].Raw; raw != (name == "passes_on") {
-			t.Errorf("the result of %s is raw: %v", name, raw)
+		if integer := results.Values[0].Integer; integer != (name == "fails" || name == "matches") {
+			t.Errorf("the result of %s is known to be an integer: %v", name, integer)
 		}
 	}
 }
 
 func TestFiltersThatNeedATypeAreRefused(t *testing.T) {
 	for _, c := range []struct{ function, filter, ret, advice string }{
-		{"fails", "ret < 0", "", ""},
+		{"fails", "ret < 0", "", "--ret int"},
+		{"matches", "ret == 0", "", ""},
 		{"passes_on", "ret < 0", "", "--ret int"},
 		{"passes_on", "5 < ret", "", "--ret int"},
 		{"passes_on", "ret == -1", "", "--ret int"},
@@ -83,6 +85,25 @@ func TestFileLocalResultsNeedProof(t *testing.T) {
 		result := mustCompile(t, Results, entryWithCode(t, clangResults, name), Request{Results: true}).Values[0]
 		if (result.Kind != value.Missing) != shown {
 			t.Errorf("the result of %s is %+v", name, result)
+		}
+		if name == "half_used" {
+			continue // without types, the half that is returned is all that there is
+		}
+		result = mustCompile(t, Results, entryWithCode(t, clangUntyped, name), Request{Results: true}).Values[0]
+		if (result.Kind != value.Missing) != shown {
+			t.Errorf("without types, the result of %s is %+v", name, result)
+		}
+	}
+}
+
+func TestRustResultsThatMayHaveBeenDropped(t *testing.T) {
+	for _, debug := range []string{"-g", "-Cdebuginfo=1"} {
+		fixture := testkit.Rust("testdata/pruned.rs", "-O", debug).Only("amd64")
+		for name, shown := range map[string]bool{"constant": false, "ignores_first": true} {
+			result := mustCompile(t, Results, entryWithCode(t, fixture, "pruned::"+name), Request{Results: true}).Values[0]
+			if (result.Kind != value.Missing) != shown {
+				t.Errorf("with %s, the result of %s is %+v", debug, name, result)
+			}
 		}
 	}
 }

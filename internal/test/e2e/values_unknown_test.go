@@ -42,5 +42,5 @@ func TestLiveValuesOfUnknownType(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := rustFutures.Copy(t)
 	shown := testkit.Uprobe(t, "trace", program, "futures::fetch", "futures::plain", "--return", "--", program).OK(t).Stdout
-	wantText(t, shown, "futures::fetch (creating its future)(?)", "futures::plain(?) = -1 ")
+	wantText(t, shown, "futures::fetch (creating its future)(?)", "futures::plain(?) = raw(0xffffffff) ")
 }
