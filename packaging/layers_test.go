@@ -35,6 +35,7 @@ var layers = [][]string{
 var upwardImports = []string{
 	// A recording is written as an output and read as a source, and one package keeps both sides of its format.
 	"internal/source/recording internal/analyze/calls",
+	"internal/source/recording internal/analyze/decode",
 	"internal/source/recording internal/analyze/pipeline",
 	// A saved run builds the pipeline that it feeds.
 	"internal/source/replay internal/analyze/pipeline",

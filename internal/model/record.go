@@ -1,12 +1,72 @@
 package model
 
+import "errors"
+
 // A Record is what a source delivers: one undecoded event with whatever came with it, or a gap in the events.
 // It belongs to its source, and is valid until the next one.
 type Record struct {
 	Time uint64
 	CPU  int
-	// Data is the event as the kernel wrote it.
+	// Data is the event as the kernel wrote it, unless it comes Parsed.
 	Data []byte
-	// Lost is 0 for an event. Otherwise this many events are missing on the CPU before Time, or -1 for an unknown number.
+	// Lost is 0 for an event. Otherwise so many events are missing on the CPU before Time, or -1 if that is unknown.
 	Lost int64
+
+	// Walk is the kernel's walk along the thread's frame pointers, starting at the instruction pointer.
+	// It is nil if none came with the event.
+	Walk []uint64
+	// Stacks are those that the event's hits had when it was recorded.
+	Stacks []ProbeStack
+	// Parsed is set if the event was read from text.
+	Parsed *Parsed
 }
+
+// MaxWalk is the most addresses that a record's Walk holds.
+const MaxWalk = 256
+
+// ProbeStack is the stack of a record's hit at one probe.
+type ProbeStack struct {
+	Probe int
+	Stack *Stack
+}
+
+// Parsed is what a line of text says of its event, where the kernel's record would have fields.
+type Parsed struct {
+	// Probe is an index into the table's probes, or [NoProbe].
+	Probe  int
+	RawTid int
+	// Caller is the return address, or 0.
+	Caller uint64
+	// Comm is where the thread's name lies in the record's Data.
+	Comm Span
+	// Reads says where each read of the probe's values lies in Data. It outlasts the record.
+	Reads []int
+}
+
+// NoProbe marks a record that is only the Walk of its thread's last hit, which text may print some lines later.
+const NoProbe = -1
+
+// Span is a half-open range of a record's bytes.
+type Span struct{ Start, End int }
+
+// Names knows what records do not hold. A raw thread id is a record's common_pid.
+type Names interface {
+	// Task returns ids in our own PID namespace; pid is 0 if unknown.
+	Task(rawTid int) (pid, tid int)
+	// Symbol names the code at an address, or returns "".
+	Symbol(rawTid int, time, address uint64) string
+}
+
+// Sink takes a run's records in time order.
+type Sink interface {
+	Record(*Record) error
+	// Process takes an event that is no probe's, in order with the records.
+	Process(ProcessEvent) error
+	// Idle says that the stream is complete up to now, and is the moment to flush.
+	// The first call should come as tracing starts: intervals count from it.
+	Idle(now uint64) error
+	Close(End) error
+}
+
+// ErrEnough is what a [Sink] returns once it has as many events as were asked for. It must still be closed.
+var ErrEnough = errors.New("the event limit was reached")

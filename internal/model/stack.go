@@ -1,167 +1,117 @@
 package model
 
-const (
-	// A stack is written microseconds after its hit, unless the thread is preempted in between.
-	stackPatienceNS = 50e6
-	maxWaiting      = 4096
-	maxStackDepth   = 256
-	// userAddressMask drops the signature that arm64 can keep above a saved return address.
-	userAddressMask = 1<<48 - 1
+import (
+	"hash/maphash"
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/text"
 )
 
-// stackQueue holds records until their stacks come, and those behind them to keep time order.
-type stackQueue struct {
-	ring        []waitingRecord
-	head, count int
+// Frame is a place in the code of a traced process.
+type Frame struct {
+	Address uint64
+	// Func is the function's name, or "" if it is unknown or was not asked for.
+	Func string
+	// Path is that of the program or library, and File and Line the place in its source. Each is empty if unknown.
+	Path, File string
+	Line       int
+	// Inlined says that the compiler put this function's code into that of the next frame.
+	Inlined bool
 }
 
-type waitingRecord struct {
-	Record
-	thread int
-	stack  []uint64
-	ready  bool
-	// process, if set, waits here in place of a record.
-	process *ProcessEvent
+// String returns the function's name, or failing that the address.
+func (f Frame) String() string {
+	if f.Func != "" {
+		return f.Func
+	}
+	return text.Hex(f.Address).String()
 }
 
-func (q *stackQueue) at(i int) *waitingRecord { return &q.ring[(q.head+i)%maxWaiting] }
+// TrampolineName stands for a caller whose return address a kernel return probe has replaced.
+const TrampolineName = "[return probe]"
 
-func (d *Decoder) joinStack(record *Record) error {
-	q, event := &d.waiting, d.layout.event(record.Data)
-	if event == nil {
-		d.stats.Unreadable++
+// StartsPage reports an address that could be the kernel's return trampoline, which starts a page.
+func StartsPage(address uint64) bool { return address%PageSize == 0 }
+
+// MayBeTrampoline reports a frame that starts a page and is in no file.
+func (f *Frame) MayBeTrampoline() bool {
+	return StartsPage(f.Address) && (f.Func == "" || f.Func[0] == '[')
+}
+
+// StackStatus says in a few words why a stack may stop short of its thread's first frame. Recordings store the words.
+type StackStatus string
+
+const (
+	// StackWhole is the status of a stack that reaches its thread's first frame.
+	StackWhole StackStatus = ""
+	// StackUnchecked is the status of a walk along frame pointers, which nothing has checked.
+	StackUnchecked StackStatus = "unchecked walk of frame pointers"
+)
+
+// A Stack is the chain of calls that led to a hit. It never changes, so it may be kept and shared.
+// Hits with equal stacks nearly always share one, which makes its pointer a good key for a cache.
+// A nil Stack has no frames.
+type Stack struct {
+	frames []Frame
+	status StackStatus
+}
+
+// NewStack returns a stack that takes over the frames. For one that may come again, use an [Interner].
+func NewStack(frames []Frame, status StackStatus) *Stack { return &Stack{frames, status} }
+
+// Frames starts with the function that was hit. It must not be changed.
+func (s *Stack) Frames() []Frame {
+	if s == nil {
 		return nil
 	}
-	if q.ring == nil {
-		q.ring = make([]waitingRecord, maxWaiting)
-	}
-	// Whatever a thread writes next ends the wait of its last hit.
-	thread := d.layout.thread(record.Data)
-	for i := q.count - 1; i >= 0; i-- {
-		if last := q.at(i); last.thread == thread {
-			if event == d.layout.stack && !last.ready {
-				last.stack = d.appendAddresses(last.stack, record.Data)
-			}
-			last.ready = true
-			break
-		}
-	}
-	if err := d.Idle(record.Time); err != nil || event == d.layout.stack {
-		return err
-	}
-	next := q.at(q.count)
-	data := append(next.Data[:0], record.Data...)
-	*next = waitingRecord{Record: *record, thread: thread, stack: next.stack[:0]}
-	next.Data = data
-	q.count++
-	return nil
+	return s.frames
 }
 
-func (d *Decoder) appendAddresses(stack []uint64, data []byte) []uint64 {
-	const ftraceDepth = 8 // the length that the format declares; a record from perf may hold more
-	callers := d.layout.stack.fields["caller"]
-	word := field{callers.offset, 8}
-	if callers.size == 4*ftraceDepth {
-		word.size = 4
+// Status says why the stack ends where it does.
+func (s *Stack) Status() StackStatus {
+	if s == nil {
+		return StackWhole
 	}
-	for ; word.offset+word.size <= len(data) && len(stack) < maxStackDepth; word.offset += word.size {
-		address := d.layout.read(data, word)
-		if address == 0 || address == 1<<(8*word.size)-1 {
-			break
-		}
-		stack = append(stack, address)
+	return s.status
+}
+
+// Size returns about how many bytes the stack takes, besides the strings that it shares with others.
+func (s *Stack) Size() int {
+	const frameBytes = 72
+	return frameBytes * len(s.Frames())
+}
+
+// maxInternedBytes is where an [Interner] starts afresh, so that a run with ever new stacks stays in bounds.
+const maxInternedBytes = 8 << 20
+
+var internSeed = maphash.MakeSeed()
+
+// An Interner makes each distinct stack once. The zero value is ready.
+type Interner struct {
+	byHash map[uint64]*Stack
+	bytes  int
+}
+
+// Intern returns the stack of these frames, which it does not keep. It allocates only for a stack that is new.
+func (in *Interner) Intern(frames []Frame, status StackStatus) *Stack {
+	hash := hashFrames(frames)
+	known := in.byHash[hash]
+	if known != nil && known.status == status && slices.Equal(known.frames, frames) {
+		return known
 	}
+	if in.byHash == nil || in.bytes > maxInternedBytes {
+		in.byHash, in.bytes = map[uint64]*Stack{}, 0
+	}
+	stack := NewStack(slices.Clone(frames), status)
+	in.byHash[hash] = stack
+	in.bytes += stack.Size()
 	return stack
 }
 
-// Idle passes on the hits whose stacks should have come by now.
-func (d *Decoder) Idle(now uint64) error {
-	for q := &d.waiting; q.count > 0; {
-		if first := q.at(0); !first.ready && q.count < maxWaiting && now < first.Time+stackPatienceNS {
-			break
-		}
-		if err := d.releaseFirst(); err != nil {
-			return err
-		}
+func hashFrames(frames []Frame) (hash uint64) {
+	const multiplier = 0x9e3779b97f4a7c15 // odd, with its bits well spread
+	for i := range frames {
+		hash = (hash ^ frames[i].Address ^ maphash.String(internSeed, frames[i].Func)) * multiplier
 	}
-	return nil
-}
-
-// Settled returns how far, up to now, every hit has been passed on.
-func (d *Decoder) Settled(now uint64) uint64 {
-	if d.waiting.count > 0 {
-		return min(now, d.waiting.at(0).Time)
-	}
-	return now
-}
-
-// Flush passes on every hit that still waits for its stack.
-func (d *Decoder) Flush() error {
-	for d.waiting.count > 0 {
-		if err := d.releaseFirst(); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-func (d *Decoder) releaseFirst() error {
-	q := &d.waiting
-	first := q.at(0)
-	q.head, q.count = (q.head+1)%maxWaiting, q.count-1
-	if q.count == 0 {
-		q.head = 0 // keeps to the few buffers that are in cache
-	}
-	if first.process != nil {
-		return d.passProcess(*first.process)
-	}
-	return d.decode(&first.Record, first.stack)
-}
-
-// fetchedWalk stands in for the kernel's walk. A read that faults gives 0, and those after it are meaningless.
-func (d *Decoder) fetchedWalk(at *siteLayout) []uint64 {
-	if len(at.frames) == 0 {
-		d.stats.Stackless++
-		return nil
-	}
-	data, ip := d.hit.Slots.Data, at.event.ip
-	if d.hit.Probe.KernelReturn {
-		ip = at.event.returnIP
-	}
-	d.walk = append(d.walk[:0], d.layout.read(data, ip))
-	for _, frame := range at.frames {
-		address := d.layout.read(data, frame) & userAddressMask
-		if address == 0 {
-			break
-		}
-		d.walk = append(d.walk, address)
-	}
-	return d.walk
-}
-
-// nameStack turns the kernel's walk of frame pointers, which starts at the instruction pointer, into the hit's stack.
-func (d *Decoder) nameStack(walk []uint64) {
-	hit := &d.hit
-	own := Frame{walk[0], d.table.Funcs[hit.Probe.Func].Name}
-	switch {
-	case hit.Probe.KernelReturn: // the thread is already back in the caller
-		own.Address = 0
-	case hit.Caller.Address == 0:
-		if holder := d.frame(walk[0], walk[0]); holder.Name != "" && holder.Name != own.Name {
-			hit.Stack = append(hit.Stack, own) // an inlined copy, or a line
-			own = holder
-		}
-		walk = walk[1:]
-	default:
-		walk = walk[1:]
-		// Until the function has pushed its frame, the walk skips its caller.
-		if hit.Probe.StackShift == 0 && !hit.Probe.WalkHasCaller || len(walk) == 0 || walk[0] != hit.Caller.Address {
-			hit.Stack = append(hit.Stack, own)
-			own = hit.Caller
-		}
-	}
-	hit.Stack = append(hit.Stack, own)
-	for _, address := range walk {
-		hit.Stack = append(hit.Stack, d.returnFrame(address))
-	}
+	return hash
 }

@@ -109,10 +109,10 @@ func (d *Dimension) appendPart(dst []byte, hit, exit *model.Hit, notation Notati
 		if hit.Caller.Address == 0 {
 			break
 		}
-		if hit.Caller.Name == "" {
+		if hit.Caller.Func == "" {
 			return appendNumber(dst, Address, hit.Caller.Address)
 		}
-		return appendName(dst, hit.Caller.Name)
+		return appendName(dst, hit.Caller.Func)
 	}
 	return append(dst, byte(Missing))
 }

@@ -96,7 +96,7 @@ func TestKeys(t *testing.T) {
 		"a process":            {"pid", with(func(h *model.Hit) { h.Pid = 8 }), Part{Kind: ID, Number: 8}},
 		"an unknown process":   {"pid", plain, Part{Kind: Missing}},
 		"a nameless thread":    {"comm", plain, Part{Kind: Name}},
-		"a caller":             {"caller", from(model.Frame{Address: 9, Name: "m\n"}), Part{Kind: Name, Text: "m\n"}},
+		"a caller":             {"caller", from(model.Frame{Address: 9, Func: "m\n"}), Part{Kind: Name, Text: "m\n"}},
 		"a nameless caller":    {"caller", from(model.Frame{Address: 1 << 63}), Part{Kind: Address, Number: 1 << 63}},
 		"no caller":            {"caller", plain, Part{Kind: Missing}},
 		"an argument":          {"n", plain, Part{Kind: Value, Text: "1"}},

@@ -152,9 +152,10 @@ func (t *Tree) place(hit *model.Hit, within *calls.Call) nodeID {
 // framesBetween returns what is known of the untraced frames above a hit, innermost first, up to the call around it.
 // room is an empty slice to return the caller alone in.
 func (t *Tree) framesBetween(hit *model.Hit, within *calls.Call, room []model.Frame) []model.Frame {
-	above := hit.Stack[min(1, len(hit.Stack)):]
+	frames := hit.Stack.Frames()
+	above := frames[min(1, len(frames)):]
 	caller := room
-	if hit.Caller.Name != "" {
+	if hit.Caller.Func != "" {
 		caller = append(caller, hit.Caller)
 	}
 	switch {
@@ -166,10 +167,10 @@ func (t *Tree) framesBetween(hit *model.Hit, within *calls.Call, room []model.Fr
 		return nil // a tail call, whose return address is that of the call around it
 	}
 	outer := t.funcs[within.Entry.Probe.Func].Name
-	if i := slices.IndexFunc(above, func(frame model.Frame) bool { return frame.Name == outer }); i >= 0 {
+	if i := slices.IndexFunc(above, func(frame model.Frame) bool { return frame.Func == outer }); i >= 0 {
 		return above[:i]
 	}
-	if hit.Caller.Name == outer || hit.Caller.Address == within.Entry.Caller.Address {
+	if hit.Caller.Func == outer || hit.Caller.Address == within.Entry.Caller.Address {
 		return nil
 	}
 	return caller

@@ -16,17 +16,18 @@ import (
 func newTestTree() *Tree {
 	return NewTree(run, FrameNames{
 		Funcs:       []string{"f", "g", "line"},
-		AppendFrame: func(dst []byte, frame model.Frame) []byte { return append(dst, frame.Name...) },
+		AppendFrame: func(dst []byte, frame model.Frame) []byte { return append(dst, frame.Func...) },
 	})
 }
 
 // stacked takes the callers of a hit, innermost first.
 func stacked(probe int, callers ...string) *model.Hit {
 	hit := hitAt(probe, "")
-	hit.Stack = []model.Frame{{Name: run.Funcs[hit.Probe.Func].Name}}
+	frames := []model.Frame{{Func: run.Funcs[hit.Probe.Func].Name}}
 	for _, name := range callers {
-		hit.Stack = append(hit.Stack, model.Frame{Name: name})
+		frames = append(frames, model.Frame{Func: name})
 	}
+	hit.Stack = model.NewStack(frames, model.StackWhole)
 	return hit
 }
 

@@ -20,11 +20,10 @@ const (
 	maxLargeFree, smallBytes = 256, 256
 
 	minSweep = 1024
-	// frameBytes is the size of one frame of a stack.
-	frameBytes = 24
 )
 
-func (c *Call) bytes() int { return cap(c.Entry.Slots.Data) + cap(c.Entry.Stack)*frameBytes }
+// bytes counts the stack too, as the call may be the last to hold it.
+func (c *Call) bytes() int { return cap(c.Entry.Slots.Data) + c.Entry.Stack.Size() }
 
 func (p *Pairer) newCall(entry *model.Hit) *Call {
 	var c *Call
@@ -47,6 +46,7 @@ func (p *Pairer) release(c *Call) {
 	p.open--
 	p.openBytes -= c.bytes()
 	c.ID, c.Exit, c.parent, c.outerSame = 0, nil, link{}, link{}
+	c.Entry.Stack = nil
 	if len(p.free) >= maxLargeFree && c.bytes() > smallBytes {
 		c.Entry = model.Hit{}
 	}

@@ -58,7 +58,7 @@ type logger struct {
 	run *run
 }
 
-func (logger) Needs() model.Needs { return model.Needs{Calls: true, LoneExits: true} }
+func (logger) Needs() model.Needs { return model.Needs{Calls: true, LoneExits: true, Stacks: true} }
 
 func (l logger) Hit(hit *model.Hit, _ *calls.Call) error {
 	r := l.run
@@ -357,7 +357,7 @@ func TestRestoresStacksUnderKernelReturns(t *testing.T) {
 	var stack string
 	r.onCall = func(c *calls.Call) {
 		if c.Entry.Probe.Func == h {
-			stack = fmt.Sprint(c.Entry.Stack)
+			stack = fmt.Sprint(c.Entry.Stack.Frames())
 		}
 	}
 	r.probe.Caller = 0x111

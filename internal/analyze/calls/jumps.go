@@ -5,19 +5,24 @@ import "github.com/uprobe/uprobe/internal/model"
 // A function that ends in a tail jump hands its frame to another, which returns to the first one's caller.
 // The calls that share a frame in this way form a chain: they have one position, and one ret ends them all.
 
-// addressMask leaves out the bits in which arm64 signs a return address.
-const addressMask = 1<<48 - 1
+// Decoder knows more of a hit at a ret or jump than the hit says. It is asked while the hit is being handled.
+type Decoder interface {
+	// Landing works out where the thread goes from a jump.
+	Landing(*model.Hit) model.Landing
+	// ReadAs turns the hit into the end of one call, which the probe with the index result describes.
+	ReadAs(hit *model.Hit, result int)
+}
 
 // sameReturn reports whether a hit may be in the frame of a call, going by their return addresses.
 // If it is not, the call was unwound and the hit is in a later one that happens to have its position.
 func sameReturn(c *Call, hit *model.Hit) bool {
-	atEntry, now := c.Entry.ReturnAddress&addressMask, hit.ReturnAddress&addressMask
+	atEntry, now := c.Entry.ReturnAddress&model.AddressMask, hit.ReturnAddress&model.AddressMask
 	unknown := atEntry == 0 || now == 0
 	// A kernel return probe further along the chain, or further back, swaps the address for its trampoline.
 	return unknown || atEntry == now || mayBeTrampoline(atEntry) || mayBeTrampoline(now)
 }
 
-func mayBeTrampoline(address uint64) bool { return model.Frame{Address: address}.StartsPage() }
+func mayBeTrampoline(address uint64) bool { return model.StartsPage(address) }
 
 // runs reports whether the call is known to be running the code that a hit is in.
 func (c *Call) runs(hit *model.Hit) bool {
@@ -75,14 +80,14 @@ func (p *Pairer) ret(t *thread, hit *model.Hit) error {
 	case err != nil:
 		return err
 	case last == nil && own != 0:
-		hit.ReadAs(own)
+		p.readAs(hit, own)
 		return p.unentered(t, hit)
 	case last == nil:
 		p.trapped(hit)
 		return nil
 	}
 	return p.endChain(t, func(c *Call) error {
-		hit.ReadAs(c.Entry.Probe.Result)
+		p.readAs(hit, c.Entry.Probe.Result)
 		return p.finish(t, c, hit)
 	})
 }
@@ -93,7 +98,7 @@ func (p *Pairer) jump(t *thread, hit *model.Hit) error {
 	if last == nil || err != nil {
 		return err
 	}
-	if landing := hit.Landing(); landing.Followed {
+	if landing := p.decoder.Landing(hit); landing.Followed {
 		last.landing = landing
 		return nil
 	}
@@ -101,7 +106,20 @@ func (p *Pairer) jump(t *thread, hit *model.Hit) error {
 		if c.Entry.Probe.Role != model.RoleStart {
 			return p.end(c, Untimed)
 		}
-		hit.ReadAs(c.Entry.Probe.NoResult)
+		p.readAs(hit, c.Entry.Probe.NoResult)
 		return p.finish(t, c, hit)
 	})
+}
+
+// readAs turns a hit into the end of one call of its chain, whose function then heads the hit's stack.
+func (p *Pairer) readAs(hit *model.Hit, result int) {
+	p.decoder.ReadAs(hit, result)
+	frames := hit.Stack.Frames()
+	name := p.table.Funcs[hit.Probe.Func].Name
+	if len(frames) == 0 || frames[0].Func == name {
+		return
+	}
+	p.frames = append(p.frames[:0], frames...)
+	p.frames[0].Func = name
+	hit.Stack = p.stacks.Intern(p.frames, hit.Stack.Status())
 }

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/model"
@@ -22,7 +23,7 @@ func (p *Pairer) jumpedFrom(open *Call, entry *model.Hit) bool {
 	case p.tooDeep(open):
 		return false
 	case entry.Caller.Address != 0:
-		return entry.Caller.StartsPage() && entry.Caller.Address != open.Entry.Caller.Address
+		return model.StartsPage(entry.Caller.Address) && entry.Caller.Address != open.Entry.Caller.Address
 	}
 	return entry.Probe.Func != open.Entry.Probe.Func
 }
@@ -34,31 +35,49 @@ func (p *Pairer) tooDeep(c *Call) bool {
 // restoreStack puts the open calls' callers back where a stack shows the trampoline.
 // Under a filter some of those calls were never seen, so it cannot tell whose a trampoline is.
 func (p *Pairer) restoreStack(t *thread, hit *model.Hit) {
-	if p.table.Filtered || hit.Probe.SP == "" {
+	if hit.Stack == nil || p.table.Filtered || hit.Probe.SP == "" {
 		return
 	}
-	next := len(t.stack) - 1
-	for i := 1; i < len(hit.Stack); i++ {
-		if !isTrampoline(hit.Stack[i]) {
+	frames := hit.Stack.Frames()
+	restored := p.frames[:0]
+	owners := t.stack
+	for i := 1; i < len(frames); i++ {
+		if !isTrampoline(&frames[i]) {
 			continue
 		}
-		for next >= 0 && (!t.stack[next].kernelReturn || p.tooDeep(t.stack[next])) {
-			next--
+		var owner *Call
+		owner, owners = p.nextPending(owners)
+		if owner == nil || owner.Entry.Caller.Address == 0 {
+			break
 		}
-		if next < 0 || t.stack[next].Entry.Caller.Address == 0 {
-			return
+		if len(restored) == 0 {
+			restored = append(restored, frames...)
 		}
-		owner := &t.stack[next].Entry
-		hit.Stack[i] = owner.Caller
-		for next >= 0 && t.stack[next].Entry.Position == owner.Position { // tail calls share a return address
-			next--
-		}
+		restored[i] = owner.Entry.Caller
+	}
+	if len(restored) > 0 {
+		p.frames = restored
+		hit.Stack = p.stacks.Intern(restored, hit.Stack.Status())
 	}
 }
 
+// nextPending returns the innermost of the open calls that has a return probe pending, and the calls around its frame.
+func (p *Pairer) nextPending(open []*Call) (pending *Call, outer []*Call) {
+	for i, c := range slices.Backward(open) {
+		if !c.kernelReturn || p.tooDeep(c) {
+			continue
+		}
+		for i > 0 && open[i-1].Entry.Position == c.Entry.Position { // tail calls share a return address
+			i--
+		}
+		return c, open[:i]
+	}
+	return nil, nil
+}
+
 // isTrampoline reports a frame that starts a page and is in no function.
-func isTrampoline(frame model.Frame) bool {
-	return frame.MayBeTrampoline() || frame.StartsPage() && strings.Contains(frame.Name, "+0x")
+func isTrampoline(frame *model.Frame) bool {
+	return frame.MayBeTrampoline() || model.StartsPage(frame.Address) && strings.Contains(frame.Func, "+0x")
 }
 
 // kernelReturns marks, by site, the entries of calls that a kernel return probe ends.

@@ -7,9 +7,10 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// Pairer is a [model.Handler] that follows calls.
+// Pairer follows calls. It takes hits in time order, and passes hits and calls to a [Consumer].
 type Pairer struct {
 	table    *model.Table
+	decoder  Decoder
 	consumer Consumer
 	nester   Nester
 	starter  Starter
@@ -28,6 +29,10 @@ type Pairer struct {
 	// parked holds calls that their thread has left, and may come back to. A chain of tail calls is innermost first.
 	parked map[parkedKey][]*Call
 
+	// stacks makes the stacks that differ from those that hits come with, and frames is where they are put together.
+	stacks model.Interner
+	frames []model.Frame
+
 	free, scratch                      []*Call
 	lastID, lastTrack                  uint64
 	open, mostOpen, openBytes, sweepAt int
@@ -44,9 +49,9 @@ type Options struct {
 }
 
 // NewPairer takes a valid table.
-func NewPairer(table *model.Table, consumer Consumer, options Options) *Pairer {
+func NewPairer(table *model.Table, decoder Decoder, consumer Consumer, options Options) *Pairer {
 	return &Pairer{
-		table: table, consumer: consumer, starter: options.Starter, nester: options.Nester,
+		table: table, decoder: decoder, consumer: consumer, starter: options.Starter, nester: options.Nester,
 		pairs: table.Calls && !options.EntriesOnly, needsResult: table.NeedsResult(), kernelReturn: kernelReturns(table),
 		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey][]*Call{}, sweepAt: minSweep,
 	}
@@ -58,7 +63,7 @@ func (p *Pairer) Close() error { return p.endAll(Running) }
 // Totals returns the pairer's share of the counts so far.
 func (p *Pairer) Totals() Totals { return p.stats }
 
-// Hit implements [model.Handler].
+// Hit takes a hit at a probe of any role.
 func (p *Pairer) Hit(hit *model.Hit) error {
 	role := hit.Probe.Role
 	switch {

@@ -37,7 +37,9 @@ type Progress interface {
 type Recorder interface {
 	// Remember returns names that answer as the given ones do, and keep their answers.
 	Remember(model.Names) model.Names
-	// Record and Process follow the hits and calls that they led to.
+	// Stack takes the stack of a hit of the record that comes next.
+	Stack(model.ProbeStack)
+	// Record and Process follow the hits and calls that they led to. The raw material of stacks is not for keeping.
 	Record(*model.Record) error
 	Process(model.ProcessEvent) error
 }

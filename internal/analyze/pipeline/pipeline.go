@@ -1,24 +1,24 @@
 // Package pipeline is the one way from a source's records to an output, whether the run is live or saved:
 //
-//	source -> decoder -> pairer -> limiter -> output
+//	source -> joiner -> decoder -> stacks -> pairer -> limiter -> output
 package pipeline
 
 import (
 	"errors"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/analyze/decode"
+	"github.com/uprobe/uprobe/internal/analyze/stacks"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
 // Pipeline is the [model.Sink] that feeds an [Output], and that output's [Progress].
 // Once it has returned [model.ErrEnough], it ignores further records.
 type Pipeline struct {
-	decoder *model.Decoder
-	pairer  *calls.Pairer
-	limiter limiter
-	output  Output
-	// recorder is nil unless the output is one.
-	recorder Recorder
+	// joiner is nil unless the source delivers stacks apart from their hits.
+	joiner *decode.Joiner
+	stages stages
+	output Output
 
 	started, enough bool
 	span            model.End
@@ -27,28 +27,33 @@ type Pipeline struct {
 // New begins the output. The run ends after limit hits or finished calls, unless that is 0.
 func New(table *model.Table, names model.Names, output Output, limit uint64) (*Pipeline, error) {
 	p := &Pipeline{output: output}
+	s := &p.stages
+	decoderNames := names
 	if recorder, ok := output.(Recorder); ok {
-		p.recorder, names = recorder, recorder.Remember(names)
+		s.recorder, decoderNames = recorder, recorder.Remember(names)
 	}
-	if err := table.Validate(); err != nil {
+	var err error
+	if s.decoder, err = decode.New(table, decoderNames); err != nil {
 		return nil, err
 	}
 	if err := output.Begin(table, p); err != nil {
 		return nil, err
 	}
 	needs := output.Needs()
-	p.limiter = limiter{output: output, needs: needs, limit: limit}
+	s.limiter = limiter{output: output, needs: needs, limit: limit}
+	s.decoder.NameCallers = needs.Callers || needs.Stacks
 
 	pairing := calls.Options{EntriesOnly: !needs.Calls}
 	pairing.Starter, _ = output.(calls.Starter)
 	pairing.Nester, _ = output.(calls.Nester)
-	p.pairer = calls.NewPairer(table, &p.limiter, pairing)
+	s.pairer = calls.NewPairer(table, s.decoder, &s.limiter, pairing)
 
-	var err error
-	if p.decoder, err = model.NewDecoder(table, names, p.pairer); err != nil {
-		return nil, err
+	s.afterDecoder = s.pairer
+	if table.Stacks {
+		s.stacks = stacks.New(table, names, s.decoder, needs.Stacks)
+		s.afterDecoder = stackStage{s}
+		p.joiner = s.decoder.NewJoiner(s)
 	}
-	p.decoder.Symbols = needs.Callers || needs.Stacks
 	return p, nil
 }
 
@@ -58,13 +63,10 @@ func (p *Pipeline) Record(record *model.Record) error {
 		return model.ErrEnough
 	}
 	p.reach(record.Time)
-	err := p.note(p.decoder.Record(record))
-	if p.recorder != nil {
-		if failed := p.recorder.Record(record); failed != nil {
-			return failed
-		}
+	if p.joiner != nil {
+		return p.note(p.joiner.Record(record))
 	}
-	return err
+	return p.note(p.stages.Record(record))
 }
 
 // Process implements [model.Sink].
@@ -73,13 +75,10 @@ func (p *Pipeline) Process(event model.ProcessEvent) error {
 		return model.ErrEnough
 	}
 	p.reach(event.Time)
-	err := p.note(p.decoder.Process(event))
-	if p.recorder != nil {
-		if failed := p.recorder.Process(event); failed != nil {
-			return failed
-		}
+	if p.joiner != nil {
+		return p.note(p.joiner.Process(event))
 	}
-	return err
+	return p.note(p.stages.Process(event))
 }
 
 // Idle implements [model.Sink].
@@ -88,9 +87,13 @@ func (p *Pipeline) Idle(now uint64) error {
 		return model.ErrEnough
 	}
 	p.reach(now)
-	if err := p.note(p.decoder.Idle(now)); err != nil {
-		return err
+	if p.joiner != nil {
+		if err := p.note(p.joiner.Idle(now)); err != nil {
+			return err
+		}
+		now = p.joiner.Settled(now)
 	}
+	p.stages.now = max(p.stages.now, now)
 	return p.output.Idle(p.Now())
 }
 
@@ -105,11 +108,16 @@ func (p *Pipeline) Close(end model.End) error {
 			p.reach(end.Time)
 		}
 		p.span.Unseen = end.Unseen
-		if err := p.note(p.decoder.Flush()); err != nil && !p.enough {
+	}
+	if !p.enough && p.joiner != nil {
+		if err := p.note(p.joiner.Flush()); err != nil && !p.enough {
 			return err
 		}
 	}
-	if err := p.pairer.Close(); err != nil && !errors.Is(err, model.ErrEnough) {
+	if !p.enough {
+		p.stages.now = p.span.Time
+	}
+	if err := p.stages.pairer.Close(); err != nil && !errors.Is(err, model.ErrEnough) {
 		return err
 	}
 	return p.output.End()
@@ -135,17 +143,20 @@ func (p *Pipeline) note(err error) error {
 func (p *Pipeline) Start() uint64 { return p.span.Start }
 
 // Now implements [Progress].
-func (p *Pipeline) Now() uint64 { return p.decoder.Settled(p.span.Time) }
+func (p *Pipeline) Now() uint64 { return p.stages.now }
 
 // Totals implements [Progress].
 func (p *Pipeline) Totals() calls.Totals {
-	totals := p.pairer.Totals()
-	totals.Stats, totals.End = p.decoder.Stats(), p.span
+	totals := p.stages.pairer.Totals()
+	totals.Stats, totals.End = p.stages.decoder.Stats(), p.span
+	if p.stages.stacks != nil {
+		totals.Stackless = p.stages.stacks.Missing()
+	}
 	return totals
 }
 
 // Shown implements [Progress].
-func (p *Pipeline) Shown() uint64 { return p.limiter.shown }
+func (p *Pipeline) Shown() uint64 { return p.stages.limiter.shown }
 
 // Full implements [Progress].
-func (p *Pipeline) Full() bool { return p.limiter.full() }
+func (p *Pipeline) Full() bool { return p.stages.limiter.full() }

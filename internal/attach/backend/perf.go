@@ -51,15 +51,12 @@ func attachPerf(r Request) (Backend, error) {
 func perfOptions(r Request) (ring.PerfOptions, error) {
 	options := ring.PerfOptions{
 		Pid: r.Processes.Pid, NoChildren: r.Processes.NoChildren, OnExec: r.Processes.OnExec, BufferKB: r.AskedKB,
+		Stacks: r.Layout.Table.Stacks,
 	}
-	for i, text := range r.Formats {
+	for i, text := range r.Formats[:len(r.Layout.Events)] {
 		format, err := events.ParseFormat(strings.NewReader(text))
 		if err != nil {
 			return options, err
-		}
-		if i == len(r.Layout.Events) {
-			options.Stacks = format
-			break
 		}
 		options.EventIDs = append(options.EventIDs, format.ID)
 		options.Filters = append(options.Filters, r.Layout.Events[i].KernelFilter())

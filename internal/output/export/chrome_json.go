@@ -106,11 +106,11 @@ func (c *chrome) appendReturn(dst []byte, exit *model.Hit) []byte {
 // appendContext appends the stack or the caller. Brackets keep such keys apart from the names of arguments.
 func (c *chrome) appendContext(dst []byte, hit *model.Hit) []byte {
 	switch {
-	case len(hit.Stack) > 0:
-		c.scratch = appendStack(c.scratch[:0], hit.Stack)
+	case len(hit.Stack.Frames()) > 0:
+		c.scratch = appendStack(c.scratch[:0], hit.Stack.Frames())
 		return text.AppendJSON(envelope.AppendKey(dst, "[stack]"), c.scratch)
-	case hit.Caller.Name != "":
-		return text.AppendJSON(envelope.AppendKey(dst, "[caller]"), hit.Caller.Name)
+	case hit.Caller.Func != "":
+		return text.AppendJSON(envelope.AppendKey(dst, "[caller]"), hit.Caller.Func)
 	}
 	return dst
 }

@@ -70,8 +70,8 @@ func (s *sheet) startEvent(kind envelope.Type, hit *model.Hit, depth int) {
 	if s.run.table.Calls {
 		s.row.setInt(colDepth, int64(depth))
 	}
-	s.row.setString(colCaller, hit.Caller.Name)
-	s.scratch = appendStack(s.scratch[:0], hit.Stack)
+	s.row.setString(colCaller, hit.Caller.Func)
+	s.scratch = appendStack(s.scratch[:0], hit.Stack.Frames())
 	s.row.setText(colStack, s.scratch)
 	s.setArgs(hit)
 }

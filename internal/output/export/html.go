@@ -93,8 +93,8 @@ func appendArgList(dst []byte, hit *model.Hit) []byte {
 
 // appendCallers appends the stack above a hit, or failing that its caller.
 func appendCallers(dst []byte, hit *model.Hit) []byte {
-	if len(hit.Stack) > 1 {
-		return appendStack(dst, hit.Stack[1:])
+	if frames := hit.Stack.Frames(); len(frames) > 1 {
+		return appendStack(dst, frames[1:])
 	}
-	return text.AppendEscaped(dst, hit.Caller.Name)
+	return text.AppendEscaped(dst, hit.Caller.Func)
 }

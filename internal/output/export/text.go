@@ -22,10 +22,10 @@ func appendHex(dst []byte, n uint64) []byte { return strconv.AppendUint(append(d
 func appendInt[N ~int | ~int64](dst []byte, n N) []byte { return strconv.AppendInt(dst, int64(n), 10) }
 
 func appendFrame(dst []byte, frame model.Frame) []byte {
-	if frame.Name == "" {
+	if frame.Func == "" {
 		return appendHex(dst, frame.Address)
 	}
-	return text.AppendEscaped(dst, frame.Name)
+	return text.AppendEscaped(dst, frame.Func)
 }
 
 // appendStack appends "f <- its caller <- main".

@@ -44,7 +44,7 @@ func (d *traceDat) extrasOf(hit *model.Hit, paired bool) extras {
 		duration:  paired,
 		goroutine: hit.Probe.Goroutine != "",
 		stack:     d.run.table.Stacks && !paired,
-		caller:    !d.run.table.Stacks && hit.Caller.Name != "" && !paired,
+		caller:    !d.run.table.Stacks && hit.Caller.Func != "" && !paired,
 	}
 }
 

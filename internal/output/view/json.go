@@ -17,10 +17,10 @@ func appendFuncJSON(dst []byte, fn model.Func) []byte {
 }
 
 func appendFrameJSON(dst []byte, frame model.Frame) []byte {
-	if frame.Name == "" {
+	if frame.Func == "" {
 		return append(appendHex(append(dst, '"'), frame.Address), '"')
 	}
-	return text.AppendJSON(dst, frame.Name)
+	return text.AppendJSON(dst, frame.Func)
 }
 
 func appendCallerJSON(dst []byte, hit *model.Hit) []byte {
@@ -95,7 +95,7 @@ func (f *format) appendEventJSON(dst []byte, kind envelope.Type, first, exit *mo
 	}
 	if f.stack {
 		dst = append(dst, `,"stack":[`...)
-		for _, frame := range first.Stack {
+		for _, frame := range first.Stack.Frames() {
 			dst = appendFrameJSON(envelope.Separate(dst), frame)
 		}
 		dst = append(dst, ']')

@@ -84,7 +84,7 @@ func appendPartJSON(dst []byte, dimension *aggregate.Dimension, part aggregate.P
 		if part.Kind == aggregate.Missing {
 			return append(dst, "null"...)
 		}
-		return appendFrameJSON(dst, model.Frame{Address: part.Number, Name: part.Text})
+		return appendFrameJSON(dst, model.Frame{Address: part.Number, Func: part.Text})
 	default:
 		return appendValuePartJSON(dst, dimension.ValueName, part)
 	}

@@ -108,10 +108,10 @@ func appendUnreturned(dst []byte, outcome calls.Outcome) []byte {
 }
 
 func appendFrame(dst []byte, frame model.Frame) []byte {
-	if frame.Name == "" {
+	if frame.Func == "" {
 		return appendHex(dst, frame.Address)
 	}
-	return text.AppendEscaped(dst, frame.Name)
+	return text.AppendEscaped(dst, frame.Func)
 }
 
 // endLine appends the caller, the line's end, and a line for each frame of the stack.
@@ -123,7 +123,7 @@ func (f *format) endLine(dst []byte, hit *model.Hit) []byte {
 		dst = appendFrame(append(dst, "  <- "...), hit.Caller)
 	}
 	if f.stack {
-		for _, frame := range hit.Stack {
+		for _, frame := range hit.Stack.Frames() {
 			dst = appendFrame(append(dst, "\n              "...), frame)
 		}
 	}

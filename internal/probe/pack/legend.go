@@ -23,11 +23,23 @@ func (l *Layout) Legend() []string {
 	return lines
 }
 
+// guardMeaning says what a guard decides, which depends on what its branch is probed for.
+func guardMeaning(role model.Role) string {
+	switch role {
+	case model.RoleLoop:
+		return "whether the loop goes round again"
+	case model.RoleHit, model.RoleEntry, model.RoleStart:
+		return "whether the branch enters the inlined copy"
+	default:
+		return "whether the jump leaves"
+	}
+}
+
 func slotMeanings(site *model.Probe) string {
 	var meanings, names []string
 	for _, m := range [...]struct{ field, meaning string }{
 		{site.SP, "stack pointer"}, {site.Goroutine, "goroutine"}, {site.StackTop, "top of its stack"},
-		{cmp.Or(site.Caller, site.ReturnAddress), "return address"}, {site.GuardField, "whether the jump leaves"},
+		{cmp.Or(site.Caller, site.ReturnAddress), "return address"}, {site.GuardField, guardMeaning(site.Role)},
 		{strings.Join(site.Frames, " "), "return addresses up the stack"},
 	} {
 		if m.field != "" {

@@ -14,8 +14,9 @@ import (
 const Magic = "\x89UPR\r\n\x1a\n"
 
 const (
-	version      = 1
-	preambleSize = len(Magic) + 4
+	// version is what is written, and oldestVersion the first that can still be read.
+	version, oldestVersion = 2, 1
+	preambleSize           = len(Magic) + 4
 
 	// A chunk starts with its kind, the length of its payload, and a checksum.
 	chunkHeadSize = 12
@@ -30,7 +31,7 @@ const (
 	// chunkBytes is where the writer starts a new chunk, and so about the most that damage costs.
 	chunkBytes = 64 << 10
 
-	// The writer forgets the names it has stored once they pass this size, so neither side grows without end.
+	// The writer forgets the names and stacks that it has stored once they pass this size, so neither side grows without end.
 	maxNameBytes = 8 << 20
 	// nameOverhead is what a name counts besides its text.
 	nameOverhead  = 64
@@ -45,6 +46,13 @@ const (
 	entryTask
 	entrySymbol
 	entryForget
+	entryText
+	entryStack
+	entryHitStack
+
+	// Entries from this type on have a time and a length, so that a reader can skip those that it does not know.
+	// They are the room for further kinds of event, such as a thread's waits.
+	firstSkippable = 128
 )
 
 // checksum continues from the previous chunk's, so that a missing or moved chunk shows too.
@@ -56,15 +64,15 @@ func checksum(previous uint32, head, payload []byte) uint32 {
 // Options is what a recording keeps about its run besides the table.
 type Options struct {
 	// ProbeCost is how much of every duration is the probes' own; 0 if unknown.
-	ProbeCost time.Duration `json:"probe_cost_ns,omitempty"`
+	ProbeCost time.Duration
 	// Started is the wall clock as tracing began.
-	Started time.Time `json:"started,omitzero"`
+	Started time.Time
 }
 
-// Header is the first chunk.
+// Header is what the first chunk says.
 type Header struct {
 	Options
-	Table *model.Table `json:"table"`
+	Table *model.Table
 }
 
 // checkHeadSize bounds the memory that decoding takes, where an array element of two bytes can become hundreds.
@@ -93,49 +101,4 @@ func checkHeadSize(head []byte) error {
 		return fmt.Errorf("the table of sites is too large, at %d bytes and %d elements", len(head), elements)
 	}
 	return nil
-}
-
-type task struct{ pid, tid int }
-
-type place struct {
-	rawTid  int
-	address uint64
-}
-
-// names is what a recording has said so far about tasks and addresses.
-type names struct {
-	tasks   map[int]task
-	symbols map[place]string
-	bytes   int
-}
-
-func newNames() *names { return &names{tasks: map[int]task{}, symbols: map[place]string{}} }
-
-// Task implements [model.Names].
-func (n *names) Task(rawTid int) (pid, tid int) {
-	if t, ok := n.tasks[rawTid]; ok {
-		return t.pid, t.tid
-	}
-	return 0, rawTid
-}
-
-// Symbol implements [model.Names].
-func (n *names) Symbol(rawTid int, _, address uint64) string {
-	return n.symbols[place{rawTid, address}]
-}
-
-func (n *names) setTask(rawTid int, t task) {
-	n.tasks[rawTid] = t
-	n.bytes += nameOverhead
-}
-
-func (n *names) setSymbol(at place, name string) {
-	n.symbols[at] = name
-	n.bytes += nameOverhead + len(name)
-}
-
-func (n *names) forget() {
-	clear(n.tasks)
-	clear(n.symbols)
-	n.bytes = 0
 }

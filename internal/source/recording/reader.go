@@ -8,7 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"time"
 
+	"github.com/uprobe/uprobe/internal/analyze/decode"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
@@ -30,8 +32,12 @@ func (d *Damage) Error() string {
 // Reader replays a recording in constant memory.
 type Reader struct {
 	Header
-	r     *bufio.Reader
-	names *names
+	r       *bufio.Reader
+	version uint32
+	// names, texts and stacks are what the entries so far have defined.
+	names  *names
+	texts  []string
+	stacks []*model.Stack
 	// offset is where the current chunk starts, and next where the one after it does.
 	offset, next int64
 	checksum     uint32
@@ -72,8 +78,10 @@ func (r *Reader) readPreamble() error {
 	case err != nil:
 		return r.readFailed(err)
 	}
-	if v := binary.LittleEndian.Uint32(preamble[len(Magic):]); v != version {
-		return fmt.Errorf("the recording has format version %d, and this uprobe reads only version %d; use a newer uprobe", v, version)
+	r.version = binary.LittleEndian.Uint32(preamble[len(Magic):])
+	if r.version < oldestVersion || r.version > version {
+		return fmt.Errorf("the recording has format version %d, and this uprobe reads only versions %d to %d; use a newer uprobe",
+			r.version, oldestVersion, version)
 	}
 	return nil
 }
@@ -82,13 +90,20 @@ func (r *Reader) decodeHeader(head []byte) error {
 	if err := checkHeadSize(head); err != nil {
 		return err
 	}
-	if err := json.Unmarshal(head, &r.Header); err != nil {
+	var wire wireHead
+	if err := json.Unmarshal(head, &wire); err != nil {
 		return err
 	}
-	if r.Table == nil {
+	switch {
+	case wire.Table == nil:
 		return errors.New("it has no table")
+	case r.version == 1:
+		r.Table = tableFromVersion1(wire.Table)
+	default:
+		r.Table = tableFromWire(wire.Table)
 	}
-	return r.Table.Validate()
+	r.ProbeCost, r.Started = time.Duration(wire.ProbeCostNS), wire.Started
+	return decode.Validate(r.Table)
 }
 
 // Names answers as the recorded host did, for the record being replayed.
@@ -117,7 +132,8 @@ func (r *Reader) readChunk(limit uint32) (kind string, payload []byte, err error
 	if _, err := io.CopyN(&r.payload, r.r, int64(length)); err != nil {
 		return "", nil, r.readFailed(err)
 	}
-	if r.checksum = checksum(r.checksum, head[:], r.payload.Bytes()); r.checksum != binary.LittleEndian.Uint32(head[checksumAt:]) {
+	r.checksum = checksum(r.checksum, head[:], r.payload.Bytes())
+	if r.checksum != binary.LittleEndian.Uint32(head[checksumAt:]) {
 		return "", nil, r.corrupt("a chunk fails its checksum")
 	}
 	r.next += chunkHeadSize + int64(length)
@@ -146,18 +162,19 @@ func (r *Reader) Replay(sink model.Sink) (model.End, error) {
 }
 
 func (r *Reader) replayProcess(payload []byte, sink model.Sink) error {
-	var event model.ProcessEvent
+	var event wireProcess
 	if err := json.Unmarshal(payload, &event); err != nil {
 		return r.corrupt("its news of a process is malformed")
 	}
-	return sink.Process(event)
+	return sink.Process(processFromWire(event))
 }
 
 func (r *Reader) finish(tail []byte) (model.End, error) {
-	var end model.End
-	if err := json.Unmarshal(tail, &end); err != nil {
+	var wire wireTail
+	if err := json.Unmarshal(tail, &wire); err != nil {
 		return model.End{}, r.corrupt("its last chunk is malformed")
 	}
+	end := endFromWire(wire)
 	if _, err := r.r.Peek(1); err == nil {
 		return end, &Damage{Offset: r.next, cause: "more data follows its end, as if two files were joined"}
 	}
@@ -168,22 +185,7 @@ func (r *Reader) replayChunk(e entries, sink model.Sink) (err error) {
 	for len(e.rest) > 0 && err == nil {
 		entry := e.rest[0]
 		e.rest = e.rest[1:]
-		switch entry {
-		case entryRecord:
-			r.record = model.Record{Time: e.time(), CPU: int(e.signed()), Data: e.bytes()}
-		case entryLost:
-			r.record = model.Record{Time: e.time(), CPU: int(e.signed()), Lost: e.signed()}
-		case entryIdle:
-			e.time()
-		case entryTask:
-			r.names.setTask(int(e.signed()), task{int(e.signed()), int(e.signed())})
-		case entrySymbol:
-			r.names.setSymbol(place{int(e.signed()), e.unsigned()}, string(e.bytes()))
-		case entryForget:
-			r.names.forget()
-		default:
-			e.bad = true
-		}
+		r.readEntry(entry, &e)
 		switch {
 		case e.bad:
 			return r.corrupt("a chunk holds a malformed entry")
@@ -191,6 +193,7 @@ func (r *Reader) replayChunk(e entries, sink model.Sink) (err error) {
 			return r.corrupt("it holds more names at once than any run needs")
 		case entry == entryRecord || entry == entryLost:
 			err = sink.Record(&r.record)
+			r.record.Stacks = r.record.Stacks[:0]
 		case entry == entryIdle:
 			err = sink.Idle(e.now)
 		}
@@ -198,40 +201,32 @@ func (r *Reader) replayChunk(e entries, sink model.Sink) (err error) {
 	return err
 }
 
-// entries walks a DATA chunk. Past its end it yields zeros and sets bad.
-type entries struct {
-	rest []byte
-	now  uint64
-	bad  bool
-}
-
-func (e *entries) unsigned() uint64 {
-	n, size := binary.Uvarint(e.rest)
-	if size <= 0 {
-		e.bad = true
-		return 0
+// readEntry reads the fields of one entry into the reader.
+func (r *Reader) readEntry(entry byte, e *entries) {
+	record := &r.record
+	switch entry {
+	case entryRecord:
+		record.Time, record.CPU, record.Data, record.Lost = e.time(), int(e.signed()), e.bytes(), 0
+	case entryLost:
+		record.Time, record.CPU, record.Data, record.Lost = e.time(), int(e.signed()), nil, e.signed()
+	case entryIdle:
+		e.time()
+	case entryTask:
+		r.names.setTask(int(e.signed()), task{int(e.signed()), int(e.signed())})
+	case entrySymbol:
+		r.names.setSymbol(place{int(e.signed()), e.unsigned()}, string(e.bytes()))
+	case entryForget:
+		r.names.forget()
+		r.texts, r.stacks = nil, nil
+	case entryText:
+		r.readText(e)
+	case entryStack:
+		r.readStack(e)
+	case entryHitStack:
+		r.readHitStack(e)
+	default:
+		e.bad = entry < firstSkippable
+		e.time()
+		e.bytes()
 	}
-	e.rest = e.rest[size:]
-	return n
-}
-
-func (e *entries) signed() int64 {
-	zigzag := e.unsigned()
-	return int64(zigzag>>1) ^ -int64(zigzag&1)
-}
-
-func (e *entries) time() uint64 {
-	e.now += uint64(e.signed())
-	return e.now
-}
-
-func (e *entries) bytes() []byte {
-	length := e.unsigned()
-	if length > uint64(len(e.rest)) {
-		e.bad = true
-		return nil
-	}
-	b := e.rest[:length:length]
-	e.rest = e.rest[length:]
-	return b
 }

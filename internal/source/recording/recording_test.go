@@ -199,7 +199,7 @@ func TestDamageAtAnyByte(t *testing.T) {
 	for i, start := range starts {
 		before[i], _ = count(file[:start])
 	}
-	if want := []int{0, 0, 0, 2, 18, 32, 34, 34}; !slices.Equal(before, want) {
+	if want := []int{0, 0, 0, 1, 10, 20, 24, 24}; !slices.Equal(before, want) {
 		t.Fatalf("records before each chunk: %v, want %v", before, want)
 	}
 	for at := range file {
@@ -240,12 +240,12 @@ func TestNamesTheCause(t *testing.T) {
 	}
 	for want, damaged := range map[string][]byte{
 		"line endings were converted": bytes.ReplaceAll(file, []byte("\n"), []byte("\r\n")),
-		"format version 2":            slices.Concat([]byte(Magic), []byte{2}, file[len(Magic)+1:]),
+		"format version 3":            slices.Concat([]byte(Magic), []byte{3}, file[len(Magic)+1:]),
 		"two files were joined":       slices.Concat(file, file),
 		"fails its checksum":          slices.Concat(file[:starts[2]], file[starts[3]:]),
 		"claims 4294967295 bytes":     slices.Concat(file[:starts[2]+4], []byte("\xff\xff\xff\xff1234")),
 		"has no table":                craft(kindHead, `{}`),
-		"too large":                   craft(kindHead, `{"table":{"sites":[`+strings.Repeat("{},", 1e6)+`{}]}}`),
+		"too large":                   craft(kindHead, `{"table":{"probes":[`+strings.Repeat("{},", 1e6)+`{}]}}`),
 		"malformed entry":             craft(kindHead, head, kindData, "\x01\x00\x00\xff\xff\xff\xff\x0f"),
 		"more names":                  craft(manyNames...),
 	} {

@@ -20,12 +20,15 @@ type Writer struct {
 	progress pipeline.Progress
 	live     model.Names
 	stored   *names
+	// textNumbers and stackNumbers are what the file calls the texts and stacks that it holds.
+	textNumbers  map[string]int
+	stackNumbers map[*model.Stack]int
 
 	// chunk starts with room for its head.
 	chunk    []byte
 	lastTime uint64
 	checksum uint32
-	// unsettled says that records have come, or waited for their stacks, since the last idle mark.
+	// unsettled says that records have come since the last idle mark.
 	unsettled bool
 	lastIdle  uint64
 	err       error
@@ -59,7 +62,10 @@ func (w *Writer) Remember(names model.Names) model.Names {
 // Begin implements [pipeline.Output]. It writes the header.
 func (w *Writer) Begin(table *model.Table, progress pipeline.Progress) error {
 	w.progress = progress
-	head, err := json.Marshal(Header{w.options, table})
+	w.textNumbers, w.stackNumbers = map[string]int{}, map[*model.Stack]int{}
+	head, err := json.Marshal(wireHead{
+		ProbeCostNS: int64(w.options.ProbeCost), Started: w.options.Started, Table: tableToWire(table),
+	})
 	if err != nil {
 		return err
 	}
@@ -114,6 +120,13 @@ func (w *Writer) addInts(numbers ...int) {
 	}
 }
 
+// addCounts is addInts for numbers that cannot be negative.
+func (w *Writer) addCounts(numbers ...int) {
+	for _, n := range numbers {
+		w.chunk = binary.AppendUvarint(w.chunk, uint64(n))
+	}
+}
+
 // Record implements [pipeline.Recorder].
 func (w *Writer) Record(record *model.Record) error {
 	if record.Lost != 0 {
@@ -128,6 +141,8 @@ func (w *Writer) Record(record *model.Record) error {
 	w.unsettled = true
 	if w.stored.bytes > maxNameBytes {
 		w.stored.forget()
+		clear(w.textNumbers)
+		clear(w.stackNumbers)
 		w.begin(entryForget)
 	}
 	return w.err
@@ -135,7 +150,7 @@ func (w *Writer) Record(record *model.Record) error {
 
 // Process implements [pipeline.Recorder].
 func (w *Writer) Process(event model.ProcessEvent) error {
-	payload, err := json.Marshal(event)
+	payload, err := json.Marshal(processToWire(event))
 	if err != nil {
 		return err
 	}
@@ -157,7 +172,7 @@ func (w *Writer) Idle(now uint64) error {
 // End implements [pipeline.Output]. It ends the recording.
 func (w *Writer) End() error {
 	w.flush()
-	tail, err := json.Marshal(w.progress.Totals().End)
+	tail, err := json.Marshal(endToWire(w.progress.Totals().End))
 	w.writeChunk(kindTail, append(w.chunk, tail...))
 	return errors.Join(err, w.err)
 }
@@ -167,31 +182,4 @@ func (w *Writer) Summary() calls.Summary {
 	totals := w.progress.Totals()
 	what := "Recorded " + totals.Exact(w.progress.Shown())
 	return calls.Summary{Totals: totals, Shown: w.progress.Shown(), Lines: append([]string{totals.Headline(what)}, totals.Warnings()...)}
-}
-
-// nameStorer answers as the live names do, and stores each answer that a reader would not yet give.
-type nameStorer Writer
-
-func (s *nameStorer) Task(rawTid int) (pid, tid int) {
-	w := (*Writer)(s)
-	pid, tid = w.live.Task(rawTid)
-	if oldPid, oldTid := w.stored.Task(rawTid); pid != oldPid || tid != oldTid {
-		w.stored.setTask(rawTid, task{pid, tid})
-		w.begin(entryTask)
-		w.addInts(rawTid, pid, tid)
-	}
-	return pid, tid
-}
-
-func (s *nameStorer) Symbol(rawTid int, time, address uint64) string {
-	w := (*Writer)(s)
-	name := w.live.Symbol(rawTid, time, address)
-	name = name[:min(len(name), maxSymbolSize)]
-	if name != w.stored.Symbol(rawTid, time, address) {
-		w.stored.setSymbol(place{rawTid, address}, name)
-		w.begin(entrySymbol)
-		w.addInts(rawTid)
-		w.chunk = append(binary.AppendUvarint(binary.AppendUvarint(w.chunk, address), uint64(len(name))), name...)
-	}
-	return name
 }

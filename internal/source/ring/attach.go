@@ -20,7 +20,6 @@ type task struct{ pid, tid uint32 }
 // thread and CPU, since an inherited event can only write to a per-CPU buffer.
 type attachment struct {
 	options PerfOptions
-	stacks  *stackLayout // nil without stacks
 	clock   perfevent.Clock
 	rings   []*perfRing
 	// Events are opened and stopped one by one. Outside these times a thread is
@@ -89,7 +88,7 @@ func (a *attachment) attachThread(scope procs.Scope, tid int) error {
 		if scope.OnExec {
 			attr.Bits |= unix.PerfBitDisabled | unix.PerfBitEnableOnExec
 		}
-		if a.stacks != nil {
+		if a.options.Stacks {
 			attr.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
 			attr.Bits |= unix.PerfBitExcludeCallchainKernel
 		}

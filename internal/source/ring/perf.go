@@ -6,9 +6,9 @@ import (
 	"math"
 	"sync"
 
-	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // PerfOptions say what [OpenPerf] attaches to.
@@ -28,10 +28,8 @@ type PerfOptions struct {
 	// BufferKB is rounded up to a power of two. 0 means the default, or as much
 	// of it as is available and may be locked in memory.
 	BufferKB int
-	// Stacks is the format of ftrace/user_stack, or nil for no stacks. Each
-	// event is then followed by such a record, whose last field may run on past
-	// its declared size for a deeper stack.
-	Stacks *events.Format
+	// Stacks has each record come with its Walk.
+	Stacks bool
 }
 
 // OpenPerf arms events in one process and its descendants, and leaves the code
@@ -41,10 +39,6 @@ type PerfOptions struct {
 func OpenPerf(options PerfOptions) (*Reader, error) {
 	if options.Pid <= 0 || len(options.EventIDs) == 0 || len(options.Filters) > len(options.EventIDs) {
 		return nil, errors.New("perf needs a process, and events with at most one filter each")
-	}
-	stacks, err := newStackLayout(options.Stacks)
-	if err != nil {
-		return nil, err
 	}
 	if err := perfevent.Usable(); err != nil {
 		return nil, err
@@ -57,12 +51,12 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	if err != nil {
 		return nil, errors.Join(err, perfevent.CloseAll(buffers))
 	}
-	a := &attachment{options: options, stacks: stacks, clock: reader.clock, restarts: map[uint32]uint64{}}
+	a := &attachment{options: options, clock: reader.clock, restarts: map[uint32]uint64{}}
 	a.stop.Store(math.MaxUint64)
 	a.detach = sync.OnceValue(a.closeEvents)
 	reader.perf = a
 	for _, buffer := range buffers {
-		ring := &perfRing{attachment: a, buffer: buffer}
+		ring := &perfRing{attachment: a, buffer: buffer, walk: make([]uint64, 0, model.MaxWalk)}
 		a.rings = append(a.rings, ring)
 		reader.merge.add(ring)
 	}

@@ -3,7 +3,6 @@ package ring
 import (
 	"bytes"
 	"context"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"os"
@@ -21,7 +20,6 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/testkit"
-	"github.com/uprobe/uprobe/tracefs"
 )
 
 // newPerfRig holds the events open on an idle process, so that each run of a
@@ -140,23 +138,13 @@ func TestLivePerfFilters(t *testing.T) {
 
 func TestLivePerfStacks(t *testing.T) {
 	r, _ := newPerfRig(t)
-	format := r.format(tracefs.Event{Group: "ftrace", Name: "user_stack"})
-	caller, _ := format.Field("caller")
 	p := r.start("forks", 1)
-	reader := r.openPerf(PerfOptions{Pid: p.Pid, BufferKB: 256, Stacks: format})
+	reader := r.openPerf(PerfOptions{Pid: p.Pid, BufferKB: 256, Stacks: true})
 	var stacks []string
-	hitThread := 0
 	p.follow(reader, reader.Stop, func(record *model.Record) error {
-		if int(binary.NativeEndian.Uint16(record.Data)) != format.ID {
-			hitThread = threadOf(record)
-			return nil
-		}
-		if threadOf(record) != hitThread || len(record.Data) < caller.Offset+caller.Size {
-			t.Errorf("after an event of thread %d came the stack %x", hitThread, record.Data)
-		}
 		var names []string
-		for word := range slices.Chunk(record.Data[caller.Offset:], 8) {
-			if symbol, ok := r.file.FunctionAt(elfsym.Address(binary.NativeEndian.Uint64(word))); ok {
+		for _, address := range record.Walk {
+			if symbol, ok := r.file.FunctionAt(elfsym.Address(address)); ok {
 				names = append(names, symbol.Name)
 			}
 		}

@@ -29,9 +29,9 @@ type perfRing struct {
 	// finalLosses is what the events had lost when they were closed.
 	finalLosses int64
 
-	data      []byte
-	stack     []byte // the record to deliver next, if not empty
-	stackTime uint64
+	// data and walk hold the latest record.
+	data []byte
+	walk []uint64
 
 	// hit is the latest event, and writers are the perf events that reported it.
 	hit struct {
@@ -47,11 +47,6 @@ type perfRing struct {
 }
 
 func (p *perfRing) next(r *model.Record, final bool) (bool, error) {
-	if len(p.stack) > 0 {
-		*r = model.Record{Time: p.stackTime, CPU: p.buffer.CPU, Data: p.stack}
-		p.stack = p.stack[:0]
-		return true, nil
-	}
 	for {
 		kind, _, body, err := p.buffer.Next()
 		if err != nil {
@@ -137,7 +132,7 @@ func (p *perfRing) decode(body []byte, r *model.Record) (bool, error) {
 	time, writer := fields.Uint64(), fields.Uint64()
 	fields.Skip(16) // PERF_SAMPLE_READ
 	var chain []byte
-	if p.stacks != nil {
+	if p.options.Stacks {
 		chain = fields.Bytes(8 * int(uint16(fields.Uint64())))
 	}
 	raw := fields.Bytes(int(fields.Uint32()))
@@ -151,8 +146,9 @@ func (p *perfRing) decode(body []byte, r *model.Record) (bool, error) {
 	p.data = append(p.data[:0], raw...)
 	binary.NativeEndian.PutUint32(p.data[commonPidOffset:], from.tid)
 	r.Time, r.CPU, r.Data, r.Lost = time, p.buffer.CPU, p.data, 0
-	if p.stacks != nil {
-		p.stack, p.stackTime = p.stacks.appendRecord(p.stack, from, chain), time
+	if p.options.Stacks {
+		p.walk = appendWalk(p.walk[:0], chain)
+		r.Walk = p.walk
 	}
 	return true, nil
 }

@@ -27,9 +27,10 @@ const (
 )
 
 const (
+	wordSize     = 8
 	maxLineSlots = 1024
 	// maxStrings leaves room for the slots in the 16 bits of a string's offset.
-	maxStrings = math.MaxUint16 - slotsAt - maxLineSlots*wordSize
+	maxStrings = math.MaxUint16 - maxLineSlots*wordSize
 	fault      = "(fault)"
 )
 
@@ -41,14 +42,13 @@ type line struct {
 	// words has a slot for each number and string. A string's says where it is in strings.
 	words   []uint64
 	strings []byte
-	comm    uint32
 }
 
 // parse reports false if the line holds more than a record can.
 func (l *line) parse(eventID int, e *events.Event) bool {
 	l.shape = binary.LittleEndian.AppendUint16(l.shape[:0], uint16(eventID))
 	l.kinds, l.words, l.strings = l.kinds[:0], l.words[:0], l.strings[:0]
-	l.comm = l.store(e.Comm)
+	l.store(e.Comm) // the first string
 	for i, arg := range e.Args {
 		first := len(l.kinds)
 		switch {
@@ -127,13 +127,14 @@ func (l *line) looksCut(arg events.Arg) bool {
 // site describes the line that was parsed last.
 func (l *line) site(e *events.Event) model.Probe {
 	site := model.Probe{Comm: commField}
-	kinds := l.kinds
+	kinds, read := l.kinds, 0
 	next := func() value.Value {
 		v := value.Value{Kind: value.Missing, Reason: "cut short in the text"}
 		if kinds[0] != cut {
-			v, _ = value.OfKernelType("", [...]string{signed: "s64", unsigned: "u64", hex: "x64", char: "char", str: "string"}[kinds[0]], len(site.Fields))
+			v, _ = value.OfKernelType("", [...]string{signed: "s64", unsigned: "u64", hex: "x64", char: "char", str: "string"}[kinds[0]], read)
 		}
-		kinds, site.Fields = kinds[1:], append(site.Fields, slotField(len(site.Fields)))
+		kinds = kinds[1:]
+		read++
 		return v
 	}
 	for _, arg := range e.Args {
@@ -152,25 +153,27 @@ func (l *line) site(e *events.Event) model.Probe {
 	return site
 }
 
-// appendRecord lays the line out as its event's format says.
-func (l *line) appendRecord(dst []byte, ev *event, site int, e *events.Event) []byte {
-	le := binary.LittleEndian
-	stringsAt := slotsAt + ev.slots*wordSize
-	dst = le.AppendUint16(appendCommon(dst, ev.id, e.TID), uint16(site))
-	dst = le.AppendUint64(le.AppendUint32(dst, l.comm+uint32(stringsAt)), e.ReturnSite)
+// reads says where each slot lies in what [line.appendData] makes.
+var reads = func() (offsets [maxLineSlots]int) {
+	for i := range offsets {
+		offsets[i] = i * wordSize
+	}
+	return offsets
+}()
+
+// appendData appends the slots and then the strings. It also returns where those start.
+func (l *line) appendData(dst []byte) (data []byte, stringsAt int) {
+	stringsAt = len(l.words) * wordSize
 	words := l.words
 	for _, k := range l.kinds {
 		if k == arrayStart || k == arrayEnd {
 			continue
 		}
-		if k == str && words[0] != 0 {
-			words[0] += uint64(stringsAt)
+		word := words[0]
+		if k == str && word != 0 {
+			word += uint64(stringsAt)
 		}
-		dst, words = le.AppendUint64(dst, words[0]), words[1:]
+		dst, words = binary.LittleEndian.AppendUint64(dst, word), words[1:]
 	}
-	return append(append(dst, make([]byte, stringsAt-len(dst))...), l.strings...)
-}
-
-func appendCommon(dst []byte, eventID, tid int) []byte {
-	return binary.LittleEndian.AppendUint32(binary.LittleEndian.AppendUint32(dst, uint32(eventID)), uint32(tid))
+	return append(dst, l.strings...), stringsAt
 }

@@ -1,7 +1,6 @@
 package savedtext
 
 import (
-	"encoding/binary"
 	"fmt"
 	"io"
 	"strings"
@@ -9,8 +8,6 @@ import (
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model"
 )
-
-const maxFrames = 256
 
 // names is what the text has said so far about processes and frames.
 type names struct {
@@ -30,11 +27,13 @@ type replayer struct {
 	*Text
 	sink   model.Sink
 	record model.Record
+	parsed model.Parsed
 	// gaps wait for the time of the next event, as their lines have none.
 	gaps []model.Record
-	// stack gathers frames, for the thread stackOf. It is empty where frames are not wanted.
-	stack   []byte
+	// walk gathers the frames of the thread stackOf, while inStack says that frames are wanted.
+	walk    []uint64
 	stackOf int
+	inStack bool
 }
 
 // Replay feeds the sink from the text that was surveyed, read again from its start.
@@ -74,7 +73,8 @@ func (p *replayer) take(e *events.Event) error {
 	}
 	switch {
 	case e.Lost != 0:
-		if p.gaps = append(p.gaps, model.Record{CPU: e.CPU, Lost: e.Lost}); len(p.gaps) == maxNames {
+		p.gaps = append(p.gaps, model.Record{CPU: e.CPU, Lost: e.Lost})
+		if len(p.gaps) == maxNames {
 			return p.emitGaps(p.record.Time)
 		}
 	case e.Kind == events.UserStack:
@@ -125,22 +125,27 @@ func (p *replayer) hit(e *events.Event) error {
 		p.names.pids[e.TID] = e.PID
 	}
 	p.startStack(e) // perf's frames follow with no line to announce them
-	p.record = model.Record{Time: e.Time, CPU: e.CPU, Data: p.line.appendRecord(p.record.Data[:0], ev, site, e)}
+	data, stringsAt := p.line.appendData(p.record.Data[:0])
+	p.parsed = model.Parsed{
+		Probe: site, RawTid: e.TID, Caller: e.ReturnSite, Reads: reads[:len(p.line.words)],
+		Comm: model.Span{Start: stringsAt, End: stringsAt + len(e.Comm)},
+	}
+	p.record = model.Record{Time: e.Time, CPU: e.CPU, Data: data, Parsed: &p.parsed}
 	return p.sink.Record(&p.record)
 }
 
 func (p *replayer) startStack(e *events.Event) {
-	p.stack, p.stackOf = appendCommon(p.stack[:0], stackID, e.TID), e.TID
+	p.walk, p.stackOf, p.inStack = p.walk[:0], e.TID, true
 }
 
 func (p *replayer) addFrame(e *events.Event) {
 	const maxSymbolLength = 256
-	if len(p.stack) == 0 || len(p.stack) >= framesAt+maxFrames*wordSize {
+	if !p.inStack || len(p.walk) == model.MaxWalk {
 		return
 	}
-	// An address of 0 would end the stack, and perf prints one for the kernel's trampoline.
+	// An address of 0 means that there is none, but perf prints one for the kernel's trampoline.
 	address := max(e.Address, 2)
-	p.stack = binary.LittleEndian.AppendUint64(p.stack, address)
+	p.walk = append(p.walk, address)
 	name := frameName(e.Symbol)
 	name = name[:min(len(name), maxSymbolLength)]
 	// The innermost frame is looked up by its address, the others by the call before theirs.
@@ -170,11 +175,14 @@ func frameName(symbol string) string {
 	return name
 }
 
+// endStack passes on the frames that have been gathered. They belong to their thread's last hit.
 func (p *replayer) endStack() error {
-	stack := p.stack
-	p.stack = p.stack[:0]
-	if len(stack) <= framesAt {
+	walk := p.walk
+	p.walk, p.inStack = p.walk[:0], false
+	if len(walk) == 0 {
 		return nil
 	}
-	return p.sink.Record(&model.Record{Time: p.record.Time, CPU: p.record.CPU, Data: stack})
+	p.parsed = model.Parsed{Probe: model.NoProbe, RawTid: p.stackOf}
+	p.record.Walk = walk
+	return p.sink.Record(&p.record)
 }

@@ -51,9 +51,8 @@ type event struct {
 	eventName
 	id    int
 	label string
-	// args is how many its last line had, and slots the most that any needed.
-	args  int
-	slots int
+	// args is how many its last line had.
+	args int
 	// returns marks a kernel return probe.
 	returns bool
 	// entry is the event whose calls this one ends; paired marks such an event.
@@ -93,7 +92,7 @@ func (t *Text) skip(reason int, e *events.Event) {
 // Survey reads clean text to its end. If it returns a Text with an error, the text up to the error can be replayed.
 func Survey(r io.Reader) (*Text, error) {
 	t := &Text{
-		table: new(model.Table), byName: map[eventName]*event{}, sites: map[string]int{}, places: map[place]*event{},
+		table: &model.Table{Parsed: true}, byName: map[eventName]*event{}, sites: map[string]int{}, places: map[place]*event{},
 		names: names{pids: map[int]int{}, symbols: map[place]string{}},
 	}
 	scanner := events.NewScanner(r)
@@ -178,7 +177,7 @@ func (t *Text) addSite(ev *event, e *events.Event) bool {
 	}
 	t.sites[string(t.line.shape)] = len(t.table.Probes)
 	t.table.Probes, t.owners = append(t.table.Probes, t.line.site(e)), append(t.owners, ev)
-	t.slots, ev.slots = t.slots+cost, max(ev.slots, len(t.line.words))
+	t.slots += cost
 	return true
 }
 

@@ -1,26 +1,16 @@
 package savedtext
 
 import (
-	"fmt"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
 )
 
-// The records made from lines: the common fields, these, a word for each slot, then the strings.
+// What a line has stands in for the fields that a probe fetches.
 const (
-	siteAt   = 8
-	commAt   = 10
-	callerAt = 14
-	slotsAt  = 22
-	wordSize = 8
-
 	commField   = "comm"
 	callerField = "caller"
-
-	stackID  = maxEvents + 1
-	framesAt = 8
 )
 
 // `uprobe add` names the events at a function's exits after the one at its entry.
@@ -28,8 +18,6 @@ const (
 	returnSuffix = "_ret"
 	tailSuffix   = "_tail"
 )
-
-func slotField(i int) string { return fmt.Sprint("v", i) }
 
 func (t *Text) finishTable() {
 	t.pairByName()
@@ -41,16 +29,13 @@ func (t *Text) finishTable() {
 		}
 	}
 	for _, ev := range t.events {
-		if ev.label = ev.name; sharers[ev.name] > 1 {
+		ev.label = ev.name
+		if sharers[ev.name] > 1 {
 			ev.label = ev.group + ":" + ev.name
 		}
 		if ev.entry == nil {
 			ev.fn, t.table.Funcs = len(t.table.Funcs), append(t.table.Funcs, model.Func{Name: ev.label})
 		}
-		t.table.Formats = append(t.table.Formats, ev.format())
-	}
-	if t.table.Stacks {
-		t.table.Formats = append(t.table.Formats, formatHead("user_stack", stackID)+formatField("unsigned long caller[]", framesAt, 0))
 	}
 	for i, ev := range t.owners {
 		ev.completeSite(&t.table.Probes[i])
@@ -93,25 +78,4 @@ func (ev *event) completeSite(site *model.Probe) {
 	if site.Leaves() && len(site.Values) > 1 {
 		site.Values = []value.Value{{Kind: value.Struct, Members: site.Values}}
 	}
-}
-
-func formatHead(name string, id int) string {
-	return fmt.Sprintf("name: %s\nID: %d\nformat:\n", name, id)
-}
-
-func formatField(declaration string, offset, size int) string {
-	return fmt.Sprintf("\tfield:%s;\toffset:%d;\tsize:%d;\tsigned:0;\n", declaration, offset, size)
-}
-
-func (ev *event) format() string {
-	fields := []string{
-		formatHead(ev.label, ev.id),
-		formatField("u16 "+model.ProbeField, siteAt, 2),
-		formatField("__data_loc char[] "+commField, commAt, 4),
-		formatField("u64 "+callerField, callerAt, wordSize),
-	}
-	for i := range ev.slots {
-		fields = append(fields, formatField("u64 "+slotField(i), slotsAt+i*wordSize, wordSize))
-	}
-	return strings.Join(fields, "")
 }

@@ -1,6 +1,10 @@
-package model
+package decode
 
-import "slices"
+import (
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/model"
+)
 
 // maxChoosers bounds the threads remembered. One that is forgotten is learnt again at its next call.
 const maxChoosers = 1 << 16
@@ -16,30 +20,30 @@ type fallbacks struct {
 
 type chooser struct{ fn, rawTid int }
 
-func newFallbacks(table *Table) *fallbacks {
-	if !slices.ContainsFunc(table.Probes, func(site Probe) bool { return site.Fallback }) {
+func newFallbacks(table *model.Table) *fallbacks {
+	if !slices.ContainsFunc(table.Probes, func(probe model.Probe) bool { return probe.Fallback }) {
 		return nil
 	}
 	f := &fallbacks{has: make([]bool, len(table.Funcs)), choseOther: map[chooser]uint64{}}
 	for i := range table.Probes {
-		if site := &table.Probes[i]; site.Fallback {
-			f.has[site.Func] = true
+		if probe := &table.Probes[i]; probe.Fallback {
+			f.has[probe.Func] = true
 		}
 	}
 	return f
 }
 
-// repeats reports whether a hit belongs to a call that another site has seen.
-func (f *fallbacks) repeats(site *Probe, rawTid int, loadBias uint64) bool {
-	if !f.has[site.Func] || site.Role.Shared() {
+// repeats reports whether a hit belongs to a call that another probe has seen.
+func (f *fallbacks) repeats(probe *model.Probe, rawTid int, loadBias uint64) bool {
+	if !f.has[probe.Func] || probe.Role.Shared() {
 		return false
 	}
-	key := chooser{site.Func, rawTid}
+	key := chooser{probe.Func, rawTid}
 	bias, choseOther := f.choseOther[key]
 	switch {
-	case site.Leaves():
-		return site.Fallback && choseOther
-	case !site.Fallback:
+	case probe.Leaves():
+		return probe.Fallback && choseOther
+	case !probe.Fallback:
 		if !choseOther && len(f.choseOther) == maxChoosers {
 			clear(f.choseOther)
 		}

@@ -1,4 +1,4 @@
-package model_test
+package pipeline_test
 
 import (
 	"slices"
@@ -11,7 +11,7 @@ func TestFallbackCountsOnlyWhereItWasChosen(t *testing.T) {
 	table := Points("fast", "fallback")
 	table.Probes[0].Address = 0x100
 	table.Probes[1].Address, table.Probes[1].Func, table.Probes[1].Fallback = 0x200, 0, true
-	hits, _ := decode(t, table,
+	hits, _ := hitsOf(t, table,
 		Fetched{Time: 1, Tid: 1, Probe: 0, IP: 0x7100}.Record(),
 		Fetched{Time: 2, Tid: 2, Probe: 1, IP: 0x7200}.Record(), // another thread's call
 		Fetched{Time: 3, Tid: 1, Probe: 1, IP: 0x7200}.Record(), // the jump

@@ -1,50 +1,53 @@
-package model_test
+package pipeline_test
 
 import (
-	"encoding/json"
 	"fmt"
-	"reflect"
 	"slices"
 	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/analyze/decode"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
 )
 
-type collector struct{ hits []*model.Hit }
+// collector is the output that keeps every hit.
+type collector struct {
+	pipeline.Discard
+	hits []*model.Hit
+}
 
-func (c *collector) Hit(hit *model.Hit) error {
+func (*collector) Needs() model.Needs { return model.Needs{Stacks: true} }
+
+func (c *collector) Hit(hit *model.Hit, _ *calls.Call) error {
 	kept := new(model.Hit)
 	kept.CopyFrom(hit)
 	c.hits = append(c.hits, kept)
 	return nil
 }
 
-func (*collector) Exec(model.ProcessEvent) error { return nil }
-func (*collector) Lost(model.Loss) error         { return nil }
-
 var names = Names{1: "f", 2: "middle", 3: "main"}
 
-func decode(t *testing.T, table *model.Table, records ...*model.Record) ([]*model.Hit, model.Stats) {
+func hitsOf(t *testing.T, table *model.Table, records ...*model.Record) ([]*model.Hit, model.Stats) {
 	t.Helper()
 	var c collector
-	d, err := model.NewDecoder(table, names, &c)
+	d, err := pipeline.New(table, names, &c, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	d.Symbols = true
 	for _, record := range records {
 		if err := d.Record(record); err != nil {
 			t.Fatal(err)
 		}
 		clear(record.Data) // as a ring would
 	}
-	if err := d.Flush(); err != nil {
+	if err := d.Close(model.End{}); err != nil {
 		t.Fatal(err)
 	}
-	return c.hits, d.Stats()
+	return c.hits, d.Totals().Stats
 }
 
 func times(hits []*model.Hit) (all []uint64) {
@@ -57,7 +60,7 @@ func times(hits []*model.Hit) (all []uint64) {
 func TestDecodesAHit(t *testing.T) {
 	table := Points("f", "g")
 	table.Probes[1].StackShift = 24
-	hits, _ := decode(t, table, Fetched{Time: 5, CPU: 1, Tid: 203, Probe: 1, SP: 1000, Caller: 0x3000, N: -4, S: "x", Comm: "worker"}.Record())
+	hits, _ := hitsOf(t, table, Fetched{Time: 5, CPU: 1, Tid: 203, Probe: 1, SP: 1000, Caller: 0x3000, N: -4, S: "x", Comm: "worker"}.Record())
 	h := hits[0]
 	got := fmt.Sprintf("%d %d %d %d %d %s %s %s %s", h.ProbeID, h.CPU, h.Pid, h.Tid, h.Position, h.Comm(), h.Caller,
 		h.Probe.Values[0].AppendText(nil, &h.Slots), h.Probe.Values[1].AppendText(nil, &h.Slots))
@@ -72,7 +75,7 @@ func TestGuards(t *testing.T) {
 	table.Probes[0].GuardField, table.Probes[0].Guard = "guard", &model.Guard{Bits: []uint8{6, 0}, Truth: 0b0010}
 	table.Probes[1].GuardField, table.Probes[1].Guard = "guard", &model.Guard{Inside: [][2]uint64{{0x100, 0x200}}}
 	table.Probes[1].Address = 0x150
-	hits, _ := decode(t, table,
+	hits, _ := hitsOf(t, table,
 		Fetched{Time: 1, Guard: 0}.Record(), Fetched{Time: 2, Guard: 0x42}.Record(), Fetched{Time: 3, Guard: 0x41}.Record(),
 		Fetched{Time: 4, Probe: 1, IP: 0x7150, Guard: 0x7100}.Record(), Fetched{Time: 5, Probe: 1, IP: 0x7150, Guard: 0x7200}.Record())
 	if got := times(hits); !slices.Equal(got, []uint64{2, 5}) {
@@ -81,10 +84,10 @@ func TestGuards(t *testing.T) {
 }
 
 func TestThenWithoutASiteField(t *testing.T) {
-	table := Pairs("f")
+	table := Points("f", "g")
 	table.Formats[0] = strings.Replace(table.Formats[0], " site;", " other;", 1)
 	table.Probes[0].Then = new(1)
-	hits, stats := decode(t, table, Fetched{Probe: 9}.Record())
+	hits, stats := hitsOf(t, table, Fetched{Probe: 9}.Record())
 	if len(hits) != 2 || hits[0].ProbeID != 0 || hits[1].ProbeID != 1 || stats.Records != 2 {
 		t.Errorf("got %d hits, %+v", len(hits), stats)
 	}
@@ -95,7 +98,7 @@ func TestCountsWhatItDrops(t *testing.T) {
 	table.Probes[0].Filter = Above(5)
 	short := Fetched{}.Record()
 	short.Data = short.Data[:30]
-	hits, stats := decode(t, table, Fetched{Time: 1, N: 5}.Record(), Fetched{Time: 2, N: 6}.Record(), Fetched{Probe: 1}.Record(), short,
+	hits, stats := hitsOf(t, table, Fetched{Time: 1, N: 5}.Record(), Fetched{Time: 2, N: 6}.Record(), Fetched{Probe: 1}.Record(), short,
 		&model.Record{Lost: 7}, &model.Record{Lost: -1}, &model.Record{})
 	want := model.Stats{Records: 2, Filtered: 1, Lost: 7, UnsizedGaps: 1, Unreadable: 3}
 	if !slices.Equal(times(hits), []uint64{2}) || stats != want {
@@ -107,7 +110,7 @@ func TestCountsWhatAFilterCouldNotDecide(t *testing.T) {
 	table := Points("f")
 	table.Probes[0].Filter = Above(5)
 	table.Probes[0].Filter.Left.Through = []value.Field{{Size: 8}} // as if n were a pointer too
-	_, stats := decode(t, table, Fetched{N: 0}.Record(), Fetched{N: 0x10000}.Record())
+	_, stats := hitsOf(t, table, Fetched{N: 0}.Record(), Fetched{N: 0x10000}.Record())
 	if stats.Filtered != 1 || stats.Undecided != 1 {
 		t.Errorf("got %+v", stats)
 	}
@@ -117,7 +120,7 @@ func TestJoinsStacksAcrossThreads(t *testing.T) {
 	table := Points("f", "f")
 	table.Stacks, table.Formats = true, append(table.Formats, StackFormat())
 	table.Probes[1].StackShift = 8
-	hits, _ := decode(t, table,
+	hits, _ := hitsOf(t, table,
 		Fetched{Time: 1, Tid: 1, Caller: 0x2010}.Record(),
 		Fetched{Time: 2, Tid: 2, Caller: 0x2010, Probe: 1}.Record(),
 		Fetched{Time: 3, Tid: 3}.Record(),
@@ -126,7 +129,7 @@ func TestJoinsStacksAcrossThreads(t *testing.T) {
 		Stack(6, 4, 0x1000))
 	var got []string
 	for _, hit := range hits {
-		got = append(got, fmt.Sprint(hit.Tid, hit.Stack))
+		got = append(got, fmt.Sprint(hit.Tid, hit.Stack.Frames()))
 	}
 	if want := []string{"1 [f middle middle 0x9010]", "2 [f middle main]", "3 []"}; !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
@@ -138,12 +141,12 @@ func TestFetchedFramesStandInForAMissingStack(t *testing.T) {
 	table.Stacks, table.Formats = true, append(table.Formats, StackFormat())
 	table.Probes[0].Frames = []string{"top", "guard", "n"}
 	const signed = 0x2a << 48
-	hits, stats := decode(t, table,
+	hits, stats := hitsOf(t, table,
 		Fetched{Tid: 1, IP: 0x1000, Caller: 0x2010, StackTop: signed | 0x3010, Guard: 0, N: 0x9010}.Record(),
 		Fetched{Tid: 2, IP: 0x1000, Caller: 0x2010, StackTop: 0x9010}.Record(),
 		Stack(0, 2, 0x1000, 0x3010),
 		Fetched{Tid: 3, Probe: 1}.Record())
-	got := fmt.Sprint(hits[0].Stack, hits[1].Stack, hits[2].Stack, stats.Stackless)
+	got := fmt.Sprint(hits[0].Stack.Frames(), hits[1].Stack.Frames(), hits[2].Stack.Frames(), stats.Stackless)
 	if want := "[f middle main] [f middle main] [] 1"; got != want {
 		t.Errorf("got %s, want %s", got, want)
 	}
@@ -159,48 +162,51 @@ func TestValidate(t *testing.T) {
 		"site 0 (f)":           func(t *model.Table) { t.Probes[0].Fields = nil },
 		"sites that follow":    func(t *model.Table) { t.Probes[1].Then = new(1) },
 		"guard needs":          func(t *model.Table) { t.Probes[1].Guard = &model.Guard{} },
-		"user_stack":           func(t *model.Table) { t.Stacks = true },
+		"user_stack":           func(t *model.Table) { t.Stacks, t.Formats[0] = true, strings.Replace(StackFormat(), "caller", "x", 1) },
 		"are not followed":     func(t *model.Table) { t.Calls = false },
 		"range or taken":       func(t *model.Table) { t.Formats = append(t.Formats, Format()) },
 		"which has no site fi": func(t *model.Table) { t.Formats[0] = strings.Replace(Format(), " site;", " other;", 1) },
 	} {
 		table := Pairs("f")
 		damage(table)
-		if err := table.Validate(); err == nil || !strings.Contains(err.Error(), want) {
+		if err := decode.Validate(table); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
 }
 
-func TestTableSurvivesJSON(t *testing.T) {
-	table := Pairs("f")
-	table.Probes[0].Filter, table.Probes[1].Address = Above(3), 1<<63+1
-	encoded, err := json.Marshal(table)
-	if err != nil {
-		t.Fatal(err)
+type discard struct{ pipeline.Discard }
+
+func (discard) Needs() model.Needs { return model.Needs{Stacks: true} }
+
+func TestAWalkMayComeWithItsRecord(t *testing.T) {
+	table := Points("f")
+	table.Stacks, table.Formats = true, append(table.Formats, StackFormat())
+	var records []*model.Record
+	for _, outer := range []uint64{0x3010, 0x9010, 0x3010} {
+		record := Fetched{Caller: 0x2010}.Record()
+		record.Walk = []uint64{0x1000, outer}
+		records = append(records, record)
 	}
-	var back model.Table
-	if err := json.Unmarshal(encoded, &back); err != nil || !reflect.DeepEqual(&back, table) {
-		t.Errorf("%v: %s", err, encoded)
+	hits, _ := hitsOf(t, table, records...)
+	got := fmt.Sprint(hits[0].Stack.Frames(), hits[1].Stack.Frames())
+	if want := "[f middle main] [f middle 0x9010]"; got != want {
+		t.Errorf("got %s, want %s", got, want)
+	}
+	if hits[0].Stack != hits[2].Stack {
+		t.Error("equal stacks are not shared")
 	}
 }
-
-type discard struct{}
-
-func (discard) Hit(*model.Hit) error          { return nil }
-func (discard) Exec(model.ProcessEvent) error { return nil }
-func (discard) Lost(model.Loss) error         { return nil }
 
 func TestDecodingAllocatesNothing(t *testing.T) {
 	table := Points("f")
 	table.Stacks, table.Formats = true, append(table.Formats, StackFormat())
-	d, err := model.NewDecoder(table, names, discard{})
+	d, err := pipeline.New(table, names, discard{}, 0)
 	if err != nil {
 		t.Fatal(err)
 	}
-	d.Symbols = true
 	hit, stack := Fetched{Caller: 0x2010}.Record(), Stack(0, 0, 0x1000, 0x3010)
-	if n := testing.AllocsPerRun(100, func() { _, _ = d.Record(hit), d.Record(stack) }); n != 0 || d.Stats().Records != 101 {
-		t.Errorf("%v allocations, %+v", n, d.Stats())
+	if n := testing.AllocsPerRun(100, func() { _, _ = d.Record(hit), d.Record(stack) }); n != 0 || d.Totals().Records != 101 {
+		t.Errorf("%v allocations, %+v", n, d.Totals())
 	}
 }

@@ -1,18 +1,12 @@
-package model
+package decode
 
 import (
 	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/model"
 )
-
-// SentinelField is a short string that ends an event with several strings.
-//
-// The kernel reserves no room for a string of 4096 bytes or more, and then
-// fills the room of all later strings with its start, as if that were the whole
-// of it. An empty sentinel gives this away.
-const SentinelField = "end"
 
 // stringsBeforeSentinel returns the places of the format's string words, the sentinel's last, or nil if it has none.
 func stringsBeforeSentinel(format *events.Format) (words []field) {
@@ -20,7 +14,8 @@ func stringsBeforeSentinel(format *events.Format) (words []field) {
 		if !strings.HasPrefix(f.Type, "__data_loc") || f.Size != 4 {
 			continue
 		}
-		if words = append(words, field{f.Offset, f.Size}); f.Name == SentinelField {
+		words = append(words, field{f.Offset, f.Size})
+		if f.Name == model.SentinelField {
 			return words
 		}
 	}
@@ -28,17 +23,20 @@ func stringsBeforeSentinel(format *events.Format) (words []field) {
 }
 
 // withoutOverrun returns the record with any string that took the others' room marked as unread, like them.
+// See [model.SentinelField].
 func (d *Decoder) withoutOverrun(data []byte, event *eventLayout) []byte {
+	const lengthShift = 16
+	sentinel := len(event.strings) - 1
 	for i, word := range slices.Backward(event.strings) {
-		switch {
-		case d.layout.read(data, word)>>16 == 0:
+		if d.layout.read(data, word)>>lengthShift == 0 {
 			continue
-		case i < len(event.strings)-1:
-			d.repaired = append(d.repaired[:0], data...)
-			clear(d.repaired[word.offset:][:word.size])
-			return d.repaired
 		}
-		break
+		if i == sentinel {
+			return data
+		}
+		d.repaired = append(d.repaired[:0], data...)
+		clear(d.repaired[word.offset:][:word.size])
+		return d.repaired
 	}
 	return data
 }

@@ -1,4 +1,4 @@
-package model
+package decode
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 const (
@@ -17,12 +18,6 @@ const (
 	threadOffset = 4
 	// maxRecordSize is as far as a string's offset reaches.
 	maxRecordSize = 1 << 16
-
-	stackEvent = "user_stack"
-	// maxThen is the most sites that one record may hit.
-	maxThen = 64
-	// maxGuardBits fills the 64 bits of a guard's truth table.
-	maxGuardBits = 6
 )
 
 // layout is a table with every name resolved to a place in a record.
@@ -30,25 +25,28 @@ type layout struct {
 	bigEndian bool
 	order     binary.ByteOrder
 	events    []*eventLayout // by id
-	sites     []siteLayout
-	stack     *eventLayout
+	probes    []probeLayout
+	// stack is nil unless the kernel writes stacks as records of their own.
+	stack *eventLayout
 }
 
+// eventLayout is what the probes of one event have in common.
 type eventLayout struct {
 	name   string
 	fields map[string]field
 	// size is the length of the fixed part.
-	size               int
-	site, ip, returnIP field
+	size                int
+	probe, ip, returnIP field
 	// probed holds the probe's address in the process. It is ip, except in a kernel return probe.
 	probed field
-	// strings is nil unless the event has a [SentinelField].
+	// strings is nil unless the event has a [model.SentinelField].
 	strings []field
-	// only is the site of an event without a site field, or -1.
+	// only is the probe of an event without a probe field, or -1.
 	only int
 }
 
-type siteLayout struct {
+// probeLayout says where the things that one probe fetches lie in its records.
+type probeLayout struct {
 	event                                        *eventLayout
 	sp, goroutine, stackTop, caller, comm, guard field
 	returnAddress, jumpTarget                    field
@@ -60,6 +58,7 @@ type siteLayout struct {
 // field has size 0 when absent.
 type field struct{ offset, size int }
 
+// read returns a field of 2, 4 or 8 bytes, or 0 for any other.
 func (l *layout) read(data []byte, f field) uint64 {
 	b := data[f.offset:]
 	switch {
@@ -94,10 +93,14 @@ func (l *layout) thread(data []byte) int {
 	return int(int32(l.read(data, field{threadOffset, 4})))
 }
 
-func newLayout(t *Table) (*layout, error) {
-	l := &layout{bigEndian: t.BigEndian, order: binary.LittleEndian, sites: make([]siteLayout, len(t.Probes))}
+// newLayout resolves and checks a table.
+func newLayout(t *model.Table) (*layout, error) {
+	l := &layout{bigEndian: t.BigEndian, order: binary.LittleEndian, probes: make([]probeLayout, len(t.Probes))}
 	if t.BigEndian {
 		l.order = binary.BigEndian
+	}
+	if t.Parsed {
+		return l, nil
 	}
 	byName := map[string]*eventLayout{}
 	for i, source := range t.Formats {
@@ -111,37 +114,38 @@ func newLayout(t *Table) (*layout, error) {
 		byName[event.name] = event
 	}
 	if t.Stacks {
-		if l.stack = byName[stackEvent]; l.stack == nil || l.stack.fields["caller"].offset < commonSize {
-			return nil, errors.New("stacks are on, but the format of user_stack is missing")
-		}
+		l.stack = byName[model.StackEvent]
+	}
+	if l.stack != nil && l.stack.fields["caller"].offset < commonSize {
+		return nil, errors.New("the format of user_stack has no callers")
 	}
 	follows, err := followers(t.Probes)
 	if err != nil {
 		return nil, err
 	}
 	for i := range t.Probes {
-		site := &t.Probes[i]
-		if err := checkReferences(t, site); err != nil {
+		probe := &t.Probes[i]
+		if err := checkReferences(t, probe); err != nil {
 			return nil, fmt.Errorf("site %d: %w", i, err)
 		}
-		if site.Borrows {
-			if err := checkValues(site, len(site.SharedReads)); err != nil {
-				return nil, fmt.Errorf("site %d (%s): %w", i, t.Funcs[site.Func].Name, err)
+		if probe.Borrows {
+			if err := checkValues(probe, len(probe.SharedReads)); err != nil {
+				return nil, fmt.Errorf("site %d (%s): %w", i, t.Funcs[probe.Func].Name, err)
 			}
 			continue
 		}
-		event := byName[site.Event]
+		event := byName[probe.Event]
 		switch {
 		case event == nil || event == l.stack:
-			return nil, fmt.Errorf("site %d: there is no format for the event %q", i, site.Event)
-		case event.site.size > 0 || follows[i]:
+			return nil, fmt.Errorf("site %d: there is no format for the event %q", i, probe.Event)
+		case event.probe.size > 0 || follows[i]:
 		case event.only >= 0:
-			return nil, fmt.Errorf("sites %d and %d share the event %q, which has no site field", event.only, i, site.Event)
+			return nil, fmt.Errorf("sites %d and %d share the event %q, which has no site field", event.only, i, probe.Event)
 		default:
 			event.only = i
 		}
-		if l.sites[i], err = resolveSite(site, event, t.Calls); err != nil {
-			return nil, fmt.Errorf("site %d (%s): %w", i, t.Funcs[site.Func].Name, err)
+		if l.probes[i], err = resolveProbe(probe, event, t.Calls); err != nil {
+			return nil, fmt.Errorf("site %d (%s): %w", i, t.Funcs[probe.Func].Name, err)
 		}
 	}
 	return l, nil
@@ -164,8 +168,8 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 		event.fields[f.Name] = field{f.Offset, f.Size}
 		event.size = max(event.size, f.Offset+f.Size)
 	}
-	if site := event.fields[ProbeField]; site.size == 2 {
-		event.site = site
+	if probe := event.fields[model.ProbeField]; probe.size == 2 {
+		event.probe = probe
 	}
 	event.ip, event.returnIP = event.fields["__probe_ip"], event.fields["__probe_ret_ip"]
 	event.probed = cmp.Or(event.ip, event.fields["__probe_func"])
@@ -177,99 +181,50 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 	return event, nil
 }
 
-// followers marks the sites that are reached through another's Then.
-func followers(sites []Probe) ([]bool, error) {
-	follows := make([]bool, len(sites))
-	for i := range sites {
-		for then, steps := sites[i].Then, 1; then != nil; then, steps = sites[*then].Then, steps+1 {
-			next := *then
-			if next < 0 || next >= len(sites) || sites[next].Event != sites[i].Event || sites[next].Borrows || steps == maxThen {
-				return nil, fmt.Errorf("site %d: the sites that follow it must be of its event, and fewer than %d", i, maxThen)
-			}
-			follows[next] = true
-		}
-	}
-	return follows, nil
-}
-
-func resolveSite(site *Probe, event *eventLayout, calls bool) (siteLayout, error) {
-	resolved := siteLayout{event: event, addressMask: math.MaxUint64}
-	if site.WordSize == 4 {
+// resolveProbe finds the fields that a probe names.
+func resolveProbe(probe *model.Probe, event *eventLayout, calls bool) (probeLayout, error) {
+	resolved := probeLayout{event: event, addressMask: math.MaxUint64}
+	if probe.WordSize == 4 {
 		resolved.addressMask = math.MaxUint32
 	}
-	switch site.Role {
-	case RoleHit, RoleReturn, RoleStart, RoleJump, RoleRet, RoleBody, RoleLoop:
-	case RoleEntry, RoleExit:
-		if !calls {
-			return resolved, fmt.Errorf("it is an %s, but calls are not followed", site.Role)
-		}
-	default:
-		return resolved, fmt.Errorf("the role %q is unknown", site.Role)
+	if err := checkRole(probe.Role, calls); err != nil {
+		return resolved, err
 	}
 	var jumpField string
-	if site.Jump != nil {
-		jumpField = site.Jump.Field
+	if probe.Jump != nil {
+		jumpField = probe.Jump.Field
 	}
 	for _, word := range []struct {
 		name string
 		into *field
 	}{
-		{site.SP, &resolved.sp}, {site.Goroutine, &resolved.goroutine}, {site.StackTop, &resolved.stackTop},
-		{site.Caller, &resolved.caller}, {site.Comm, &resolved.comm}, {site.GuardField, &resolved.guard},
-		{site.ReturnAddress, &resolved.returnAddress}, {jumpField, &resolved.jumpTarget},
+		{probe.SP, &resolved.sp}, {probe.Goroutine, &resolved.goroutine}, {probe.StackTop, &resolved.stackTop},
+		{probe.Caller, &resolved.caller}, {probe.Comm, &resolved.comm}, {probe.GuardField, &resolved.guard},
+		{probe.ReturnAddress, &resolved.returnAddress}, {jumpField, &resolved.jumpTarget},
 	} {
 		if word.name == "" {
 			continue
 		}
-		if *word.into = event.fields[word.name]; word.into.size != 4 && word.into.size != 8 {
+		*word.into = event.fields[word.name]
+		if word.into.size != 4 && word.into.size != 8 {
 			return resolved, fmt.Errorf("the event %q has no field %q of 4 or 8 bytes", event.name, word.name)
 		}
 	}
-	for _, name := range site.Frames {
+	for _, name := range probe.Frames {
 		if event.fields[name].size != 8 {
 			return resolved, fmt.Errorf("the event %q has no field %q of 8 bytes", event.name, name)
 		}
 		resolved.frames = append(resolved.frames, event.fields[name])
 	}
-	if guard := site.Guard; guard != nil && (site.GuardField == "" || len(guard.Bits) > maxGuardBits) {
+	if guard := probe.Guard; guard != nil && (probe.GuardField == "" || len(guard.Bits) > maxGuardBits) {
 		return resolved, fmt.Errorf("its guard needs a field, and at most %d bits", maxGuardBits)
 	}
-	for _, name := range site.Fields {
+	for _, name := range probe.Fields {
 		f, ok := event.fields[name]
 		if !ok {
 			return resolved, fmt.Errorf("the event %q has no field %q", event.name, name)
 		}
 		resolved.reads = append(resolved.reads, f.offset)
 	}
-	return resolved, checkValues(site, len(site.Fields))
-}
-
-// checkValues makes sure that the site's values and filter use only the reads that there are.
-func checkValues(site *Probe, reads int) error {
-	for i := range site.Values {
-		if err := site.Values[i].Validate(reads); err != nil {
-			return err
-		}
-	}
-	return errors.Join(site.Memory.Validate(reads), site.Filter.Validate(reads))
-}
-
-// checkReferences makes sure that what a site says of functions and other sites holds.
-func checkReferences(t *Table, site *Probe) error {
-	isResult := func(id int) bool { return id > 0 && id < len(t.Probes) && t.Probes[id].Borrows }
-	switch {
-	case site.Func < 0 || site.Func >= len(t.Funcs):
-		return fmt.Errorf("there is no function %d", site.Func)
-	case site.Borrows && site.Role != RoleReturn && (site.Role != RoleExit || !t.Calls):
-		return errors.New("it has no probe, and is no call's end")
-	case site.Result != 0 && !isResult(site.Result):
-		return fmt.Errorf("site %d is no result site", site.Result)
-	case site.Role == RoleStart && (!isResult(site.Result) || !isResult(site.NoResult)):
-		return errors.New("it starts a call that has no result sites")
-	case site.Role == RoleJump && site.Jump == nil:
-		return errors.New("it is a jump with no destination")
-	case !site.Borrows && len(site.SharedReads) > len(site.Fields):
-		return errors.New("it shares more reads than it makes")
-	}
-	return nil
+	return resolved, checkValues(probe, len(probe.Fields))
 }

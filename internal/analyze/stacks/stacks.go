@@ -1,0 +1,85 @@
+// Package stacks gives a hit its stack, from whatever came with its record.
+package stacks
+
+import (
+	"github.com/uprobe/uprobe/internal/analyze/decode"
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// Maker makes the stacks of one run.
+type Maker struct {
+	table   *model.Table
+	decoder *decode.Decoder
+	symbols decode.Symbols
+	wanted  bool
+
+	interner model.Interner
+	// frames is where a stack is put together.
+	frames  []model.Frame
+	missing uint64
+}
+
+// New returns a maker for the hits of a decoder. Unless stacks are wanted, it only counts those that are missing.
+func New(table *model.Table, names model.Names, decoder *decode.Decoder, wanted bool) *Maker {
+	return &Maker{table: table, decoder: decoder, symbols: decode.NewSymbols(table, names), wanted: wanted}
+}
+
+// Missing counts the hits for which no stack came.
+func (m *Maker) Missing() uint64 { return m.missing }
+
+// Of returns the stack of the hit that has just been decoded from a record, or nil.
+func (m *Maker) Of(hit *model.Hit, record *model.Record) *model.Stack {
+	role := hit.Probe.Role
+	if hit.Rejected || role == model.RoleLoop || role == model.RoleBody { // these are never shown
+		return nil
+	}
+	for _, stored := range record.Stacks {
+		if stored.Probe == hit.ProbeID {
+			return stored.Stack
+		}
+	}
+	walk := record.Walk
+	if len(walk) == 0 {
+		walk = m.decoder.FetchedWalk(hit)
+	}
+	if len(walk) == 0 {
+		m.missing++
+		return nil
+	}
+	if !m.wanted {
+		return nil
+	}
+	return m.fromWalk(hit, walk)
+}
+
+// fromWalk names a walk along frame pointers, which starts at the instruction pointer.
+func (m *Maker) fromWalk(hit *model.Hit, walk []uint64) *model.Stack {
+	probe := hit.Probe
+	own := model.Frame{Address: walk[0], Func: m.table.Funcs[probe.Func].Name}
+	frames := append(m.frames[:0], own)
+	returns := walk[1:]
+	switch {
+	case probe.KernelReturn: // the thread is already back in the caller
+		frames[0].Address, returns = 0, walk
+	case hit.Caller.Address == 0:
+		// An inlined copy or a line lies in a function of another name.
+		if holder := m.symbols.At(hit, walk[0]); holder != "" && holder != own.Func {
+			frames = append(frames, model.Frame{Address: walk[0], Func: holder})
+		}
+	case skipsCaller(hit, returns):
+		frames = append(frames, hit.Caller)
+	}
+	for _, address := range returns {
+		frames = append(frames, model.Frame{Address: address, Func: m.symbols.CallerAt(hit, address)})
+	}
+	m.frames = frames
+	return m.interner.Intern(frames, model.StackUnchecked)
+}
+
+// skipsCaller reports whether a walk lacks the hit's direct caller, as it does until the function has pushed its frame.
+func skipsCaller(hit *model.Hit, returns []uint64) bool {
+	if hit.Probe.StackShift == 0 && !hit.Probe.WalkHasCaller {
+		return true
+	}
+	return len(returns) == 0 || returns[0] != hit.Caller.Address
+}
