@@ -101,7 +101,8 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 			return err
 		}
 		err = source.Replay(sink)
-		if progress.Clear(); out.Flush() == nil {
+		progress.Clear()
+		if out.Flush() == nil {
 			for _, line := range append(shown.Summary().Lines, source.Notes...) {
 				notice(c, "%s", line)
 			}
@@ -112,7 +113,8 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 
 func (f *reportFlags) openInput(c *cobra.Command, path string) (file *os.File, err error) {
 	if path == "-" {
-		if file = os.Stdin; term.IsTerminal(int(file.Fd())) {
+		file = os.Stdin
+		if term.IsTerminal(int(file.Fd())) {
 			return nil, usagef("stdin is a terminal; pipe a recording or trace text in, or name a file")
 		}
 	} else if file, err = os.Open(path); err != nil {

@@ -90,7 +90,8 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	if err == nil {
 		err = commit()
 	}
-	if progress.Clear(); err != nil {
+	progress.Clear()
+	if err != nil {
 		return err
 	}
 	for _, line := range append(lines, source.Notes...) {

@@ -128,7 +128,8 @@ func (f *File) parseGoTable(at Address) *goTable {
 		return nil
 	}
 	if magic != go116Magic { // where entries were absolute
-		if g.text = Address(field(2)); g.text == 0 {
+		g.text = Address(field(2))
+		if g.text == 0 {
 			g.text = f.goTextStart(at, at+Address(names))
 		}
 	}

@@ -133,7 +133,8 @@ func (w *watcher) look(ctx context.Context) {
 		now, err = os.Stat(path)
 	}
 	settled := filehold.SameContents(w.seen, now)
-	if w.seen = now; w.current != nil {
+	w.seen = now
+	if w.current != nil {
 		// A version ends when its contents change, so its file is known by the inode alone.
 		if os.SameFile(w.current.file, now) {
 			return

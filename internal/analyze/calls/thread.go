@@ -30,7 +30,8 @@ func (p *Pairer) threadOf(hit *model.Hit) *thread {
 	}
 	t := p.recent
 	if t == nil || t.key != key {
-		if t = p.threads[key]; t == nil {
+		t = p.threads[key]
+		if t == nil {
 			t = p.unlistedThread(key)
 		}
 		p.recent = t
@@ -54,7 +55,8 @@ func (p *Pairer) unlistedThread(key threadKey) *thread {
 		p.lastTrack++
 		t = &thread{track: p.lastTrack}
 	}
-	if t.key, p.threads[key] = key, t; key.goroutine != 0 {
+	t.key, p.threads[key] = key, t
+	if key.goroutine != 0 {
 		p.goroutines[key.goroutine] = t
 	}
 	return t

@@ -175,7 +175,8 @@ func (e entry) walk(visit func(e entry, depth int) bool) {
 			reader.Seek(sibling)
 			continue
 		}
-		if depth++; descend {
+		depth++
+		if descend {
 			wanted = depth
 		}
 	}

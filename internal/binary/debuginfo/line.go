@@ -33,7 +33,8 @@ func (d *Data) rows(lines *dwarf.LineReader, visit func(row *dwarf.LineEntry, vi
 		} else if err != nil {
 			panic(failure{err})
 		}
-		if view++; first || row.Address != previous {
+		view++
+		if first || row.Address != previous {
 			view, previous = 0, row.Address
 		}
 		if first {

@@ -112,7 +112,8 @@ func (d *Data) listEntries(u *unit, list []byte, base uint64) iter.Seq[loclist.E
 			default:
 				fail("it is malformed (a location list has an entry of kind %#x)", kind)
 			}
-			if item.Instr = buf.Next(int(number() & 0xffffff)); !yield(item) {
+			item.Instr = buf.Next(int(number() & 0xffffff))
+			if !yield(item) {
 				return
 			}
 		}

@@ -56,7 +56,8 @@ func indexes(haystack, needle []byte) iter.Seq[int] {
 	return func(yield func(int) bool) {
 		for at := 0; at < len(haystack); at++ {
 			i := bytes.Index(haystack[at:], needle)
-			if at += i; i < 0 || !yield(at) {
+			at += i
+			if i < 0 || !yield(at) {
 				return
 			}
 		}

@@ -17,7 +17,8 @@ func (d *Data) readStruct(t *Type, e entry, depth int) {
 		d.assumeKnownLayout(t, e)
 		return
 	}
-	if t.Kind = Struct; e.Tag == dwarf.TagUnionType {
+	t.Kind = Struct
+	if e.Tag == dwarf.TagUnionType {
 		t.Kind = Union
 	}
 	children := e.children()
@@ -41,7 +42,8 @@ func (d *Data) readStruct(t *Type, e entry, depth int) {
 	}
 	// gcc lists no members for a transparent union, such as connect's address, which is passed as a pointer.
 	if len(children) == 0 && t.Size > 1 && e.unit.language() == C {
-		if t.Kind = Opaque; e.Tag == dwarf.TagUnionType && t.Size == int64(d.arch.WordSize) {
+		t.Kind = Opaque
+		if e.Tag == dwarf.TagUnionType && t.Size == int64(d.arch.WordSize) {
 			t.Kind, t.Align = Pointer, t.Size
 		}
 	}
@@ -84,11 +86,13 @@ func (d *Data) readMember(e entry, depth int) (m Member, ok bool) {
 		m.Offset = int64(offset)
 	}
 	m.Name, m.Type = e.text(dwarf.AttrName), d.typeOf(e, depth)
-	if m.Bits, _ = e.number(dwarf.AttrBitSize); m.Bits != 0 {
+	m.Bits, _ = e.number(dwarf.AttrBitSize)
+	if m.Bits != 0 {
 		position, _ := e.number(dwarf.AttrDataBitOffset)
 		if fromTop, old := e.number(dwarf.AttrBitOffset); old {
 			size, _ := e.number(dwarf.AttrByteSize)
-			if position = fromTop; d.littleEndian() {
+			position = fromTop
+			if d.littleEndian() {
 				position = cmp.Or(size, m.Type.Size)*8 - fromTop - m.Bits
 			}
 		}

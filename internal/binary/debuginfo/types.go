@@ -194,7 +194,8 @@ func (d *Data) readBase(t *Type, e entry) {
 	case utf:
 		t.Kind = Char
 	case address, signed, signedChar, unsigned, unsignedChar:
-		if t.Kind = Int; t.Tag == "char" {
+		t.Kind = Int
+		if t.Tag == "char" {
 			t.Kind = Char
 		}
 	}

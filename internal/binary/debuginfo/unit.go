@@ -98,7 +98,8 @@ func (f *file) readHeaders() error {
 			return fmt.Errorf("it is malformed (the unit at %#x runs past the end of .debug_info)", at)
 		}
 		body := len(info) - len(rest)
-		if at = body + int(length); length == 0 {
+		at = body + int(length)
+		if length == 0 {
 			continue
 		}
 		u.version, u.end = order.Uint16(rest), dwarf.Offset(at)
@@ -112,7 +113,8 @@ func (f *file) readHeaders() error {
 				header += 8
 			}
 		}
-		if u.first = dwarf.Offset(body + header); u.first < u.end {
+		u.first = dwarf.Offset(body + header)
+		if u.first < u.end {
 			f.units = append(f.units, u)
 		}
 	}

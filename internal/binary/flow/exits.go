@@ -145,7 +145,8 @@ func (p *Program) directExit(f *function, b *part, i int, fallsOff bool) (*Exit,
 	if inst.Flow != insn.Branch {
 		return exit, nil
 	}
-	if exit.Guard = p.conditionGuard(b, i, !fallsOff); exit.Guard != nil {
+	exit.Guard = p.conditionGuard(b, i, !fallsOff)
+	if exit.Guard != nil {
 		return exit, nil
 	}
 	if exit.Loop {

@@ -99,7 +99,8 @@ func (p *Program) findStackSwitch() (why string) {
 		if s.Flags&elf.SHF_EXECINSTR == 0 {
 			continue
 		}
-		if scanned += min(s.Size, maxScanned); scanned >= maxScanned {
+		scanned += min(s.Size, maxScanned)
+		if scanned >= maxScanned {
 			return "is too large to search for a switch of stacks"
 		}
 		for done := uint64(0); done < s.Size && why == ""; done += blockSize {

@@ -37,7 +37,8 @@ func leaves(t *debuginfo.Type) (all []leaf, ok bool) {
 	visits := 0
 	var add func(at leaf) bool
 	add = func(at leaf) bool {
-		if visits++; visits > maxVisits || at.Kind == debuginfo.Opaque {
+		visits++
+		if visits > maxVisits || at.Kind == debuginfo.Opaque {
 			return false
 		}
 		parts := at.Members
@@ -197,7 +198,8 @@ func placeGo(f *frame, params, results []*debuginfo.Type) (paramsAt, resultsAt [
 			all, ok := leaves(t)
 			floats := 0
 			for _, l := range all {
-				if ok = ok && l.Size <= 8; l.isFloat() {
+				ok = ok && l.Size <= 8
+				if l.isFloat() {
 					floats++
 				}
 			}

@@ -13,7 +13,8 @@ import (
 func (s *shower) sequence(seq sequence, at position) value.Value {
 	address, reason := seq.data.operand()
 	length, lengthReason := s.number(seq.length, seq.length.typ.Size)
-	if reason = cmp.Or(reason, lengthReason); reason != "" {
+	reason = cmp.Or(reason, lengthReason)
+	if reason != "" {
 		return missing(reason)
 	}
 	var checks []value.Field
@@ -38,7 +39,8 @@ func (s *shower) sequence(seq sequence, at position) value.Value {
 		if length.Size == 0 {
 			size = max(min(length.Add, MaxStringSize), 1)
 		}
-		if v = s.text(address, int(size)); v.Kind == value.Missing {
+		v = s.text(address, int(size))
+		if v.Kind == value.Missing {
 			return v
 		} else if isBytes {
 			v.Kind = value.Bytes
@@ -147,7 +149,8 @@ func (s *shower) variant(o object, at position) value.Value {
 	v := value.Value{Kind: value.Variant}
 	if d := o.typ.Discriminant; d != nil {
 		var reason string
-		if v.At, reason = s.number(o.member(*d), d.Type.Size); reason != "" {
+		v.At, reason = s.number(o.member(*d), d.Type.Size)
+		if reason != "" {
 			return missing(reason)
 		}
 	}
@@ -162,7 +165,8 @@ func (s *shower) variant(o object, at position) value.Value {
 			payload = fields[0].object
 		}
 		member := s.value(payload, at)
-		if member.Name = variant.Name; variant.Default {
+		member.Name = variant.Name
+		if variant.Default {
 			fallback = []value.Value{member}
 		} else {
 			v.Members, v.Labels = append(v.Members, member), append(v.Labels, value.Label{Number: fit(variant.Number, v.At)})

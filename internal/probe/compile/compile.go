@@ -268,7 +268,8 @@ func (c *compiler) finish(shown []namedObject, conditions []*condition) (*Compil
 					continue
 				}
 				c.refused = false
-				if values[i] = c.show(n, level); c.refused && level == everything {
+				values[i] = c.show(n, level)
+				if c.refused && level == everything {
 					c.noteLeftOut(n)
 				}
 			}

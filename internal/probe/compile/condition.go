@@ -28,7 +28,8 @@ func parseFilter(typed string) (onArgs, onResults []*condition, err error) {
 	}
 	for len(pending) > 0 {
 		c := pending[0]
-		if pending = pending[1:]; c.op == value.And {
+		pending = pending[1:]
+		if c.op == value.And {
 			pending = slices.Concat(c.terms, pending)
 			continue
 		}

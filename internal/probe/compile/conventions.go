@@ -18,7 +18,8 @@ func isX87(l leaf) bool { return l.isFloat() && l.Size > 8 && !strings.Contains(
 func hidesBits(t *debuginfo.Type, all []leaf) bool {
 	var end, integersEnd int64
 	for _, l := range all {
-		if end = max(end, l.end()); !l.isFloat() {
+		end = max(end, l.end())
+		if !l.isFloat() {
 			integersEnd = max(integersEnd, l.end())
 		}
 	}

@@ -49,7 +49,8 @@ func (p *parser) format() *format {
 		f.shift = p.integer("a bit offset")
 		p.require("/")
 		container := p.integer("a size in bits")
-		if f.name = fmt.Sprint("u", container); !slices.Contains(numberFormats, f.name) || f.bits < 1 || f.shift < 0 || f.shift > container-f.bits {
+		f.name = fmt.Sprint("u", container)
+		if !slices.Contains(numberFormats, f.name) || f.bits < 1 || f.shift < 0 || f.shift > container-f.bits {
 			p.failf("the bit-field must lie within 8, 16, 32 or 64 bits")
 		}
 		return f

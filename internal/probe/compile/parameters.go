@@ -49,7 +49,8 @@ func (c *compiler) parameters() []namedObject {
 }
 
 func (c *compiler) scopeParameters() (named []namedObject) {
-	if c.loadScope(); c.scope == nil {
+	c.loadScope()
+	if c.scope == nil {
 		return nil
 	}
 	params := c.scope.Params

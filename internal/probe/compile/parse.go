@@ -140,7 +140,8 @@ func parseNamed(flag, typed string) (namedExpr, error) {
 	}
 	e := p.formatted()
 	if name == "" {
-		if name = e.source; e.op == opFormat {
+		name = e.source
+		if e.op == opFormat {
 			name = e.operand.source
 		}
 	}

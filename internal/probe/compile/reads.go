@@ -96,7 +96,8 @@ func (r *reads) word(o debuginfo.Operand) (value.Field, string) {
 func (r *reads) pointer(o debuginfo.Operand) (value.Field, string) {
 	f, reason := r.word(o)
 	if r.arch.WordSize == 4 && f.Size > 0 {
-		if f.Bits = 32; bits.UintSize == 64 && r.arch.Order == binary.LittleEndian {
+		f.Bits = 32
+		if bits.UintSize == 64 && r.arch.Order == binary.LittleEndian {
 			f.Size = 8
 		}
 	}
@@ -140,7 +141,8 @@ func (r *reads) span(address debuginfo.Operand, size int) (fields []value.Field,
 			size = min(size, done+fallbackSize)
 		}
 		var f value.Field
-		if f, reason = r.memory(at, min(size-done, 8)); reason == "" {
+		f, reason = r.memory(at, min(size-done, 8))
+		if reason == "" {
 			fields, done = append(fields, f), done+f.Size
 		}
 	}

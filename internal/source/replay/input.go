@@ -68,7 +68,8 @@ func (in *input) Read(p []byte) (n int, err error) {
 	default:
 		err = io.EOF
 	}
-	if in.done += int64(n); in.progress != nil {
+	in.done += int64(n)
+	if in.progress != nil {
 		in.progress(in.done, in.size*in.passes)
 	}
 	if in.keep && n > 0 {

@@ -55,7 +55,8 @@ type clearingWriter struct {
 }
 
 func (c clearingWriter) Write(b []byte) (int, error) {
-	if c.progress.Clear(); len(b) > 0 && b[len(b)-1] != '\n' {
+	c.progress.Clear()
+	if len(b) > 0 && b[len(b)-1] != '\n' {
 		c.progress.due = time.Now().Add(time.Hour)
 	}
 	return c.w.Write(b)

@@ -52,7 +52,8 @@ func (m *merge) fill(l *lane, final bool) (err error) {
 		m.gaps = slices.DeleteFunc(m.gaps, func(other *lane) bool { return other == l })
 	}
 	l.filled, err = l.source.next(&l.head, final)
-	if l.gap = l.filled && l.head.Lost != 0; l.gap {
+	l.gap = l.filled && l.head.Lost != 0
+	if l.gap {
 		m.gaps = append(m.gaps, l)
 		if final {
 			l.head.Time = min(l.head.Time, m.end)

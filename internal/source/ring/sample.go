@@ -95,7 +95,8 @@ func (p *perfRing) gap(r *model.Record, time uint64, total int64) {
 // leaves suspect set, more has arrived, which may be older than a gap ending now
 // and must be read first.
 func (p *perfRing) countLosses(r *model.Record, final bool) (bool, error) {
-	if p.suspect = p.buffer.WasFull() || p.suspect || final; !p.suspect {
+	p.suspect = p.buffer.WasFull() || p.suspect || final
+	if !p.suspect {
 		return false, nil
 	}
 	now := p.clock.Now()
@@ -105,7 +106,8 @@ func (p *perfRing) countLosses(r *model.Record, final bool) (bool, error) {
 	if err != nil || !p.buffer.Empty() {
 		return false, err
 	}
-	if p.suspect = false; total <= p.reported {
+	p.suspect = false
+	if total <= p.reported {
 		return false, nil
 	}
 	p.gap(r, now, total)

@@ -84,7 +84,8 @@ type skips struct {
 func (t *Text) skip(reason int, e *events.Event) {
 	const exampleLength = 60
 	s := &t.skipped[reason]
-	if s.count++; s.count == 1 {
+	s.count++
+	if s.count == 1 {
 		s.first, s.example = e.Number, fmt.Sprintf("%.*s", exampleLength, strings.TrimSpace(e.Line))
 	}
 }
