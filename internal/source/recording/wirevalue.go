@@ -15,6 +15,7 @@ type wireValue struct {
 	Data     *wireField  `json:"data,omitempty"`
 	Origin   *wireField  `json:"origin,omitempty"`
 	Raw      bool        `json:"raw,omitempty"`
+	Integer  bool        `json:"integer,omitempty"`
 	Absolute bool        `json:"absolute,omitempty"`
 	Count    int         `json:"count,omitempty"`
 	Members  []wireValue `json:"members,omitempty"`
@@ -76,7 +77,7 @@ func valueToWire(v value.Value) wireValue {
 		Name: v.Name, Kind: string(v.Kind), Through: convert(v.Through, fieldToWire), Within: within,
 		At: fieldToWire(v.At), More: convert(v.More, fieldToWire),
 		Length: (*wireField)(v.Length), Data: (*wireField)(v.Data), Origin: (*wireField)(v.Origin),
-		Raw: v.Raw, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
+		Raw: v.Raw, Integer: v.Integer, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
 		Members: convert(v.Members, valueToWire),
 		Labels:  convert(v.Labels, func(l value.Label) wireLabel { return wireLabel(l) }),
 	}
@@ -104,7 +105,7 @@ func valueFromWire(v wireValue) value.Value {
 		Name: v.Name, Kind: value.Kind(v.Kind), Through: convert(v.Through, fieldFromWire), Within: within,
 		At: fieldFromWire(v.At), More: convert(v.More, fieldFromWire),
 		Length: (*value.Field)(v.Length), Data: (*value.Field)(v.Data), Origin: (*value.Field)(v.Origin),
-		Raw: v.Raw, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
+		Raw: v.Raw, Integer: v.Integer, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
 		Members: convert(v.Members, valueFromWire),
 		Labels:  convert(v.Labels, func(l wireLabel) value.Label { return value.Label(l) }),
 	}
