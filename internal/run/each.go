@@ -58,6 +58,7 @@ func placeEach(sites []target.Site, options place.Options) (placement *place.Pla
 	if more := len(untimed) - shownUntimed; more > 0 {
 		untimed = append(untimed[:shownUntimed], diag.Notef("Counting %d more without timing them.", more))
 	}
+	placement.MarkShort()
 	placement.Probes = timer.FollowTailCalls(placement.Probes)
 	placement.Notes = slices.Concat(timer.Notes, counter.Notes, untimed)
 	switch {

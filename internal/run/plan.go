@@ -82,6 +82,7 @@ func (p *Plan) unshared() (*Plan, error) {
 // That is an error for a site that was named exactly. The plan is nil if no site is left.
 func (p *Plan) without(refused []pack.Definition) (*Plan, diag.List, error) {
 	var notes diag.List
+	var rest place.Placement
 	skipped := map[*target.Site]bool{}
 	for _, definition := range refused {
 		for _, probe := range definition.Members {
@@ -91,14 +92,17 @@ func (p *Plan) without(refused []pack.Definition) (*Plan, diag.List, error) {
 				return nil, notes, errors.New("cannot probe " + why)
 			}
 			skipped[probe.Site] = true
+			rest.Skipped = append(rest.Skipped, place.Skip{Site: probe.Site})
 			notes = append(notes, diag.Notef("Skipped %s.", why))
 		}
 	}
-	rest := slices.DeleteFunc(slices.Clone(p.layout.Probes), func(probe place.Probe) bool { return skipped[probe.Site] })
-	if len(rest) == 0 {
+	isSkipped := func(probe place.Probe) bool { return skipped[probe.Site] }
+	rest.Probes = slices.DeleteFunc(slices.Clone(p.layout.Probes), isSkipped)
+	if len(rest.Probes) == 0 {
 		return nil, notes, nil
 	}
-	plan, err := p.repacked(rest, p.packing)
+	rest.MarkShort()
+	plan, err := p.repacked(rest.Probes, p.packing)
 	return plan, notes, err
 }
 

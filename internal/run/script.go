@@ -49,6 +49,8 @@ func (p *Plan) Script(tfs *tracefs.FS) (script string, caveats diag.List, err er
 
 func (p *Plan) scriptCaveats() diag.List {
 	var caveats diag.List
+	caveats.Add(diag.Notef("A script cannot make a writer wait: stop it before overwriting a probed file. " +
+		"It stops by itself only after the write, and a program that starts before then can be corrupted."))
 	if p.layout.Table.Filtered {
 		caveats.Add(diag.Notef("The script applies only what the kernel can test of --filter, to each event alone, " +
 			"so it may print more."))

@@ -82,7 +82,7 @@ func (t Totals) Warnings() (lines []string) {
 		add(t.Traps, "hit", "of probes that follow tail calls or loops slowed the program; --no-tail-calls leaves tail calls untimed instead")
 	}
 	add(t.Resultless, "call", "left out by the filter for lack of a result: untimed or unfinished")
-	add(t.Approximate, "hit", "approximate: the compiler may have copied, merged or moved that code, so hits need not equal calls")
+	add(t.Approximate, "hit", "approximate: that code may be shared, copied or moved, so hits need not equal calls")
 	for _, file := range t.Changed {
 		lines = append(lines, file.Warning())
 	}

@@ -60,7 +60,10 @@ type Hold struct {
 
 	// intactAt is when the lease was last seen unbroken.
 	intactAt time.Time
-	// Without a lease, checksum tells a write from a mere change of the time, and checked is the file at the last test.
+	// writerKeptOut says that the writer whom Overwritten reported was waiting for the lease.
+	writerKeptOut bool
+	// Where a write may get past the lease, checksum tells it from a mere change of the time,
+	// and checked is the file at the last test. Elsewhere checked is nil.
 	checksum uint32
 	checked  fs.FileInfo
 	ended    sync.Once
@@ -126,11 +129,15 @@ func take(file *os.File, watching Watching) (_ *Hold, err error) {
 	if h.Info, err = file.Stat(); err != nil {
 		return nil, err
 	}
-	if h.Unleased != nil {
+	if h.Unleased == nil && !isOverlay(file) {
+		return h, nil
+	}
+	h.checksum, err = h.readChecksum()
+	switch {
+	case err == nil:
 		h.checked = h.Info
-		if h.checksum, err = checksum(file); err != nil {
-			return nil, err
-		}
+	case h.Unleased != nil: // otherwise the lease still sees every write but those through a layer
+		return nil, err
 	}
 	return h, nil
 }
@@ -151,7 +158,22 @@ func isRemote(file *os.File) bool {
 	return unix.Fstatfs(int(file.Fd()), &stat) == nil && slices.Contains(remote, uint32(stat.Type))
 }
 
-func checksum(file *os.File) (uint32, error) {
+// isOverlay reports a filesystem whose files can also be written in a layer's own folder, which breaks no lease.
+func isOverlay(file *os.File) bool {
+	var stat unix.Statfs_t
+	return unix.Fstatfs(int(file.Fd()), &stat) == nil && stat.Type == unix.OVERLAYFS_SUPER_MAGIC
+}
+
+func (h *Hold) readChecksum() (uint32, error) {
+	file := h.file
+	if h.Unleased == nil { // see Reopen for why a leased file is not read
+		own, err := Reopen(h.file, h.file.Name())
+		if err != nil {
+			return 0, err
+		}
+		defer own.Close()
+		file = own
+	}
 	sum := crc32.NewIEEE()
 	_, err := io.Copy(sum, io.NewSectionReader(file, 0, math.MaxInt64))
 	return sum.Sum32(), err
@@ -173,21 +195,31 @@ func (h *Hold) Overwritten() bool {
 	switch {
 	case err != nil || now.Size() != h.Info.Size():
 		return true
-	case h.Unleased != nil:
-		return h.differs(now)
-	case Broken(h.file) && (time.Since(h.intactAt) > MaxNeglect || h.writerWaits() || !h.renew()):
+	case h.checked != nil && h.differs(now):
+		return true
+	case h.Unleased != nil || !Broken(h.file):
+	case time.Since(h.intactAt) > MaxNeglect:
+		h.writerKeptOut = h.contention().writerWaits
+		return true
+	case h.writerWaits():
+		h.writerKeptOut = true
+		return true
+	case !h.renew():
 		return true
 	}
 	h.intactAt = time.Now()
 	return false
 }
 
+// KeptWriterOut reports whether the writer that [Hold.Overwritten] found was waiting, with nothing written yet.
+func (h *Hold) KeptWriterOut() bool { return h.writerKeptOut }
+
 // differs reads the file again if its time has changed.
 func (h *Hold) differs(now fs.FileInfo) bool {
 	if SameContents(h.checked, now) {
 		return false
 	}
-	if sum, err := checksum(h.file); err != nil || sum != h.checksum {
+	if sum, err := h.readChecksum(); err != nil || sum != h.checksum {
 		return true
 	}
 	h.checked = now

@@ -37,9 +37,11 @@ func HasContents(path, digest string) steps.Condition {
 	}
 }
 
-// FileConditions returns the conditions that the files in which the steps define probes are the ones that were analysed.
-func FileConditions(list []steps.Step) ([]steps.Condition, error) {
-	var conditions []steps.Condition
+// probedFile is a file in which a script defines probes, as it was analysed.
+type probedFile struct{ path, digest string }
+
+func probedFiles(list []steps.Step) ([]probedFile, error) {
+	var files []probedFile
 	seen := map[string]bool{}
 	for _, step := range list {
 		file, path := step.Do.File()
@@ -51,9 +53,22 @@ func FileConditions(list []steps.Step) ([]steps.Condition, error) {
 		if err != nil {
 			return nil, err
 		}
-		conditions = append(conditions, HasContents(path, digest))
+		files = append(files, probedFile{path, digest})
 	}
-	return conditions, nil
+	return files, nil
+}
+
+func haveContents(files []probedFile) (conditions []steps.Condition) {
+	for _, file := range files {
+		conditions = append(conditions, HasContents(file.path, file.digest))
+	}
+	return conditions
+}
+
+// FileConditions returns the conditions that the files in which the steps define probes are the ones that were analysed.
+func FileConditions(list []steps.Step) ([]steps.Condition, error) {
+	files, err := probedFiles(list)
+	return haveContents(files), err
 }
 
 // KernelConditions returns what the probes need of the kernel. Shared says that they rely on [tracefs.FS.SharesEvents].

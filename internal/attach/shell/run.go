@@ -44,14 +44,18 @@ func (r Run) Script() (string, error) {
 	if err := steps.Check(all); err != nil {
 		return "", err
 	}
-	header, err := r.header(all)
+	files, err := probedFiles(all)
+	if err != nil {
+		return "", err
+	}
+	header, err := r.header(files)
 	if err != nil {
 		return "", err
 	}
 
 	var s strings.Builder
 	s.WriteString(header)
-	s.WriteString("\nreader=\nundo() {\nset +e\n[ -z \"$reader\" ] || { kill \"$reader\"; wait \"$reader\"; } 2>/dev/null\n")
+	s.WriteString("\nstarted=\nundo() {\nset +e\n[ -z \"$started\" ] || { kill $started; wait $started; } 2>/dev/null\n")
 	s.WriteString(steps.Script(steps.Reverse(all)))
 	s.WriteString("}\ntrap undo EXIT\ntrap 'exit 130' HUP INT TERM\n\n")
 	for _, line := range r.Layout.Legend() {
@@ -62,21 +66,19 @@ func (r Run) Script() (string, error) {
 		s.WriteString(r.follow())
 	}
 	s.WriteString(steps.Script(enable))
+	s.WriteString(watchFiles(files, enable))
 	if !r.Scope.HasCommand() { // a command's own shell starts the recording
 		s.WriteString(steps.Script(start))
 	}
 	// The cat of busybox splices, which holds events back, and locks a pipe against its reader while it waits.
-	fmt.Fprintf(&s, "\n# Read the events.\ndd bs=65536 < %s 2>/dev/null &\nreader=$!\n", r.quotedPath("trace_pipe"))
+	fmt.Fprintf(&s, "\n# Read the events.\ndd bs=65536 < %s 2>/dev/null &\n%s", r.quotedPath("trace_pipe"), noteStarted)
 	s.WriteString(r.wait())
 	return s.String(), nil
 }
 
 // header tests all that the script needs of the machine where it runs, before anything is changed.
-func (r Run) header(all []steps.Step) (string, error) {
-	first, err := FileConditions(all)
-	if err != nil {
-		return "", err
-	}
+func (r Run) header(files []probedFile) (string, error) {
+	first := haveContents(files)
 	if r.Scope.Pid != 0 {
 		sameProcess, err := IsProcess(r.Scope.Pid)
 		if err != nil {
@@ -138,12 +140,12 @@ func (r Run) wait() string {
 		enter := fmt.Sprintf(`echo $$ >> %s && %s && exec "$@"`, r.quotedPath("set_event_pid"), r.Instance.Start().Do)
 		return fmt.Sprintf("# Run the command, recording only it and its children.\nstatus=0\nsh -c %s sh $as %s || status=$?\nsleep 1\nexit $status\n",
 			text.ShellQuote(enter), strings.Join(words, " "))
-	case r.Duration > 0:
-		return fmt.Sprintf("sleep %d\n", (r.Duration+time.Second-1)/time.Second)
+	case r.Duration > 0: // a trap interrupts wait, but no other command
+		return fmt.Sprintf("sleep %d &\n%swait $!\n", (r.Duration+time.Second-1)/time.Second, noteStarted)
 	case r.Scope.Pid != 0:
 		return fmt.Sprintf("while [ -d /proc/%d ]; do sleep 1; done\n", r.Scope.Pid)
 	}
-	return "wait\n"
+	return "wait $! || true\n" // for the reader
 }
 
 // quotedPath returns the path of one of the instance's files, as a word for the shell.

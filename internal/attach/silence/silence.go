@@ -38,18 +38,21 @@ type Evidence struct {
 }
 
 // Explain says why a run that lost nothing delivered no record.
-// It says that a function was not called only when nothing else can have kept its probes silent.
+// It never says that a function was not called, as a compiler can compute a call away and leave no sign of it.
 func (e Evidence) Explain() string {
 	for _, explain := range []func() string{e.whyUnrecorded, e.whyCutOff, e.whyUnprobed} {
 		if why := explain(); why != "" {
 			return "No hits: " + why + "."
 		}
 	}
-	where := " while tracing"
-	if e.Scope.NoChildren {
-		where = " in the process itself while tracing"
+	unreached := "none of the probes was reached"
+	if len(e.Layout.Table.Funcs) == 1 {
+		unreached = "no probe on " + e.Layout.Probes[0].Site.Name + " was reached"
 	}
-	return "No hits: " + whyUnreached(e.Layout.Probes, len(e.Layout.Table.Funcs), where) + "."
+	if e.Scope.NoChildren {
+		return "No hits: " + unreached + " in the process itself while tracing. Its children were left out, by --no-children."
+	}
+	return "No hits: " + unreached + " while tracing." + unseenCalls(e.Layout.Probes, len(e.Layout.Table.Funcs))
 }
 
 // whyUnrecorded is for probes that fired, or may have.
@@ -167,32 +170,37 @@ func (e Evidence) whyCommandMissed(file *elfsym.File) string {
 	if slices.ContainsFunc(used, func(path string) bool { return procs.LeadsTo(path, file.OSFile()) }) {
 		return ""
 	}
-	return fmt.Sprintf("%s is not %s and does not link it, so the file may never have been mapped", path, file.Path())
+	// A process that a copied breakpoint killed leaves no hit either, and only its parent learns of that.
+	return fmt.Sprintf("no probe fired, and it is not known whether %s started anything that ran %s, or how that ended",
+		path, file.Path())
 }
 
-// whyUnreached says as much as follows from probes that were in place and did not fire.
-func whyUnreached(probes []place.Probe, functions int, where string) string {
+// unseenCalls returns a sentence, after a space, about the calls that reach no probe. It is "" if none are known of.
+func unseenCalls(probes []place.Probe, functions int) string {
 	some := func(holds func(*target.Site) bool) bool {
 		return slices.ContainsFunc(probes, func(p place.Probe) bool { return holds(p.Site) })
 	}
-	name := probes[0].Site.Name
-	unreached := "no probe on " + name + " was reached" + where
-	if functions > 1 {
-		unreached = "none of the probes was reached" + where
-	}
 	switch {
 	case some(func(s *target.Site) bool { return s.Kind != target.Entry && s.Kind != target.Inlined }):
-		return unreached
+		return ""
 	case some(func(s *target.Site) bool { return s.Return }):
-		return unreached + ". A call that does not return is not seen"
+		return " A call that does not return is not seen."
 	case some(func(s *target.Site) bool { return s.IFunc }):
-		return unreached + ". An IFUNC can choose code that is not probed, such as the vDSO's"
+		return " An IFUNC can choose code that is not probed, such as the vDSO's."
+	case !some(mayBeInlined):
+		return ""
 	case some(func(s *target.Site) bool { return s.File.Debug() == nil }):
-		return unreached + ". Calls that the compiler inlined are not seen, and without debug information they cannot be found"
+		return " Calls that the compiler inlined are not seen, and without debug information they cannot be found."
 	case functions > 1 || !coversInlines(probes):
-		return unreached + ". Calls that the compiler inlined are seen only by `trace` or `count` of the exact name, without returns"
+		return " Calls that the compiler inlined are seen only by `trace` or `count` of the exact name, without returns."
 	}
-	return name + " was not called" + where
+	return ""
+}
+
+// mayBeInlined is false for Go's assembly functions.
+func mayBeInlined(site *target.Site) bool {
+	fn, isGo := site.File.GoFunctionAt(site.Address)
+	return !isGo || !fn.Assembly
 }
 
 // coversInlines reports whether the probes of one function, which has debug information, are on all its inlined copies.

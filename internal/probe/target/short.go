@@ -8,12 +8,14 @@ import (
 
 // markShort marks approximate every site of the functions that are known to have calls which no site sees.
 func markShort(sites []Site, short []elfsym.Symbol) {
-	names := map[string]bool{}
+	names, addresses := map[string]bool{}, map[elfsym.Address]bool{}
 	for _, fn := range short {
-		names[fn.Name] = true
+		names[fn.Name], addresses[fn.Address] = true, true
 	}
 	for i := range sites {
-		sites[i].Approximate = sites[i].Approximate || names[sites[i].Name]
+		site := &sites[i]
+		// The address finds the aliases, which the debug information does not know.
+		site.Approximate = site.Approximate || names[site.Name] || addresses[site.Address]
 	}
 }
 

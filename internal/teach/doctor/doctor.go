@@ -202,11 +202,18 @@ func deadRuns(tfs *tracefs.FS) Finding {
 
 func perfRoute() Finding {
 	const check = "one process only"
-	if err := perfevent.Usable(); err != nil {
-		return warned(check, err.Error()+"; others that use a probed file are slowed too",
-			"use a newer kernel, or probe a private copy of the file")
+	err := perfevent.Usable()
+	denied := errors.Is(err, fs.ErrPermission)
+	advice := "use a newer kernel, or probe a private copy of the file"
+	switch {
+	case err == nil:
+		return passed(check, "-p and -- COMMAND can spare other processes")
+	case denied && os.Geteuid() != 0:
+		return warned(check, "not known, as perf_event_open is denied to this user", "run `sudo uprobe doctor`")
+	case denied:
+		advice = "allow perf_event_open (CAP_SYS_ADMIN, and in any seccomp profile), or probe a private copy of the file"
 	}
-	return passed(check, "-p and -- COMMAND can spare other processes")
+	return warned(check, err.Error()+"; others that use a probed file are slowed too", advice)
 }
 
 func pidNamespace() Finding {

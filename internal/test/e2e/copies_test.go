@@ -32,7 +32,7 @@ func TestLiveMovedCodeIsRefusedAndADebuggerIsNoticed(t *testing.T) {
 		return testkit.Uprobe(t, "count", program, function, "-p", server.pid(), "-d", "1ms")
 	}
 	wantFailure(t, count("moved"), 1, "has moved that code")
-	wantText(t, count("stays").OK(t).Stderr, "stays was not called")
+	wantText(t, count("stays").OK(t).Stderr, "no probe on stays was reached while tracing.")
 
 	runtime.LockOSThread() // the thread ends with the test, which detaches it
 	if err := unix.PtraceSeize(server.Pid); err != nil {
