@@ -45,10 +45,16 @@ const (
 type ChangedFile struct {
 	Path   string
 	Change FileChange
+	// Unheld says that the writer of an overwritten file was not kept waiting until the probes were out.
+	Unheld bool
 }
 
 // Warning says what the change means for the results.
 func (f ChangedFile) Warning() string {
+	if f.Unheld {
+		return f.Path + " was overwritten by a writer that could not be made to wait, so tracing stopped early; " +
+			"restart any process that has started from it since, as the probes may have corrupted its code"
+	}
 	if f.Change == FileOverwritten {
 		return f.Path + " was opened for writing, so tracing stopped early, before its probes could corrupt new code"
 	}

@@ -80,6 +80,9 @@ func TestTouchEndsNoHoldButAWriterEndsAll(t *testing.T) {
 			if Await(context.Background(), []*Hold{h}) != h {
 				t.Error("the writer was not noticed")
 			}
+			if !h.KeptWriterOut() {
+				t.Error("the writer was not known to be waiting")
+			}
 		}
 		if contents, _ := os.ReadFile(path); string(contents) != "old" {
 			t.Errorf("the writer did not wait: the file has %q", contents)
@@ -124,7 +127,8 @@ func TestWithoutALeaseTheContentsDecide(t *testing.T) {
 		t.Fatal(err)
 	}
 	h.Unleased = unix.EINVAL
-	if h.checksum, err = checksum(h.file); err != nil {
+	h.checked = h.Info
+	if h.checksum, err = h.readChecksum(); err != nil {
 		t.Fatal(err)
 	}
 	setTime(t, path)

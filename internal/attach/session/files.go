@@ -101,7 +101,8 @@ func (files heldFiles) changes() []model.ChangedFile {
 	var changed []model.ChangedFile
 	for _, held := range files {
 		if change := held.change(); change != "" {
-			changed = append(changed, model.ChangedFile{Path: held.file.Path(), Change: change})
+			unheld := held.overwritten && !held.hold.KeptWriterOut()
+			changed = append(changed, model.ChangedFile{Path: held.file.Path(), Change: change, Unheld: unheld})
 		}
 	}
 	return changed

@@ -36,8 +36,11 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 	switch {
 	case len(copies) == 0 && file.Debug() == nil:
 		short = r.inlinedAmong(file, found)
-		for _, fn := range short {
-			r.notes.under("Go inlined some calls, which are not seen without DWARF (-ldflags=-w or -s)", fn.Name)
+		for _, fn := range found {
+			const smallGoFunction = 256 // about the most bytes that are within the compiler's budget for inlining
+			if goFn, isGo := file.GoFunctionAt(fn.Address); isGo && !goFn.Assembly && fn.Size <= smallGoFunction && !r.NoInlines {
+				r.notes.under("Go inlines most small functions, and without DWARF (-ldflags=-w or -s) those calls are not seen", fn.Name)
+			}
 		}
 		short = append(short, splitFunctions(found)...)
 	case len(copies) == 0:

@@ -111,6 +111,7 @@ type wireTail struct {
 type wireChanged struct {
 	Path   string `json:"path"`
 	Change string `json:"change"`
+	Unheld bool   `json:"unheld,omitempty"`
 }
 
 // convert converts each element of a slice. Nil stays nil.
@@ -197,14 +198,14 @@ func processFromWire(e wireProcess) model.ProcessEvent {
 
 func endToWire(end model.End) wireTail {
 	changed := convert(end.Changed, func(f model.ChangedFile) wireChanged {
-		return wireChanged{Path: f.Path, Change: string(f.Change)}
+		return wireChanged{Path: f.Path, Change: string(f.Change), Unheld: f.Unheld}
 	})
 	return wireTail{Start: end.Start, Time: end.Time, Unseen: end.Unseen, Changed: changed}
 }
 
 func endFromWire(tail wireTail) model.End {
 	changed := convert(tail.Changed, func(f wireChanged) model.ChangedFile {
-		return model.ChangedFile{Path: f.Path, Change: model.FileChange(f.Change)}
+		return model.ChangedFile{Path: f.Path, Change: model.FileChange(f.Change), Unheld: f.Unheld}
 	})
 	return model.End{Start: tail.Start, Time: tail.Time, Unseen: tail.Unseen, Changed: changed}
 }

@@ -51,3 +51,17 @@ func TestFIPSWarningWhereTheCommandStartsTheProgramIndirectly(t *testing.T) {
 		t.Errorf("a program that is started directly draws the warning: %s", said)
 	}
 }
+
+func TestLiveWriteBelowAnOverlayIsNoticedAndNotClaimedToHaveWaited(t *testing.T) {
+	testkit.OnKernels(t, "5.10")
+	testkit.NeedTracing(t)
+	upper := testkit.TempDir(t)
+	layers := "lowerdir=" + testkit.TempDir(t) + ",upperdir=" + upper + ",workdir=" + testkit.TempDir(t)
+	program := testkit.Mount(t, "overlay", layers) + "/app"
+	shell(t, `cp "$1" "$2"`, firstVersion.Path(t), program).OK(t)
+	run := testkit.StartCommand(t, exec.Command(testkit.Binary(t), "count", program, "step"))
+	run.WaitStderr("Tracing")
+	// The size stays the same, so only the contents tell.
+	shell(t, `printf X | dd of="$1" bs=1 seek=9 conv=notrunc`, upper+"/app").OK(t)
+	wantFailure(t, run.Wait(), 1, "could not be made to wait", "stopped early")
+}
