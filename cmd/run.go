@@ -43,9 +43,14 @@ func (f *runFlags) bind(c *cobra.Command) {
 	flags.StringVar(&spec.Scope.User, "user", "", "run the command as `USER` (default: who called sudo)")
 	flags.Var(&f.buffer, "buffer", "size of each CPU's buffer, such as 512K or 64M")
 	flags.BoolVar(&spec.Exact, "exact", false, "do not move probes to cheaper instructions")
+	f.sites.bindTailCalls(c)
 	spec.Scope.Route = model.RouteAuto
 	routes := choiceOf(&spec.Scope.Route, model.RouteAuto, model.RouteInstance, model.RoutePerf)
 	flags.Var(routes, "route", "how to limit the run to one process")
+}
+
+func (f *siteFlags) bindTailCalls(c *cobra.Command) {
+	c.Flags().BoolVar(&f.spec.NoTailCalls, "no-tail-calls", false, "leave tail calls untimed, rather than probe the functions that they reach")
 }
 
 // bindAutoArgs is for verbs that show a function's parameters without being asked.

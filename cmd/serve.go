@@ -45,6 +45,7 @@ Arguments and results are never read.`,
 	f.sites.bindFinding(c)
 	flags := c.Flags()
 	flags.StringVar(&f.listen, "listen", defaultListen, "serve at `HOST:PORT`")
+	f.sites.bindTailCalls(c)
 	flags.BoolVar(&f.countOnly, "count-only", false, "count calls without timing them, which costs less")
 	flags.BoolVar(&f.sched, "sched", false, "also measure waits for a CPU, by cgroup")
 	flags.BoolVar(&f.xdp, "xdp", false, "also count XDP redirects, exceptions and drops")

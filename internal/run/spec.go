@@ -32,6 +32,8 @@ type Spec struct {
 	Follow Follow
 	// Method is how to see returns.
 	Method place.Method
+	// NoTailCalls leaves a call that ends in a tail jump untimed, and so spares the functions that it reaches their probes.
+	NoTailCalls bool
 	// Exact keeps probes from moving to cheaper instructions.
 	Exact bool
 	// Unchecked accepts a place whose safety cannot be determined.
@@ -74,6 +76,7 @@ func (s Spec) PlaceOptions(facts host.Facts) place.Options {
 	return place.Options{
 		Scope: s.Scope, Host: facts, Values: s.Values, Method: s.Method, Cheap: !s.Exact, Unchecked: s.Unchecked,
 
+		NoTailCalls:      s.NoTailCalls,
 		Follow:           s.Follow != FollowForResults,
 		CallsOnly:        s.Follow == FollowAll,
 		Caller:           s.Needs.Callers || s.Needs.Stacks,

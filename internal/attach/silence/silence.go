@@ -87,7 +87,7 @@ func (e Evidence) tracedProbes() func(tracefs.Probe) bool {
 	traced := map[key]bool{}
 	for _, d := range e.Layout.Definitions {
 		role := d.Members[0].Role // an entry or a hit comes first on its instruction
-		traced[key{d.Event.Name, d.Offset}] = role != model.RoleJump && role != model.RoleRet && role != model.RoleLoop
+		traced[key{d.Event.Name, d.Offset}] = !role.Shared() && role != model.RoleLoop
 	}
 	return func(p tracefs.Probe) bool { return traced[key{p.Event.Name, p.Offset}] }
 }

@@ -135,6 +135,9 @@ func (s *sheet) Call(c *calls.Call) error {
 		return s.endRow()
 	}
 	s.row.setInt(colDuration, int64(c.Duration))
+	if c.Inflated() {
+		s.row.addNote(columnNames[colDuration], "inflated by "+text.Count(uint64(c.Traps), "probe hit"))
+	}
 	if c.SelfAtMost {
 		s.row.addNote(columnNames[colSelf], "at most "+strconv.FormatInt(int64(c.Self), 10))
 	} else {

@@ -146,7 +146,7 @@ func findSpots(probes []place.Probe) []*spot {
 		at[k].ids = append(at[k].ids, id)
 	}
 	order := []model.Role{
-		model.RoleEntry, model.RoleStart, model.RoleHit, model.RoleExit, model.RoleReturn,
+		model.RoleEntry, model.RoleStart, model.RoleBody, model.RoleHit, model.RoleExit, model.RoleReturn,
 		model.RoleLoop, model.RoleJump, model.RoleRet,
 	}
 	for _, s := range spots {

@@ -47,6 +47,8 @@ type Options struct {
 	// Decoded says that the hits go through a model.Decoder, which can make one call of several probes' hits.
 	// Where the kernel's own text is the output, each probe has to mean something alone.
 	Decoded bool
+	// NoTailCalls leaves a call that ends in a tail jump untimed.
+	NoTailCalls bool
 	// Linker, if set, lets tail calls be followed into other files.
 	Linker *target.Linker
 }

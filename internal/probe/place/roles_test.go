@@ -65,6 +65,11 @@ func TestSitesBecomeProbes(t *testing.T) {
 		{"a function that never returns", "stops", exits, "entry:stops+0"},
 
 		{"a tail call", "forwards", exits, "entry:forwards+0 exit:forwards+0,borrows jump:forwards+3 ret:plain+3"},
+		{
+			"a tail call that is not to be followed", "forwards",
+			place.Options{Decoded: true, Follow: true, Method: place.Exits, NoTailCalls: true, Host: exits.Host},
+			"entry:forwards+0 exit:forwards+0,borrows jump:forwards+3",
+		},
 		{"a chain", "relays", exits, "entry:relays+0 exit:relays+0,borrows jump:relays+3 jump:forwards+3 ret:plain+3"},
 		{
 			"a return that two calls share", "forwards plain", exits,

@@ -191,6 +191,8 @@ func (g *tailGraph) followJumps(b *body) {
 		exit := &b.exits[i]
 		switch {
 		case !exit.Tail:
+		case g.NoTailCalls:
+			exit.jump = &Jump{}
 		case exit.To.Address != 0:
 			exit.jump = g.followDirect(b, exit.To.Address)
 		case exit.To.Slot != 0:
