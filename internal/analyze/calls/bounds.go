@@ -25,6 +25,7 @@ const (
 // bytes counts the stack too, as the call may be the last to hold it.
 func (c *Call) bytes() int { return cap(c.Entry.Slots.Data) + c.Entry.Stack.Size() }
 
+// newCall copies an entry into a call, reusing one that has ended if it can.
 func (p *Pairer) newCall(entry *model.Hit) *Call {
 	var c *Call
 	if last := len(p.free) - 1; last >= 0 {
@@ -42,6 +43,7 @@ func (p *Pairer) newCall(entry *model.Hit) *Call {
 	return c
 }
 
+// release takes back a call that has ended.
 func (p *Pairer) release(c *Call) {
 	p.open--
 	p.openBytes -= c.bytes()
@@ -119,7 +121,8 @@ func (p *Pairer) endEach(ending []openCall, outcome Outcome) (err error) {
 		} else {
 			shortened[c.thread] = true
 		}
-		if err = p.end(c.Call, outcome); err != nil {
+		err = p.end(c.Call, outcome)
+		if err != nil {
 			break
 		}
 	}

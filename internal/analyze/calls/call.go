@@ -2,6 +2,9 @@
 //
 // A call is known by its thread and the stack pointer at its entry; in Go, by its goroutine and the
 // distance from the stack's top. Nothing is paired by counting, so a missing exit harms no other call.
+//
+// A [Pairer] takes each hit to enter.go or exit.go, or to jumps.go if it is part of a chain of tail calls.
+// parked.go keeps the calls that a thread has left but may resume, and bounds.go limits how many are open.
 package calls
 
 import (
@@ -102,6 +105,28 @@ func (l link) get() *Call {
 // Parent returns the traced call around c, of which only ID, Entry, Depth and Mark mean anything yet.
 // It is nil if there was none, or if that call has ended: a coroutine can outlive what resumed it.
 func (c *Call) Parent() *Call { return c.parent.get() }
+
+// funcBit returns a function's bit in a call's ancestors.
+func funcBit(fn int) uint64 { return 1 << (uint(fn) % 64) }
+
+// nestIn links a new call to the one around it, and to the nearest call of its own function.
+func (c *Call) nestIn(parent *Call) {
+	c.parent, c.ParentID, c.Depth = linkTo(parent), parent.ID, parent.Depth+1
+	c.ancestors = parent.ancestors | funcBit(parent.Entry.Probe.Func)
+	fn := c.Entry.Probe.Func
+	// The search stops where the ancestors' bits rule the function out, which is usually at once.
+	for inner := c; inner.ancestors&funcBit(fn) != 0; {
+		outer := inner.Parent()
+		if outer == nil {
+			return
+		}
+		if outer.Entry.Probe.Func == fn {
+			c.outerSame = linkTo(outer)
+			return
+		}
+		inner = outer
+	}
+}
 
 // passUp tells the calls around c what it has taken so far, in all and within its own function.
 func (c *Call) passUp(all, same time.Duration) {

@@ -12,6 +12,7 @@ type threadKey struct {
 	goroutine uint64
 }
 
+// thread is what is known of a thread or goroutine.
 type thread struct {
 	key   threadKey
 	track uint64
@@ -23,6 +24,7 @@ type thread struct {
 	traps uint32
 }
 
+// threadOf returns the thread or goroutine of a hit, and gives the hit its Track.
 func (p *Pairer) threadOf(hit *model.Hit) *thread {
 	key := threadKey{task: int64(hit.RawTid)}
 	if hit.Goroutine != 0 {

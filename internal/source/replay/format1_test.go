@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -23,6 +24,8 @@ import (
 type oldRecording struct {
 	// events counts hits and calls, and untimed those among them that left by a jump.
 	events, untimed int
+	// approximate counts the further hits that are in inlined copies.
+	approximate int
 	// shows has parts of the text of the trace view, in order.
 	shows []string
 }
@@ -40,6 +43,10 @@ var oldRecordings = map[string]oldRecording{
 	"stacks":    {events: 4, shows: []string{"outer(n=0)\n", " outer\n", " main\n", "outer(n=3)\n"}},
 	"filter":    {events: 1, shows: []string{"forward(n=0) = -1  "}},
 	"arguments": {events: 2, shows: []string{"outer(n=2) = 5  ", "outer(n=3) = 7  "}},
+	"inlined":   {events: 1, approximate: 2, shows: []string{"twice(n=1)  approximate\n", "twice(n=2)  approximate\n", "twice(n=3)\n"}},
+	"strings":   {events: 1, shows: []string{`greet(name="world", at={x=3, y=4})`}},
+	"deep":      {events: 1, shows: slices.Concat([]string{" bottom\n"}, slices.Repeat([]string{" descend\n"}, 13), []string{" main\n"})},
+	"pending":   {events: 14, shows: []string{"bottom(n=0) = 0  ", " bottom\n", " descend\n", " descend\n", "descend(n=12) = 0  ", " main\n"}},
 	"go":        {events: 3, shows: []string{"main.split(n=0) = (0, true)  ", "main.split(n=2) = (1, true)  "}},
 }
 
@@ -137,8 +144,8 @@ func TestFormat1AddsUpInEveryView(t *testing.T) {
 						events++
 					}
 				}
-				if events != old.events {
-					t.Errorf("%d events, want %d:\n%s", events, old.events, text)
+				if want := old.events + old.approximate; events != want {
+					t.Errorf("%d events, want %d:\n%s", events, want, text)
 				}
 				if timed := kind == view.Latency || kind == view.Graph; timed && untimed != old.untimed {
 					t.Errorf("%d untimed calls, want %d:\n%s", untimed, old.untimed, text)
@@ -173,5 +180,15 @@ func TestFormat1InEveryExport(t *testing.T) {
 				}
 			})
 		}
+	}
+}
+
+func TestFormat1KeepsItsLosses(t *testing.T) {
+	text, summary := showOld(t, "lost", view.Options{Kind: view.Trace})
+	if !strings.Contains(text, " LOST ") {
+		t.Error("the trace shows no gap")
+	}
+	if calls := summary.Shown + summary.Lost; calls != 2000 {
+		t.Errorf("%d calls were shown or lost, want 2000", calls)
 	}
 }

@@ -21,3 +21,12 @@ record stacks "$app" outer --stack
 record filter "$app" forward --filter 'ret < 0' --return-method exits
 record arguments "$app" outer --filter 'n >= 2' --return
 record go "$walker" main.split --return
+
+more=$2/more
+gcc -O2 -g -fno-omit-frame-pointer -mno-omit-leaf-frame-pointer -fno-optimize-sibling-calls -o "$more" more.c
+record inlined "$more" twice
+record strings "$more" greet
+record deep "$more" bottom --stack --route perf
+record pending "$more" descend bottom --stack --return --return-method kernel --route instance
+export STALL=1
+record lost "$more" often --no-args --buffer 8K --route instance
