@@ -8,7 +8,10 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 )
 
-// This finds the offset at which to probe a function of the running program.
+// This finds where a function of the running program starts in its file.
+//
+// That is not where to probe it. A Go function starts with a check of its stack, and starts again after the stack
+// has grown, so a probe there would count some calls twice. The package tracefs/trace chooses a right place.
 func Example() {
 	path, err := os.Executable()
 	if err != nil {
@@ -27,7 +30,7 @@ func Example() {
 		if err != nil {
 			log.Fatal(err)
 		}
-		fmt.Fprintf(os.Stderr, "p:my_probe %s:%v\n", file.Path(), offset)
+		fmt.Fprintf(os.Stderr, "it starts at offset %v of %s\n", offset, file.Path())
 		fmt.Println(fn.Name, fn.Kind, file.IsGo(fn.Address))
 	}
 	file.Close()

@@ -4,6 +4,9 @@
 // It reads files of any class, byte order and machine, and never runs them.
 // Names come from .symtab, .dynsym, a separate debug file, MiniDebugInfo or
 // Go's pclntab; offsets always come from the file itself.
+//
+// A function's first instruction is not always a right or safe place for a probe: a Go function runs it again
+// whenever its stack grows. To trace, use [github.com/uprobe/uprobe/tracefs/trace], which chooses the place.
 package elfsym
 
 import (

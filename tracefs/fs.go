@@ -6,6 +6,8 @@
 //
 // The kernel accepts a probe at any offset, and one inside an instruction
 // corrupts every process that runs it. This package does not look at code.
+// Nor does it know that a return probe crashes a Go program. To trace, use
+// [github.com/uprobe/uprobe/tracefs/trace], which knows both and cleans up.
 package tracefs
 
 import (
