@@ -1,7 +1,6 @@
 package trace
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
@@ -83,17 +82,10 @@ func (s *sender) copyHit(hit *model.Hit) Hit {
 	case !hit.Probe.Tail: // at a jump to another function, the result is not yet known
 		event.Results = copyValues(hit)
 	}
-	if s.needs.Callers {
-		event.Caller = nameOf(hit.Caller)
+	if s.needs.Callers && hit.Caller.Address != 0 {
+		event.Caller = hit.Caller.String()
 	}
 	return event
-}
-
-func nameOf(frame model.Frame) string {
-	if frame.Name == "" && frame.Address != 0 {
-		return fmt.Sprintf("%#x", frame.Address)
-	}
-	return frame.Name
 }
 
 func copyValues(hit *model.Hit) []Value {
