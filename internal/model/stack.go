@@ -96,7 +96,7 @@ type Interner struct {
 func (in *Interner) Intern(frames []Frame, status StackStatus) *Stack {
 	hash := hashFrames(frames)
 	known := in.byHash[hash]
-	if known != nil && known.status == status && slices.Equal(known.frames, frames) {
+	if known != nil && known.status == status && sameFrames(known.frames, frames) {
 		return known
 	}
 	if in.byHash == nil || in.bytes > maxInternedBytes {
@@ -108,10 +108,29 @@ func (in *Interner) Intern(frames []Frame, status StackStatus) *Stack {
 	return stack
 }
 
+// sameFrames is slices.Equal without its copy of each frame, which every hit would pay for.
+func sameFrames(a, b []Frame) bool {
+	if len(a) != len(b) {
+		return false
+	}
+	for i := range a {
+		x, y := &a[i], &b[i]
+		samePlace := x.Address == y.Address && x.Line == y.Line && x.Inlined == y.Inlined
+		if !samePlace || x.Func != y.Func || x.Path != y.Path || x.File != y.File {
+			return false
+		}
+	}
+	return true
+}
+
+// hashFrames reads only the first name, which depends on the probe. The addresses nearly always decide the others.
 func hashFrames(frames []Frame) (hash uint64) {
 	const multiplier = 0x9e3779b97f4a7c15 // odd, with its bits well spread
+	if len(frames) > 0 {
+		hash = maphash.String(internSeed, frames[0].Func)
+	}
 	for i := range frames {
-		hash = (hash ^ frames[i].Address ^ maphash.String(internSeed, frames[i].Func)) * multiplier
+		hash = (hash + frames[i].Address + uint64(len(frames[i].Func))) * multiplier
 	}
 	return hash
 }

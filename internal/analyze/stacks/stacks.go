@@ -69,8 +69,11 @@ func (m *Maker) fromWalk(hit *model.Hit, walk []uint64) *model.Stack {
 	case skipsCaller(hit, returns):
 		frames = append(frames, hit.Caller)
 	}
-	for _, address := range returns {
-		frames = append(frames, model.Frame{Address: address, Func: m.symbols.CallerAt(hit, address)})
+	first := len(frames)
+	frames = append(frames, make([]model.Frame, len(returns))...)
+	for i, address := range returns {
+		frame := &frames[first+i]
+		frame.Address, frame.Func = address, m.symbols.CallerAt(hit, address)
 	}
 	m.frames = frames
 	return m.interner.Intern(frames, model.StackUnchecked)
