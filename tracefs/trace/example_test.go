@@ -14,6 +14,7 @@ func square(n int) int { return n * n }
 
 // This traces a function of the running program, and so needs root. It prints:
 //
+//	sum 13
 //	[n=2] gave 4
 //	[n=3] gave 9
 func Example() {
@@ -30,8 +31,7 @@ func Example() {
 	if err != nil {
 		log.Fatal(err)
 	}
-	square(2)
-	square(3)
+	fmt.Println("sum", square(2)+square(3))
 	stop()
 
 	for event := range session.Events() {

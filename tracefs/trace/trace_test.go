@@ -110,7 +110,7 @@ func TestLiveExample(t *testing.T) {
 	command := exec.Command(testkit.CopyFile(t, own), "-test.run=^TestLiveExample$")
 	command.Env = append(os.Environ(), inCopy+"=1")
 	printed := testkit.Run(t, command).OK(t).Stdout
-	if want := "[n=2] gave 4\n[n=3] gave 9\n"; !strings.HasPrefix(printed, want) {
+	if want := "sum 13\n[n=2] gave 4\n[n=3] gave 9\n"; !strings.HasPrefix(printed, want) {
 		t.Errorf("the example printed:\n%s\nwant:\n%s", printed, want)
 	}
 }
