@@ -2,7 +2,6 @@ package guard
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 	"time"
 
@@ -53,7 +52,7 @@ func (p *Protection) add(board *Board, file lasting.File) error {
 	p.files = append(p.files, file)
 	p.holds = append(p.holds, hold)
 	if !file.Unchanged() {
-		return fmt.Errorf("%s has just been overwritten; try again", file.Path)
+		return diag.Failf("%s has just been overwritten", file.Path).Hintf("try again")
 	}
 	if hold.Unleased != nil {
 		const format = "%s cannot be leased (%w), so its guard notices a write only after it has begun."
@@ -70,12 +69,14 @@ func (p *Protection) add(board *Board, file lasting.File) error {
 	switch {
 	case running == nil:
 		if err := start(p.tfs, file); err != nil {
-			return fmt.Errorf("cannot start a guard for %s: %w; `uprobe add --no-guard` does without", file.Path, err)
+			return diag.Failf("cannot start a guard for %s: %w", file.Path, err).
+				Hintf("`uprobe add --no-guard` does without")
 		}
 		const format = "A guard process stays to disable the probes in %s before it is overwritten."
 		p.Notes = append(p.Notes, diag.Notef(format, file.Path))
 	case !answered:
-		return fmt.Errorf("the guard of %s, process %d, does not answer; kill it and try again", file.Path, running.Pid)
+		return diag.Failf("the guard of %s, process %d, does not answer", file.Path, running.Pid).
+			Hintf("kill it and try again")
 	}
 	return nil
 }
@@ -88,7 +89,8 @@ func (p *Protection) Release() error {
 		if hold.Overwritten() {
 			_, err := disableAll(p.tfs, p.files[i].Keys())
 			failures = append(failures, err,
-				fmt.Errorf("%s is being written, so its probes were disabled; `uprobe list` shows them", p.files[i].Path))
+				diag.Failf("%s is being written, so its probes were disabled", p.files[i].Path).
+					Hintf("`uprobe list` shows them"))
 		}
 		hold.Release()
 	}
@@ -105,8 +107,9 @@ func CheckMovedFiles(tfs *tracefs.FS, events []*lasting.ListedEvent) error {
 		if how := probe.Stale(); how != lasting.Deleted && how != lasting.Replaced {
 			return nil
 		}
-		return fmt.Errorf("the file that was at %s has been written to since, so %s could corrupt it; run `uprobe rm %[2]s`",
-			probe.Path, e.Event)
+		return diag.Failf("the file that was at %s has been written to since, so %s could corrupt it",
+			probe.Path, e.Event).
+			Hintf("run `uprobe rm %s`", e.Event)
 	})
 }
 
@@ -119,8 +122,8 @@ func CheckSettled(tfs *tracefs.FS, events []*lasting.ListedEvent) error {
 		if !board.shows(signSuspending, probe.FileKey()) {
 			return nil
 		}
-		return fmt.Errorf("cannot disable %s now: %w; wait until %s is closed, or remove the probe",
-			e.Event, ErrSuspended, probe.Path)
+		return diag.Failf("cannot disable %s now: %w", e.Event, ErrSuspended).
+			Hintf("wait until %s is closed, or remove the probe", probe.Path)
 	})
 }
 

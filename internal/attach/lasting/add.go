@@ -11,6 +11,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
@@ -41,13 +42,15 @@ func (s *State) Add(drafts []*Draft, within Within) (*Outcome, error) {
 func (s *State) add(drafts []*Draft, within Within, machine host.Facts) (*Outcome, error) {
 	within.Group = cmp.Or(within.Group, DefaultGroup)
 	if owner.IsRun(within.Group) || owner.IsRun(within.Instance) {
-		return nil, fmt.Errorf("names that start with %s belong to single runs, and are cleaned up; choose another", owner.Prefix)
+		return nil, diag.Failf("names that start with %s belong to single runs, and are cleaned up", owner.Prefix).
+			Hintf("choose another")
 	}
 	if s.unshared {
 		drafts = oneProbeEach(drafts)
 	}
 	if len(drafts) > maxEvents {
-		return nil, fmt.Errorf("these sites need %d events, and more than %d are slow to remove; narrow the pattern, or use `uprobe trace`", len(drafts), maxEvents)
+		return nil, diag.Failf("these sites need %d events, and more than %d are slow to remove", len(drafts), maxEvents).
+			Hintf("narrow the pattern, or use `uprobe trace`")
 	}
 	a := &adder{state: s, within: within, host: machine}
 	a.findInstance()
@@ -90,7 +93,8 @@ func (a *adder) enableDraft(d *Draft, name tracefs.Event, instance string) {
 	if !a.instanceReady {
 		in := a.state.FS.Instance(a.within.Instance)
 		a.outcome.Steps = append(a.outcome.Steps, steps.Step{
-			Why: "Create the instance, a buffer of its own.", Do: in.Create(), UndoWhy: "Remove the instance.", Undo: in.Remove(),
+			Why: "Create the instance, a buffer of its own.",
+			Do:  in.Create(), UndoWhy: "Remove the instance.", Undo: in.Remove(),
 		})
 		a.outcome.donef("Created the instance %s.", a.within.Instance)
 		a.instanceReady = true
@@ -119,7 +123,7 @@ func (a *adder) addDraft(d *Draft) error {
 func (a *adder) checkFile(d *Draft, file File) error {
 	now, err := file.Stat()
 	if err != nil || !filehold.SameContents(d.File.Info(), now) {
-		return fmt.Errorf("%s changed while it was being read; try again", file.Path)
+		return diag.Failf("%s changed while it was being read", file.Path).Hintf("try again")
 	}
 	// The kernel would reuse what it remembers of the old instruction.
 	for _, e := range a.state.On(file.Keys()) {
@@ -151,7 +155,7 @@ func (a *adder) addUnderFreeName(d *Draft, file File) error {
 		missing := missingFrom(existing, d, file)
 		switch {
 		case existing.Ours && existing.Home != a.within.Instance && d.Named:
-			return fmt.Errorf("%s exists, in %s; choose another name", name, Buffer(existing.Home))
+			return diag.Failf("%s exists, in %s", name, Buffer(existing.Home)).Hintf("choose another name")
 		case existing.Ours && existing.Home != a.within.Instance: // so that each instance's probes can be removed alone
 		case len(missing.Probes) == 0 && existing.Filter == d.Filter:
 			a.outcome.Added = append(a.outcome.Added, name)
@@ -205,13 +209,15 @@ func (a *adder) define(d *Draft, file File, name tracefs.Event) error {
 func (a *adder) extend(e *ListedEvent, d *Draft, file File) error {
 	undo := a.state.FS.RemoveProbes(d.definitions(e.Event)...)
 	if !e.Ours || !hasSameFormat(e, d) || hasProbeAtSameOffset(e, d, file) || e.Filter != d.Filter {
-		return fmt.Errorf("%s exists with another definition; choose another name, or first run `uprobe rm %[1]s`", e.Event)
+		return diag.Failf("%s exists with another definition", e.Event).
+			Hintf("choose another name, or first run `uprobe rm %s`", e.Event)
 	}
 	if err := e.checkIntact(); err != nil {
 		return err
 	}
 	if a.state.unshared || undo.Err() != nil {
-		return fmt.Errorf("%s exists, and with this kernel or path a site cannot safely join it; choose another name", e.Event)
+		return diag.Failf("%s exists, and with this kernel or path a site cannot safely join it", e.Event).
+			Hintf("choose another name")
 	}
 	if !d.Unguarded && !e.unguarded && a.host.Known() {
 		if err := a.outcome.wantGuardsFor(e); err != nil {

@@ -50,7 +50,7 @@ func (s *State) NeedInstance(name string) error {
 	if s.Blind || s.HasInstance(name) {
 		return nil
 	}
-	return fmt.Errorf("there is no instance named %s; `uprobe add --instance %[1]s` creates it", name)
+	return diag.Failf("there is no instance named %s", name).Hintf("`uprobe add --instance %s` creates it", name)
 }
 
 // warnOfOthers returns a warning, if others' events are enabled in the instance, that the effect reaches them too.

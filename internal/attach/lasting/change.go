@@ -48,7 +48,8 @@ func (s *State) SetTracing(instance string, on bool) (*Outcome, error) {
 		o.donef("Tracing is on in %s.", Buffer(instance))
 	} else {
 		o.Steps = []steps.Step{{Why: "Stop recording.", Do: s.FS.Instance(instance).SetTracing(false)}}
-		o.donef("Tracing is off in %s. Enabled probes still slow their programs; `uprobe disable` stops that.", Buffer(instance))
+		o.donef("Tracing is off in %s. Enabled probes still slow their programs; `uprobe disable` stops that.",
+			Buffer(instance))
 		o.Notes.Add(s.warnOfOthers(instance, "they are no longer recorded either")...)
 	}
 	return o, s.NeedInstance(instance)
@@ -117,7 +118,8 @@ func (s *State) enable(e tracefs.Event, instance, filter string, around aroundSt
 		list = append(list, steps.Step{Why: "Filter " + e.String() + " in the kernel.", Do: in.SetFilter(e, filter)})
 	}
 	return append(list, steps.Step{
-		Why: "Enable " + e.String() + ": the kernel now writes a breakpoint into the code.", Do: in.Enable(e, true), Guard: around,
+		Why: "Enable " + e.String() + ": the kernel now writes a breakpoint into the code.",
+		Do:  in.Enable(e, true), Guard: around,
 		UndoWhy: "Disable it again.", Undo: in.Enable(e, false),
 	})
 }

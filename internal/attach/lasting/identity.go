@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/internal/attach/shell"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // identity tells a probed file from a later one at its path. It is zero for other people's probes.
@@ -140,8 +141,9 @@ func openProbed(path string) (*os.File, error) {
 func (e *ListedEvent) checkIntact() error {
 	for i := range e.Probes {
 		if how := e.Probes[i].Stale(); how == Overwritten || how == Changed {
-			return fmt.Errorf("%s was %s after %s was added, so that probe could corrupt the new code; "+
-				"run `uprobe rm %[3]s` and add it again", e.Probes[i].Path, how, e.Event)
+			return diag.Failf("%s was %s after %s was added, so that probe could corrupt the new code",
+				e.Probes[i].Path, how, e.Event).
+				Hintf("run `uprobe rm %s` and add it again", e.Event)
 		}
 	}
 	return nil

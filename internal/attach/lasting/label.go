@@ -56,7 +56,8 @@ func (l label) encode() ([]byte, error) {
 	}, "\x00")
 	room := maxChunks*chunkBytes - len(data)
 	if room < min(len(l.name), tracefs.MaxName) {
-		return nil, fmt.Errorf("the path and filter are too long to keep in the kernel, which has room for about %d bytes", maxChunks*chunkBytes)
+		return nil, fmt.Errorf("the path and filter are too long to keep in the kernel, "+
+			"which has room for about %d bytes", maxChunks*chunkBytes)
 	}
 	return []byte(data + l.name[:min(len(l.name), room)]), nil
 }

@@ -53,7 +53,8 @@ func checkRawReturn(site *target.Site, opts place.Options) error {
 		return err
 	}
 	if site.Kind == target.Entry && danger != "" && opts.Method != place.Kernel {
-		return fmt.Errorf("a kernel return probe on %s could kill the program, because %s; use `uprobe add FILE SITE%%return`, which probes its exits", site.Name, danger)
+		return diag.Failf("a kernel return probe on %s could kill the program, because %s", site.Name, danger).
+			Hintf("use `uprobe add FILE SITE%%return`, which probes its exits")
 	}
 	return nil
 }
@@ -64,7 +65,9 @@ func checkRawSemaphore(site *target.Site, offset uint64) error {
 	i := slices.IndexFunc(known, func(u elfsym.USDT) bool { return uint64(u.Semaphore) == offset })
 	switch {
 	case i < 0:
-		return fmt.Errorf("the kernel would increment the program's data at offset %#x, which no USDT note calls a semaphore; if you are sure, pass --unchecked", offset)
+		return diag.Failf("the kernel would increment the program's data at offset %#x, "+
+			"which no USDT note calls a semaphore", offset).
+			Hintf("if you are sure, pass --unchecked")
 	case known[i].ManualSemaphore != 0:
 		return fmt.Errorf("cannot probe %s: %w", site.Name, place.ErrManualSemaphore)
 	}

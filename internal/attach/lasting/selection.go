@@ -2,11 +2,11 @@ package lasting
 
 import (
 	"cmp"
-	"errors"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/text/suggest"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -37,7 +37,8 @@ func (s *State) List(within Within, others bool) []*ListedEvent {
 // All returns the events that were added in the scope, for an operation on every one.
 func (s *State) All(within Within) ([]*ListedEvent, error) {
 	if s.Blind {
-		return nil, errors.New("cannot tell which probes exist without reading tracefs; run as root, or name them")
+		return nil, diag.Failf("cannot tell which probes exist without reading tracefs").
+			Hintf("run as root, or name them")
 	}
 	return s.where(func(e *ListedEvent) bool {
 		return e.Ours && within.covers(e) && (within.Instance == "" || e.Home == within.Instance)
@@ -98,7 +99,8 @@ func (s *State) selectOne(name string, within Within) ([]*ListedEvent, error) {
 		found := s.where(reading.match)
 		switch {
 		case len(found) > 1 && !reading.several:
-			return nil, fmt.Errorf("%s is in several groups; say %s or %s", name, found[0].Event, found[1].Event)
+			return nil, diag.Failf("%s is in several groups", name).
+				Hintf("say %s or %s", found[0].Event, found[1].Event)
 		case len(found) > 0:
 			return found, nil
 		}
@@ -113,7 +115,7 @@ func (s *State) selectOne(name string, within Within) ([]*ListedEvent, error) {
 	if near := suggest.Nearest(name[strings.IndexByte(name, '/')+1:], slices.Values(known)); len(near) > 0 {
 		return nil, fmt.Errorf("there is no probe named %s%s", name, suggest.Hint(near))
 	}
-	return nil, fmt.Errorf("there is no probe named %s; `uprobe list --all` shows those that exist", name)
+	return nil, diag.Failf("there is no probe named %s", name).Hintf("`uprobe list --all` shows those that exist")
 }
 
 // assumeEvent makes up the event that a name stands for, where tracefs cannot be read.

@@ -229,9 +229,9 @@ func (g *tailGraph) followSlot(from *body, exit flow.Exit) *Jump {
 	jump := &Jump{Target: &slot}
 	binding := w.program.Binding(exit.To.Slot)
 	file := from.site.File
-	var choices []target.Place
+	var choices []target.CodeAddress
 	for _, address := range binding.Candidates {
-		choices = append(choices, target.Place{File: file, Address: address})
+		choices = append(choices, target.CodeAddress{File: file, Address: address})
 	}
 	if binding.Symbol != "" && g.Linker != nil {
 		choices = append(choices, g.Linker.Definitions(file, binding.Symbol)...)

@@ -3,9 +3,7 @@ package target
 import (
 	"bytes"
 	"errors"
-	"fmt"
 	"io"
-	"os"
 	"slices"
 	"strings"
 
@@ -23,12 +21,11 @@ type Binary struct {
 
 // Binaries groups what [Resolve] takes by BINARY, and fails where that would.
 func Binaries(operands []string, opts Options) ([]Binary, error) {
-	finder, err := newFinder(opts)
+	r, err := newResolver(opts)
 	if err != nil {
 		return nil, err
 	}
-	defer func() { _ = (&Set{files: finder.files}).Close() }() // only read
-	r := &resolver{Options: opts, finder: finder, placed: map[siteKey]int{}}
+	defer r.finder.close()
 	if err := r.operands(operands); err != nil {
 		return nil, err
 	}
@@ -36,51 +33,67 @@ func Binaries(operands []string, opts Options) ([]Binary, error) {
 	if err != nil {
 		return nil, err
 	}
-	var all []Binary
-	if len(operands) > 0 && finder.named[operands[0]] != nil {
-		all, operands = []Binary{{Name: operands[0], sites: operands[1:]}}, nil
+	var all binaries
+	if len(operands) > 0 && r.finder.named[operands[0]] != nil { // BINARY SITE...
+		all.named(operands[0]).sites = operands[1:]
+		operands = nil
 	}
-	for i, target := range slices.Concat(operands, lines) {
-		unquoted := target
-		if i >= len(operands) {
-			unquoted = strings.TrimLeft(target, `"'`)
-		}
-		_, site, err := r.split(unquoted)
+	for _, operand := range operands {
+		name, site, err := r.splitName(operand)
 		if err != nil {
 			return nil, err
 		}
-		name := unquoted[:len(unquoted)-len(site)-1]
-		if finder.named[name] == nil {
-			name = strings.TrimSpace(name)
+		binary := all.named(name)
+		binary.sites = append(binary.sites, site)
+	}
+	for _, line := range lines {
+		name, _, err := r.splitName(strings.TrimLeft(line, `"'`))
+		if err != nil {
+			return nil, err
 		}
-		at := slices.IndexFunc(all, func(b Binary) bool { return b.Name == name })
-		if at < 0 {
-			at, all = len(all), append(all, Binary{Name: name})
-		}
-		if i < len(operands) {
-			all[at].sites = append(all[at].sites, site)
-		} else {
-			all[at].lines = append(all[at].lines, target)
-		}
+		binary := all.named(name)
+		binary.lines = append(binary.lines, line)
 	}
 	return all, nil
 }
 
+type binaries []Binary
+
+// named returns the binary of that name, which it adds if there is none yet.
+func (all *binaries) named(name string) *Binary {
+	i := slices.IndexFunc(*all, func(b Binary) bool { return b.Name == name })
+	if i < 0 {
+		i = len(*all)
+		*all = append(*all, Binary{Name: name})
+	}
+	return &(*all)[i]
+}
+
+// splitName is [resolver.split], but returns BINARY as it was typed.
+func (r *resolver) splitName(target string) (name, site string, err error) {
+	_, site, err = r.split(target)
+	if err != nil {
+		return "", "", err
+	}
+	name = strings.TrimSuffix(target, ":"+site)
+	if r.finder.named[name] == nil {
+		name = strings.TrimSpace(name)
+	}
+	return name, site, nil
+}
+
 // checkedLines resolves the targets file, and returns its targets. It reads once, as the file may be a pipe.
 func (r *resolver) checkedLines() (targets []string, err error) {
-	input := os.Stdin
-	switch r.TargetsFile {
-	case "":
+	if r.opts.TargetsFile == "" {
 		return nil, nil
-	case "-":
-	default:
-		if input, err = os.Open(r.TargetsFile); err != nil {
-			return nil, fmt.Errorf("cannot read the targets: %w", err)
-		}
-		defer input.Close()
 	}
+	input, err := openTargets(r.opts.TargetsFile)
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close()
 	var saved bytes.Buffer
-	if err := r.targetLines(r.TargetsFile, io.TeeReader(input, &saved)); err != nil {
+	if err := r.targetLines(r.opts.TargetsFile, io.TeeReader(input, &saved)); err != nil {
 		return nil, err
 	}
 	text, err := textfile.NewReader(&saved)
@@ -89,7 +102,8 @@ func (r *resolver) checkedLines() (targets []string, err error) {
 	}
 	content, err := io.ReadAll(text)
 	for line := range strings.Lines(string(content)) {
-		if line = trimLine(withoutColours(line)); line != "" && line[0] != '#' {
+		line = trimLine(withoutColours(line))
+		if line != "" && line[0] != '#' {
 			targets = append(targets, line)
 		}
 	}
@@ -104,15 +118,14 @@ func (b Binary) Path(machine host.Facts) (string, error) {
 // Resolve finds the sites in the file that the name now leads to, and says why for each that it lacks.
 // It fails if there is none.
 func (b Binary) Resolve(opts Options) (set *Set, missing []error, err error) {
-	finder, err := newFinder(opts)
+	r, err := newResolver(opts)
 	if err != nil {
 		return nil, nil, err
 	}
-	file, err := finder.open(b.Name)
+	file, err := r.finder.open(b.Name)
 	if err != nil {
 		return nil, nil, err
 	}
-	r := &resolver{Options: opts, finder: finder, placed: map[siteKey]int{}}
 	for _, site := range b.sites {
 		missing = append(missing, r.site(file, site))
 	}
@@ -120,9 +133,9 @@ func (b Binary) Resolve(opts Options) (set *Set, missing []error, err error) {
 		missing = append(missing, r.targetLine(line))
 	}
 	missing = slices.DeleteFunc(missing, func(err error) bool { return err == nil })
-	set = &Set{Sites: r.sites, Notes: r.notes.diagnostics(), files: finder.files}
+	set = r.set()
 	if len(set.Sites) == 0 {
-		_ = set.Close() // only read
+		r.finder.close()
 		return nil, missing, errors.Join(missing...)
 	}
 	return set, missing, nil

@@ -9,31 +9,32 @@ import (
 	"github.com/uprobe/uprobe/internal/binary/flow"
 )
 
-// judge decides whether the hits of an inlined copy equal its calls, and those of a line the times that it ran.
+// exactnessChecker decides whether the hits of an inlined copy equal its calls, and those of a line the times that
+// it ran.
 // Whatever cannot be read or shown is approximate.
-type judge struct {
+type exactnessChecker struct {
 	file *File
 	data *debuginfo.Data
-	// paths is that of the function at host, or nil. Sites come by address, so one is enough to keep.
-	paths *flow.Paths
-	host  elfsym.Address
+	// paths is that of the function at pathsStart, or nil. Sites come by address, so one is enough to keep.
+	paths      *flow.Paths
+	pathsStart elfsym.Address
 }
 
-func (j *judge) pathsOf(fn elfsym.Symbol) *flow.Paths {
-	if j.host != fn.Address {
-		j.host, j.paths = fn.Address, nil
-		if program, err := j.file.Code(); err == nil {
-			j.paths, _ = program.Paths(fn) // without them nothing is exact
+func (c *exactnessChecker) pathsOf(fn elfsym.Symbol) *flow.Paths {
+	if c.pathsStart != fn.Address {
+		c.pathsStart, c.paths = fn.Address, nil
+		if program, err := c.file.Code(); err == nil {
+			c.paths, _ = program.Paths(fn) // without them nothing is exact
 		}
 	}
-	return j.paths
+	return c.paths
 }
 
 // inlined returns the sites that stand for an inlined copy: itself, or if it starts inside its own loop, the ways in.
-func (j *judge) inlined(site Site) []Site {
+func (c *exactnessChecker) inlined(site Site) []Site {
 	site.Approximate = true
-	footprint, err := j.data.InlineFootprint(site.Inline)
-	paths := j.pathsOf(site.Func)
+	footprint, err := c.data.InlineFootprint(site.Inline)
+	paths := c.pathsOf(site.Func)
 	if err != nil || paths == nil {
 		return []Site{site}
 	}
@@ -58,7 +59,7 @@ func (j *judge) inlined(site Site) []Site {
 	for _, entrance := range entrancesOfEveryRound(footprint, paths) {
 		moved := site
 		moved.Address, moved.Guard = entrance.Address, entrance.Guard
-		moved.Func, moved.Inline = functionAt(j.file, entrance.Address), site.Inline.Before(entrance.Address)
+		moved.Func, moved.Inline = functionAt(c.file, entrance.Address), site.Inline.Before(entrance.Address)
 		sites = append(sites, moved)
 	}
 	return sites
@@ -77,15 +78,15 @@ func entrancesOfEveryRound(footprint *debuginfo.Footprint, paths *flow.Paths) (e
 }
 
 // lineIsExact judges one of the places where a line starts.
-func (j *judge) lineIsExact(site *Site, line int) bool {
-	footprint, err := j.data.LineFootprint(site.Address, line)
+func (c *exactnessChecker) lineIsExact(site *Site, line int) bool {
+	footprint, err := c.data.LineFootprint(site.Address, line)
 	switch {
 	case err != nil || footprint == nil:
 		return false
 	case footprint.Unoptimised:
 		return true
 	}
-	paths := j.pathsOf(site.Func)
+	paths := c.pathsOf(site.Func)
 	return paths != nil && survivesOptimiser(site.Address, footprint, paths)
 }
 

@@ -7,21 +7,23 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // named returns the sites of an exact name, of which found are the symbols.
-func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, error) {
+func (r *resolver) named(file *File, s siteSyntax, found []elfsym.Symbol) ([]Site, error) {
 	for _, fn := range found {
 		if fn.Kind == elfsym.Cold {
-			return nil, fmt.Errorf("%s is the rarely run part of %s, which is jumped to and never called; probe the function, or %s+0 to see that part run",
-				s.text, fn.Name, fn.Linkage)
+			return nil, diag.Failf("%s is the rarely run part of %s, which is jumped to and never called",
+				s.text, fn.Name).
+				Hintf("probe the function, or %s+0 to see that part run", fn.Linkage)
 		}
 	}
 	copies, inlineErr := r.inlinedCopies(file, s, found)
 	copies = withoutOwnCopies(copies, found)
 	if len(found) == 0 && len(copies) == 0 {
 		if probes, _ := file.ListUSDT([]string{s.text}); len(probes) > 0 {
-			return nil, fmt.Errorf("%s is a USDT probe, not a function; write %s", s.text, USDTName(probes[0]))
+			return nil, diag.Failf("%s is a USDT probe, not a function", s.text).Hintf("write %s", USDTName(probes[0]))
 		}
 		_, err := file.Lookup(s.text)
 		if inlineErr != nil {
@@ -46,7 +48,7 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 	case len(copies) == 0:
 		short = splitFunctions(found)
 	case s.isReturn && len(found) == 0:
-		return nil, fmt.Errorf("%s exists only inlined, so it has no return to see; leave out %%return", s.text)
+		return nil, diag.Failf("%s exists only inlined, so it has no return to see", s.text).Hintf("leave out %%return")
 	case s.isReturn:
 		r.notes.under("Inlined copies have no return, so their calls are not covered", s.text)
 		copies, short = nil, slices.Clone(found)
@@ -62,9 +64,9 @@ func (r *resolver) named(file *File, s spec, found []elfsym.Symbol) ([]Site, err
 	return sites, err
 }
 
-func (r *resolver) glob(file *File, s spec) ([]Site, error) {
+func (r *resolver) glob(file *File, s siteSyntax) ([]Site, error) {
 	found, err := file.Lookup(s.text)
-	skipsInlines := file.Debug() != nil && !r.NoInlines
+	skipsInlines := file.Debug() != nil && !r.opts.NoInlines
 	if errors.Is(err, elfsym.ErrNotFound) && skipsInlines {
 		err = fmt.Errorf("%w\nA glob does not see functions that exist only inlined; name one in full", err)
 	}
@@ -82,7 +84,8 @@ func (r *resolver) glob(file *File, s spec) ([]Site, error) {
 	sites, err := r.entries(file, s, r.withoutParts(found, false), true)
 	markShort(sites, short)
 	if err == nil && len(sites) == 0 {
-		err = fmt.Errorf("%s matches only cold parts, or IFUNCs whose implementations are unknown; name one to see more", s.text)
+		err = diag.Failf("%s matches only cold parts, or IFUNCs whose implementations are unknown", s.text).
+			Hintf("name one to see more")
 	}
 	if skipsInlines && mayMatchInlined(file, s.text) {
 		r.notes.addf("A glob does not cover inlined copies; name a function in full to include them")
@@ -90,6 +93,7 @@ func (r *resolver) glob(file *File, s spec) ([]Site, error) {
 	return sites, err
 }
 
+// isPart recognises the tail that GCC split off a function.
 func isPart(fn elfsym.Symbol) bool { return strings.Contains(fn.Suffix, ".part.") }
 
 // withoutParts drops the .part clones that would count a call twice. GCC splits a
@@ -109,15 +113,18 @@ func (r *resolver) withoutParts(found []elfsym.Symbol, headsInlined bool) []elfs
 		case headsInlined:
 			return true
 		case hasHead[fn.Name]:
-			r.notes.under("A .part clone is left out, as its function calls it; callers that inlined the start of that function are not covered", fn.Linkage)
+			r.notes.under("A .part clone is left out, as its function calls it; "+
+				"callers that inlined the start of that function are not covered", fn.Linkage)
 			return true
 		}
-		r.notes.under("A .part clone is only the rest of a function, so calls that return early are not covered", fn.Linkage)
+		r.notes.under("A .part clone is only the rest of a function, so calls that return early are not covered",
+			fn.Linkage)
 		return false
 	})
 }
 
-func (r *resolver) entries(file *File, s spec, found []elfsym.Symbol, optional bool) ([]Site, error) {
+// entries returns the sites at the starts of functions. They are optional if a glob found them.
+func (r *resolver) entries(file *File, s siteSyntax, found []elfsym.Symbol, optional bool) ([]Site, error) {
 	sites := make([]Site, 0, len(found))
 	for _, fn := range withoutForwarders(file, found) {
 		site := Site{Kind: Entry, Name: fn.Name, Func: fn, Address: fn.Address, Optional: optional}
@@ -149,13 +156,14 @@ func (r *resolver) entries(file *File, s spec, found []elfsym.Symbol, optional b
 	return sites, nil
 }
 
-func (r *resolver) noteVariant(s spec, fn elfsym.Symbol, fromGlob bool) {
+func (r *resolver) noteVariant(s siteSyntax, fn elfsym.Symbol, fromGlob bool) {
 	switch {
 	case strings.Contains(fn.Suffix, ".isra") || strings.Contains(fn.Suffix, ".constprop"):
 		r.notes.under("A compiler's clone may take other arguments than the source says", fn.Linkage)
 	case fromGlob:
 	case fn.Wrapper:
-		r.notes.under("A Go wrapper sees only the calls that need adapting, such as those through an interface", fn.Linkage)
+		r.notes.under("A Go wrapper sees only the calls that need adapting, such as those through an interface",
+			fn.Linkage)
 	case fn.Hidden && !strings.Contains(s.text, "@"):
 		r.notes.under("There is no default version, so only programs linked long ago call", fn.Linkage+"@"+fn.Version)
 	}

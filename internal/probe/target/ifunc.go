@@ -9,35 +9,27 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/flow"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // implementations turns the site of an IFUNC's resolver into those of the functions that it chooses among.
-func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, error) {
+func (r *resolver) implementations(file *File, s siteSyntax, resolver Site) ([]Site, error) {
 	program, err := file.Code()
 	var candidates []flow.Implementation
 	var remarks []flow.IFuncNote
 	if err == nil {
 		candidates, remarks, err = program.Implementations(resolver.Func)
 	}
-	if m := file.mapping; m != nil {
-		switch choice, known := file.choice(resolver.Address); {
-		case !known:
-		case m.process.vdso[0] <= choice && choice < m.process.vdso[1]:
-			return nil, fmt.Errorf("in process %d, %s is the kernel's own code in the vDSO, which cannot be probed; probe its callers", r.Scope.Pid, resolver.Name)
-		default:
-			// Until the loader has filled the slot, it holds the resolver or a place in the PLT.
-			address := elfsym.Address(choice - file.bias())
-			fn := functionAt(file, address)
-			if i := slices.IndexFunc(candidates, func(fn flow.Implementation) bool { return fn.Address == address }); i >= 0 {
-				fn = candidates[i].Symbol
-			} else if fn.Address != address || fn.Size == 0 || address == resolver.Address || file.inPLT(address) {
-				break
-			}
-			fn.Name = cmp.Or(fn.Name, resolver.Name)
-			candidates, err = []flow.Implementation{{Symbol: fn}}, nil
-			remarks = slices.DeleteFunc(remarks, func(remark flow.IFuncNote) bool { return !remark.AnyChoice })
-			r.notes.under(fmt.Sprintf("Of an IFUNC's implementations, only the one that process %d chose is probed", r.Scope.Pid), resolver.Name)
-		}
+	chosen, choiceErr := r.chosenImplementation(file, resolver, candidates)
+	if choiceErr != nil {
+		return nil, choiceErr
+	}
+	if chosen != nil {
+		// Knowing the choice makes up for a resolver that could not be understood.
+		candidates, err = []flow.Implementation{{Symbol: *chosen}}, nil
+		remarks = slices.DeleteFunc(remarks, func(remark flow.IFuncNote) bool { return !remark.AnyChoice })
+		const topic = "Of an IFUNC's implementations, only the one that process %d chose is probed"
+		r.notes.under(fmt.Sprintf(topic, r.opts.Scope.Pid), resolver.Name)
 	}
 	if err != nil {
 		return nil, err
@@ -47,7 +39,7 @@ func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, e
 		r.notes.addf("%s", remark.Sentence)
 	}
 	// A kernel return probe fires for the fallback before the sibling has been seen.
-	withoutFallbacks := !r.Fallbacks || s.isReturn
+	withoutFallbacks := !r.opts.Fallbacks || s.isReturn
 	if withoutFallbacks && slices.ContainsFunc(candidates, func(fn flow.Implementation) bool { return fn.Fallback }) {
 		resolver.Approximate = true
 	}
@@ -57,7 +49,8 @@ func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, e
 		site.Func, site.Address, site.IFunc = fn.Symbol, fn.Address, true
 		site.Fallback, site.Optional = fn.Fallback, site.Optional || fn.Fallback
 		if fn.Fallback && withoutFallbacks {
-			r.notes.under("An implementation that others jump to is left out, so a processor that uses it directly shows nothing; there, probe its address",
+			r.notes.under("An implementation that others jump to is left out, "+
+				"so a processor that uses it directly shows nothing; there, probe its address",
 				fmt.Sprintf("@%v for %s", fn.Address, resolver.Name))
 			continue
 		}
@@ -66,17 +59,51 @@ func (r *resolver) implementations(file *File, s spec, resolver Site) ([]Site, e
 	return sites, nil
 }
 
+// chosenImplementation returns the function that an IFUNC's resolver chose in the traced process.
+// It returns nil if there is no such process, or its choice is not known.
+func (r *resolver) chosenImplementation(
+	file *File, resolver Site, candidates []flow.Implementation,
+) (*elfsym.Symbol, error) {
+	if file.mapping == nil {
+		return nil, nil
+	}
+	choice, known := file.choice(resolver.Address)
+	if !known {
+		return nil, nil
+	}
+	if vdso := file.mapping.process.vdso; vdso.Start <= choice && choice < vdso.End {
+		return nil, diag.Failf("in process %d, %s is the kernel's own code in the vDSO, which cannot be probed",
+			r.opts.Scope.Pid, resolver.Name).
+			Hintf("probe its callers")
+	}
+	address := elfsym.Address(choice - file.bias())
+	fn := functionAt(file, address)
+	i := slices.IndexFunc(candidates, func(candidate flow.Implementation) bool { return candidate.Address == address })
+	switch {
+	case i >= 0:
+		fn = candidates[i].Symbol
+	case fn.Address != address || fn.Size == 0:
+		return nil, nil
+	case address == resolver.Address || file.inPLT(address):
+		return nil, nil // the slot holds one of these until the loader has filled it
+	}
+	fn.Name = cmp.Or(fn.Name, resolver.Name)
+	return &fn, nil
+}
+
 func (f *File) inPLT(address elfsym.Address) bool {
 	return slices.ContainsFunc(f.ELF().Sections, func(s *elf.Section) bool {
 		return strings.Contains(s.Name, "plt") && uint64(address)-s.Addr < s.Size
 	})
 }
 
-// bias is what the process adds to the file's addresses.
+// bias is the load bias: what the process adds to the file's addresses.
 func (f *File) bias() uint64 {
 	m := f.mapping
 	for _, p := range f.ELF().Progs {
-		if p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0 && p.Off < m.Offset+(m.End-m.Start) && m.Offset < p.Off+p.Filesz {
+		isCode := p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0
+		overlaps := p.Off < m.Offset+(m.End-m.Start) && m.Offset < p.Off+p.Filesz
+		if isCode && overlaps {
 			return m.Start - m.Offset + p.Off - p.Vaddr
 		}
 	}

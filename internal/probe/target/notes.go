@@ -52,7 +52,8 @@ func (n *notes) diagnostics() diag.List {
 		all = append(all, diag.Notef("%s", note))
 	}
 	if n.omitted > 0 {
-		all = append(all, diag.Notef("%d more notes like these are left out; `uprobe offset` shows every site", n.omitted))
+		all = append(all, diag.Notef("%d more notes like these are left out; `uprobe offset` shows every site",
+			n.omitted))
 	}
 	for _, topic := range n.topics {
 		all = append(all, diag.Notef("%s: %s", topic, listSome(n.items[topic])))

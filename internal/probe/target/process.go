@@ -16,7 +16,11 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/linux/rootfs"
+	"github.com/uprobe/uprobe/internal/model/diag"
 )
+
+// usualPath is searched after PATH, as the process may have had another.
+const usualPath = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
 // process is the code that a running process has mapped.
 type process struct {
@@ -25,9 +29,11 @@ type process struct {
 	space host.AddressSpace
 	// mappings has the first executable mapping of each file.
 	mappings []*mapping
-	vdso     [2]uint64
+	// vdso is where it has the kernel's own shared library.
+	vdso procs.Mapping
 }
 
+// mapping is where a process has the code of one file.
 type mapping struct {
 	procs.Mapping
 	process *process
@@ -41,7 +47,7 @@ func readProcess(machine host.Facts, pid int) (*process, error) {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH):
 		return nil, fmt.Errorf("there is no process %d", pid)
 	case errors.Is(err, fs.ErrPermission):
-		return nil, fmt.Errorf("no permission to see what process %d has mapped; use sudo", pid)
+		return nil, diag.Failf("no permission to see what process %d has mapped", pid).Hintf("use sudo")
 	case err != nil:
 		return nil, fmt.Errorf("cannot see what process %d has mapped: %w", pid, err)
 	case len(space.Mappings) == 0:
@@ -52,6 +58,7 @@ func readProcess(machine host.Facts, pid int) (*process, error) {
 	return p, nil
 }
 
+// keepCode picks out of the address space the first executable mapping of each file, and the vDSO.
 func (p *process) keepCode() {
 	// The path is part of this, as an overlay without xino can show one device and inode for different files.
 	type file struct {
@@ -61,7 +68,7 @@ func (p *process) keepCode() {
 	seen := map[file]bool{}
 	for _, m := range p.space.Mappings {
 		if m.Path == "[vdso]" {
-			p.vdso = [2]uint64{m.Start, m.End}
+			p.vdso = m
 		}
 		id := file{m.Device, m.Inode, m.Path}
 		if !m.Executable || !strings.HasPrefix(m.Path, "/") || seen[id] {
@@ -111,7 +118,8 @@ func (p *process) find(name string) (*mapping, error) {
 			for _, m := range found {
 				choices = append(choices, fmt.Sprintf("%s (%s)", m.Link(), m.path))
 			}
-			return nil, fmt.Errorf("process %d maps several files named %s; name one of %s", p.pid, name, listSome(choices))
+			return nil, diag.Failf("process %d maps several files named %s", p.pid, name).
+				Hintf("name one of %s", listSome(choices))
 		}
 	}
 	var names []string
@@ -121,6 +129,7 @@ func (p *process) find(name string) (*mapping, error) {
 	return nil, noFilef("process %d has not mapped %s; its code is in %s", p.pid, name, listSome(names))
 }
 
+// readings returns the ways in which a name may stand for a mapping, best first.
 func (p *process) readings(name string) []func(*mapping) bool {
 	hasPath := func(paths ...string) func(*mapping) bool {
 		for i, path := range paths {
@@ -148,7 +157,7 @@ func (p *process) readings(name string) []func(*mapping) bool {
 		return []func(*mapping) bool{sameInode, hasPath(path)}
 	}
 	var onPath []string
-	for _, dir := range filepath.SplitList(p.host.Getenv("PATH") + ":/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin") {
+	for _, dir := range filepath.SplitList(p.host.Getenv("PATH") + ":" + usualPath) {
 		onPath = append(onPath, filepath.Join(dir, name))
 	}
 	return []func(*mapping) bool{
@@ -174,7 +183,9 @@ func (m *mapping) openable() string {
 func (m *mapping) open(opts ...elfsym.Option) (*elfsym.File, error) {
 	path := m.openable()
 	if path == "" {
-		return nil, fmt.Errorf("%s was replaced or deleted after process %d mapped it, and only root can reach the old file; use sudo", m.path, m.process.pid)
+		return nil, diag.Failf("%s was replaced or deleted after process %d mapped it, "+
+			"and only root can reach the old file", m.path, m.process.pid).
+			Hintf("use sudo")
 	}
 	return elfsym.Open(path, append(opts, elfsym.WithName(m.path), elfsym.WithRoot(m.process.space.Root))...)
 }

@@ -5,16 +5,16 @@ import (
 	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/text/glob"
-	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
+// resolver gathers the sites of one command.
 type resolver struct {
-	Options
+	opts   Options
 	finder *finder
 	sites  []Site
-	placed map[siteKey]int
-	notes  notes
+	// indexOf says where in sites the site with a key is.
+	indexOf map[siteKey]int
+	notes   notes
 }
 
 // siteKey is equal for two sites that would report the same thing twice.
@@ -22,8 +22,22 @@ type siteKey struct {
 	file     *File
 	offset   elfsym.Offset
 	isReturn bool
-	// point tells apart lines, inlined functions and USDT probes, which can share an instruction and still be different events.
+	// point tells apart lines, inlined functions and USDT probes, which can share an instruction and still be
+	// different events.
 	point string
+}
+
+func newResolver(opts Options) (*resolver, error) {
+	finder, err := newFinder(opts)
+	if err != nil {
+		return nil, err
+	}
+	return &resolver{opts: opts, finder: finder, indexOf: map[siteKey]int{}}, nil
+}
+
+// set returns what has been found so far. Closing it closes the resolver's files.
+func (r *resolver) set() *Set {
+	return &Set{Sites: r.sites, Notes: r.notes.diagnostics(), files: r.finder.files}
 }
 
 // site adds the sites of one SITE.
@@ -35,9 +49,9 @@ func (r *resolver) site(file *File, text string) error {
 	var sites []Site
 	named, namedErr := file.Named(s.text)
 	switch {
-	case len(named) > 0:
+	case len(named) > 0: // a function's exact name comes before any other reading
 		sites, err = r.named(file, s, named)
-	case err != nil:
+	case err != nil: // a mistake in the syntax
 	case s.form == formOffset || s.form == formAddress:
 		sites, err = literal(file, s)
 	case s.form == formUSDT:
@@ -59,39 +73,50 @@ func (r *resolver) site(file *File, text string) error {
 	return r.add(file, s, sites)
 }
 
-func (r *resolver) add(file *File, s spec, sites []Site) (err error) {
-	var places []string
-	own := map[siteKey]bool{}
+// add completes the sites that one SITE came to, and keeps them.
+func (r *resolver) add(file *File, s siteSyntax, sites []Site) error {
+	// descriptions has an element for each distinct site. Only those that a note would list are filled in.
+	var descriptions []string
+	seen := map[siteKey]bool{}
 	for _, site := range sites {
-		site.File, site.Return = file, s.isReturn
-		if site.Offset, err = file.Offset(site.Address); err != nil {
+		offset, err := file.Offset(site.Address)
+		if err != nil {
 			return fmt.Errorf("%s: %w", s.text, err)
 		}
+		site.File, site.Offset, site.Return = file, offset, s.isReturn
 		r.markFolded(&site)
-		key := siteKey{file: file, offset: site.Offset, isReturn: site.Return}
-		if site.Kind != Entry && site.Kind != Inside {
-			key.point = site.Name
-		}
-		if !own[key] {
-			own[key] = true
-			if places = append(places, ""); len(places) <= maxListed {
-				places[len(places)-1] = describe(site)
+		key := keyOf(site)
+		if !seen[key] {
+			seen[key] = true
+			description := ""
+			if len(descriptions) < maxListed {
+				description = describe(site)
 			}
+			descriptions = append(descriptions, description)
 		}
-		r.place(key, site)
+		r.keep(key, site)
 	}
 	// That a pattern has several matches is no news.
-	if len(places) > 1 && slices.ContainsFunc(sites, func(site Site) bool { return !site.Optional || site.Kind == Inlined }) {
-		r.notes.addf("There are %d sites for %s: %s", len(places), s.text, listSome(places))
+	namedExactly := slices.ContainsFunc(sites, func(site Site) bool { return !site.Optional || site.Kind == Inlined })
+	if len(descriptions) > 1 && namedExactly {
+		r.notes.addf("There are %d sites for %s: %s", len(descriptions), s.text, listSome(descriptions))
 	}
 	return nil
 }
 
-// place keeps one site for a key, under the first name that was not a glob's.
-func (r *resolver) place(key siteKey, site Site) {
-	i, taken := r.placed[key]
+func keyOf(site Site) siteKey {
+	key := siteKey{file: site.File, offset: site.Offset, isReturn: site.Return}
+	if site.Kind != Entry && site.Kind != Inside {
+		key.point = site.Name
+	}
+	return key
+}
+
+// keep keeps one site for a key, under the first name that was not a glob's.
+func (r *resolver) keep(key siteKey, site Site) {
+	i, taken := r.indexOf[key]
 	if !taken {
-		r.placed[key] = len(r.sites)
+		r.indexOf[key] = len(r.sites)
 		r.sites = append(r.sites, site)
 		return
 	}
@@ -114,109 +139,4 @@ func describe(site Site) string {
 		what = site.Func.Name + site.Func.Suffix
 	}
 	return fmt.Sprintf("%s at %v", what, site.Offset)
-}
-
-func literal(file *File, s spec) ([]Site, error) {
-	address := elfsym.Address(s.number)
-	if s.form == formOffset {
-		var err error
-		if address, err = file.Address(elfsym.Offset(s.number)); err != nil {
-			if _, addressErr := file.Offset(elfsym.Address(s.number)); addressErr == nil {
-				err = fmt.Errorf("%w; if it is an address, write @%s", err, s.text)
-			}
-			return nil, err
-		}
-	} else if _, err := file.Offset(address); err != nil {
-		return nil, fmt.Errorf("%w; give the address that the file states, as nm does, not one from a running process", err)
-	}
-	fn := functionAt(file, address)
-	if fn.Thumb {
-		address &^= 1 // as nm and function pointers have it
-	}
-	return literalSite(s, fn, address)
-}
-
-func namePlus(file *File, s spec) ([]Site, error) {
-	found, err := file.Named(s.name)
-	if err != nil {
-		return nil, err
-	}
-	if len(found) == 0 {
-		if s.isGlob() {
-			return nil, syntaxf("%s adds a distance to a glob; name one function", s.text)
-		}
-		_, err := file.Lookup(s.name)
-		return nil, err
-	}
-	if exact := slices.DeleteFunc(slices.Clone(found), func(fn elfsym.Symbol) bool { return fn.Linkage != s.name }); len(exact) > 0 {
-		found = exact
-	}
-	found = slices.CompactFunc(found, func(a, b elfsym.Symbol) bool { return a.Address == b.Address })
-	fn := found[0]
-	// Disassemblers count from the symbol's value, which on ppc64le comes before its local entry.
-	start, size := fn.Address-elfsym.Address(fn.LocalEntry), fn.Size+uint64(fn.LocalEntry)
-	switch {
-	case len(found) > 1:
-		var choices []string
-		for _, fn := range found {
-			choices = append(choices, fmt.Sprintf("%s at @%v", fn.Linkage, fn.Address))
-		}
-		return nil, fmt.Errorf("%s is ambiguous, as %s is %d functions (%s); give one's linkage name, or an address", s.text, s.name, len(found), listSome(choices))
-	case fn.Kind == elfsym.IFunc:
-		return nil, fmt.Errorf("%s is an IFUNC, so %s lies in its resolver, which calls do not reach; give an offset in one of the implementations that `uprobe offset` shows", s.name, s.text)
-	case fn.Size > 0 && s.number >= size:
-		return nil, fmt.Errorf("%s is past the end of %s, which is %#x bytes long", s.text, s.name, size)
-	}
-	return literalSite(s, fn, start+elfsym.Address(s.number))
-}
-
-func literalSite(s spec, fn elfsym.Symbol, address elfsym.Address) ([]Site, error) {
-	site := Site{Kind: Inside, Name: s.text, Func: fn, Address: address, Literal: true}
-	known := fn.Name != "" || fn.Size > 0
-	if known && address == fn.Address && fn.Kind != elfsym.Cold {
-		site.Kind = Entry
-	}
-	switch {
-	case s.isReturn && known && site.Kind != Entry:
-		return nil, fmt.Errorf("%s is not the start of a function, so it has no %%return", s.text)
-	case fn.Name == "":
-	case site.Kind == Entry:
-		site.Name = fn.Name
-	default:
-		site.Name = fmt.Sprintf("%s%s+%#x", fn.Name, fn.Suffix, uint64(address-fn.Address)+uint64(fn.LocalEntry))
-	}
-	return []Site{site}, nil
-}
-
-func (r *resolver) usdt(file *File, s spec) ([]Site, error) {
-	probes, damage := file.USDT()
-	if len(probes) == 0 && damage == nil {
-		return nil, fmt.Errorf("%s has no USDT probes; they may be in a library that it loads", file.Path())
-	}
-	var sites []Site
-	var names []string
-	for i, probe := range probes {
-		name := USDTName(probe)
-		names = append(names, name)
-		if matchUSDT(s.provider, s.name, probe) {
-			sites = append(sites, Site{
-				Kind: USDT, Name: name, Func: functionAt(file, probe.Address), Address: probe.Address,
-				USDT: &probes[i], Optional: glob.Is(s.text),
-			})
-		}
-	}
-	if damage != nil && sites == nil {
-		return nil, damage
-	}
-	if damage != nil && glob.Is(s.text) {
-		r.notes.addf("%s may match more: %v", s.text, damage)
-	}
-	if sites == nil {
-		hint := suggest.Hint(suggest.Nearest(s.text, slices.Values(names)))
-		if hint == "" {
-			hint = "; `uprobe symbols --usdt` lists those it has"
-		}
-		return nil, fmt.Errorf("%s has no probe %s%s", file.Path(), s.text, hint)
-	}
-	return sites, nil
 }

@@ -26,7 +26,7 @@ func splitFunctions(found []elfsym.Symbol) []elfsym.Symbol {
 
 // inlinedAmong returns those of the functions that the file shows to be inlined somewhere.
 func (r *resolver) inlinedAmong(file *File, found []elfsym.Symbol) []elfsym.Symbol {
-	if r.NoInlines {
+	if r.opts.NoInlines {
 		return nil
 	}
 	var inlined, others []elfsym.Symbol

@@ -10,9 +10,10 @@ import (
 )
 
 // inlinedCopies returns the inlined copies of the function that s names, of which found are the symbols.
-func (r *resolver) inlinedCopies(file *File, s spec, found []elfsym.Symbol) ([]Site, error) {
+func (r *resolver) inlinedCopies(file *File, s siteSyntax, found []elfsym.Symbol) ([]Site, error) {
 	namesOneSymbol := func(fn elfsym.Symbol) bool { return fn.Suffix != "" && fn.Linkage == s.text }
-	if r.NoInlines || file.Debug() == nil || strings.Contains(s.text, "@") || slices.ContainsFunc(found, namesOneSymbol) {
+	isSpecific := strings.Contains(s.text, "@") || slices.ContainsFunc(found, namesOneSymbol) // a version or a clone
+	if r.opts.NoInlines || file.Debug() == nil || isSpecific {
 		return nil, nil
 	}
 	// What is inlined under the name of an import or IFUNC is a header's wrapper, which goes on to call it.
@@ -29,9 +30,9 @@ func (r *resolver) inlinedCopies(file *File, s spec, found []elfsym.Symbol) ([]S
 		err = data.Split()
 	}
 	var sites []Site
-	judge := judge{file: file, data: data}
+	checker := exactnessChecker{file: file, data: data}
 	for i, inline := range copies {
-		sites = append(sites, judge.inlined(Site{
+		sites = append(sites, checker.inlined(Site{
 			Kind: Inlined, Name: copyName(inline.Name, found), Func: functionAt(file, inline.Address), Address: inline.Address,
 			Optional: true, Inline: &copies[i],
 		})...)
@@ -52,7 +53,8 @@ func mayMatchInlined(file *File, glob string) bool {
 		return true
 	}
 	// DWARF and symbols may differ in punctuation and mangling, but not in a plain first word.
-	word := glob[:len(glob)-len(strings.TrimLeftFunc(glob, func(c rune) bool { return c == '_' || unicode.IsLetter(c) }))]
+	afterWord := strings.TrimLeftFunc(glob, func(c rune) bool { return c == '_' || unicode.IsLetter(c) })
+	word := strings.TrimSuffix(glob, afterWord)
 	if strings.HasPrefix(word, "_") {
 		word = ""
 	}
@@ -71,7 +73,7 @@ func copyName(name string, found []elfsym.Symbol) string {
 	return name
 }
 
-func (r *resolver) line(file *File, s spec) ([]Site, error) {
+func (r *resolver) line(file *File, s siteSyntax) ([]Site, error) {
 	data, err := file.DebugInfo()
 	if err != nil {
 		return nil, err
@@ -89,10 +91,10 @@ func (r *resolver) line(file *File, s spec) ([]Site, error) {
 		return nil, err
 	}
 	var sites []Site
-	judge := judge{file: file, data: data}
+	checker := exactnessChecker{file: file, data: data}
 	for _, address := range addresses {
 		site := Site{Kind: Line, Name: s.text, Func: functionAt(file, address), Address: address}
-		site.Approximate = !judge.lineIsExact(&site, int(s.number))
+		site.Approximate = !checker.lineIsExact(&site, int(s.number))
 		sites = append(sites, site)
 	}
 	if sites == nil {

@@ -19,9 +19,12 @@ func withoutForwarders(file *File, found []elfsym.Symbol) []elfsym.Symbol {
 	}
 	forwards := map[elfsym.Address]bool{}
 	for _, group := range variants {
-		const most = 6 // more are Rust's instantiations, or static namesakes
+		const maxVariants = 6 // more are Rust's instantiations, or static namesakes
+		if len(group) > maxVariants {
+			continue
+		}
 		for _, fn := range group {
-			if len(group) <= most && slices.ContainsFunc(group, func(later elfsym.Symbol) bool { return forwardsTo(file, fn, later) }) {
+			if slices.ContainsFunc(group, func(later elfsym.Symbol) bool { return forwardsTo(file, fn, later) }) {
 				forwards[fn.Address] = true
 			}
 		}
@@ -37,6 +40,7 @@ func forwardsTo(file *File, fn, later elfsym.Symbol) bool {
 	return err == nil && program.CallsDirectly(fn, later.Address)
 }
 
+// isLaterVariant reports two linkage names that differ only in the digit after a C or D, the second's being higher.
 func isLaterVariant(first, later string) bool {
 	i := 0
 	for i < len(first) && i < len(later) && first[i] == later[i] {

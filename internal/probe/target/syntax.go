@@ -19,8 +19,8 @@ const (
 	formUSDT
 )
 
-// spec is a SITE taken apart.
-type spec struct {
+// siteSyntax is a SITE taken apart.
+type siteSyntax struct {
 	// text is the SITE without %return.
 	text     string
 	isReturn bool
@@ -33,8 +33,8 @@ type spec struct {
 }
 
 // parseSite fills in text and isReturn even when it fails, as the text may still be a function's exact name.
-func parseSite(site string) (spec, error) {
-	var s spec
+func parseSite(site string) (siteSyntax, error) {
+	var s siteSyntax
 	s.text, s.isReturn = strings.CutSuffix(strings.TrimSpace(site), "%return")
 	s.name = s.text
 	var err error
@@ -60,7 +60,7 @@ func parseSite(site string) (spec, error) {
 	return s, err
 }
 
-func (s *spec) parseUSDT() error {
+func (s *siteSyntax) parseUSDT() error {
 	parts := strings.Split(s.text, ":")
 	if len(parts) != 3 || parts[1] == "" || parts[2] == "" {
 		return syntaxf("%s is not usdt:PROVIDER:NAME; `uprobe symbols --usdt` lists the probes", s.text)
@@ -69,14 +69,16 @@ func (s *spec) parseUSDT() error {
 	return nil
 }
 
-func (s *spec) parseName() (err error) {
+// parseName reads NAME, NAME+DISTANCE or FILE:LINE.
+func (s *siteSyntax) parseName() (err error) {
 	text := s.text
 	if i := strings.LastIndexByte(text, '%'); i >= 0 && strings.HasPrefix(strings.ToLower(text[i:]), "%ret") {
 		return syntaxf("%s has an unknown ending; the only one is %%return, and it comes last", text)
 	}
 	if i := strings.LastIndexByte(text, ':'); i >= 0 && isDigits(text[i+1:]) {
 		s.form, s.name = formLine, text[:i]
-		if s.number, err = strconv.ParseUint(text[i+1:], 10, 31); err != nil || s.number == 0 || s.name == "" {
+		s.number, err = strconv.ParseUint(text[i+1:], 10, 31)
+		if err != nil || s.number == 0 || s.name == "" {
 			return syntaxf("%s is not a source file and line, as in file.c:42", text)
 		}
 		return nil
@@ -90,13 +92,14 @@ func (s *spec) parseName() (err error) {
 	if isHex(distance) {
 		distance, base = distance[2:], 16
 	}
-	if s.number, err = strconv.ParseUint(distance, base, 63); err != nil || s.name == "" {
+	s.number, err = strconv.ParseUint(distance, base, 63)
+	if err != nil || s.name == "" {
 		return syntaxf("%s is not a function and a distance into it, as in main+0x10", text)
 	}
 	return nil
 }
 
-func (s *spec) isGlob() bool { return glob.Is(s.name) }
+func (s *siteSyntax) isGlob() bool { return glob.Is(s.name) }
 
 func isHex(text string) bool    { return strings.HasPrefix(text, "0x") || strings.HasPrefix(text, "0X") }
 func isDigits(text string) bool { return text != "" && strings.Trim(text, "0123456789") == "" }

@@ -7,7 +7,7 @@ import (
 )
 
 func TestParseSite(t *testing.T) {
-	for text, want := range map[string]spec{
+	for text, want := range map[string]siteSyntax{
 		"main":               {form: formName, name: "main"},
 		" main%return ":      {form: formName, name: "main", isReturn: true},
 		"main+0x10":          {form: formNamePlus, name: "main", number: 16},
@@ -46,7 +46,7 @@ func FuzzTarget(f *testing.F) {
 			return // a second line could name any file
 		}
 		finder, _ := newFinder(Options{})
-		r := &resolver{finder: finder, placed: map[siteKey]int{}}
+		r := &resolver{finder: finder, indexOf: map[siteKey]int{}}
 		err := r.targetLines("list", strings.NewReader(path+":"+site))
 		defer (&Set{files: finder.files}).Close()
 		if err == nil && len(r.sites) == 0 {

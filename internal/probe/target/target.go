@@ -65,7 +65,8 @@ type Site struct {
 	// Approximate says that the hits are not known to equal calls: the site may not be reached exactly once a call,
 	// other functions share its code, or its function has calls that no site sees.
 	Approximate bool
-	// HeadsLoop marks an inlined copy whose own loop starts at the first instruction of Func, with nothing before it to probe.
+	// HeadsLoop marks an inlined copy whose own loop starts at the first instruction of Func, with nothing before it
+	// to probe.
 	HeadsLoop bool
 	// Guard is set where an inlined copy is entered by a branch, and holds when that goes into the copy.
 	Guard  *flow.Guard
@@ -103,21 +104,19 @@ func Resolve(operands []string, opts Options) (*Set, error) {
 	if len(operands) == 0 && opts.TargetsFile == "" {
 		return nil, syntaxf("name a file and a function, as in `/bin/bash main`")
 	}
-	finder, err := newFinder(opts)
+	r, err := newResolver(opts)
 	if err != nil {
 		return nil, err
 	}
-	r := &resolver{Options: opts, finder: finder, placed: map[siteKey]int{}}
 	err = r.operands(operands)
 	if err == nil && opts.TargetsFile != "" {
 		err = r.targetsFile(opts.TargetsFile)
 	}
-	set := &Set{Sites: r.sites, Notes: r.notes.diagnostics(), files: finder.files}
 	if err != nil {
-		_ = set.Close() // only read
+		r.finder.close()
 		return nil, err
 	}
-	return set, nil
+	return r.set(), nil
 }
 
 // Open opens the file that BINARY names. The caller closes it.

@@ -35,8 +35,12 @@ func thunkCopies(file *File, found []elfsym.Symbol, copies []Site) (sites []Site
 			if err != nil || !program.Decodes() {
 				return nil
 			}
-			forwards := slices.ContainsFunc(found, func(fn elfsym.Symbol) bool { return !isPart(fn) && program.CallsDirectly(thunk, fn.Address) })
-			covered := slices.ContainsFunc(copies, func(inlined Site) bool { return inlined.Func.Address == thunk.Address })
+			forwards := slices.ContainsFunc(found, func(fn elfsym.Symbol) bool {
+				return !isPart(fn) && program.CallsDirectly(thunk, fn.Address)
+			})
+			covered := slices.ContainsFunc(copies, func(inlined Site) bool {
+				return inlined.Func.Address == thunk.Address
+			})
 			if !forwards && !covered {
 				sites = append(sites, Site{Kind: Entry, Name: method.Name, Func: thunk, Address: thunk.Address, Optional: true})
 			}

@@ -9,8 +9,8 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 )
 
-// Place is an address in a file.
-type Place struct {
+// CodeAddress is an address in a file.
+type CodeAddress struct {
 	File    *File
 	Address elfsym.Address
 }
@@ -48,7 +48,7 @@ func (s *Set) Linker(opts Options) *Linker {
 
 // Definitions returns every function of another file that a reference from this one may be bound to.
 // Which of several the loader prefers does not matter, as the probes on the others never fire.
-func (l *Linker) Definitions(from *File, linkage string) (places []Place) {
+func (l *Linker) Definitions(from *File, linkage string) (places []CodeAddress) {
 	if _, known := l.neighbours[from]; !known {
 		l.neighbours[from] = l.openNeighbours(from)
 	}
@@ -62,7 +62,7 @@ func (l *Linker) Definitions(from *File, linkage string) (places []Place) {
 				break
 			}
 			for _, address := range program.Definition(fn) {
-				places = append(places, Place{other, address})
+				places = append(places, CodeAddress{other, address})
 			}
 		}
 	}
