@@ -2,7 +2,6 @@ package place
 
 import (
 	"errors"
-	"fmt"
 	"slices"
 
 	"github.com/uprobe/uprobe/internal/binary/flow"
@@ -25,30 +24,32 @@ const (
 
 // call places the exits of a function and, unless the site is a return alone, its entry.
 func (w siteWork) call() ([]Probe, error) {
-	danger := w.returns.danger(w.site, w.program)
+	danger := w.placer.returnRule.danger(w.site, w.program)
 	switch {
-	case w.Method == Kernel && w.site.File.IsGo(w.site.Address):
-		return nil, errors.New("a kernel return probe crashes Go programs, whose runtime walks and moves stacks; use SITE%return, which probes the exits")
+	case w.opts.Method == Kernel && w.site.File.IsGo(w.site.Address):
+		return nil, diag.Failf("a kernel return probe crashes Go programs, whose runtime walks and moves stacks").
+			Hintf("use SITE%%return, which probes the exits")
 	case w.loopsToStart():
 		return w.exitsCall("its first instruction heads a loop, and a kernel return probe would fire once for each round")
-	case w.Method == Kernel:
+	case w.opts.Method == Kernel:
 		return w.forcedKernelCall(danger)
-	case w.Method == Exits:
+	case w.opts.Method == Exits:
 		return w.exitsCall("as asked")
 	case danger != "":
 		probes, err := w.exitsCall("a kernel return probe is unsafe: " + danger)
 		if errors.As(err, new(exitsError)) {
-			err = fmt.Errorf("%w, and a kernel return probe is unsafe because %s; trace the entry alone, or accept the risk with --return-method kernel", err, danger)
+			err = diag.Failf("%w, and a kernel return probe is unsafe because %s", err, danger).
+				Hintf("trace the entry alone, or accept the risk with --return-method kernel")
 		}
 		return probes, err
 	}
-	if doubt := w.returns.doubt(w.site, w.program); doubt != "" {
+	if doubt := w.placer.returnRule.doubt(w.site, w.program); doubt != "" {
 		if probes, err := w.exitsCall(doubt); err == nil {
 			return probes, nil
 		}
 	}
 	// The caller is put back from the call's entry, which these runs may not see. A tail jump may lose the result.
-	if w.Stack && (w.site.Return || w.Values.Filter != "") {
+	if w.opts.Stack && (w.site.Return || w.opts.Values.Filter != "") {
 		probes, err := w.exitsCall("a kernel return probe would hide its caller in stacks")
 		if err == nil && !slices.ContainsFunc(probes, func(p Probe) bool { return p.Tail }) {
 			return probes, nil
@@ -69,12 +70,12 @@ func (w siteWork) forcedKernelCall(danger string) ([]Probe, error) {
 	switch {
 	case danger == "":
 	case !w.site.Optional:
-		w.tell(diag.Warningf("a kernel return probe can kill this program: %s.", danger))
+		w.placer.tell(diag.Warningf("a kernel return probe can kill this program: %s.", danger))
 	default:
 		if misfit := w.program.ForbidsReturnProbe(w.site.Func); misfit != "" {
 			return w.exitsCall("a kernel return probe would break it: " + misfit)
 		}
-		w.tell(diag.Warningf("kernel return probes can kill this program; " +
+		w.placer.tell(diag.Warningf("kernel return probes can kill this program; " +
 			"without --return-method, --explain says why for each function."))
 	}
 	return w.kernelCall("as asked")
@@ -92,6 +93,7 @@ func (w siteWork) exitRole() model.Role {
 	return model.RoleExit
 }
 
+// kernelCall sees the return by a kernel return probe. The reason goes in explanations.
 func (w siteWork) kernelCall(why string) ([]Probe, error) {
 	entries, err := w.callEntry(model.RoleEntry, true)
 	if err != nil {
@@ -100,7 +102,8 @@ func (w siteWork) kernelCall(why string) ([]Probe, error) {
 	entry := entries[0]
 	exit := Probe{Role: w.exitRole(), Point: entry.Point, KernelReturn: true, Method: "kernel return probe; " + why}
 	exit.StackShift = -w.arch.ReturnPop
-	if exit.Values, err = w.results(); err != nil {
+	exit.Values, err = w.results()
+	if err != nil {
 		return nil, err
 	}
 	// Results on the stack are described as they lie at the return instruction.
@@ -113,12 +116,13 @@ func (w siteWork) kernelCall(why string) ([]Probe, error) {
 	return []Probe{entry, exit}, nil
 }
 
+// exitsCall sees the return by a probe on each instruction that leaves the function.
 func (w siteWork) exitsCall(why string) ([]Probe, error) {
 	exits, err := w.program.Exits(w.site.Func)
 	if err != nil {
 		return nil, exitsError{err}
 	}
-	if w.Decoded { // the decoder knows the rounds of a loop to be one call
+	if w.opts.Decoded { // the decoder knows the rounds of a loop to be one call
 		exits = slices.DeleteFunc(exits, func(e flow.Exit) bool { return e.Loop })
 	}
 	if len(exits) == 0 && w.site.Return {
@@ -126,7 +130,8 @@ func (w siteWork) exitsCall(why string) ([]Probe, error) {
 	}
 	var probes []Probe
 	if !w.site.Return {
-		if probes, err = w.callEntry(model.RoleEntry, false); err != nil {
+		probes, err = w.callEntry(model.RoleEntry, false)
+		if err != nil {
 			return nil, err
 		}
 		beforeEntry := func(e flow.Exit) bool { return w.site.Address <= e.Address && e.Address < probes[0].Address }
@@ -137,9 +142,9 @@ func (w siteWork) exitsCall(why string) ([]Probe, error) {
 	switch {
 	case len(exits) > 0:
 	case w.site.Optional:
-		w.note("Functions that never return are probed at their entry alone.")
+		w.placer.note("Functions that never return are probed at their entry alone.")
 	default:
-		w.note("%s never returns, so only its entry is probed.", w.site.Name)
+		w.placer.note("%s never returns, so only its entry is probed.", w.site.Name)
 	}
 	for _, exit := range exits {
 		probe, err := w.exit(exit)
@@ -152,26 +157,28 @@ func (w siteWork) exitsCall(why string) ([]Probe, error) {
 	return probes, nil
 }
 
+// exit returns the probe for one instruction that leaves the function.
 func (w siteWork) exit(exit flow.Exit) (probe Probe, err error) {
 	probe = Probe{
 		Role: w.exitRole(), Point: exit.Point, Tail: exit.Tail, Guard: exit.Guard,
 		Goroutine: !w.site.Return && w.program.HasGoroutine(w.site.Func), Values: &compile.Compiled{},
 	}
 	if !exit.Tail { // a tail call has no result yet
-		if probe.Values, err = w.results(); err != nil {
+		probe.Values, err = w.results()
+		if err != nil {
 			return probe, err
 		}
 	}
-	if w.Caller && w.site.Return {
+	if w.opts.Caller && w.site.Return {
 		probe.Caller = w.returnAddress()
 	}
-	if w.Decoded {
+	if w.opts.Decoded {
 		probe.Caveat, probe.sharedExit = "", exit.Shared
 	} else {
 		// The kernel cannot tell whose call a shared exit ends, or whether a jump through a pointer stays inside.
 		probe.Approximate = exit.Shared || exit.Guard != nil && len(exit.Guard.Masks()) == 0
 	}
-	if w.Decoded && !w.site.Return {
+	if w.opts.Decoded && !w.site.Return {
 		probe.ReturnAddress = w.returnAddressAt(exit)
 	}
 	return probe, w.rebase(&probe, int64(exit.Address-w.site.Address))

@@ -8,6 +8,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
@@ -18,24 +19,24 @@ type copies struct {
 	// copier is what will copy the code, or "".
 	copier string
 	// users are the traced processes that have the file mapped.
-	users []fileUser
+	users []mappedIn
 }
 
-type fileUser struct {
+type mappedIn struct {
 	pid      int
 	mappings []procs.Mapping
 }
 
-func (p *Placer) tracedUsers(file *target.File) (users []fileUser) {
-	pids := []int{p.Scope.Pid}
-	if !p.Scope.NoChildren {
-		pids = append(pids, p.Host.Descendants(p.Scope.Pid)...)
+func (p *Placer) tracedMappings(file *target.File) (users []mappedIn) {
+	pids := []int{p.opts.Scope.Pid}
+	if !p.opts.Scope.NoChildren {
+		pids = append(pids, p.opts.Host.Descendants(p.opts.Scope.Pid)...)
 	}
 	for _, pid := range pids {
-		mappings := p.Host.MappingsOf(pid, file.OSFile())
+		mappings := p.opts.Host.MappingsOf(pid, file.OSFile())
 		// A descendant that only reads the file, as a linker does, maps it in one piece.
-		if len(mappings) > 1 || len(mappings) == 1 && pid == p.Scope.Pid {
-			users = append(users, fileUser{pid, mappings})
+		if len(mappings) > 1 || len(mappings) == 1 && pid == p.opts.Scope.Pid {
+			users = append(users, mappedIn{pid, mappings})
 		}
 	}
 	return users
@@ -46,8 +47,8 @@ func (p *Placer) checkCopied(site *target.Site) error {
 	found, ok := p.copied[site.File]
 	if !ok {
 		found.copier = p.findCopier(site.File)
-		if p.Scope.Pid != 0 && p.Host.Known() {
-			found.users = p.tracedUsers(site.File)
+		if p.opts.Scope.Pid != 0 && p.opts.Host.Known() {
+			found.users = p.tracedMappings(site.File)
 		}
 		p.copied[site.File] = found
 	}
@@ -55,8 +56,10 @@ func (p *Placer) checkCopied(site *target.Site) error {
 	switch {
 	case err != nil:
 		return err
-	case found.copier != "" && !p.Unchecked:
-		return fmt.Errorf("%s runs the code from a copy, in which a breakpoint kills the program with SIGTRAP; run it without that", found.copier)
+	case found.copier != "" && !p.opts.Unchecked:
+		return diag.Failf("%s runs the code from a copy, in which a breakpoint kills the program with SIGTRAP",
+			found.copier).
+			Hintf("run it without that")
 	}
 	for _, user := range found.users {
 		if !procs.TakesBreakpoint(user.mappings, uint64(offset)) {
@@ -67,19 +70,20 @@ func (p *Placer) checkCopied(site *target.Site) error {
 	return nil
 }
 
-// emulator matches the name or path of a program that translates the code of another. Valgrind's tools are in a folder of that name.
+// emulator matches the name or path of a program that translates the code of another. Valgrind's tools are in a
+// folder of that name.
 var emulator = regexp.MustCompile(`(^|/)(valgrind(\.bin|/[^/]+)?|qemu-(x86_64|i386|aarch64|arm|riscv64|ppc64le|s390x)(-static)?)$`)
 
 func (p *Placer) findCopier(file *target.File) string {
-	programs := launch.Programs(p.Scope.Command)
-	if p.Scope.Pid != 0 {
-		programs = append(programs, p.Host.Program(p.Scope.Pid))
+	programs := launch.Programs(p.opts.Scope.Command)
+	if p.opts.Scope.Pid != 0 {
+		programs = append(programs, p.opts.Host.Program(p.opts.Scope.Pid))
 	}
 	if i := slices.IndexFunc(programs, emulator.MatchString); i >= 0 && !emulator.MatchString(file.Path()) {
 		return programs[i]
 	}
 	// Node keeps the code that does the moving in this section.
-	if len(p.Scope.Command) > 0 && file.ELF().Section("lpstub") != nil && usesLargePages(p.Host.Getenv("NODE_OPTIONS"), p.Scope.Command) {
+	if len(p.opts.Scope.Command) > 0 && file.ELF().Section("lpstub") != nil && usesLargePages(p.opts.Host.Getenv("NODE_OPTIONS"), p.opts.Scope.Command) {
 		return "node with --use-largepages"
 	}
 	return ""

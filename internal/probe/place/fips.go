@@ -23,28 +23,29 @@ type fipsModule struct {
 // checkFIPS refuses a site whose probes would fail the module's integrity check.
 func (w siteWork) checkFIPS() error {
 	file := w.site.File
-	module, ok := w.audience.fipsModules[file]
+	module, ok := w.placer.users.fipsModules[file]
 	if !ok {
 		module.start, module.end = w.program.FIPSModule()
 		if module.start < module.end {
-			module.enabledBy = w.audience.enablesFIPS(file)
+			module.enabledBy = w.placer.users.enablesFIPS(file)
 		}
-		w.audience.fipsModules[file] = module
+		w.placer.users.fipsModules[file] = module
 	}
 	switch {
 	case w.site.Address < module.start || w.site.Address >= module.end:
 	case module.enabledBy != "":
-		return fmt.Errorf("it is in Go's FIPS 140 module, whose check at start-up panics if it finds a probe, and %s turns that check on", module.enabledBy)
-	case w.Scope.IsEverything(), w.Scope.HasCommand() && !w.audience.commandIs(file):
+		return fmt.Errorf("it is in Go's FIPS 140 module, whose check at start-up panics if it finds a probe, "+
+			"and %s turns that check on", module.enabledBy)
+	case w.opts.Scope.IsEverything(), w.opts.Scope.HasCommand() && !w.placer.users.commandIs(file):
 		// Whatever starts the program may turn the mode on.
-		w.tell(diag.Warningf("some probes are in Go's FIPS 140 module. " +
+		w.placer.tell(diag.Warningf("some probes are in Go's FIPS 140 module. " +
 			"While they are in place, the program cannot start with GODEBUG=fips140=on."))
 	}
 	return nil
 }
 
 // enablesFIPS says what may start the file's program in FIPS 140 mode, or returns "".
-func (a *audience) enablesFIPS(file *target.File) string {
+func (u *fileUsers) enablesFIPS(file *target.File) string {
 	// GOFIPS140, go.mod and //go:debug lines all end up in this setting.
 	if build, err := buildinfo.Read(file.OSFile()); err == nil {
 		for _, setting := range build.Settings {
@@ -53,14 +54,14 @@ func (a *audience) enablesFIPS(file *target.File) string {
 			}
 		}
 	}
-	if len(a.scope.Command) > 0 && turnsFIPSOn(a.host.Getenv("GODEBUG")) {
+	if len(u.scope.Command) > 0 && turnsFIPSOn(u.host.Getenv("GODEBUG")) {
 		return "GODEBUG in the environment"
 	}
-	if slices.ContainsFunc(a.scope.Command, assignsFIPSOn) {
+	if slices.ContainsFunc(u.scope.Command, assignsFIPSOn) {
 		return "GODEBUG in the command"
 	}
-	for _, pid := range a.processes(file) {
-		for _, variable := range a.host.Environ(pid) {
+	for _, pid := range u.processes(file) {
+		for _, variable := range u.host.Environ(pid) {
 			if value, ok := strings.CutPrefix(variable, "GODEBUG="); ok && turnsFIPSOn(value) {
 				return fmt.Sprintf("GODEBUG in the environment of process %d", pid)
 			}

@@ -67,7 +67,7 @@ func dangerOn(t *testing.T, on host.Facts, opts Options, path, name string) stri
 	}
 	opts.Host = on
 	placer := NewPlacer(opts)
-	return placer.returns.danger(site, program)
+	return placer.returnRule.danger(site, program)
 }
 
 // wantReason checks that a reason holds want, or that both are empty.

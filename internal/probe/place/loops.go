@@ -10,7 +10,7 @@ import (
 // withBackEdges returns a function's entry probe, and one on each jump from inside the function back to its first
 // instruction. The entry's probe fires again after such a jump, which the decoder then knows to be no new call.
 func (w siteWork) withBackEdges(entry Probe) ([]Probe, error) {
-	if !w.Decoded || entry.Caveat == "" {
+	if !w.opts.Decoded || entry.Caveat == "" {
 		return []Probe{entry}, nil
 	}
 	edges, err := w.program.BackEdges(w.site.Func)

@@ -13,7 +13,7 @@ import (
 // returnRule decides where a kernel return probe is safe. Such a probe replaces a return address, and the kernel
 // keeps the real ones in a list for each thread. So it breaks an unwinder, which reads the stack, and anything that
 // moves a thread to another stack, which puts the list out of order.
-type returnRule struct{ *audience }
+type returnRule struct{ users *fileUsers }
 
 // KernelReturnDanger returns why a kernel return probe at the site could kill its program, or "".
 func KernelReturnDanger(site *target.Site, opts Options) (string, error) {
@@ -21,7 +21,7 @@ func KernelReturnDanger(site *target.Site, opts Options) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	return NewPlacer(opts).returns.danger(site, program), nil
+	return NewPlacer(opts).returnRule.danger(site, program), nil
 }
 
 // danger returns why a kernel return probe on the function could kill a process, or "".
@@ -32,24 +32,25 @@ func (r *returnRule) danger(site *target.Site, program *flow.Program) string {
 	if why := program.ForbidsReturnProbe(site.Func); why != "" {
 		return why
 	}
-	if r.mayHaveShadowStacks(site.File) {
+	if r.users.mayHaveShadowStacks(site.File) {
 		return "the program may have a shadow stack, which not every kernel updates for such a probe"
 	}
 	// A filter is inherited, so no file shows it, and any process that starts the program later may pass one on.
-	if site.File.ELF().Machine == elf.EM_X86_64 && r.host.FiltersReturnProbes() {
+	if site.File.ELF().Machine == elf.EM_X86_64 && r.users.host.FiltersReturnProbes() {
 		return "it may end in a system call that a seccomp filter forbids"
 	}
-	facts := r.facts(site.File)
+	use := r.users.stackUse(site.File)
 	switch {
-	case facts.unsafe != "":
-		return facts.unsafe
-	case facts.unwinds == "":
+	case use.unsafe != "":
+		return use.unsafe
+	case use.unwinds == "":
 		return ""
-	case facts.interrupts != "":
-		return fmt.Sprintf("a signal may unwind or switch stacks in any function: %s, and %s", facts.interrupts, facts.unwinds)
+	case use.interrupts != "":
+		return fmt.Sprintf("a signal may unwind or switch stacks in any function: %s, and %s",
+			use.interrupts, use.unwinds)
 	}
 	if why := program.MayUnwind(site.Func); why != "" {
-		return why + ", and " + facts.unwinds
+		return why + ", and " + use.unwinds
 	}
 	return ""
 }

@@ -10,7 +10,8 @@ import (
 )
 
 // ErrManualSemaphore refuses a USDT probe whose semaphore would be left to a kernel that cannot count it.
-var ErrManualSemaphore = errors.New("the kernel cannot count its semaphore, which is not in the file or is laid out as lld and mold do: " +
+var ErrManualSemaphore = errors.New("the kernel cannot count its semaphore, " +
+	"which is not in the file or is laid out as lld and mold do: " +
 	"the probe would miss new processes, or leave its breakpoint in them for good. " +
 	"Use a one-run verb with -p or a command, or link with -z separate-loadable-segments")
 
@@ -19,14 +20,15 @@ func (p *Placer) checkSemaphore(site *target.Site) error {
 	if site.USDT == nil || site.USDT.ManualSemaphore == 0 {
 		return nil
 	}
-	if !p.RaisesSemaphores {
+	if !p.opts.RaisesSemaphores {
 		return ErrManualSemaphore
 	}
-	const conflict = "its semaphore can be raised only with ptrace, which %s needs too; link with -z separate-loadable-segments"
-	if debugger := launch.Debugger(p.Scope.Command); debugger != "" {
+	const conflict = "its semaphore can be raised only with ptrace, which %s needs too; " +
+		"link with -z separate-loadable-segments"
+	if debugger := launch.Debugger(p.opts.Scope.Command); debugger != "" {
 		return fmt.Errorf(conflict, debugger)
 	}
-	if slices.Contains(launch.Programs(p.Scope.Command), "strace") {
+	if slices.Contains(launch.Programs(p.opts.Scope.Command), "strace") {
 		return fmt.Errorf(conflict, "strace")
 	}
 	if checksForLeaks(site.File) {

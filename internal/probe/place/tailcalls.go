@@ -55,9 +55,19 @@ func (c *tracedCall) kernelReturn() *Probe {
 	return nil
 }
 
+// kernelReturn returns the first kernel return probe of the calls that start at the body, or nil.
+func (b *body) kernelReturn() *Probe {
+	for _, call := range b.calls {
+		if probe := call.kernelReturn(); probe != nil {
+			return probe
+		}
+	}
+	return nil
+}
+
 // tailGraph finds the bodies that a run's tail jumps reach.
 type tailGraph struct {
-	*Placer
+	placer *Placer
 	bodies map[bodyKey]*body
 	// order lists the bodies as they were found, so that the outcome does not depend on a map's order.
 	order []*body
@@ -72,10 +82,13 @@ type tailGraph struct {
 // FollowTailCalls takes the probes of all of a run's sites, and adds those that follow each call to its real return.
 // A call that goes where they cannot follow is untimed.
 func (p *Placer) FollowTailCalls(probes []Probe) []Probe {
-	if !p.Decoded {
+	if !p.opts.Decoded {
 		return probes
 	}
-	g := &tailGraph{Placer: p, bodies: map[bodyKey]*body{}, room: MaxProbes - len(probes), guessed: map[*target.File]bool{}}
+	g := &tailGraph{
+		placer: p, room: MaxProbes - len(probes),
+		bodies: map[bodyKey]*body{}, guessed: map[*target.File]bool{},
+	}
 	calls := groupBySite(probes)
 	for _, call := range calls {
 		g.addTraced(call)
@@ -93,6 +106,7 @@ func (p *Placer) FollowTailCalls(probes []Probe) []Probe {
 	return g.probes(calls)
 }
 
+// groupBySite relies on each site's probes being next to each other.
 func groupBySite(probes []Probe) (calls []*tracedCall) {
 	for start, end := 0, 0; start < len(probes); start = end {
 		for end < len(probes) && probes[end].Site == probes[start].Site {
@@ -109,7 +123,8 @@ func needsFollowing(call *tracedCall) bool {
 }
 
 func (g *tailGraph) addTraced(call *tracedCall) {
-	if !slices.ContainsFunc(call.probes, func(p Probe) bool { return p.Role != model.RoleHit && p.Role != model.RoleLoop }) {
+	wantsReturn := func(p Probe) bool { return p.Role != model.RoleHit && p.Role != model.RoleLoop }
+	if !slices.ContainsFunc(call.probes, wantsReturn) {
 		return
 	}
 	b := g.bodyOf(call.site)
@@ -132,7 +147,7 @@ func (g *tailGraph) open(b *body) bool {
 	if b.opened {
 		return true
 	}
-	w, err := g.work(b.site)
+	w, err := g.placer.work(b.site)
 	if err != nil {
 		return false
 	}
@@ -143,7 +158,8 @@ func (g *tailGraph) open(b *body) bool {
 	exits = slices.DeleteFunc(exits, func(e flow.Exit) bool { return e.Loop })
 	if len(b.calls) == 0 || b.calls[0].kernelReturn() != nil { // else they are counted already
 		if len(exits) >= g.room {
-			g.note("Following tail calls any further would take more than %d probes, so some calls may be untimed.", MaxProbes)
+			g.placer.note("Following tail calls any further would take more than %d probes, "+
+				"so some calls may be untimed.", MaxProbes)
 			return false
 		}
 		g.room -= len(exits) + 1 // its start may be probed too
@@ -173,11 +189,15 @@ func (g *tailGraph) reach(from *body, file *target.File, address elfsym.Address)
 	}
 	atStart := address == to.site.Func.Address
 	// The return probe of a traced function already sees the end of whatever that jumps to.
-	hasReturnProbe := atStart && slices.ContainsFunc(to.calls, func(c *tracedCall) bool { return c.kernelReturn() != nil })
+	hasReturnProbe := atStart && to.kernelReturn() != nil
 	if !hasReturnProbe && !g.open(to) {
 		return nil
 	}
-	to.entered, to.shared = to.entered || atStart, to.shared || !atStart
+	if atStart {
+		to.entered = true
+	} else {
+		to.shared = true
+	}
 	return to
 }
 
@@ -221,7 +241,7 @@ func (g *tailGraph) followDirect(from *body, address elfsym.Address) *Jump {
 // followSlot follows a jump through the PLT to every function that the loader may bind there.
 // The probe reads the slot, so a choice that was not foreseen makes the call untimed.
 func (g *tailGraph) followSlot(from *body, exit flow.Exit) *Jump {
-	w, err := g.work(from.site)
+	w, err := g.placer.work(from.site)
 	if err != nil {
 		return &Jump{}
 	}
@@ -233,8 +253,8 @@ func (g *tailGraph) followSlot(from *body, exit flow.Exit) *Jump {
 	for _, address := range binding.Candidates {
 		choices = append(choices, target.CodeAddress{File: file, Address: address})
 	}
-	if binding.Symbol != "" && g.Linker != nil {
-		choices = append(choices, g.Linker.Definitions(file, binding.Symbol)...)
+	if binding.Symbol != "" && g.placer.opts.Linker != nil {
+		choices = append(choices, g.placer.opts.Linker.Definitions(file, binding.Symbol)...)
 	}
 	followed := 0
 	for _, choice := range choices {

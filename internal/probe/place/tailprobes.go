@@ -69,7 +69,7 @@ func (g *tailGraph) probes(calls []*tracedCall) (probes []Probe) {
 // handOverExits replaces the exits of the calls that start at a body by result sites, which any ret can fill.
 func (g *tailGraph) handOverExits(b *body, reads *sharedReads) {
 	for _, call := range b.calls {
-		w, err := g.work(call.site)
+		w, err := g.placer.work(call.site)
 		if err != nil || call.kernelReturn() != nil {
 			continue
 		}
@@ -101,7 +101,8 @@ func (g *tailGraph) handOverExits(b *body, reads *sharedReads) {
 // borrowingCall returns the probes of a call without its exits, and its result site.
 func (w siteWork) borrowingCall(placed []Probe) (probes []Probe, result Probe, err error) {
 	result = Probe{Role: w.exitRole(), Borrows: true, Point: flow.Point{Address: w.site.Address}, Offset: w.site.Offset}
-	if result.Values, err = w.results(); err != nil {
+	result.Values, err = w.results()
+	if err != nil {
 		return nil, result, err
 	}
 	for _, p := range placed {
@@ -134,7 +135,7 @@ func (b *body) passOn(read int) {
 }
 
 func (g *tailGraph) bodyProbes(b *body, reads *sharedReads) (probes []Probe) {
-	w, err := g.work(b.site)
+	w, err := g.placer.work(b.site)
 	if err != nil {
 		return nil
 	}
@@ -148,13 +149,12 @@ func (g *tailGraph) bodyProbes(b *body, reads *sharedReads) (probes []Probe) {
 			probe.Role, probe.OwnReturn = model.RoleRet, !b.shared
 			w.addSharedReads(&probe, b, reads)
 		}
-		if w.Caller {
+		if w.opts.Caller {
 			probe.Caller = w.returnAddressAt(exit.Exit)
 		}
 		probes = append(probes, probe)
 	}
-	if at := slices.IndexFunc(b.calls, func(c *tracedCall) bool { return c.kernelReturn() != nil }); at >= 0 && b.entered {
-		own := b.calls[at].kernelReturn()
+	if own := b.kernelReturn(); own != nil && b.entered {
 		probe := Probe{Role: model.RoleRet, Point: own.Point, KernelReturn: true, Values: &compile.Compiled{}}
 		w.addSharedReads(&probe, b, reads)
 		probes = append(probes, probe)
@@ -199,7 +199,8 @@ func (w siteWork) bodyStart(b *body) (Probe, bool) {
 func (w siteWork) addSharedReads(probe *Probe, b *body, reads *sharedReads) {
 	var numbers []int
 	for number, read := range reads.list {
-		if len(read.From.Loads) == 0 && read.From.Base != w.arch.SP && !slices.Contains(b.reads, number) && w.hasRegister(read.From.Base) {
+		isRegister := len(read.From.Loads) == 0 && read.From.Base != w.arch.SP && w.hasRegister(read.From.Base)
+		if isRegister && !slices.Contains(b.reads, number) {
 			numbers = append(numbers, number)
 		}
 	}

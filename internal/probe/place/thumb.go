@@ -15,7 +15,7 @@ const thumbDanger = "mainline Linux cannot probe Thumb code, and trying can cras
 
 // checkAArch32 refuses 32-bit ARM code on arm64. That kernel says so only if a process is running the file.
 func (p *Placer) checkAArch32(site *target.Site) error {
-	if p.Host.Arch() == "arm64" && site.File.ELF().Machine == elf.EM_ARM && p.Host.Known() {
+	if p.opts.Host.Arch() == "arm64" && site.File.ELF().Machine == elf.EM_ARM && p.opts.Host.Known() {
 		return fmt.Errorf("cannot probe %s: an arm64 kernel cannot probe 32-bit code", site.File.Path())
 	}
 	return nil
@@ -25,10 +25,10 @@ func (p *Placer) checkAArch32(site *target.Site) error {
 func (w siteWork) checkThumb() error {
 	switch {
 	case !w.site.Func.Thumb:
-	case w.Host.Arch() == "arm" && !w.Unchecked:
+	case w.opts.Host.Arch() == "arm" && !w.opts.Unchecked:
 		return errors.New(thumbDanger + "; build it with -marm, or pass --unchecked if this kernel was patched for Thumb")
 	default:
-		w.tell(diag.Warningf("%s.", thumbDanger).
+		w.placer.tell(diag.Warningf("%s.", thumbDanger).
 			WithHint("Use these probes only on a kernel that was patched for it, or build with -marm."))
 	}
 	return nil

@@ -12,7 +12,7 @@ func TestThumbIsRefusedWhereItCouldRun(t *testing.T) {
 	site := &target.Site{Func: elfsym.Symbol{Thumb: true}}
 	for _, unchecked := range []bool{false, true} {
 		placer := NewPlacer(Options{Unchecked: unchecked, Host: machineOf("arm")})
-		err := siteWork{Placer: placer, site: site}.checkThumb()
+		err := siteWork{placer: placer, opts: &placer.opts, site: site}.checkThumb()
 		if accepted := err == nil; accepted != unchecked {
 			t.Errorf("with unchecked %v, the error is %v", unchecked, err)
 		}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/compile"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
@@ -31,10 +32,10 @@ func (p *Probe) FuncName() string {
 	return p.Site.Name
 }
 
-// args compiles what is read on arrival. A value that only other sites have is left out here.
+// args compiles what is read when the site is reached. A value that only other sites have is left out here.
 func (w siteWork) args() (*compile.Compiled, error) {
-	request := w.Values
-	request.Results = w.Follow // for the advice in errors
+	request := w.opts.Values
+	request.Results = w.opts.Follow // for the advice in errors
 	if !request.Auto && len(request.Args) == 0 && request.Filter == "" {
 		return &compile.Compiled{}, nil
 	}
@@ -45,34 +46,38 @@ func (w siteWork) args() (*compile.Compiled, error) {
 	}
 	if err == nil {
 		for _, arg := range request.Args {
-			w.lacking[arg] = nil
+			w.placer.lacking[arg] = nil
 		}
 	}
 	return compiled, err
 }
 
+// argsOfSite returns those of the values asked for that this site has, and remembers which it lacks.
 func (w siteWork) argsOfSite() (args []string) {
-	for _, arg := range w.Values.Args {
-		_, err := w.compile(compile.Args, compile.Request{Args: []string{arg}, Results: w.Follow, StringSize: w.Values.StringSize})
+	for _, arg := range w.opts.Values.Args {
+		alone := compile.Request{Args: []string{arg}, Results: w.opts.Follow, StringSize: w.opts.Values.StringSize}
+		_, err := w.compile(compile.Args, alone)
 		if err == nil {
 			args = append(args, arg)
 			continue
 		}
-		if _, seen := w.lacking[arg]; !seen {
-			w.lacking[arg] = fmt.Errorf("cannot read %s at %s: %w", arg, Describe(w.site), err)
+		if _, seen := w.placer.lacking[arg]; !seen {
+			w.placer.lacking[arg] = fmt.Errorf("cannot read %s at %s: %w", arg, Describe(w.site), err)
 		}
-		w.note("Some functions have no %s, and are traced without it.", arg)
+		w.placer.note("Some functions have no %s, and are traced without it.", arg)
 	}
 	return args
 }
 
+// results compiles what is read when the function returns.
 func (w siteWork) results() (*compile.Compiled, error) {
-	request := w.Values
+	request := w.opts.Values
 	if w.site.Return && request.FiltersArgs() {
-		return nil, errors.New("a return alone cannot be filtered by arguments; use --return instead of %return")
+		return nil, diag.Failf("a return alone cannot be filtered by arguments").
+			Hintf("use --return instead of %%return")
 	}
 	if w.site.Return && len(request.Args) > 0 {
-		w.note("--arg is read on entry, so it does not apply to %%return; --return shows both.")
+		w.placer.note("--arg is read on entry, so it does not apply to %%return; --return shows both.")
 	}
 	if !request.Results && request.Ret == "" && !request.FiltersResults() {
 		return &compile.Compiled{}, nil
@@ -81,20 +86,24 @@ func (w siteWork) results() (*compile.Compiled, error) {
 	return w.compile(compile.Results, request)
 }
 
-func (w siteWork) compile(with func(compile.Where, compile.Request) (*compile.Compiled, error), request compile.Request) (*compile.Compiled, error) {
+// compileFunc is [compile.Args] or [compile.Results].
+type compileFunc func(compile.Where, compile.Request) (*compile.Compiled, error)
+
+func (w siteWork) compile(with compileFunc, request compile.Request) (*compile.Compiled, error) {
 	debug, err := w.site.File.DebugInfo()
 	if err != nil {
-		w.note("The debug information of %s is not used: %v.", w.site.File.Path(), err)
+		w.placer.note("The debug information of %s is not used: %v.", w.site.File.Path(), err)
 	}
 	compiled, err := with(compile.Where{
-		File: w.site.File.File, Debug: debug, Code: w.program, Func: w.site.Func, Name: w.site.Name, Address: w.site.Address,
+		File: w.site.File.File, Debug: debug, Code: w.program,
+		Func: w.site.Func, Name: w.site.Name, Address: w.site.Address,
 		AtEntry: w.site.Kind == target.Entry, Inline: w.site.Inline, USDT: w.site.USDT,
 	}, request)
 	if err != nil {
 		return nil, err
 	}
 	for _, note := range compiled.Notes {
-		w.note("%s", note)
+		w.placer.note("%s", note)
 	}
 	return compiled, nil
 }

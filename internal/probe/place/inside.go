@@ -26,8 +26,8 @@ func (w siteWork) insideFunction(probe Probe) (Probe, error) {
 // fixedPoint accepts the site's own instruction, or says why not.
 func (w siteWork) fixedPoint() (flow.Point, error) {
 	err := w.program.Check(w.site.Address)
-	if w.Unchecked && errors.Is(err, flow.ErrUncheckable) {
-		w.tell(diag.Warningf("offset %s is unchecked. "+
+	if w.opts.Unchecked && errors.Is(err, flow.ErrUncheckable) {
+		w.placer.tell(diag.Warningf("offset %s is unchecked. "+
 			"If it is not the start of an instruction, every process that reaches it may crash.", w.site.Offset))
 		err = nil
 	}

@@ -11,8 +11,8 @@ import (
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
-// programFacts is what the processes that run a file's code may do to their stacks. Each field says why, or is "".
-type programFacts struct {
+// stackUse is what the processes that run a file's code may do to their stacks. Each field says why, or is "".
+type stackUse struct {
 	// unsafe rules out a kernel return probe on every function. Once it is set, the other fields are incomplete.
 	unsafe string
 	// unwinds means that a process may unwind its stack or switch to another.
@@ -21,90 +21,90 @@ type programFacts struct {
 	interrupts string
 }
 
-func (a *audience) facts(file *target.File) *programFacts {
-	if a.programs[file] == nil {
-		a.programs[file] = a.examine(file)
+func (u *fileUsers) stackUse(file *target.File) *stackUse {
+	if u.programs[file] == nil {
+		u.programs[file] = u.examine(file)
 	}
-	return a.programs[file]
+	return u.programs[file]
 }
 
 // examine reads the file and everything that is loaded with it.
-func (a *audience) examine(file *target.File) *programFacts {
-	paths, unknown := a.libraries(file)
+func (u *fileUsers) examine(file *target.File) *stackUse {
+	paths, unknown := u.libraries(file)
 	if unknown != "" {
-		return &programFacts{unsafe: unknown}
+		return &stackUse{unsafe: unknown}
 	}
 	files := []*elfsym.File{file.File}
 	for _, path := range paths {
 		library, err := elfsym.Open(path)
 		if err != nil {
-			return &programFacts{unsafe: fmt.Sprintf("a library cannot be checked (%v)", err)}
+			return &stackUse{unsafe: fmt.Sprintf("a library cannot be checked (%v)", err)}
 		}
 		defer library.Close()
 		files = append(files, library)
 	}
 	// The imports are quick to read, so all of them come before any code is searched.
 	if i := slices.IndexFunc(files, flow.LoadsCode); i >= 0 {
-		return &programFacts{unsafe: filepath.Base(files[i].Path()) + " can load code that unwinds or switches stacks"}
+		return &stackUse{unsafe: filepath.Base(files[i].Path()) + " can load code that unwinds or switches stacks"}
 	}
-	facts := &programFacts{}
+	use := &stackUse{}
 	for _, each := range files {
 		name := filepath.Base(each.Path())
 		signals := flow.Signals(each)
 		if signals.AlternateStack != "" {
-			facts.unsafe = fmt.Sprintf("a signal handler may run on another stack, as %s %s", name, signals.AlternateStack)
+			use.unsafe = fmt.Sprintf("a signal handler may run on another stack, as %s %s", name, signals.AlternateStack)
 			break
 		}
-		if facts.interrupts == "" && signals.Interrupts != "" {
-			facts.interrupts = name + " " + signals.Interrupts
+		if use.interrupts == "" && signals.Interrupts != "" {
+			use.interrupts = name + " " + signals.Interrupts
 		}
-		if facts.unwinds != "" {
+		if use.unwinds != "" {
 			continue
 		}
 		if why := flow.Unwinds(each); why != "" {
-			facts.unwinds = name + " " + why
+			use.unwinds = name + " " + why
 		}
 	}
-	return facts
+	return use
 }
 
 // libraries returns the other files whose code is in a process with this one's, or why they are not known.
-func (a *audience) libraries(file *target.File) (paths []string, unknown string) {
+func (u *fileUsers) libraries(file *target.File) (paths []string, unknown string) {
 	switch {
 	case !IsProgram(file.File):
 		return nil, "any program may use this library, and some unwind or switch stacks"
-	case !a.host.Known():
+	case !u.host.Known():
 		for _, name := range file.Needed() {
 			if !flow.IsCLibrary(name) {
 				return nil, "the " + name + " of the machine that runs the script is not known"
 			}
 		}
 		return nil, ""
-	case len(a.scope.Command) > 0 && !a.commandIs(file):
-		return nil, a.scope.Command[0] + " may start the program with other libraries"
-	case len(a.scope.Command) > 0 && a.host.Getenv("LD_AUDIT") != "":
+	case len(u.scope.Command) > 0 && !u.commandIs(file):
+		return nil, u.scope.Command[0] + " may start the program with other libraries"
+	case len(u.scope.Command) > 0 && u.host.Getenv("LD_AUDIT") != "":
 		return nil, "LD_AUDIT adds libraries to the program"
 	}
 	var err error
-	if a.scope.Pid == 0 {
-		paths, err = a.host.Libraries(file.File)
+	if u.scope.Pid == 0 {
+		paths, err = u.host.Libraries(file.File)
 	} else {
-		paths, err = a.host.CodeFiles(a.scope.Pid)
+		paths, err = u.host.CodeFiles(u.scope.Pid)
 	}
 	if err != nil {
 		return nil, fmt.Sprintf("its libraries are not all known (%v)", err)
 	}
 	// Those that are running already may have been started with other libraries.
-	for _, pid := range a.processes(file) {
-		mapped, _ := a.host.CodeFiles(pid) // one that has ended has none
+	for _, pid := range u.processes(file) {
+		mapped, _ := u.host.CodeFiles(pid) // one that has ended has none
 		paths = append(paths, mapped...)
 	}
 	return distinctFiles(paths, file), ""
 }
 
 // commandIs reports whether the command is the file itself, rather than something that starts it.
-func (a *audience) commandIs(file *target.File) bool {
-	path, _ := a.host.LookPath(a.scope.Command[0]) // a failure shows when it is started
+func (u *fileUsers) commandIs(file *target.File) bool {
+	path, _ := u.host.LookPath(u.scope.Command[0]) // a failure shows when it is started
 	command, _ := os.Stat(path)
 	probed, _ := file.OSFile().Stat()
 	return os.SameFile(command, probed)
