@@ -49,7 +49,8 @@ func leaves(t *debuginfo.Type) (all []leaf, ok bool) {
 			parts = append(slices.Clip(parts), *at.Discriminant)
 		}
 		for _, m := range parts {
-			if !add(leaf{at.offset + m.Offset, m.Type, m.Shift + m.Bits, at.inMemory || at.Kind == debuginfo.Union}) {
+			inMemory := at.inMemory || at.Kind == debuginfo.Union
+			if !add(leaf{offset: at.offset + m.Offset, Type: m.Type, bits: m.Shift + m.Bits, inMemory: inMemory}) {
 				return false
 			}
 		}
@@ -67,8 +68,8 @@ func leaves(t *debuginfo.Type) (all []leaf, ok bool) {
 	return all, ok
 }
 
-// frame hands out the registers and stack of one call.
-type frame struct {
+// allocator hands out the registers and stack of one call.
+type allocator struct {
 	arch      *arch.Arch
 	registers []string
 	// used and floats count the registers that are taken.
@@ -79,19 +80,20 @@ type frame struct {
 	lost bool
 }
 
-func newFrame(a *arch.Arch, c arch.Convention) *frame {
-	return &frame{arch: a, registers: c.Args, maxFloats: c.FloatArgs, stackStart: c.StackArgs, lost: a.SP == ""}
+func newAllocator(a *arch.Arch, c arch.Convention) *allocator {
+	return &allocator{arch: a, registers: c.Args, maxFloats: c.FloatArgs, stackStart: c.StackArgs, lost: a.SP == ""}
 }
 
 func roundUp(n, multiple int64) int64 { return (n + multiple - 1) / multiple * multiple }
 
-func (f *frame) word() int64 { return int64(f.arch.WordSize) }
+func (f *allocator) word() int64 { return int64(f.arch.WordSize) }
 
-func (f *frame) fits(integers, floats int) bool {
+// fits reports whether so many registers of each kind are still free.
+func (f *allocator) fits(integers, floats int) bool {
 	return f.used+integers <= len(f.registers) && f.floats+floats <= f.maxFloats
 }
 
-func (f *frame) inRegister(offset, size int64, isFloat bool) debuginfo.Piece {
+func (f *allocator) inRegister(offset, size int64, isFloat bool) debuginfo.Piece {
 	if isFloat {
 		f.floats++
 		return debuginfo.Piece{Offset: offset, Size: size, Missing: debuginfo.FloatRegister}
@@ -100,7 +102,7 @@ func (f *frame) inRegister(offset, size int64, isFloat bool) debuginfo.Piece {
 	return debuginfo.Piece{Offset: offset, Size: size, At: debuginfo.Register(f.registers[f.used-1])}
 }
 
-func (f *frame) onStack(size, align int64) debuginfo.Location {
+func (f *allocator) onStack(size, align int64) debuginfo.Location {
 	f.stack = roundUp(f.stack, max(align, 1))
 	at := debuginfo.Register(f.arch.SP).Plus(f.stackStart + f.stack)
 	f.stack += size
@@ -108,7 +110,7 @@ func (f *frame) onStack(size, align int64) debuginfo.Location {
 }
 
 // nextWord places one integer or pointer.
-func (f *frame) nextWord() debuginfo.Location {
+func (f *allocator) nextWord() debuginfo.Location {
 	if f.fits(1, 0) {
 		return debuginfo.Location{f.inRegister(0, f.word(), false)}
 	}
@@ -116,21 +118,22 @@ func (f *frame) nextWord() debuginfo.Location {
 }
 
 // byAddress places a value of which the caller passes a pointer to a copy.
-func (f *frame) byAddress() debuginfo.Location {
+func (f *allocator) byAddress() debuginfo.Location {
 	address, _ := object{at: f.nextWord()}.operand()
 	return debuginfo.InMemory(address)
 }
 
-func (f *frame) giveUp() debuginfo.Location {
+// giveUp marks this argument and all later ones as being in unknown places.
+func (f *allocator) giveUp() debuginfo.Location {
 	f.lost = true
 	return nil
 }
 
-// passing is a calling convention. Where it does not know, a location is nil.
-type passing interface {
+// callingConvention is a calling convention. Where it does not know, a location is nil.
+type callingConvention interface {
 	// result places a function's result, and takes from f what returning it costs the arguments.
-	result(f *frame, t *debuginfo.Type) debuginfo.Location
-	argument(f *frame, t *debuginfo.Type) debuginfo.Location
+	result(f *allocator, t *debuginfo.Type) debuginfo.Location
+	argument(f *allocator, t *debuginfo.Type) debuginfo.Location
 }
 
 // convention returns the registers of the site's language.
@@ -147,13 +150,13 @@ func (c *compiler) convention() arch.Convention {
 	return *c.goConvention
 }
 
-// place returns where a call's arguments are at its entry, and its results at its exit.
-func (c *compiler) place(params, results []*debuginfo.Type) (paramsAt, resultsAt []debuginfo.Location) {
-	f := newFrame(c.arch, c.convention())
+// assignLocations returns where a call's arguments are at its entry, and its results at its exit.
+func (c *compiler) assignLocations(params, results []*debuginfo.Type) (paramsAt, resultsAt []debuginfo.Location) {
+	f := newAllocator(c.arch, c.convention())
 	if c.isGo {
 		return placeGo(f, params, results)
 	}
-	var rules passing = plainWords{}
+	var rules callingConvention = plainWords{}
 	switch c.arch.Name {
 	case "amd64":
 		rules = systemV{}
@@ -163,7 +166,7 @@ func (c *compiler) place(params, results []*debuginfo.Type) (paramsAt, resultsAt
 		rules = cdecl{}
 	}
 	if c.scope != nil && c.scope.Language == debuginfo.Rust && c.arch.WordSize == 8 {
-		rules = newRust(c.Func.Linkage, c.scope.Producer)
+		rules = newRust(c.where.Func.Linkage, c.scope.Producer)
 	}
 	resultsAt, paramsAt = make([]debuginfo.Location, len(results)), make([]debuginfo.Location, len(params))
 	if len(results) == 1 && !f.lost {
@@ -177,12 +180,14 @@ func (c *compiler) place(params, results []*debuginfo.Type) (paramsAt, resultsAt
 	return paramsAt, resultsAt
 }
 
-func (f *frame) forResults() *frame {
-	return &frame{arch: f.arch, registers: f.arch.C.Results, maxFloats: 4}
+// forResults returns a new allocator for the registers in which results come back.
+func (f *allocator) forResults() *allocator {
+	const floatResults = 4
+	return &allocator{arch: f.arch, registers: f.arch.C.Results, maxFloats: floatResults}
 }
 
 // inCallersMemory places a result whose address the caller passes first, and x86 returns.
-func (f *frame) inCallersMemory() debuginfo.Location {
+func (f *allocator) inCallersMemory() debuginfo.Location {
 	if f.arch.C.IndirectResult != "" {
 		return debuginfo.Nowhere(addressGone)
 	}
@@ -191,7 +196,7 @@ func (f *frame) inCallersMemory() debuginfo.Location {
 }
 
 // placeGo follows Go's internal ABI: a value is in registers, a leaf in each, or wholly on the stack.
-func placeGo(f *frame, params, results []*debuginfo.Type) (paramsAt, resultsAt []debuginfo.Location) {
+func placeGo(f *allocator, params, results []*debuginfo.Type) (paramsAt, resultsAt []debuginfo.Location) {
 	placeAll := func(types []*debuginfo.Type) (locations []debuginfo.Location) {
 		f.used, f.floats, f.stack = 0, 0, roundUp(f.stack, f.word())
 		for _, t := range types {

@@ -10,31 +10,38 @@ import (
 	"github.com/uprobe/uprobe/internal/probe/fetch"
 )
 
-func (s *shower) sequence(seq sequence, at position) value.Value {
+// sequence describes a string or slice that carries its length.
+func (s *valueBuilder) sequence(seq sequence, at position) value.Value {
 	address, reason := seq.data.operand()
-	length, lengthReason := s.number(seq.length, seq.length.typ.Size)
+	length, lengthReason := s.compiler.number(seq.length, seq.length.typ.Size)
 	reason = cmp.Or(reason, lengthReason)
 	if reason != "" {
 		return missing(reason)
 	}
 	var checks []value.Field
 	for _, pointer := range seq.length.through {
-		if !slices.ContainsFunc(seq.data.through, func(p debuginfo.Operand) bool { return p.Add == pointer.Add && sameExpr(p.Expr, pointer.Expr) }) {
-			f, failed := s.pointer(pointer)
-			checks, reason = append(checks, f), cmp.Or(reason, failed)
+		leadsToData := slices.ContainsFunc(seq.data.through, func(p debuginfo.Operand) bool {
+			return p.Add == pointer.Add && sameExpr(p.Expr, pointer.Expr)
+		})
+		if !leadsToData { // else it is checked already
+			f, failed := s.reads.pointer(pointer)
+			checks = append(checks, f)
+			reason = cmp.Or(reason, failed)
 		}
 	}
 	var data *value.Field
-	if !s.positional(address) {
-		f, failed := s.pointer(address)
-		data, reason = &f, cmp.Or(reason, failed)
-		s.distrust(address)
+	if !s.compiler.isStackOrFile(address) {
+		f, failed := s.reads.pointer(address)
+		data = &f
+		reason = cmp.Or(reason, failed)
+		s.reads.distrust(address)
 	}
 	if reason != "" || s.detail == numbersOnly {
 		return missing(cmp.Or(reason, noRoom))
 	}
 	v := value.Value{Kind: value.Array}
-	if isBytes := seq.elem != nil && seq.elem.Kind == debuginfo.Int && seq.elem.Size == 1 && !seq.elem.Signed; isBytes || seq.elem == nil {
+	isBytes := seq.elem != nil && seq.elem.Kind == debuginfo.Int && seq.elem.Size == 1 && !seq.elem.Signed
+	if isBytes || seq.elem == nil {
 		size := uint64(s.stringSize)
 		if length.Size == 0 {
 			size = max(min(length.Add, MaxStringSize), 1)
@@ -42,22 +49,26 @@ func (s *shower) sequence(seq sequence, at position) value.Value {
 		v = s.text(address, int(size))
 		if v.Kind == value.Missing {
 			return v
-		} else if isBytes {
+		}
+		if isBytes {
 			v.Kind = value.Bytes
 		}
 	} else {
-		v.Members = s.elements(object{typ: seq.elem, at: debuginfo.InMemory(address)}, maxElements*int64(s.scale), at)
+		first := object{typ: seq.elem, at: debuginfo.InMemory(address)}
+		v.Members = s.elements(first, maxElements*int64(s.scale), at)
 	}
 	v.Length, v.Data, v.Through = &length, data, checks
 	return v
 }
 
-func (s *shower) array(o object, at position) value.Value {
+// array describes an array of fixed length. One of char is text.
+func (s *valueBuilder) array(o object, at position) value.Value {
 	t := o.typ
 	if t.Count < 0 {
 		return missing("an array of unknown length")
 	}
-	count := int(min(t.Count, 1<<30))
+	const maxCount = 1 << 30 // fits an int on every machine
+	count := int(min(t.Count, maxCount))
 	if !isText(t.Elem) || count == 0 {
 		return value.Value{Kind: value.Array, Count: count, Members: s.elements(o.part(t.Elem, 0), t.Count, at)}
 	}
@@ -74,17 +85,19 @@ func (s *shower) array(o object, at position) value.Value {
 }
 
 // textInRegisters reads a char array in a struct that was passed by value.
-func (s *shower) textInRegisters(o object) value.Value {
+func (s *valueBuilder) textInRegisters(o object) value.Value {
+	const maxBytes = 64
 	var fields []value.Field
-	for done := int64(0); done < min(o.typ.Size, 64); {
+	for done := int64(0); done < min(o.typ.Size, maxBytes); {
 		rest := o.part(o.typ.Elem, done)
 		p, into := rest.piece()
 		size := min(o.typ.Size-done, p.Size-into, 8)
-		f, reason := s.number(rest, size)
-		if reason != "" || f.Size == 0 || f.Add != 0 || !s.littleEndian() {
+		f, reason := s.compiler.number(rest, size)
+		if reason != "" || f.Size == 0 || f.Add != 0 || !s.compiler.littleEndian() {
 			return missing(cmp.Or(reason, debuginfo.Computed))
 		}
-		fields, done = append(fields, value.Field{Read: f.Read, Offset: f.Offset + int(f.Shift)/8, Size: int(size)}), done+size
+		fields = append(fields, value.Field{Read: f.Read, Offset: f.Offset + int(f.Shift)/8, Size: int(size)})
+		done += size
 	}
 	if len(fields) == 0 {
 		return missing(debuginfo.OptimisedOut)
@@ -93,10 +106,12 @@ func (s *shower) textInRegisters(o object) value.Value {
 }
 
 // elements describes the first few of count elements, and stops where the room ends.
-func (s *shower) elements(first object, count int64, at position) (elements []value.Value) {
+func (s *valueBuilder) elements(first object, count int64, at position) (elements []value.Value) {
+	// Elements of up to so many bytes in all are read as words, and more as one block.
 	const fewWords = 32
 	t, limit := first.typ, int64(maxElements*s.scale)
-	plain := t.Kind != debuginfo.Struct && t.Kind != debuginfo.Union && t.Kind != debuginfo.Array && t.Kind != debuginfo.Pointer
+	large := []debuginfo.Kind{debuginfo.Struct, debuginfo.Union, debuginfo.Array, debuginfo.Pointer}
+	plain := !slices.Contains(large, t.Kind)
 	if !plain {
 		limit = int64(maxLargeElements * s.scale)
 	}
@@ -105,7 +120,7 @@ func (s *shower) elements(first object, count int64, at position) (elements []va
 	}
 	count = min(count, limit)
 	if address, ok := first.address(); ok && plain && count*t.Size > fewWords && count*t.Size <= fetch.MaxBlock {
-		s.span(address, int(count*t.Size)) // the elements find their bytes in it
+		s.reads.span(address, int(count*t.Size)) // the elements find their bytes in it
 	}
 	at.depth++
 	at.followed = true
@@ -119,7 +134,8 @@ func (s *shower) elements(first object, count int64, at position) (elements []va
 	return elements
 }
 
-func (s *shower) aggregate(o object, at position) value.Value {
+// aggregate describes a struct or a union.
+func (s *valueBuilder) aggregate(o object, at position) value.Value {
 	switch {
 	case at.uncertain:
 	case o.typ.GoKind == reflect.Interface:
@@ -129,7 +145,10 @@ func (s *shower) aggregate(o object, at position) value.Value {
 	}
 	all := members(o)
 	v := value.Value{Kind: value.Struct, Count: len(all)}
-	if s.detail < everything && (at.followed || at.depth > 0 || o.typ.Size > 32) || at.depth > maxNesting {
+	// A small struct that was passed by value counts as a few numbers, and is read as early as they are.
+	const smallStruct = 32
+	isSmallValue := !at.followed && at.depth == 0 && o.typ.Size <= smallStruct
+	if s.detail < everything && !isSmallValue || at.depth > maxNesting {
 		return v
 	}
 	for _, m := range all[:min(len(all), maxMembers*s.scale)] {
@@ -145,11 +164,11 @@ func (s *shower) aggregate(o object, at position) value.Value {
 }
 
 // variant describes a Rust enum that holds data.
-func (s *shower) variant(o object, at position) value.Value {
+func (s *valueBuilder) variant(o object, at position) value.Value {
 	v := value.Value{Kind: value.Variant}
 	if d := o.typ.Discriminant; d != nil {
 		var reason string
-		v.At, reason = s.number(o.member(*d), d.Type.Size)
+		v.At, reason = s.compiler.number(o.member(*d), d.Type.Size)
 		if reason != "" {
 			return missing(reason)
 		}
@@ -169,7 +188,8 @@ func (s *shower) variant(o object, at position) value.Value {
 		if variant.Default {
 			fallback = []value.Value{member}
 		} else {
-			v.Members, v.Labels = append(v.Members, member), append(v.Labels, value.Label{Number: fit(variant.Number, v.At)})
+			v.Members = append(v.Members, member)
+			v.Labels = append(v.Labels, value.Label{Number: fit(variant.Number, v.At)})
 		}
 	}
 	v.Members = append(v.Members, fallback...)
@@ -177,25 +197,27 @@ func (s *shower) variant(o object, at position) value.Value {
 }
 
 // goInterface names the dynamic type by its hash, which follows two words in both a method table and a type.
-func (s *shower) goInterface(o object) value.Value {
+func (s *valueBuilder) goInterface(o object) value.Value {
 	const unknownType = "not nil, but its dynamic type is unknown"
-	table := o.part(s.wordType(), 0)
+	table := o.part(s.compiler.wordType(), 0)
 	address, reason := table.operand()
 	v := value.Value{Kind: value.Interface, Members: []value.Value{missing(unknownType)}}
 	if reason == "" {
-		v.At, reason = s.pointer(address)
+		v.At, reason = s.reads.pointer(address)
 	}
 	if reason != "" {
 		return missing(reason)
 	}
-	if s.Debug == nil {
+	if s.compiler.where.Debug == nil {
 		return v
 	}
-	types, err := s.Debug.DynamicTypes(o.typ.Name)
+	types, err := s.compiler.where.Debug.DynamicTypes(o.typ.Name)
 	if err != nil || len(types) == 0 {
 		return v
 	}
-	if hash, reason := s.memory(address.Plus(2*int64(s.arch.WordSize)), 4); reason == "" {
+	const hashBytes = 4
+	hash, reason := s.reads.memory(address.Plus(2*int64(s.compiler.arch.WordSize)), hashBytes)
+	if reason == "" {
 		dynamic := value.Value{Kind: value.Enum, At: hash, Reason: unknownType}
 		for _, t := range types {
 			dynamic.Labels = append(dynamic.Labels, value.Label{Number: t.Number, Name: t.Name})

@@ -3,39 +3,17 @@
 package compile
 
 import (
-	"cmp"
 	"encoding/binary"
-	"fmt"
 	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/arch"
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/binary/flow"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/model/value"
 	"github.com/uprobe/uprobe/internal/probe/fetch"
 )
-
-const (
-	// DefaultStringSize fills a 128-byte block, with the byte that tells whether there is more.
-	DefaultStringSize = 127
-	// MaxStringSize leaves room for other values beside one string.
-	MaxStringSize = 3*fetch.MaxBlock - 1
-)
-
-// Request is the flags that concern values, as they were typed.
-type Request struct {
-	Args []string
-	Ret  string
-	// OfResults are expressions on the results, which are shown in their place.
-	OfResults []string
-	// Auto asks for every parameter, and Results for the results.
-	Auto, Results bool
-	// Filter's conditions on ret apply to Results, and the others to Args.
-	Filter string
-	// StringSize is the most bytes shown of a string; 0 means DefaultStringSize.
-	StringSize int
-}
 
 // Where is one site.
 type Where struct {
@@ -62,89 +40,23 @@ type Compiled struct {
 	// Filter is exact. Kernel passes at least what Filter does. Either may be nil, and results have no Kernel.
 	Filter *value.Filter
 	Kernel *KernelFilter
-	Notes  []string
+	Notes  diag.List
 	// ArgsUnknown says that every parameter was asked for, and nothing describes them.
 	ArgsUnknown bool
 	// chains names the values that a source expression reaches, perhaps through pointers.
 	chains []string
 }
 
-// SyntaxError is a mistake in a Request, whatever the site.
-type SyntaxError struct{ message string }
-
-func (e *SyntaxError) Error() string { return e.message }
-
-func syntaxf(format string, args ...any) error { return &SyntaxError{fmt.Sprintf(format, args...)} }
-
-// NameError says that a site has no such variable or member, or none of a type that fits. Another site may.
-type NameError struct{ message string }
-
-func (e *NameError) Error() string { return e.message }
-
-func namef(format string, args ...any) error { return &NameError{fmt.Sprintf(format, args...)} }
-
-// parsed is a Request without mistakes.
-type parsed struct {
-	args, ofResults []namedExpr
-	rets            []*format
-	onArgs, onRet   []*condition
-	stringSize      int
-}
-
-func (r Request) parse() (p parsed, err error) {
-	if r.StringSize < 0 || r.StringSize > MaxStringSize {
-		return p, syntaxf("--string-size must be from 1 to %d, to fit in one kernel event", MaxStringSize)
-	}
-	p.stringSize = cmp.Or(r.StringSize, DefaultStringSize)
-	for _, typed := range r.Args {
-		arg, err := parseArg(typed)
-		if err != nil {
-			return p, err
-		}
-		if slices.ContainsFunc(p.args, func(other namedExpr) bool { return other.name == arg.name }) {
-			return p, syntaxf("two values are called %s; name one with --arg NAME=EXPR", arg.name)
-		}
-		p.args = append(p.args, arg)
-	}
-	for _, typed := range r.OfResults {
-		e, err := parseArg(typed)
-		if err != nil {
-			return p, err
-		}
-		p.ofResults = append(p.ofResults, e)
-	}
-	if p.rets, err = parseRet(r.Ret); err != nil {
-		return p, err
-	}
-	p.onArgs, p.onRet, err = parseFilter(r.Filter)
-	return p, err
-}
-
-// Check returns the *SyntaxError that compiling r would, without needing a site.
-func (r Request) Check() error {
-	_, err := r.parse()
-	return err
-}
-
-// FiltersArgs reports whether the filter has a condition that only a function's entry can test.
-func (r Request) FiltersArgs() bool {
-	onArgs, _, _ := parseFilter(r.Filter)
-	return len(onArgs) > 0
-}
-
-// FiltersResults reports whether the filter has a condition that only a function's exit can test.
-func (r Request) FiltersResults() bool {
-	_, onRet, _ := parseFilter(r.Filter)
-	return len(onRet) > 0
-}
-
 // compiler is the work on one site.
 type compiler struct {
-	Where
-	parsed
-	reads
-	// goAssembly is set once the scope has been loaded.
-	isGo, goAssembly bool
+	where   Where
+	request parsedRequest
+	arch    *arch.Arch
+	// reads gathers what the kernel is to copy.
+	reads reads
+	isGo  bool
+	// goAssembly says that the function is Go assembly. It is set once the scope has been loaded.
+	goAssembly bool
 	// showsResults says that the request is for results too.
 	showsResults bool
 	// goConvention is set once it has been worked out.
@@ -156,9 +68,10 @@ type compiler struct {
 	scopeErr error
 	// named are the values that come before any variable: prototypes, USDT operands, results and --arg names.
 	named []namedObject
-	notes []string
+	notes diag.List
 }
 
+// namedObject is an object that the user can name, such as a parameter or a member.
 type namedObject struct {
 	name string
 	object
@@ -182,7 +95,7 @@ func newCompiler(w Where, r Request) (*compiler, error) {
 	}
 	w.AtEntry = w.AtEntry && w.Inline == nil && w.USDT == nil
 	return &compiler{
-		Where: w, parsed: p, reads: reads{arch: machine, pc: int64(w.Address)},
+		where: w, request: p, arch: machine, reads: reads{arch: machine, pc: int64(w.Address)},
 		isGo: w.File.IsGo(w.Address), showsResults: r.Results || r.Ret != "",
 	}, nil
 }
@@ -197,11 +110,11 @@ func Args(w Where, r Request) (*Compiled, error) {
 	var shown []namedObject
 	if r.Auto {
 		shown = c.parameters()
-	} else if len(c.args) > 0 || len(c.onArgs) > 0 {
-		c.parameters()
+	} else if len(c.request.args) > 0 || len(c.request.onArgs) > 0 {
+		c.parameters() // not shown, but expressions may name them
 	}
 	var aliases []namedObject
-	for _, arg := range c.args {
+	for _, arg := range c.request.args {
 		o, err := c.evaluate(arg.expr)
 		if err != nil {
 			return nil, err
@@ -215,11 +128,11 @@ func Args(w Where, r Request) (*Compiled, error) {
 		}
 	}
 	c.named = append(aliases, c.named...)
-	compiled, err := c.finish(shown, c.onArgs)
+	compiled, err := c.finish(shown, c.request.onArgs)
 	if err != nil {
 		return nil, err
 	}
-	compiled.ArgsUnknown = r.Auto && c.AtEntry && len(shown) == 0 && c.scope == nil && c.prototype() == nil
+	compiled.ArgsUnknown = r.Auto && c.where.AtEntry && len(shown) == 0 && c.scope == nil && c.prototype() == nil
 	return compiled, nil
 }
 
@@ -230,28 +143,29 @@ func Results(w Where, r Request) (*Compiled, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !r.Results && r.Ret == "" && len(c.onRet) == 0 {
+	if !r.Results && r.Ret == "" && len(c.request.onRet) == 0 {
 		return &Compiled{}, nil
 	}
-	if c.named, err = c.results(); err != nil {
+	c.named, err = c.results()
+	if err != nil {
 		return nil, err
 	}
 	c.atExit = true
 	if !r.Results && r.Ret == "" {
-		return c.finish(nil, c.onRet)
+		return c.finish(nil, c.request.onRet)
 	}
-	if len(c.ofResults) == 0 {
-		return c.finish(c.named, c.onRet)
+	if len(c.request.ofResults) == 0 {
+		return c.finish(c.named, c.request.onRet)
 	}
 	var shown []namedObject
-	for _, e := range c.ofResults {
+	for _, e := range c.request.ofResults {
 		o, err := c.evaluate(e.expr)
 		if err != nil {
 			return nil, err
 		}
 		shown = append(shown, namedObject{name: e.name, object: o})
 	}
-	return c.finish(shown, c.onRet)
+	return c.finish(shown, c.request.onRet)
 }
 
 // finish spends the event's room in order of need: the filter, what was asked for, then ever more detail of the rest.
@@ -267,17 +181,17 @@ func (c *compiler) finish(shown []namedObject, conditions []*condition) (*Compil
 				if n.automatic != automatic {
 					continue
 				}
-				c.refused = false
+				c.reads.refused = false
 				values[i] = c.show(n, level)
-				if c.refused && level == everything {
+				if c.reads.refused && level == everything {
 					c.noteLeftOut(n)
 				}
 			}
 		}
 	}
-	memory := c.addWitnesses()
-	compiled := &Compiled{Reads: c.list, Values: values, Memory: memory, Filter: filter, Notes: c.notes}
-	for _, arg := range c.args {
+	memory := c.reads.addWitnesses()
+	compiled := &Compiled{Reads: c.reads.list, Values: values, Memory: memory, Filter: filter, Notes: c.notes}
+	for _, arg := range c.request.args {
 		if arg.expr.isChain() {
 			compiled.chains = append(compiled.chains, arg.name)
 		}
@@ -291,9 +205,11 @@ func (c *compiler) finish(shown []namedObject, conditions []*condition) (*Compil
 // noteLeftOut words alike the notes on automatic values, so that a glob gives one and not hundreds.
 func (c *compiler) noteLeftOut(n namedObject) {
 	if n.automatic {
-		c.note("Some values are too large for one kernel event, and their parts are marked as left out or cut; choose the parts that you need with --arg.")
+		c.note("Some values are too large for one kernel event, and their parts are marked as left out or cut; " +
+			"choose the parts that you need with --arg.")
 	} else {
-		c.note("Parts of %s are left out or cut, as one kernel event has no room for them; ask for less, or for a smaller --string-size.", n.name)
+		c.note("Parts of %s are left out or cut, as one kernel event has no room for them; ask for less, "+
+			"or for a smaller --string-size.", n.name)
 	}
 }
 
@@ -301,10 +217,6 @@ func leftOut(v *value.Value) bool {
 	return v.Reason == noRoom || slices.ContainsFunc(v.Members, func(m value.Value) bool { return leftOut(&m) })
 }
 
-func (c *compiler) note(format string, args ...any) {
-	if note := fmt.Sprintf(format, args...); !slices.Contains(c.notes, note) {
-		c.notes = append(c.notes, note)
-	}
-}
+func (c *compiler) note(format string, args ...any) { c.notes.Add(diag.Notef(format, args...)) }
 
 func (c *compiler) littleEndian() bool { return c.arch.Order == binary.LittleEndian }

@@ -222,7 +222,7 @@ func TestALargeValueCostsTheOthersNothing(t *testing.T) {
 	if last := innermost(&c.Values[1]); last.At.Size != DefaultStringSize+1 || c.Values[2].Kind != value.Int {
 		t.Errorf("the later parameters became %+v and %+v", last, c.Values[2])
 	}
-	if len(c.Notes) != 1 || !strings.Contains(c.Notes[0], "marked as left out") {
+	if len(c.Notes) != 1 || !strings.Contains(c.Notes[0].Message, "marked as left out") {
 		t.Errorf("notes: %q", c.Notes)
 	}
 }

@@ -37,7 +37,8 @@ func parseFilter(typed string) (onArgs, onResults []*condition, err error) {
 		case !slices.ContainsFunc(names, isResultName):
 			onArgs = append(onArgs, c)
 		case slices.ContainsFunc(names, func(name string) bool { return !isResultName(name) }):
-			return nil, nil, syntaxf("in --filter '%s', a condition on a result can be joined to one on an argument only by &&", typed)
+			return nil, nil, syntaxf("in --filter '%s', a condition on a result can be joined to one on an argument "+
+				"only by &&", typed)
 		default:
 			onResults = append(onResults, c)
 		}
@@ -59,6 +60,7 @@ func (c *condition) subjects() (names []string) {
 	return names
 }
 
+// joined reads terms that op joins. && binds more tightly than ||.
 func (p *parser) joined(op value.Op) *condition {
 	c := &condition{op: op}
 	for more := true; more; more = p.accept(string(op)) {
@@ -97,14 +99,27 @@ func (p *parser) term() *condition {
 	return c
 }
 
-var mirrored = map[value.Op]value.Op{value.Less: value.Greater, value.LessEqual: value.GreaterEqual, value.Greater: value.Less, value.GreaterEqual: value.LessEqual}
+// mirrored gives, for each operator that orders its operands, the one that says the same with them swapped.
+var mirrored = map[value.Op]value.Op{
+	value.Less: value.Greater, value.LessEqual: value.GreaterEqual,
+	value.Greater: value.Less, value.GreaterEqual: value.LessEqual,
+}
 
+func isOrdering(op value.Op) bool { return mirrored[op] != "" }
+
+// comparisons are in the order in which the parser tries them, so <= comes before <.
+var comparisons = []value.Op{
+	value.Equal, value.NotEqual, value.LessEqual, value.GreaterEqual, value.Less, value.Greater, value.Glob, value.AnyBit,
+}
+
+// test reads what follows a value: a comparison, or nothing, which tests that the value is not zero.
 func (p *parser) test(left *expr) *condition {
 	c := &condition{op: value.NotEqual, left: left}
 	if p.accept("!~") {
-		return &condition{op: value.Not, terms: []*condition{p.checked(&condition{op: value.Glob, left: left, right: p.formatted()})}}
+		matches := p.checked(&condition{op: value.Glob, left: left, right: p.formatted()})
+		return &condition{op: value.Not, terms: []*condition{matches}}
 	}
-	for _, op := range []value.Op{value.Equal, value.NotEqual, value.LessEqual, value.GreaterEqual, value.Less, value.Greater, value.Glob, value.AnyBit} {
+	for _, op := range comparisons {
 		if !strings.HasPrefix(p.rest(), "&&") && p.accept(string(op)) {
 			c.op, c.right = op, p.formatted()
 			break
@@ -127,6 +142,7 @@ func (p *parser) test(left *expr) *condition {
 
 func isLiteral(e *expr) bool { return e.op == opNumber || e.op == opText }
 
+// checked fails the parser if the test makes no sense whatever the site.
 func (p *parser) checked(c *condition) *condition {
 	switch {
 	case isLiteral(c.left):

@@ -8,9 +8,17 @@ import (
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 )
 
+const (
+	// eightbyte is the unit in which the 64-bit conventions hand out registers and stack.
+	eightbyte = 8
+	// maxInRegisters is the size of the largest aggregate that they pass in integer registers.
+	maxInRegisters = 2 * eightbyte
+)
+
 // systemV is the x86-64 convention: a value of up to 16 bytes takes a register for each eight.
 type systemV struct{}
 
+// isX87 reports a long double, as opposed to a _Float128.
 func isX87(l leaf) bool { return l.isFloat() && l.Size > 8 && !strings.Contains(l.Tag, "128") }
 
 // hidesBits reports room at the end of a small type that alignment does not explain and no integer shares.
@@ -23,15 +31,17 @@ func hidesBits(t *debuginfo.Type, all []leaf) bool {
 			integersEnd = max(integersEnd, l.end())
 		}
 	}
-	atEnd := end > 0 && roundUp(end, max(t.Align, 1)) < t.Size && roundUp(integersEnd, 8) < t.Size
-	return t.Size <= 16 && (atEnd || hasGapAmongFloats(all))
+	atEnd := end > 0 && roundUp(end, max(t.Align, 1)) < t.Size && roundUp(integersEnd, eightbyte) < t.Size
+	return t.Size <= maxInRegisters && (atEnd || hasGapAmongFloats(all))
 }
 
 // hasGapAmongFloats reports such room before a member, in eight bytes that hold no integer.
 func hasGapAmongFloats(all []leaf) bool {
 	var end int64
 	for _, l := range all {
-		sharesInteger := slices.ContainsFunc(all, func(other leaf) bool { return !other.isFloat() && other.offset/8 == end/8 })
+		sharesInteger := slices.ContainsFunc(all, func(other leaf) bool {
+			return !other.isFloat() && other.offset/eightbyte == end/eightbyte
+		})
 		if l.offset > roundUp(end, max(l.Align, 1)) && !sharesInteger {
 			return true
 		}
@@ -41,13 +51,14 @@ func hasGapAmongFloats(all []leaf) bool {
 }
 
 // inRegisters returns nil, and takes nothing, for a value that goes in memory.
-func (systemV) inRegisters(f *frame, all []leaf) debuginfo.Location {
+func (systemV) inRegisters(f *allocator, all []leaf) debuginfo.Location {
+	// Each eightbyte is of the class INTEGER or SSE, or empty. An integer in it makes it INTEGER.
 	var integer, float [2]int
 	for _, l := range all {
-		if isX87(l) || l.offset >= 16 || l.offset%l.Size != 0 && l.bits == 0 {
+		if isX87(l) || l.offset >= maxInRegisters || l.offset%l.Size != 0 && l.bits == 0 {
 			return nil
 		}
-		for i := l.offset / 8; i < 2 && (i == l.offset/8 || l.end() > 8 && !l.isFloat()); i++ {
+		for i := l.offset / 8; i < 2 && (i == l.offset/eightbyte || l.end() > eightbyte && !l.isFloat()); i++ {
 			if l.isFloat() {
 				float[i] = 1 - integer[i]
 			} else {
@@ -61,16 +72,16 @@ func (systemV) inRegisters(f *frame, all []leaf) debuginfo.Location {
 	location := debuginfo.Location{}
 	for i := range int64(2) {
 		if integer[i]+float[i] > 0 {
-			location = append(location, f.inRegister(8*i, 8, float[i] > 0))
+			location = append(location, f.inRegister(eightbyte*i, eightbyte, float[i] > 0))
 		}
 	}
 	return location
 }
 
-func (s systemV) result(f *frame, t *debuginfo.Type) debuginfo.Location {
+func (s systemV) result(f *allocator, t *debuginfo.Type) debuginfo.Location {
 	all, ok := leaves(t)
 	switch {
-	case t.Kind == debuginfo.Opaque || !ok && t.Size <= 16:
+	case t.Kind == debuginfo.Opaque || !ok && t.Size <= maxInRegisters:
 		return f.giveUp()
 	case t.ByReference:
 	case hidesBits(t, all):
@@ -79,7 +90,7 @@ func (s systemV) result(f *frame, t *debuginfo.Type) debuginfo.Location {
 		if t.Size < 32 || strings.Contains(t.Tag, "long") {
 			return debuginfo.Nowhere(debuginfo.FloatRegister)
 		}
-	case t.Size <= 16:
+	case t.Size <= maxInRegisters:
 		if location := s.inRegisters(f.forResults(), all); location != nil {
 			return location
 		}
@@ -87,30 +98,32 @@ func (s systemV) result(f *frame, t *debuginfo.Type) debuginfo.Location {
 	return f.inCallersMemory()
 }
 
-func (s systemV) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
+func (s systemV) argument(f *allocator, t *debuginfo.Type) debuginfo.Location {
 	all, ok := leaves(t)
 	switch {
 	case t.ByReference:
 		return f.byAddress()
-	case t.Kind == debuginfo.Opaque || !ok && t.Size <= 16 || hidesBits(t, all):
+	case t.Kind == debuginfo.Opaque || !ok && t.Size <= maxInRegisters || hidesBits(t, all):
 		return f.giveUp()
 	case t.Kind == debuginfo.Int && t.Size == 16 && !f.fits(2, 0): // clang before 18 breaks the rules here
 		return f.giveUp()
-	case t.Size <= 16:
+	case t.Size <= maxInRegisters:
 		if location := s.inRegisters(f, all); location != nil {
 			return location
 		}
 	}
-	return f.onStack(roundUp(t.Size, 8), max(t.Align, 8))
+	return f.onStack(roundUp(t.Size, eightbyte), max(t.Align, eightbyte))
 }
 
 // aapcs is the arm64 convention.
 type aapcs struct{}
 
-// floatsIn counts the registers of a value that is one to four floats of one size, and is 0 for others.
+// floatsIn counts the registers of a homogeneous floating-point aggregate (HFA), which is
+// one to four floats of one size. It is 0 for other values.
 func floatsIn(t *debuginfo.Type) int {
 	all, ok := leaves(t)
-	if !ok || len(all) == 0 || slices.ContainsFunc(all, func(l leaf) bool { return !l.isFloat() || l.Size != all[0].Size }) {
+	differs := func(l leaf) bool { return !l.isFloat() || l.Size != all[0].Size }
+	if !ok || len(all) == 0 || slices.ContainsFunc(all, differs) {
 		return 0
 	}
 	if n := t.Size / all[0].Size; n <= 4 && n <= int64(len(all)) {
@@ -119,19 +132,20 @@ func floatsIn(t *debuginfo.Type) int {
 	return 0
 }
 
-func (a aapcs) result(f *frame, t *debuginfo.Type) debuginfo.Location {
-	if t.ByReference || t.Size > 16 && floatsIn(t) == 0 {
+func (a aapcs) result(f *allocator, t *debuginfo.Type) debuginfo.Location {
+	if t.ByReference || t.Size > maxInRegisters && floatsIn(t) == 0 {
 		return f.inCallersMemory()
 	}
 	return a.argument(f.forResults(), t)
 }
 
-func (aapcs) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
-	floats, words := floatsIn(t), int(roundUp(t.Size, 8)/8)
-	switch _, ok := leaves(t); {
+func (aapcs) argument(f *allocator, t *debuginfo.Type) debuginfo.Location {
+	floats, words := floatsIn(t), int(roundUp(t.Size, eightbyte)/eightbyte)
+	_, ok := leaves(t)
+	switch {
 	case t.Kind == debuginfo.Opaque || !ok && t.Size <= 64 && !t.ByReference:
 		return f.giveUp()
-	case t.ByReference || floats == 0 && t.Size > 16:
+	case t.ByReference || floats == 0 && t.Size > maxInRegisters:
 		return f.byAddress()
 	case floats > 0 && f.fits(0, floats):
 		f.floats += floats
@@ -145,19 +159,19 @@ func (aapcs) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
 		if f.fits(words, 0) {
 			location := debuginfo.Location{}
 			for i := range int64(words) {
-				location = append(location, f.inRegister(8*i, 8, false))
+				location = append(location, f.inRegister(eightbyte*i, eightbyte, false))
 			}
 			return location
 		}
 		f.used = len(f.registers)
 	}
-	return f.onStack(roundUp(t.Size, 8), min(max(t.Align, 8), 16))
+	return f.onStack(roundUp(t.Size, eightbyte), min(max(t.Align, eightbyte), 16))
 }
 
 // cdecl is the 32-bit x86 convention, with every argument on the stack.
 type cdecl struct{}
 
-func (cdecl) result(f *frame, t *debuginfo.Type) debuginfo.Location {
+func (cdecl) result(f *allocator, t *debuginfo.Type) debuginfo.Location {
 	results := f.forResults()
 	switch {
 	case t.Kind == debuginfo.Opaque || strings.HasPrefix(t.Tag, "complex"):
@@ -170,7 +184,7 @@ func (cdecl) result(f *frame, t *debuginfo.Type) debuginfo.Location {
 	return f.inCallersMemory()
 }
 
-func (cdecl) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
+func (cdecl) argument(f *allocator, t *debuginfo.Type) debuginfo.Location {
 	switch {
 	case t.ByReference:
 		return f.byAddress()
@@ -183,14 +197,14 @@ func (cdecl) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
 // plainWords is what the conventions of the other machines agree on: integers and pointers in the first registers.
 type plainWords struct{}
 
-func (p plainWords) result(f *frame, t *debuginfo.Type) debuginfo.Location {
+func (p plainWords) result(f *allocator, t *debuginfo.Type) debuginfo.Location {
 	if !isNumber(t) {
 		return f.giveUp()
 	}
 	return p.argument(f.forResults(), t)
 }
 
-func (plainWords) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
+func (plainWords) argument(f *allocator, t *debuginfo.Type) debuginfo.Location {
 	if !isNumber(t) || t.Kind == debuginfo.Float || t.Size > f.word() || !f.fits(1, 0) {
 		return f.giveUp()
 	}
@@ -208,23 +222,31 @@ type rust struct {
 
 func newRust(linkage, producer string) rust {
 	minor := minorVersion(producer, "rustc version 1.")
-	return rust{strings.HasPrefix(linkage, "_ZN") || strings.HasPrefix(linkage, "_R"), 79 <= minor && minor <= 95}
+	const firstChecked, lastChecked = 79, 95
+	return rust{
+		mangled:           strings.HasPrefix(linkage, "_ZN") || strings.HasPrefix(linkage, "_R"),
+		twoWordsByAddress: firstChecked <= minor && minor <= lastChecked,
+	}
 }
 
 // numbersOf returns the one or two numbers that a type is, with the variants of an enum laid over each other.
 func (rust) numbersOf(t *debuginfo.Type) (numbers []leaf, ok bool) {
 	all, ok := leaves(t)
 	slices.SortStableFunc(all, func(a, b leaf) int { return cmp.Compare(a.offset, b.offset) })
-	all = slices.CompactFunc(all, func(a, b leaf) bool { return a.offset == b.offset && a.Size == b.Size && a.isFloat() == b.isFloat() })
-	ok = ok && len(all) <= 2 && !slices.ContainsFunc(all, func(l leaf) bool { return l.inMemory }) && (len(all) < 2 || all[0].offset+all[0].Size <= all[1].offset)
-	return all, ok
+	all = slices.CompactFunc(all, func(a, b leaf) bool {
+		return a.offset == b.offset && a.Size == b.Size && a.isFloat() == b.isFloat()
+	})
+	inMemory := slices.ContainsFunc(all, func(l leaf) bool { return l.inMemory })
+	overlap := len(all) == 2 && all[0].offset+all[0].Size > all[1].offset
+	return all, ok && len(all) <= 2 && !inMemory && !overlap
 }
 
-func (r rust) result(f *frame, t *debuginfo.Type) debuginfo.Location {
-	switch _, ok := r.numbersOf(t); {
-	case t.Size > 16 && !ok || !ok && t.Size > 8 && r.twoWordsByAddress && r.mangled:
+func (r rust) result(f *allocator, t *debuginfo.Type) debuginfo.Location {
+	_, ok := r.numbersOf(t)
+	switch {
+	case t.Size > maxInRegisters && !ok || !ok && t.Size > eightbyte && r.twoWordsByAddress && r.mangled:
 		return f.inCallersMemory()
-	case !ok && t.Size > 8:
+	case !ok && t.Size > eightbyte:
 		return f.giveUp()
 	}
 	if location := r.argument(f.forResults(), t); location != nil {
@@ -233,16 +255,17 @@ func (r rust) result(f *frame, t *debuginfo.Type) debuginfo.Location {
 	return f.giveUp()
 }
 
-func (r rust) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
+func (r rust) argument(f *allocator, t *debuginfo.Type) debuginfo.Location {
 	numbers, ok := r.numbersOf(t)
+	hasWideNumber := ok && slices.ContainsFunc(numbers, func(l leaf) bool { return l.Size > eightbyte })
 	switch {
-	case t.Kind == debuginfo.Opaque || !r.mangled && !isNumber(t) || slices.ContainsFunc(numbers, func(l leaf) bool { return ok && l.Size > 8 }):
+	case t.Kind == debuginfo.Opaque || !r.mangled && !isNumber(t) || hasWideNumber:
 		return f.giveUp()
 	case t.Size == 0:
 		return debuginfo.Location{}
-	case !ok && t.Size <= 8:
+	case !ok && t.Size <= eightbyte:
 		return f.nextWord()
-	case !ok && t.Size <= 16 && !r.twoWordsByAddress:
+	case !ok && t.Size <= maxInRegisters && !r.twoWordsByAddress:
 		return f.giveUp()
 	case !ok:
 		return f.byAddress()
@@ -253,7 +276,7 @@ func (r rust) argument(f *frame, t *debuginfo.Type) debuginfo.Location {
 			location = append(location, f.inRegister(l.offset, l.Size, l.isFloat()))
 			continue
 		}
-		piece := f.onStack(8, 8)[0]
+		piece := f.onStack(eightbyte, eightbyte)[0]
 		piece.Offset, piece.Size = l.offset, l.Size
 		location = append(location, piece)
 	}

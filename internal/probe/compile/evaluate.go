@@ -2,12 +2,10 @@ package compile
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
-	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/probe/fetch"
 	"github.com/uprobe/uprobe/internal/text/suggest"
@@ -15,6 +13,7 @@ import (
 
 const commVariable = "$comm"
 
+// evaluate finds the type and the place of what an expression names.
 func (c *compiler) evaluate(e *expr) (object, error) {
 	switch e.op {
 	case opName:
@@ -37,7 +36,8 @@ func (c *compiler) evaluate(e *expr) (object, error) {
 		return o, err
 	}
 	if o.typ.Reference {
-		if o, err = c.dereference(o, e.operand); err != nil {
+		o, err = c.dereference(o, e.operand)
+		if err != nil {
 			return o, err
 		}
 	}
@@ -61,7 +61,8 @@ func (c *compiler) evaluate(e *expr) (object, error) {
 
 func constant(e *expr) object {
 	t := sized(debuginfo.Int, "u64", 8)
-	if t.Signed = e.negative; e.isFloat {
+	t.Signed = e.negative
+	if e.isFloat {
 		t = sized(debuginfo.Float, "f64", 8)
 	}
 	return object{typ: t, at: debuginfo.Held(debuginfo.Operand{Add: int64(e.number)})}
@@ -77,8 +78,8 @@ func (c *compiler) load(o object, displacement int64) object {
 	target := c.pointee(o, c.wordType())
 	if address, ok := target.address(); ok {
 		target.at = debuginfo.InMemory(address.Plus(displacement))
-		if c.positional(address) && address.Base == c.arch.SP && !fetch.WithinStack(displacement) {
-			c.distrust(address)
+		if c.isStackOrFile(address) && address.Base == c.arch.SP && !fetch.WithinStack(displacement) {
+			c.reads.distrust(address)
 			target.absolute = true
 		}
 	}
@@ -89,15 +90,17 @@ func (c *compiler) load(o object, displacement int64) object {
 	return target
 }
 
+// kernelOperand evaluates a word of the kernel's own syntax: a register, $stack, $comm or an address.
 func (c *compiler) kernelOperand(e *expr) (object, error) {
+	const maxSlotDigits = 5
 	sp, word := debuginfo.Register(c.arch.SP), int64(c.arch.WordSize)
 	slot, isSlot := strings.CutPrefix(e.text, "$stack")
 	switch {
 	case e.text == "@":
 		return c.load(c.untyped(debuginfo.Held(debuginfo.Operand{})), int64(e.number)), nil
 	case e.text == "@+":
-		offset, err := c.File.Offset(c.Address)
-		address, ok := debuginfo.Static(c.File.ELF(), c.arch.IP, e.number, uint64(offset))
+		offset, err := c.where.File.Offset(c.where.Address)
+		address, ok := debuginfo.Static(c.where.File.ELF(), c.arch.IP, e.number, uint64(offset))
 		if err != nil || !ok || c.arch.IP == "" {
 			return nowhere(c.wordType(), debuginfo.Computed), err
 		}
@@ -106,7 +109,7 @@ func (c *compiler) kernelOperand(e *expr) (object, error) {
 		return object{typ: c.textType(), at: debuginfo.Held(debuginfo.Register(commVariable)), unbounded: true}, nil
 	case e.text == "$retval":
 		return c.variable("ret")
-	case isSlot && isDigits(slot) && len(slot) < 6:
+	case isSlot && isDigits(slot) && len(slot) <= maxSlotDigits:
 		n, _ := strconv.ParseInt(slot, 10, 64)
 		o := c.load(c.untyped(debuginfo.Held(sp)), n*word)
 		o.inPlace = false // a string in the slot is a pointer to one
@@ -120,7 +123,8 @@ func (c *compiler) kernelOperand(e *expr) (object, error) {
 	if e.text != "$stack" {
 		r, ok := c.register(e.text[1:])
 		if !ok {
-			return object{}, namef("tracefs has no register %s on %s; arguments are in %s", e.text, c.arch.Name, cmp.Or(strings.Join(c.convention().Args, " "), "memory"))
+			return object{}, namef("tracefs has no register %s on %s; arguments are in %s",
+				e.text, c.arch.Name, cmp.Or(strings.Join(c.convention().Args, " "), "memory"))
 		}
 		name = r
 	}
@@ -128,129 +132,6 @@ func (c *compiler) kernelOperand(e *expr) (object, error) {
 	o.typed, o.next = true, c.goRegisterAfter(name)
 	return o, nil
 }
-
-func (c *compiler) variable(name string) (object, error) {
-	for _, n := range c.named {
-		if n.name == name {
-			return n.object, nil
-		}
-	}
-	if c.atExit {
-		return object{}, c.noSuchResult(name)
-	}
-	if c.scope != nil {
-		for _, v := range c.scope.Locals {
-			if strings.TrimPrefix(v.Name, "&") == name {
-				return c.fromVariable(v).object, nil
-			}
-		}
-	}
-	if digits, ok := strings.CutPrefix(name, "arg"); ok && isDigits(digits) {
-		return c.numberedArgument(digits)
-	}
-	if isResultName(name) {
-		if c.showsResults {
-			return object{}, syntaxf("--arg is read on entry, before there is a %s; leave it out, as results are read anyway, and give their type with --ret", name)
-		}
-		return object{}, syntaxf("--arg is read on entry, before there is a %s; replace it with --return or --ret TYPE", name)
-	}
-	if i := slices.IndexFunc(c.named, func(n namedObject) bool { return n.name == "this" }); i >= 0 {
-		if member, err := c.selectMember(c.named[i].object, &expr{text: name, operand: &expr{}}); err == nil {
-			return member, nil
-		}
-	}
-	if global, ok := c.global(name); ok {
-		return global, nil
-	}
-	if name == "comm" {
-		return c.kernelOperand(&expr{text: commVariable})
-	}
-	return object{}, c.noSuchVariable(name)
-}
-
-// fromVariable undoes Go's way of naming &x the pointer to an x that moved to the heap.
-func (c *compiler) fromVariable(v debuginfo.Variable) namedObject {
-	o := object{typ: v.Type, at: v.Location}
-	if name, moved := strings.CutPrefix(v.Name, "&"); moved {
-		if target, err := v.Type.Target(); err == nil {
-			return namedObject{name: name, object: c.pointee(o, target), automatic: true}
-		}
-	}
-	return namedObject{name: v.Name, object: o, automatic: true}
-}
-
-func (c *compiler) global(name string) (object, bool) {
-	if c.isGo && !strings.Contains(name, ".") {
-		folder := strings.LastIndex(c.Func.Name, "/") + 1
-		pkg, _, _ := strings.Cut(c.Func.Name[folder:], ".")
-		name = c.Func.Name[:folder] + pkg + "." + name
-	}
-	if c.Debug != nil {
-		v, err := c.Debug.Global(name, c.Address)
-		if v != nil {
-			return object{typ: v.Type, at: v.Location}, true
-		}
-		c.scopeErr = cmp.Or(c.scopeErr, err)
-	}
-	if symbol, ok := c.File.Variable(name); ok {
-		return c.symbolObject(uint64(symbol.Address), int64(symbol.Size)), true
-	}
-	return object{}, false
-}
-
-// symbolObject is a global of which only the size is known. One that is larger than a word is an array or struct.
-func (c *compiler) symbolObject(address uint64, size int64) object {
-	at, ok := debuginfo.Static(c.File.ELF(), c.arch.IP, address, uint64(c.Address))
-	if !ok {
-		return nowhere(c.wordType(), debuginfo.Computed)
-	}
-	o := c.untyped(debuginfo.InMemory(at))
-	if o.inPlace = size != o.typ.Size; 0 < size && size < o.typ.Size {
-		o.typ.Size = size
-	}
-	return o
-}
-
-func (c *compiler) noSuchVariable(name string) error {
-	site := cmp.Or(c.Name, c.Func.Name, c.Address.String())
-	var names []string
-	for _, n := range c.named {
-		names = append(names, n.name)
-	}
-	if c.scope != nil {
-		for _, v := range c.scope.Locals {
-			names = append(names, v.Name)
-		}
-	}
-	hint := suggest.Hint(suggest.Nearest(name, slices.Values(names)))
-	switch {
-	case c.scopeErr != nil:
-		return namef("cannot find %s in %s: %v", name, site, c.scopeErr)
-	case c.scope == nil && names == nil:
-		return namef("cannot find %s, as %s has no debug information; %suse --arg %s=arg1:TYPE", name, site, c.debugInfoAdvice(), name)
-	case hint == "":
-		hint = "; `uprobe vars` lists what it has"
-	}
-	return namef("%s has no variable %s%s", site, name, hint)
-}
-
-// debugInfoAdvice says how the site's language gets debug information, as the start of a list of remedies.
-func (c *compiler) debugInfoAdvice() string {
-	switch {
-	case c.goAssembly:
-		return "it is assembly, so "
-	case c.isGo:
-		return "build without -s and -w in -ldflags, or "
-	case IsRust(c.Func):
-		return "build with debuginfo=2 (debug = true for cargo), or "
-	}
-	return "build with -g, install its debug package, or "
-}
-
-var rustName = regexp.MustCompile(`^(_R|_ZN.*17h[0-9a-f]{16}E)`)
-
-// IsRust reports a function whose name rustc mangled.
-func IsRust(fn elfsym.Symbol) bool { return rustName.MatchString(fn.Linkage) }
 
 func (c *compiler) dereference(o object, source *expr) (object, error) {
 	if o.untyped {
@@ -295,7 +176,8 @@ func (c *compiler) selectMember(o object, e *expr) (object, error) {
 	var names []string
 	all := members(o)
 	for _, m := range all {
-		if names = append(names, m.name); m.name == e.text {
+		names = append(names, m.name)
+		if m.name == e.text {
 			return m.object, nil
 		}
 	}
@@ -309,8 +191,15 @@ func (c *compiler) selectMember(o object, e *expr) (object, error) {
 	if len(names) == 0 {
 		return o, namef("%s is %s, which has no members", e.operand.source, o.typ.Name)
 	}
-	hint := suggest.Hint(suggest.Nearest(e.text, slices.Values(names)))
-	return o, namef("%s has no member %s%s", o.typ.Name, e.text, cmp.Or(hint, "; it has "+strings.Join(names[:min(len(names), maxMembers)], ", ")))
+	return o, namef("%s has no member %s%s", o.typ.Name, e.text, nearestOrAll(e.text, names))
+}
+
+// nearestOrAll ends an error about a name with the names that are like it, or else with those that there are.
+func nearestOrAll(name string, names []string) string {
+	if hint := suggest.Hint(suggest.Nearest(name, slices.Values(names))); hint != "" {
+		return hint
+	}
+	return "; it has " + strings.Join(names[:min(len(names), maxMembers)], ", ")
 }
 
 func (c *compiler) index(o object, e *expr) (object, error) {

@@ -10,7 +10,6 @@ import (
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/model/value"
 	"github.com/uprobe/uprobe/internal/probe/fetch"
-	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
 func (c *compiler) compileFilter(conditions []*condition) (*value.Filter, error) {
@@ -48,7 +47,8 @@ func (c *compiler) condition(cond *condition) (value.Filter, error) {
 	if right.op == opText && !isSymbolic(left.typ, right.text, cond.op) {
 		return c.textTest(cond, left)
 	}
-	if f.Left, err = c.numeric(left, cond.left); err != nil {
+	f.Left, err = c.numeric(left, cond.left)
+	if err != nil {
 		return f, err
 	}
 	if cond.mask == nil {
@@ -57,26 +57,33 @@ func (c *compiler) condition(cond *condition) (value.Filter, error) {
 			return f, err
 		}
 	}
-	if f.Right, err = c.comparand(right, left.typ, f.Left); err != nil || cond.mask == nil {
+	f.Right, err = c.comparand(right, left.typ, f.Left)
+	if err != nil {
+		return f, err
+	}
+	if cond.mask == nil {
 		// As in C, -1 is also the unsigned number that has every bit set.
-		if err == nil && right.negative && !f.Left.At.Signed && f.Left.Kind != value.Float && f.Left.More == nil && mirrored[f.Op] == "" {
+		isUnsigned := !f.Left.At.Signed && f.Left.Kind != value.Float && f.Left.More == nil
+		if right.negative && isUnsigned && !isOrdering(f.Op) {
 			f.Right.At = value.Field{Add: fit(f.Right.At.Add, f.Left.At)}
 		}
-		return f, err
+		return f, nil
 	}
 	mask, err := c.comparand(cond.mask, left.typ, f.Left)
 	if err != nil {
 		return f, err
 	}
 	if mask.At.Size != 0 || f.Right.At.Size != 0 || f.Right.At.Add&^mask.At.Add != 0 {
-		return f, syntaxf("in (%s & M) %s V, M and V must be constants, and V must have only bits of M", cond.left.source, f.Op)
+		return f, syntaxf("in (%s & M) %s V, M and V must be constants, and V must have only bits of M",
+			cond.left.source, f.Op)
 	}
 	return maskedEqual(f, mask.At.Add), nil
 }
 
 // isSymbolic reports text that stands for a number: a character, or the name of an enum's constant.
 func isSymbolic(t *debuginfo.Type, text string, op value.Op) bool {
-	return op != value.Glob && (t.Kind == debuginfo.Enum || (t.Kind == debuginfo.Char || t.Kind == debuginfo.Int) && utf8.RuneCountInString(text) == 1)
+	isCharacter := (t.Kind == debuginfo.Char || t.Kind == debuginfo.Int) && utf8.RuneCountInString(text) == 1
+	return op != value.Glob && (t.Kind == debuginfo.Enum || isCharacter)
 }
 
 // maskedEqual spells (x & mask) == v with tests of single bits.
@@ -86,8 +93,10 @@ func maskedEqual(f value.Filter, mask uint64) value.Filter {
 	}
 	want := f.Right.At.Add
 	equal := value.Filter{Op: value.And, Terms: []value.Filter{{Op: value.Not, Terms: []value.Filter{anyOf(mask &^ want)}}}}
-	for ; want != 0; want &= want - 1 {
-		equal.Terms = append(equal.Terms, anyOf(want&-want))
+	for want != 0 {
+		lowestBit := want & -want
+		equal.Terms = append(equal.Terms, anyOf(lowestBit))
+		want &^= lowestBit
 	}
 	if f.Op == value.NotEqual {
 		return value.Filter{Op: value.Not, Terms: []value.Filter{equal}}
@@ -108,14 +117,17 @@ func (c *compiler) numeric(o object, source *expr) (*value.Value, error) {
 	return c.forFilter(o, source, 0)
 }
 
+// forFilter describes a value that a filter tests. Unlike one that is shown, it has to fit whole.
 func (c *compiler) forFilter(o object, source *expr, stringSize int) (*value.Value, error) {
-	s := shower{compiler: c, detail: everything, scale: 1, parts: maxParts, stringSize: stringSize}
+	s := valueBuilder{compiler: c, reads: &c.reads, detail: everything, scale: 1, parts: maxParts, stringSize: stringSize}
 	v := s.value(o, position{})
-	if c.refused {
+	if c.reads.refused {
 		return nil, syntaxf("the filter needs more values than one kernel event has room for; test fewer strings")
 	}
-	if v.Name = source.source; v.Kind == value.Missing {
-		c.note("In %s the filter cannot test %s, which is %s; that condition never holds there.", c.Name, v.Name, v.Reason)
+	v.Name = source.source
+	if v.Kind == value.Missing {
+		c.note("In %s the filter cannot test %s, which is %s; that condition never holds there.",
+			c.where.Name, v.Name, v.Reason)
 	}
 	return &v, nil
 }
@@ -129,7 +141,8 @@ func (c *compiler) comparand(e *expr, t *debuginfo.Type, left *value.Value) (*va
 	var names []string
 	if e.op == opName || e.op == opText {
 		for _, label := range t.Labels {
-			if names = append(names, label.Name); e.text == label.Name || strings.HasSuffix(e.text, "::"+label.Name) {
+			names = append(names, label.Name)
+			if e.text == label.Name || strings.HasSuffix(e.text, "::"+label.Name) {
 				return number(label.Number)
 			}
 		}
@@ -147,9 +160,9 @@ func (c *compiler) comparand(e *expr, t *debuginfo.Type, left *value.Value) (*va
 	}
 	o, err := c.evaluate(e)
 	if err != nil && names != nil {
-		hint := cmp.Or(suggest.Hint(suggest.Nearest(e.text, slices.Values(names))), "; it has "+strings.Join(names[:min(len(names), maxMembers)], ", "))
-		return nil, namef("%s has no constant %s%s", t.Name, e.text, hint)
-	} else if err != nil {
+		return nil, namef("%s has no constant %s%s", t.Name, e.text, nearestOrAll(e.text, names))
+	}
+	if err != nil {
 		return nil, err
 	}
 	return c.numeric(o, e)
@@ -162,26 +175,36 @@ func (c *compiler) textTest(cond *condition, left object) (f value.Filter, err e
 		return f, syntaxf("a filter compares at most %d bytes of a string", MaxStringSize-1)
 	}
 	if left.untyped {
-		if left, err = c.convert(left, &format{name: map[bool]string{false: "cstring", true: "string"}[c.isGo]}, cond.left.source); err != nil {
+		asText := &format{name: "cstring"}
+		if c.isGo {
+			asText.name = "string"
+		}
+		left, err = c.convert(left, asText, cond.left.source)
+		if err != nil {
 			return f, err
 		}
 	}
-	size := max(c.stringSize, len(text)+1)
+	size := max(c.request.stringSize, len(text)+1)
 	if _, isPrefix := literalPrefix(text); cond.op == value.Glob && !isPrefix {
 		size = max(size, fetch.MaxBlock-1)
 	}
 	f = value.Filter{Op: cond.op, Text: []byte(text)}
-	if f.Left, err = c.forFilter(left, cond.left, size); err != nil {
+	f.Left, err = c.forFilter(left, cond.left, size)
+	if err != nil {
 		return f, err
 	}
-	switch kind := innermost(f.Left).Kind; {
-	case cond.mask == nil && slices.Contains([]value.Kind{value.String, value.Bytes, value.KernelString, value.Enum, value.Interface, value.Missing}, kind):
-		return f, nil
-	default:
-		return f, namef("%s is %s, which cannot be compared with text; if it points to some, write %[1]s:cstring", cond.left.source, left.typ.Name)
+	if cond.mask != nil || !slices.Contains(comparableWithText, innermost(f.Left).Kind) {
+		return f, namef("%s is %s, which cannot be compared with text; if it points to some, write %[1]s:cstring",
+			cond.left.source, left.typ.Name)
 	}
+	return f, nil
 }
 
+var comparableWithText = []value.Kind{
+	value.String, value.Bytes, value.KernelString, value.Enum, value.Interface, value.Missing,
+}
+
+// innermost returns what a chain of pointers leads to.
 func innermost(v *value.Value) *value.Value {
 	for v.Kind == value.Pointer {
 		v = &v.Members[0]

@@ -15,7 +15,7 @@ const goDictionary = ".dict"
 // addDictionary restores the hidden parameter of a generic Go function, which optimised DWARF omits.
 // It comes first, or after a receiver. A closure inside such a function has none.
 func (c *compiler) addDictionary() {
-	name, params := c.Func.Name, c.scope.Params
+	name, params := c.where.Func.Name, c.scope.Params
 	method := name[strings.LastIndex(name, "]")+1:]
 	if !strings.Contains(name, "[go.shape.") || strings.HasPrefix(name, "type:") || slices.ContainsFunc(params, func(v debuginfo.Variable) bool { return v.Name == goDictionary }) {
 		return
@@ -69,7 +69,7 @@ var assemblyWithRegisters = []string{"runtime.", "runtime/", "reflect.", "syscal
 // it away by DWARF that lists nothing for a function that has arguments. scope may be nil.
 func (c *compiler) isAssembly(scope *debuginfo.Scope) bool {
 	const marksAssembly = 18
-	fn, isGo := c.File.GoFunctionAt(c.Address)
+	fn, isGo := c.where.File.GoFunctionAt(c.where.Address)
 	if !isGo || fn.Assembly || scope == nil || minorVersion(scope.Producer, "go1.") >= marksAssembly {
 		return fn.Assembly
 	}
@@ -79,18 +79,20 @@ func (c *compiler) isAssembly(scope *debuginfo.Scope) bool {
 // goUsesStack reports a Go function that takes all its arguments on the stack, and leaves its results there.
 func (c *compiler) goUsesStack() bool {
 	switch {
-	case len(c.arch.Go.Args) == 0 || c.Func.Suffix == ".abi0":
+	case len(c.arch.Go.Args) == 0 || c.where.Func.Suffix == ".abi0":
 		return true
 	case c.goAssembly:
-		privileged := slices.ContainsFunc(assemblyWithRegisters, func(prefix string) bool { return strings.HasPrefix(c.Func.Name, prefix) })
-		return !privileged || c.Code == nil || !c.Code.TakesRegister(c.Func, c.arch.Go.Args[0])
+		privileged := slices.ContainsFunc(assemblyWithRegisters, func(prefix string) bool {
+			return strings.HasPrefix(c.where.Func.Name, prefix)
+		})
+		return !privileged || c.where.Code == nil || !c.where.Code.TakesRegister(c.where.Func, c.arch.Go.Args[0])
 	case c.scope != nil:
 		return !strings.Contains(c.scope.Producer, "regabi")
 	}
-	if info, err := buildinfo.Read(c.File.OSFile()); err == nil && minorVersion(info.GoVersion, "go1.") > 0 {
+	if info, err := buildinfo.Read(c.where.File.OSFile()); err == nil && minorVersion(info.GoVersion, "go1.") > 0 {
 		return minorVersion(info.GoVersion, "go1.") < goRegistersSince[c.arch.Name]
 	}
-	_, hasRecentTable := c.File.GoFunctionAt(c.Address)
+	_, hasRecentTable := c.where.File.GoFunctionAt(c.where.Address)
 	return !hasRecentTable
 }
 
@@ -111,7 +113,7 @@ func (c *compiler) goRegisterAfter(register string) *object {
 func (c *compiler) afterUnknownArguments(types []*debuginfo.Type, locations []debuginfo.Location) {
 	const unknownSize = "on the stack, after arguments of unknown size"
 	word, convention, skipped := int64(c.arch.WordSize), c.convention(), int64(-1)
-	fn, ok := c.File.GoFunctionAt(c.Address)
+	fn, ok := c.where.File.GoFunctionAt(c.where.Address)
 	if last := len(types) - 1; ok && last >= 0 && len(convention.Args) == 0 && locations[last] != nil {
 		size := locations[last][0].At.Add + types[last].Size - convention.StackArgs
 		skipped = roundUp(int64(fn.ArgsSize), word) - roundUp(size, word)

@@ -31,6 +31,7 @@ const (
 	maxKernelExpr = 2000
 )
 
+// opposite gives the operator that results from negating a condition.
 var opposite = map[value.Op]value.Op{
 	value.Equal: value.NotEqual, value.NotEqual: value.Equal, value.And: value.Or, value.Or: value.And,
 	value.Less: value.GreaterEqual, value.GreaterEqual: value.Less, value.Greater: value.LessEqual, value.LessEqual: value.Greater,
@@ -57,13 +58,17 @@ func (c *Compiled) kernelField(f value.Field) (KernelField, bool) {
 	if f.Signed {
 		letter = "s"
 	}
-	return KernelField{from, fmt.Sprint(letter, width)}, ok && f.Shift == 0 && slices.Contains([]int{8, 16, 32, 64}, width)
+	wholeBytes := f.Shift == 0 && slices.Contains([]int{8, 16, 32, 64}, width)
+	return KernelField{From: from, Type: fmt.Sprint(letter, width)}, ok && wholeBytes
 }
 
-// numberTest returns a test in the kernel's syntax, with %s for the field. The kernel would wrap a constant that the field cannot hold.
+// numberTest returns a test in the kernel's syntax, with %s for the field. The kernel would wrap a constant that the
+// field cannot hold.
 func numberTest(f *value.Filter, negated bool) (test string, ok bool) {
 	left, right := f.Left, f.Right
-	if left.Kind == value.Missing || left.Kind == value.Float || len(left.More) > 0 || right.Kind != value.Int || right.At.Size != 0 {
+	isInteger := left.Kind != value.Missing && left.Kind != value.Float && len(left.More) == 0
+	isConstant := right.Kind == value.Int && right.At.Size == 0
+	if !isInteger || !isConstant {
 		return "", false
 	}
 	n, negative := right.At.Add, right.At.Signed && int64(right.At.Add) < 0
@@ -76,32 +81,34 @@ func numberTest(f *value.Filter, negated bool) (test string, ok bool) {
 	}
 	if negated && op == value.AnyBit {
 		return "!(%s & " + constant + ")", true
-	} else if negated {
+	}
+	if negated {
 		op = opposite[op]
 	}
 	return "%s " + string(op) + " " + constant, true
 }
 
-// relaxer writes a filter for the kernel, taking for true each test that the kernel cannot make.
-type relaxer struct {
-	*Compiled
-	order  binary.ByteOrder
-	fields []KernelField
+// kernelFilterWriter writes a filter for the kernel, taking for true each test that the kernel cannot make.
+type kernelFilterWriter struct {
+	compiled *Compiled
+	order    binary.ByteOrder
+	fields   []KernelField
 }
 
 func (c *Compiled) kernelFilter(order binary.ByteOrder) *KernelFilter {
 	if c.Filter == nil {
 		return nil
 	}
-	r := relaxer{Compiled: c, order: order}
-	if expr := r.relax(c.Filter, false); expr != "" && len(expr) <= maxKernelExpr {
+	r := kernelFilterWriter{compiled: c, order: order}
+	expr := r.relax(c.Filter, false)
+	if expr != "" && len(expr) <= maxKernelExpr {
 		return &KernelFilter{Fields: r.fields, Expr: expr}
 	}
 	return nil
 }
 
 // relax returns "" for a condition that passes everything.
-func (r *relaxer) relax(f *value.Filter, negated bool) string {
+func (r *kernelFilterWriter) relax(f *value.Filter, negated bool) string {
 	switch {
 	case f.Op == value.Not:
 		return r.relax(&f.Terms[0], !negated)
@@ -125,7 +132,7 @@ func (r *relaxer) relax(f *value.Filter, negated bool) string {
 }
 
 // join drops the fields after the first few if it drops the terms that use them.
-func (r *relaxer) join(op value.Op, terms []string, keepFields int) string {
+func (r *kernelFilterWriter) join(op value.Op, terms []string, keepFields int) string {
 	if op == value.Or && slices.Contains(terms, "") {
 		r.fields = r.fields[:keepFields]
 		return ""
@@ -140,21 +147,25 @@ func joinTerms(op value.Op, terms []string) string {
 	return "(" + strings.Join(terms, " "+string(op)+" ") + ")"
 }
 
-func (r *relaxer) test(f value.Field, test string) string {
-	field, ok := r.kernelField(f)
-	i := slices.IndexFunc(r.fields, func(have KernelField) bool { return have.Type == field.Type && sameExpr(have.From, field.From) })
+func (r *kernelFilterWriter) test(f value.Field, test string) string {
+	field, ok := r.compiled.kernelField(f)
+	i := slices.IndexFunc(r.fields, func(have KernelField) bool {
+		return have.Type == field.Type && sameExpr(have.From, field.From)
+	})
 	if !ok || i < 0 && len(r.fields) == maxKernelFields {
 		return ""
 	}
 	if i < 0 {
-		i, r.fields = len(r.fields), append(r.fields, field)
+		i = len(r.fields)
+		r.fields = append(r.fields, field)
 	}
 	return fmt.Sprintf(test, fmt.Sprint("f", i))
 }
 
 // relaxText compares the start of a string as integers, which needs none of the kernel's unbounded strings.
-func (r *relaxer) relaxText(f *value.Filter, negated bool) string {
+func (r *kernelFilterWriter) relaxText(f *value.Filter, negated bool) string {
 	v := innermost(f.Left)
+	// whole says that the text must end after want, and decisive that comparing want settles the test.
 	want, whole, decisive := string(f.Text), true, true
 	if f.Op == value.Glob {
 		want, decisive = literalPrefix(want)
@@ -162,7 +173,9 @@ func (r *relaxer) relaxText(f *value.Filter, negated bool) string {
 		decisive = decisive || whole
 	}
 	negated = negated != (f.Op == value.NotEqual)
-	if v.Kind != value.String && v.Kind != value.Bytes || mirrored[f.Op] != "" || strings.Contains(want, "\x00") || v.Count > 0 && len(want) >= v.Count {
+	isText := v.Kind == value.String || v.Kind == value.Bytes
+	fillsArray := v.Count > 0 && len(want) >= v.Count // and so has no NUL after it
+	if !isText || isOrdering(f.Op) || strings.Contains(want, "\x00") || fillsArray {
 		return ""
 	}
 	if whole && v.Length == nil {
@@ -193,7 +206,7 @@ func (r *relaxer) relaxText(f *value.Filter, negated bool) string {
 	return r.join(join, terms, before)
 }
 
-func (r *relaxer) decode(chunk string) uint64 {
+func (r *kernelFilterWriter) decode(chunk string) uint64 {
 	var word [8]byte
 	if r.order == binary.BigEndian {
 		copy(word[8-len(chunk):], chunk)

@@ -13,11 +13,13 @@ func (r *Request) AddKey(typed string) (name string, onReturn bool, err error) {
 	if isName && slices.ContainsFunc(r.Args, func(arg string) bool { return nameOf(arg) == typed }) {
 		return typed, false, nil
 	}
-	switch onReturn = isResultName(key.expr.root()); {
+	onReturn = isResultName(key.expr.root())
+	switch {
 	case onReturn && isName && key.expr.op == opName:
 		r.Results = true
 	case onReturn:
-		r.Results, r.OfResults = true, append(r.OfResults, typed)
+		r.Results = true
+		r.OfResults = append(r.OfResults, typed)
 	case !slices.Contains(r.Args, typed):
 		r.Args = append(r.Args, typed)
 	}

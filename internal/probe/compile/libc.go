@@ -21,12 +21,12 @@ type prototype struct {
 // prototype returns that of a C library function, or nil. It is preferred to the library's DWARF, which
 // has no parameters for assembly, gives internal names, and would show the insides of FILE and DIR.
 func (c *compiler) prototype() *prototype {
-	if !c.AtEntry {
+	if !c.where.AtEntry {
 		return nil
 	}
 	for line := range strings.Lines(libcPrototypes) {
 		names, rest, _ := strings.Cut(line, " ")
-		if strings.Contains(names, c.Name) && slices.Contains(strings.Split(names, ","), c.Name) && c.inLibc() {
+		if strings.Contains(names, c.where.Name) && slices.Contains(strings.Split(names, ","), c.where.Name) && c.inLibc() {
 			if c.inMusl() { // its file offsets have 64 bits on every machine
 				rest = strings.ReplaceAll(rest, "off_t", "s64")
 			}
@@ -39,16 +39,16 @@ func (c *compiler) prototype() *prototype {
 // inMusl goes by what only musl's libc does: it is the dynamic linker too, whose second stage it exports.
 // Some builds have no soname.
 func (c *compiler) inMusl() bool {
-	if needed, _ := c.File.ELF().ImportedLibraries(); len(needed) > 0 || c.File.ELF().Type != elf.ET_DYN {
+	if needed, _ := c.where.File.ELF().ImportedLibraries(); len(needed) > 0 || c.where.File.ELF().Type != elf.ET_DYN {
 		return false
 	}
-	found, _ := c.File.Lookup("__dls2b")
+	found, _ := c.where.File.Lookup("__dls2b")
 	return len(found) > 0
 }
 
 func (c *compiler) inLibc() bool {
-	names, _ := c.File.ELF().DynString(elf.DT_SONAME)
-	for _, name := range append(names, path.Base(c.File.Path())) {
+	names, _ := c.where.File.ELF().DynString(elf.DT_SONAME)
+	for _, name := range append(names, path.Base(c.where.File.Path())) {
 		for _, prefix := range []string{"libc.so", "libc.musl", "ld-musl-", "libpthread.so", "libdl.so"} {
 			if strings.HasPrefix(name, prefix) {
 				return true
@@ -74,7 +74,7 @@ func (c *compiler) prototypeParameters(p *prototype) []namedObject {
 	for _, param := range p.params {
 		types = append(types, c.passedType(param.expr.format))
 	}
-	locations, _ := c.place(types, nil)
+	locations, _ := c.assignLocations(types, nil)
 	for i, param := range p.params {
 		o := object{typ: types[i], at: locations[i]}
 		if o.at == nil {

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"encoding/binary"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -89,9 +88,9 @@ func (c *compiler) pointee(o object, t *debuginfo.Type) object {
 		return nowhere(t, reason)
 	}
 	target := object{typ: t, at: debuginfo.InMemory(address), extent: t.Size, through: o.through, within: o.within}
-	if !c.positional(address) {
+	if !c.isStackOrFile(address) {
 		target.through = append(slices.Clip(o.through), address)
-		c.distrust(address)
+		c.reads.distrust(address)
 	}
 	return target
 }
@@ -110,8 +109,8 @@ func (o object) operand() (debuginfo.Operand, string) {
 	}
 }
 
-// positional reports an address in the stack or the file. It is always valid, and changes if the probe moves.
-func (c *compiler) positional(o debuginfo.Operand) bool {
+// isStackOrFile reports an address in the stack or the file. It is always valid, and changes if the probe moves.
+func (c *compiler) isStackOrFile(o debuginfo.Operand) bool {
 	return len(o.Loads) == 0 && o.Base != "" && (o.Base == c.arch.SP || o.Base == c.arch.IP)
 }
 
@@ -132,13 +131,13 @@ func (c *compiler) number(o object, size int64) (f value.Field, reason string) {
 	case size < 1 || size > 8 || into+size > p.Size:
 		return f, "split between places in a way that is not supported"
 	case p.InMemory:
-		f, reason = c.memory(p.At.Plus(into), int(size))
-	case c.positional(p.At) && !o.typed:
+		f, reason = c.reads.memory(p.At.Plus(into), int(size))
+	case c.isStackOrFile(p.At) && !o.typed:
 		return f, "an address that is not stored anywhere"
 	case into > 0 && (c.arch.Order == binary.BigEndian || p.At.Add != 0 && p.At.Base != ""):
 		return f, debuginfo.Computed
 	default:
-		f, reason = c.word(p.At)
+		f, reason = c.reads.word(p.At)
 		shift += into * 8
 	}
 	if f.Size == 0 {
@@ -163,7 +162,8 @@ func members(o object) (all []namedObject) {
 			if index, ok := strings.CutPrefix(name, "__"); ok && isDigits(index) { // Rust's tuples
 				name = index
 			}
-			switch visits++; {
+			visits++
+			switch {
 			case visits > maxVisits:
 				return
 			case name == "":
@@ -182,70 +182,3 @@ func members(o object) (all []namedObject) {
 }
 
 func isDigits(s string) bool { return s != "" && strings.Trim(s, "0123456789") == "" }
-
-// inner finds a member at any depth, as libraries wrap theirs differently from version to version.
-func inner(o object, kind debuginfo.Kind, names ...string) (object, bool) {
-	const maxVisits = 64
-	queue := []object{o}
-	for i := 0; i < len(queue) && i < maxVisits; i++ {
-		for _, m := range queue[i].typ.Members {
-			if m.Type.Kind == kind && slices.Contains(names, m.Name) {
-				return queue[i].member(m), true
-			}
-			queue = append(queue, queue[i].member(m))
-		}
-	}
-	return object{}, false
-}
-
-// sequence is a string or slice that knows its length.
-type sequence struct {
-	data, length object
-	// elem is nil for text.
-	elem *debuginfo.Type
-}
-
-// rustUnsized names the target of a Rust pointer that carries a length. That may be a struct which only ends in the elements.
-func rustUnsized(t *debuginfo.Type) string {
-	if len(t.Members) != 2 || t.Members[0].Name != "data_ptr" {
-		return ""
-	}
-	for _, pointer := range []string{"&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<", "Box<"} {
-		if target, ok := strings.CutPrefix(t.Tag, pointer); ok {
-			target, _, _ = strings.Cut(target, ",")
-			return target
-		}
-	}
-	return ""
-}
-
-func asSequence(o object) (s sequence, ok bool) {
-	t := o.typ
-	if o.length != nil {
-		return sequence{data: o, length: *o.length}, true
-	}
-	if t.Kind != debuginfo.Struct {
-		return s, false
-	}
-	unsized := rustUnsized(t)
-	isRustSlice := strings.HasPrefix(unsized, "[")
-	isVec := strings.HasPrefix(t.Tag, "Vec<") && len(t.Members) == 2 && t.Members[0].Name == "buf"
-	isText := t.GoKind == reflect.String || strings.HasPrefix(t.Tag, "basic_string<char,") || strings.HasPrefix(t.Tag, "basic_string_view<char,") ||
-		t.Tag == "String" && len(t.Members) == 1 && t.Members[0].Name == "vec" ||
-		slices.Contains([]string{"str", "std::path::Path", "std::ffi::os_str::OsStr"}, unsized)
-	if !isText && !isRustSlice && !isVec && t.GoKind != reflect.Slice {
-		return s, false
-	}
-	data, hasData := inner(o, debuginfo.Pointer, "str", "array", "_M_p", "_M_str", "data_ptr", "pointer")
-	length, hasLength := inner(o, debuginfo.Int, "len", "_M_string_length", "_M_len", "length")
-	s = sequence{data: data, length: length}
-	if !hasData || !hasLength || isText {
-		return s, hasData && hasLength
-	}
-	if !isVec {
-		t = data.typ
-	}
-	elem, err := t.Target()
-	s.elem = elem
-	return s, err == nil
-}

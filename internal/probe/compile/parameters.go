@@ -3,15 +3,14 @@ package compile
 import (
 	"fmt"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 )
 
 func (c *compiler) loadScope() {
-	if c.Debug != nil {
-		c.scope, c.scopeErr = c.Debug.Scope(c.Address, c.Inline)
+	if c.where.Debug != nil {
+		c.scope, c.scopeErr = c.where.Debug.Scope(c.where.Address, c.where.Inline)
 	}
 	c.goAssembly = c.isAssembly(c.scope)
 	if c.goAssembly { // Go's DWARF has an entry for it, but with no parameters or results
@@ -34,9 +33,9 @@ func (c *compiler) parameters() []namedObject {
 		c.named = c.prototypeParameters(p)
 		return slices.Clone(c.named)
 	}
-	if c.USDT != nil {
+	if c.where.USDT != nil {
 		c.named = c.usdtOperands()
-		if len(c.args) > 0 || len(c.onArgs) > 0 {
+		if len(c.request.args) > 0 || len(c.request.onArgs) > 0 {
 			shown := slices.Clone(c.named)
 			c.named = append(c.named, c.scopeParameters()...)
 			return shown
@@ -59,17 +58,21 @@ func (c *compiler) scopeParameters() (named []namedObject) {
 	}
 	for i, v := range params {
 		n := c.fromVariable(v)
-		switch taken := slices.ContainsFunc(named, func(other namedObject) bool { return other.name == n.name }); {
+		taken := slices.ContainsFunc(named, func(other namedObject) bool { return other.name == n.name })
+		switch {
 		case n.name == goDictionary:
 			continue
 		case n.name == "" || n.name == "_" || n.name[0] == '~' || taken:
 			n.name = fmt.Sprint("_", i+1)
 		}
-		n.receiver = c.isGo && len(named) == 0 && strings.Contains(c.Name, ".(*") && !isClosure(c.Name)
+		n.receiver = c.isGo && len(named) == 0 && strings.Contains(c.where.Name, ".(*") && !isClosure(c.where.Name)
 		named = append(named, n)
 	}
 	return named
 }
+
+func isMissing(p debuginfo.Piece) bool { return p.Missing != "" }
+func isPresent(p debuginfo.Piece) bool { return p.Missing == "" }
 
 func typesOf(variables []debuginfo.Variable) (types []*debuginfo.Type) {
 	for _, v := range variables {
@@ -82,7 +85,7 @@ func typesOf(variables []debuginfo.Variable) (types []*debuginfo.Type) {
 // witness there, as DWARF often describes only later homes, but an optimiser may depart from it.
 func (c *compiler) atEntry() []debuginfo.Variable {
 	params := slices.Clone(c.scope.Params)
-	byRule, _ := c.place(typesOf(params), typesOf(c.scope.Results))
+	byRule, _ := c.assignLocations(typesOf(params), typesOf(c.scope.Results))
 	certain, likely := c.followsConvention(byRule)
 	shadowed := c.hasShadowSpace(byRule)
 	for i := range params {
@@ -94,7 +97,7 @@ func (c *compiler) atEntry() []debuginfo.Variable {
 		if !c.holdsAtEntry(v) {
 			v.Location = debuginfo.Nowhere(debuginfo.BeforePrologue)
 		}
-		described := len(v.Location) > 0 && !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool { return p.Missing != "" })
+		described := len(v.Location) > 0 && !slices.ContainsFunc(v.Location, isMissing)
 		passed := !v.Dropped || c.byGCC() // LLVM's callers leave out what the function does not use
 		if c.isGo {
 			v.Location = c.goParameter(v, byRule[i])
@@ -105,9 +108,10 @@ func (c *compiler) atEntry() []debuginfo.Variable {
 	return params
 }
 
-// passedPieces withdraws the registers of a value that LLVM describes only in part: its callers do not fill the unused ones.
+// passedPieces withdraws the registers of a value that LLVM describes only in part: its callers do not fill the
+// unused ones.
 func (c *compiler) passedPieces(v *debuginfo.Variable, byRule debuginfo.Location) debuginfo.Location {
-	if !c.scope.OptimisedByLLVM || !slices.ContainsFunc(v.Location, func(p debuginfo.Piece) bool { return p.Missing == "" }) {
+	if !c.scope.OptimisedByLLVM || !slices.ContainsFunc(v.Location, isPresent) {
 		return byRule
 	}
 	passed := slices.Clone(byRule)
@@ -122,17 +126,21 @@ func (c *compiler) passedPieces(v *debuginfo.Variable, byRule debuginfo.Location
 }
 
 func (c *compiler) lacksPieces(v *debuginfo.Variable, byRule debuginfo.Location) bool {
-	return slices.ContainsFunc(c.passedPieces(v, byRule), func(p debuginfo.Piece) bool { return p.Missing == debuginfo.OptimisedOut })
+	return slices.ContainsFunc(c.passedPieces(v, byRule), func(p debuginfo.Piece) bool {
+		return p.Missing == debuginfo.OptimisedOut
+	})
 }
 
-// hasShadowSpace recognises ms_abi, which gcc does not record, by a register argument whose home is in the caller's frame.
+// hasShadowSpace recognises ms_abi, which gcc does not record, by a register argument whose home is in the caller's
+// frame.
 func (c *compiler) hasShadowSpace(byRule []debuginfo.Location) bool {
-	if c.arch.Name != "amd64" || !c.byGCC() || c.Func.Suffix != "" {
+	if c.arch.Name != "amd64" || !c.byGCC() || c.where.Func.Suffix != "" {
 		return false
 	}
 	for i, v := range c.scope.Params {
 		home, _ := object{at: v.Location}.piece()
-		inCaller := v.Fixed && home.InMemory && home.At.Base == c.arch.SP && len(home.At.Loads) == 0 && home.At.Add >= c.arch.EntryCFA
+		onStack := home.InMemory && home.At.Base == c.arch.SP && len(home.At.Loads) == 0
+		inCaller := v.Fixed && onStack && home.At.Add >= c.arch.EntryCFA
 		if inCaller && len(byRule[i]) > 0 && !byRule[i][0].InMemory {
 			return true
 		}
@@ -146,9 +154,11 @@ func (c *compiler) byGCC() bool { return strings.HasPrefix(c.scope.Producer, "GN
 // that it uses registers on 32-bit x86. LLVM silently changes those that other files cannot call.
 func (c *compiler) followsConvention(byRule []debuginfo.Location) (certain, likely bool) {
 	s := c.scope
-	if c.Func.Suffix != "" || s.OddConvention || s.Language == debuginfo.Other {
+	if c.where.Func.Suffix != "" || s.OddConvention || s.Language == debuginfo.Other {
 		return false, false
 	}
+	// agrees: every register that DWARF names is the convention's. allStored: every parameter has
+	// one home in memory. allPassed: none has been optimised away, wholly or in part.
 	agrees, allStored, allPassed := true, true, true
 	for i, v := range s.Params {
 		if v.Type.Size == 0 {
@@ -157,11 +167,13 @@ func (c *compiler) followsConvention(byRule []debuginfo.Location) (certain, like
 		p, _ := object{at: v.Location}.piece()
 		rule, _ := object{at: byRule[i]}.piece()
 		inRegister := p.Missing == "" && !p.InMemory && p.At.Base != "" && len(p.At.Loads) == 0 && p.At.Add == 0
-		agrees = agrees && (!inRegister || byRule[i] == nil || !c.holdsAtEntry(&v) || !rule.InMemory && rule.At.Base == p.At.Base)
+		if inRegister && byRule[i] != nil && c.holdsAtEntry(&v) {
+			agrees = agrees && !rule.InMemory && rule.At.Base == p.At.Base
+		}
 		allStored = allStored && v.Fixed && (p.InMemory || p.Missing == debuginfo.BeforePrologue)
-		allPassed = allPassed && !v.Dropped && (!c.Func.Local || !c.lacksPieces(&v, byRule[i]))
+		allPassed = allPassed && !v.Dropped && (!c.where.Func.Local || !c.lacksPieces(&v, byRule[i]))
 	}
-	private := c.Func.Local || s.Language == debuginfo.Rust
+	private := c.where.Func.Local || s.Language == debuginfo.Rust
 	switch {
 	case s.Unoptimised:
 		return true, true
@@ -193,62 +205,4 @@ func (c *compiler) holdsAtEntry(v *debuginfo.Variable) bool {
 		}
 	}
 	return true
-}
-
-// numberedArgument returns argN: the Nth integer or pointer word that the caller passes.
-func (c *compiler) numberedArgument(digits string) (object, error) {
-	const maxArgument = 64
-	n, err := strconv.Atoi(digits)
-	f := newFrame(c.arch, c.convention())
-	switch {
-	case err != nil || n < 1 || n > maxArgument:
-		return object{}, syntaxf("there is no arg%s; arguments are numbered from 1 to %d", digits, maxArgument)
-	case c.USDT != nil:
-		return object{}, namef("%s:%s has no arg%d", c.USDT.Provider, c.USDT.Name, n)
-	case f.lost:
-		return object{}, namef("the calling convention of %s is not known; name a register instead of arg%d", c.arch.Name, n)
-	case c.Inline != nil:
-		return c.describedArgument(n, "not passed to an inlined copy"), nil
-	case !c.AtEntry && c.Address != c.Func.Address && c.Func.Name != "":
-		return c.describedArgument(n, "not known past the function's entry"), nil
-	case c.isChangedCopy():
-		return c.describedArgument(n, "not known in this copy of the function"), nil
-	}
-	for range n - 1 {
-		f.nextWord()
-	}
-	o := c.untyped(f.nextWord())
-	o.next = new(c.untyped(f.nextWord()))
-	if c.arch.WordSize == 4 && !o.at[0].InMemory { // a 64-bit number takes two registers
-		o.at = append(o.at, debuginfo.Piece{Offset: 4, Size: 4, Missing: unknownConvention})
-	}
-	return o, nil
-}
-
-// isChangedCopy reports a copy of a function to which gcc may pass other arguments than the source does.
-func (c *compiler) isChangedCopy() bool {
-	return slices.ContainsFunc([]string{".isra", ".constprop", ".part"}, func(mark string) bool { return strings.Contains(c.Func.Suffix, mark) })
-}
-
-// describedArgument finds argN among the parameters, where the calling convention does not say where it is.
-func (c *compiler) describedArgument(n int, reasonIfAbsent string) object {
-	var words []object
-	for _, p := range c.named {
-		all, ok := leaves(p.typ)
-		if !ok || len(all) > 1 && !c.isGo {
-			break
-		}
-		for _, l := range all {
-			if !l.isFloat() {
-				words = append(words, p.part(l.Type, l.offset))
-			}
-		}
-	}
-	if n > len(words) {
-		return c.untyped(debuginfo.Nowhere(reasonIfAbsent))
-	}
-	if n < len(words) {
-		words[n-1].next = &words[n]
-	}
-	return words[n-1]
 }

@@ -64,6 +64,7 @@ func newParser(flag, input string) *parser {
 	return p
 }
 
+// rest skips blanks, and returns what is still to be read.
 func (p *parser) rest() string {
 	if p.err != nil {
 		return ""
@@ -73,6 +74,7 @@ func (p *parser) rest() string {
 	return rest
 }
 
+// accept reads the token if it comes next.
 func (p *parser) accept(token string) bool {
 	ok := strings.HasPrefix(p.rest(), token)
 	if ok {
@@ -132,6 +134,7 @@ func (p *parser) name() string {
 
 func parseArg(typed string) (namedExpr, error) { return parseNamed("--arg", typed) }
 
+// parseNamed reads [NAME=]EXPR[:TYPE]. Without a name, the expression is its own.
 func parseNamed(flag, typed string) (namedExpr, error) {
 	p := newParser(flag, typed)
 	name := p.word()
@@ -148,11 +151,13 @@ func parseNamed(flag, typed string) (namedExpr, error) {
 	return namedExpr{name, e}, p.end()
 }
 
+// finish records the text that an expression was read from.
 func (p *parser) finish(e *expr, start int) *expr {
 	e.source = strings.TrimSpace(p.input[start:p.at])
 	return e
 }
 
+// formatted reads EXPR[:TYPE].
 func (p *parser) formatted() *expr {
 	start := p.at
 	e := p.unary()
@@ -170,13 +175,15 @@ func (p *parser) unary() *expr {
 	return p.postfix(p.finish(p.primary(), start), start)
 }
 
+// postfix reads the members and indexes that follow an expression.
 func (p *parser) postfix(e *expr, start int) *expr {
 	for {
 		switch {
 		case p.accept(".") || p.accept("->"):
 			e = &expr{op: opMember, operand: e, text: p.name()}
 		case p.accept("["):
-			e = &expr{op: opIndex, operand: e, number: uint64(p.integer("a constant index, as tracefs cannot add two values,"))}
+			index := p.integer("a constant index, as tracefs cannot add two values,")
+			e = &expr{op: opIndex, operand: e, number: uint64(index)}
 			p.require("]")
 		default:
 			return e
@@ -239,7 +246,9 @@ func (p *parser) literal() *expr {
 		p.accept("+")
 	}
 	digits := strings.TrimPrefix(p.word(), "u") // the kernel's +u8(%di)
-	if n, err := strconv.ParseUint(digits, 0, 64); err == nil && !strings.HasPrefix(p.input[p.at:], ".") && (!negative || n <= 1<<63) {
+	n, err := strconv.ParseUint(digits, 0, 64)
+	hasFraction := strings.HasPrefix(p.input[p.at:], ".")
+	if err == nil && !hasFraction && (!negative || n <= -math.MinInt64) {
 		if negative {
 			n = -n
 		}

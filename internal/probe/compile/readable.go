@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/model/value"
 	"github.com/uprobe/uprobe/internal/probe/fetch"
 )
@@ -18,6 +19,8 @@ const (
 	maxArgName  = 32
 	maxArgs     = 120
 	maxArgsText = 3600
+	// maxFilterText is the longest string that the kernel's filters compare.
+	maxFilterText = 255
 )
 
 // Readable returns the values, and what the filter tests, with readable names and the kernel's nearest types.
@@ -35,17 +38,19 @@ func (c *Compiled) ReadableFilter() (string, error) {
 // Unreadable says, a sentence each, what Readable has to leave out.
 func (c *Compiled) Unreadable() []string { return c.spell().omitted }
 
-type speller struct {
-	*Compiled
-	args    []NamedArg
+// readableWriter turns compiled values into arguments that the kernel prints readably.
+type readableWriter struct {
+	compiled *Compiled
+	args     []NamedArg
+	// text is how many bytes of a definition the arguments take.
 	text    int
 	omitted []string
 	filter  string
 	err     error
 }
 
-func (c *Compiled) spell() *speller {
-	s := &speller{Compiled: c}
+func (c *Compiled) spell() *readableWriter {
+	s := &readableWriter{compiled: c}
 	for i := range c.Values {
 		s.value(&c.Values[i], c.Values[i].Name)
 	}
@@ -63,7 +68,7 @@ func (c *Compiled) spell() *speller {
 	return s
 }
 
-func (s *speller) value(v *value.Value, name string) {
+func (s *readableWriter) value(v *value.Value, name string) {
 	switch v.Kind {
 	case value.Missing:
 		s.omit(name, v.Reason)
@@ -83,21 +88,25 @@ func (s *speller) value(v *value.Value, name string) {
 	default:
 		if v.Raw {
 			s.number(v.At, "x", name)
-		} else if s.number(v.At, "", name); len(v.More) > 0 {
+			return
+		}
+		s.number(v.At, "", name)
+		if len(v.More) > 0 {
 			s.number(v.More[0], "", name+"_high")
 		}
 	}
 }
 
-func (s *speller) omit(name, reason string) {
+func (s *readableWriter) omit(name, reason string) {
 	s.omitted = append(s.omitted, fmt.Sprintf("%s is not recorded: it is %s.", name, reason))
 }
 
 // number adds a field in decimal, or in the base that letter names. It returns the field's name, or "".
-func (s *speller) number(f value.Field, letter, name string) string {
-	field, exact := s.kernelField(f)
-	_, reachable := s.source(f)
-	switch container := 8 << min(3, bitsNeeded(int(f.Shift)+f.Width())); {
+func (s *readableWriter) number(f value.Field, letter, name string) string {
+	field, exact := s.compiled.kernelField(f)
+	_, reachable := s.compiled.source(f)
+	container := containerBits(int(f.Shift) + f.Width())
+	switch {
 	case f.Size == 0:
 		field = KernelField{fetch.Expr{Base: fmt.Sprintf(`\%d`, int64(fit(f.Add, f)))}, field.Type[:1] + "64"}
 	case !reachable || !exact && f.Signed:
@@ -109,20 +118,21 @@ func (s *speller) number(f value.Field, letter, name string) string {
 	return s.add(name, field.From, cmp.Or(letter, field.Type[:1])+field.Type[1:])
 }
 
-// bitsNeeded returns how often 8 must double to hold n bits.
-func bitsNeeded(n int) (doublings int) {
-	for 8<<doublings < n {
-		doublings++
+// containerBits returns the width of the smallest of the kernel's integers that holds n bits, or of its largest.
+func containerBits(n int) int {
+	width := 8
+	for width < n && width < 64 {
+		width *= 2
 	}
-	return doublings
+	return width
 }
 
-func (s *speller) sequence(v *value.Value, name string) string {
+func (s *readableWriter) sequence(v *value.Value, name string) string {
 	const maxShown = 32
 	if v.Length != nil && v.Length.Size > 0 {
 		s.number(*v.Length, "", name+"_len")
 	}
-	from, ok := s.source(v.At)
+	from, ok := s.compiled.source(v.At)
 	switch {
 	case v.Kind == value.Array:
 		s.elements(v, name)
@@ -136,10 +146,10 @@ func (s *speller) sequence(v *value.Value, name string) string {
 	return s.add(name, from, "string")
 }
 
-func (s *speller) elements(v *value.Value, name string) {
+func (s *readableWriter) elements(v *value.Value, name string) {
 	if len(v.Members) > 0 {
 		first := &v.Members[0]
-		field, ok := s.kernelField(first.At)
+		field, ok := s.compiled.kernelField(first.At)
 		if first.Kind == value.Hex || first.Kind == value.Float {
 			field.Type = "x" + field.Type[1:]
 		}
@@ -154,7 +164,7 @@ func (s *speller) elements(v *value.Value, name string) {
 }
 
 // add returns the name that the argument gets, or "" if there is no room for it.
-func (s *speller) add(wanted string, from fetch.Expr, typ string) string {
+func (s *readableWriter) add(wanted string, from fetch.Expr, typ string) string {
 	arg := NamedArg{Name: identifier(wanted), Fetch: from.String(), Type: typ}
 	for n := 2; ; n++ {
 		i := slices.IndexFunc(s.args, func(have NamedArg) bool { return have.Name == arg.Name })
@@ -172,7 +182,8 @@ func (s *speller) add(wanted string, from fetch.Expr, typ string) string {
 		s.omit(wanted, noRoom)
 		return ""
 	}
-	s.args, s.text = append(s.args, arg), s.text+size
+	s.args = append(s.args, arg)
+	s.text += size
 	return arg.Name
 }
 
@@ -188,14 +199,15 @@ func identifier(source string) string {
 }
 
 // condition is exact: each test also requires that the pointers on its way are not null.
-func (s *speller) condition(f *value.Filter, negated bool) string {
+func (s *readableWriter) condition(f *value.Filter, negated bool) string {
 	if f.Op == value.Not {
 		return s.condition(&f.Terms[0], !negated)
 	}
 	var terms []string
 	op := value.And
 	if f.Left == nil {
-		if op = f.Op; negated {
+		op = f.Op
+		if negated {
 			op = opposite[op]
 		}
 		for i := range f.Terms {
@@ -204,13 +216,16 @@ func (s *speller) condition(f *value.Filter, negated bool) string {
 		return joinTerms(op, terms)
 	}
 	test := s.test(f, negated)
+	lacksPointer := false
 	for v := f.Left; ; v = &v.Members[0] {
 		pointers := v.Through
 		if v.Kind == value.Pointer {
 			pointers = append(slices.Clip(pointers), v.At)
 		}
 		for _, pointer := range pointers {
-			terms = append(terms, s.pointerName(pointer, f.Left.Name)+" != 0")
+			name := s.pointerName(pointer, f.Left.Name)
+			lacksPointer = lacksPointer || name == ""
+			terms = append(terms, name+" != 0")
 		}
 		if len(v.Within) > 0 {
 			test = ""
@@ -222,14 +237,15 @@ func (s *speller) condition(f *value.Filter, negated bool) string {
 	if f.Left.Raw && f.Left.At.Width() > 8 && f.Op != value.AnyBit {
 		s.err = errUntypedResult // the kernel cannot leave a test undecided
 	}
-	if test == "" || slices.Contains(terms, " != 0") {
-		s.err = fmt.Errorf("the kernel cannot make the test of %s by itself; use this filter with `uprobe trace`", f.Left.Name)
+	if test == "" || lacksPointer {
+		s.err = diag.Failf("the kernel cannot make the test of %s by itself", f.Left.Name).
+			Hintf("use this filter with `uprobe trace`")
 	}
 	return joinTerms(op, append(terms, test))
 }
 
-func (s *speller) pointerName(pointer value.Field, subject string) string {
-	field, _ := s.kernelField(pointer)
+func (s *readableWriter) pointerName(pointer value.Field, subject string) string {
+	field, _ := s.compiled.kernelField(pointer)
 	for _, have := range s.args {
 		if have.Fetch == field.From.String() && have.Type == "x"+field.Type[1:] {
 			return have.Name
@@ -238,10 +254,13 @@ func (s *speller) pointerName(pointer value.Field, subject string) string {
 	return s.number(pointer, "x", subject+"_via")
 }
 
-func (s *speller) test(f *value.Filter, negated bool) string {
+func (s *readableWriter) test(f *value.Filter, negated bool) string {
 	v := innermost(f.Left)
 	if f.Right != nil {
-		letter := map[value.Kind]string{value.Hex: "x"}[v.Kind]
+		letter := ""
+		if v.Kind == value.Hex {
+			letter = "x"
+		}
 		if test, ok := numberTest(f, negated); ok {
 			if name := s.number(v.At, letter, f.Left.Name); name != "" {
 				return fmt.Sprintf(test, name)
@@ -251,14 +270,18 @@ func (s *speller) test(f *value.Filter, negated bool) string {
 	}
 	// The kernel has no escapes in quotes, and takes a leading ! in a pattern to negate it.
 	text := string(f.Text)
-	if v.Kind != value.KernelString && (v.Kind != value.String || v.Length != nil) || mirrored[f.Op] != "" || len(text) > 255 || strings.ContainsAny(text, "\"\n\x00") || strings.HasPrefix(text, "!") {
+	canQuote := len(text) <= maxFilterText && !strings.ContainsAny(text, "\"\n\x00") && !strings.HasPrefix(text, "!")
+	endsInNUL := v.Kind == value.KernelString || v.Kind == value.String && v.Length == nil
+	if !endsInNUL || isOrdering(f.Op) || !canQuote {
 		return ""
 	}
 	name := s.sequence(v, f.Left.Name)
-	if test := fmt.Sprintf(`%s %s "%s"`, name, f.Op, text); name != "" && negated {
-		return "!(" + test + ")"
-	} else if name != "" {
-		return test
+	if name == "" {
+		return ""
 	}
-	return ""
+	test := fmt.Sprintf(`%s %s "%s"`, name, f.Op, text)
+	if negated {
+		return "!(" + test + ")"
+	}
+	return test
 }

@@ -32,9 +32,11 @@ const (
 // reads collects what the kernel is to copy, sharing reads and keeping within its limits.
 // A reason, where one is returned, is why a read cannot be made.
 type reads struct {
-	arch                *arch.Arch
-	pc                  int64
-	list                []fetch.Read
+	arch *arch.Arch
+	// pc is the site's address.
+	pc   int64
+	list []fetch.Read
+	// These count what the list takes of the limits above.
 	blocks, bytes, text int
 	// refused is set when a read does not fit.
 	refused bool
@@ -45,6 +47,7 @@ type reads struct {
 
 func sameExpr(a, b fetch.Expr) bool { return a.Base == b.Base && slices.Equal(a.Loads, b.Loads) }
 
+// add returns the index of a read that yields what is asked, which it appends if there is none yet.
 func (r *reads) add(read fetch.Read) (index int, reason string) {
 	if read.From.Base == commVariable && (read.Kind != fetch.String || len(read.From.Loads) > 0) {
 		return 0, "text that the kernel gives only whole"
@@ -60,7 +63,7 @@ func (r *reads) add(read fetch.Read) (index int, reason string) {
 // append adds a read of its own.
 func (r *reads) append(read fetch.Read) (index int, reason string) {
 	kept := r.witnessRoom()
-	text, size, blocks := len(read.From.String()), max(read.Size, 8), r.blocks
+	text, size, blocks := len(read.From.String()), max(read.Size, wordBytes), r.blocks
 	if read.Kind == fetch.Block {
 		blocks++
 	}
@@ -74,7 +77,9 @@ func (r *reads) append(read fetch.Read) (index int, reason string) {
 		return 0, noRoom
 	}
 	r.list = append(r.list, read)
-	r.blocks, r.bytes, r.text = blocks, r.bytes+size, r.text+text+slotText
+	r.blocks = blocks
+	r.bytes += size
+	r.text += text + slotText
 	return len(r.list) - 1, ""
 }
 
@@ -84,7 +89,7 @@ func (r *reads) word(o debuginfo.Operand) (value.Field, string) {
 		return value.Field{Add: uint64(o.Add)}, ""
 	}
 	i, reason := r.add(fetch.Read{Kind: fetch.Word, From: o.Expr})
-	f := value.Field{Read: i, Size: 8, Add: uint64(o.Add)}
+	f := value.Field{Read: i, Size: wordBytes, Add: uint64(o.Add)}
 	if len(o.Loads) > 0 {
 		f.Size = r.arch.WordSize
 	}
@@ -98,7 +103,7 @@ func (r *reads) pointer(o debuginfo.Operand) (value.Field, string) {
 	if r.arch.WordSize == 4 && f.Size > 0 {
 		f.Bits = 32
 		if bits.UintSize == 64 && r.arch.Order == binary.LittleEndian {
-			f.Size = 8
+			f.Size = wordBytes
 		}
 	}
 	return f, reason
@@ -108,20 +113,23 @@ func (r *reads) pointer(o debuginfo.Operand) (value.Field, string) {
 func (r *reads) memory(address debuginfo.Operand, size int) (value.Field, string) {
 	for i, have := range r.list {
 		last := len(have.From.Loads) - 1
-		if have.Kind == fetch.String || last != len(address.Loads) || !sameExpr(have.From, address.Plus(have.From.Loads[last]-address.Add).Deref().Expr) {
+		if have.Kind == fetch.String || last != len(address.Loads) {
 			continue
 		}
-		if offset := address.Add - have.From.Loads[last]; offset >= 0 && offset <= int64(max(have.Size, 8)-size) {
+		offset := address.Add - have.From.Loads[last]
+		samePointer := sameExpr(have.From, address.Plus(-offset).Deref().Expr)
+		if samePointer && offset >= 0 && offset <= int64(max(have.Size, wordBytes)-size) {
 			return value.Field{Read: i, Offset: int(offset), Size: size}, ""
 		}
 	}
-	offset := address.Add & 7
+	// Read the aligned word that holds the address, which is what a neighbour will look for.
+	offset := address.Add & (wordBytes - 1)
 	if address.Base == r.arch.IP && len(address.Loads) == 0 {
-		offset = (address.Add + r.pc) & 7
+		offset = (address.Add + r.pc) & (wordBytes - 1)
 	} else if address.Add < 0 {
 		offset = 0
 	}
-	if int(offset)+size > 8 {
+	if int(offset)+size > wordBytes {
 		offset = 0
 	}
 	i, reason := r.add(fetch.Read{Kind: fetch.Word, From: address.Plus(-offset).Deref().Expr})
@@ -130,20 +138,25 @@ func (r *reads) memory(address debuginfo.Operand, size int) (value.Field, string
 
 // span reads size bytes at an address, or as many of the first as there is room for.
 func (r *reads) span(address debuginfo.Operand, size int) (fields []value.Field, reason string) {
+	// Up to fewWords bytes are read as words. So are the first fallbackSize, where no block is left.
 	const fewWords, fallbackSize = 16, 32
 	for done := 0; done < size && reason == ""; {
 		part, at := min(size-done, fetch.MaxBlock), address.Plus(int64(done))
 		if part > fewWords {
-			if i, failed := r.add(fetch.Read{Kind: fetch.Block, From: at.Deref().Expr, Size: (part + 7) &^ 7}); failed == "" {
-				fields, done = append(fields, value.Field{Read: i, Size: part}), done+part
+			blockSize := int(roundUp(int64(part), wordBytes))
+			i, failed := r.add(fetch.Read{Kind: fetch.Block, From: at.Deref().Expr, Size: blockSize})
+			if failed == "" {
+				fields = append(fields, value.Field{Read: i, Size: part})
+				done += part
 				continue
 			}
 			size = min(size, done+fallbackSize)
 		}
 		var f value.Field
-		f, reason = r.memory(at, min(size-done, 8))
+		f, reason = r.memory(at, min(size-done, wordBytes))
 		if reason == "" {
-			fields, done = append(fields, f), done+f.Size
+			fields = append(fields, f)
+			done += f.Size
 		}
 	}
 	if len(fields) > 0 {

@@ -20,14 +20,14 @@ func (c *compiler) noSuchResult(name string) error {
 		names = append(names, n.name)
 	}
 	if len(names) == 0 {
-		return namef("%s returns nothing, so there is no %s", c.Name, name)
+		return namef("%s returns nothing, so there is no %s", c.where.Name, name)
 	}
-	return namef("%s has no result %s%s", c.Name, name, suggest.Hint(names))
+	return namef("%s has no result %s%s", c.where.Name, name, suggest.Hint(names))
 }
 
 // results returns what a function returns: by --ret, its prototype or its DWARF, or else the result register.
 func (c *compiler) results() (named []namedObject, err error) {
-	formats := c.rets
+	formats := c.request.rets
 	if p := c.prototype(); p != nil && formats == nil {
 		formats = []*format{p.result}
 	}
@@ -50,14 +50,14 @@ func (c *compiler) results() (named []namedObject, err error) {
 		}
 	}
 	if len(types) > 1 && !c.isGo {
-		return nil, namef("%s is not a Go function, so --ret takes one type", c.Name)
+		return nil, namef("%s is not a Go function, so --ret takes one type", c.where.Name)
 	}
-	_, locations := c.place(params, types)
+	_, locations := c.assignLocations(params, types)
 	if c.isGo && c.scope == nil {
 		c.afterUnknownArguments(types, locations)
 	}
 	for i, t := range types {
-		n := namedObject{name: "ret", object: object{typ: t, at: locations[i]}, automatic: c.rets == nil}
+		n := namedObject{name: "ret", object: object{typ: t, at: locations[i]}, automatic: c.request.rets == nil}
 		if len(types) > 1 {
 			n.name += strconv.Itoa(i + 1)
 		}
@@ -66,7 +66,8 @@ func (c *compiler) results() (named []namedObject, err error) {
 		}
 		if formats != nil {
 			n.untyped = true
-			if n.object, err = c.convert(n.object, formats[i], n.name); err != nil {
+			n.object, err = c.convert(n.object, formats[i], n.name)
+			if err != nil {
 				return nil, err
 			}
 			n.untyped = false
@@ -76,11 +77,12 @@ func (c *compiler) results() (named []namedObject, err error) {
 	return named, nil
 }
 
+// resultProblem says why a result cannot be trusted to be where the convention puts it, or returns "".
 func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
 	switch {
 	case at == nil || fromDWARF && c.scope.OddConvention && !c.scope.Pruned:
 		return unknownConvention
-	case fromDWARF && (strings.Contains(c.Func.Suffix, ".isra") || strings.Contains(c.Func.Suffix, ".part")):
+	case fromDWARF && (strings.Contains(c.where.Func.Suffix, ".isra") || strings.Contains(c.where.Func.Suffix, ".part")):
 		return "possibly optimised out of this copy of the function"
 	case fromDWARF && c.llvmMayChangeResult() && len(at) > 0 && at[0].InMemory:
 		return addressGone
@@ -98,11 +100,13 @@ func (c *compiler) codeSets(at debuginfo.Location) bool {
 	if c.scope.Pruned { // something was dropped, so only a caller shows that it was not the result
 		set = result.Taken
 	}
-	return !slices.ContainsFunc(at, func(p debuginfo.Piece) bool { return p.Missing == "" && !slices.Contains(set, p.At.Base) })
+	return !slices.ContainsFunc(at, func(p debuginfo.Piece) bool {
+		return p.Missing == "" && !slices.Contains(set, p.At.Base)
+	})
 }
 
 // llvmMayChangeResult reports a function of which the optimiser saw every call. It stops
 // returning the address of a result in memory from those, and drops results that no caller needs.
 func (c *compiler) llvmMayChangeResult() bool {
-	return c.scope.Pruned || c.scope.OptimisedByLLVM && (c.Func.Local || c.Func.Suffix != "")
+	return c.scope.Pruned || c.scope.OptimisedByLLVM && (c.where.Func.Local || c.where.Func.Suffix != "")
 }

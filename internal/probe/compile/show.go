@@ -28,11 +28,14 @@ const (
 	maxNesting       = 5
 )
 
-// shower describes one named value.
-type shower struct {
-	*compiler
+// valueBuilder builds the recipe that shows one named value, and adds the reads that this needs.
+type valueBuilder struct {
+	compiler *compiler
+	// reads are the compiler's.
+	reads  *reads
 	detail detail
-	scale  int
+	// scale multiplies the limits on members, elements and parts.
+	scale int
 	// parts is how many more members and elements may be described.
 	parts      int
 	stringSize int
@@ -47,8 +50,9 @@ type position struct {
 	checked int
 }
 
+// show returns the recipe for a value, at one level of detail.
 func (c *compiler) show(n namedObject, level detail) value.Value {
-	s := shower{compiler: c, detail: level, scale: 2, stringSize: c.stringSize}
+	s := valueBuilder{compiler: c, reads: &c.reads, detail: level, scale: 2, stringSize: c.request.stringSize}
 	if n.automatic {
 		s.scale = 1
 	}
@@ -65,10 +69,10 @@ func (c *compiler) show(n namedObject, level detail) value.Value {
 func missing(reason string) value.Value { return value.Value{Kind: value.Missing, Reason: reason} }
 
 // value describes o, behind the checks of the pointers that lead to it.
-func (s *shower) value(o object, at position) value.Value {
+func (s *valueBuilder) value(o object, at position) value.Value {
 	var through []value.Field
 	for _, address := range o.through[min(at.checked, len(o.through)):] {
-		f, reason := s.pointer(address)
+		f, reason := s.reads.pointer(address)
 		if reason != "" {
 			return missing(reason)
 		}
@@ -76,7 +80,7 @@ func (s *shower) value(o object, at position) value.Value {
 	}
 	var within []value.Bound
 	for _, b := range o.within {
-		f, reason := s.number(b.length, b.length.typ.Size)
+		f, reason := s.compiler.number(b.length, b.length.typ.Size)
 		if reason != "" {
 			return missing(reason)
 		}
@@ -92,7 +96,8 @@ func (s *shower) value(o object, at position) value.Value {
 	return v
 }
 
-func (s *shower) unchecked(o object, at position) value.Value {
+// unchecked describes o by its type, taking for granted that the way to it is sound.
+func (s *valueBuilder) unchecked(o object, at position) value.Value {
 	t := o.typ
 	if len(o.at) == 1 && o.at[0].Missing != "" && o.at[0].Size >= t.Size && t.Size > 0 {
 		return missing(o.at[0].Missing)
@@ -110,9 +115,10 @@ func (s *shower) unchecked(o object, at position) value.Value {
 	case debuginfo.Opaque, debuginfo.Void:
 		return missing("of a type that cannot be shown: " + t.Name)
 	}
-	return s.scalar(o)
+	return s.compiler.scalar(o)
 }
 
+// scalar describes a number, a character, an enum or an address.
 func (c *compiler) scalar(o object) value.Value {
 	t := o.typ
 	v := value.Value{Kind: value.Int}
@@ -126,25 +132,29 @@ func (c *compiler) scalar(o object) value.Value {
 	case t.Kind == debuginfo.Enum:
 		v.Kind = value.Enum
 	case t.Kind == debuginfo.Float:
-		if v.Kind = value.Float; t.Size != 4 && t.Size != 8 {
+		v.Kind = value.Float
+		if t.Size != 4 && t.Size != 8 {
 			return missing("of a type that cannot be shown: " + t.Name)
 		}
 	}
 	size, reason := t.Size, ""
 	p, into := o.piece()
-	if low := min(p.Size-into, 8); t.Kind == debuginfo.Int && o.bits == 0 && p.Missing == "" && low < size { // it takes two words
+	low := min(p.Size-into, wordBytes)
+	if t.Kind == debuginfo.Int && o.bits == 0 && p.Missing == "" && low < size { // it takes two words
 		size = low
-		if v.More = make([]value.Field, 1); !c.littleEndian() {
+		v.More = make([]value.Field, 1)
+		if !c.littleEndian() {
 			return missing(debuginfo.Computed)
 		}
 		v.More[0], reason = c.number(o.part(t, low), t.Size-low)
 	}
 	var lowReason string
-	if v.At, lowReason = c.number(o, size); cmp.Or(lowReason, reason) != "" {
+	v.At, lowReason = c.number(o, size)
+	if cmp.Or(lowReason, reason) != "" {
 		return missing(cmp.Or(lowReason, reason))
 	}
 	v.At.Signed = v.At.Signed && v.More == nil
-	if spare := int64(7 - (v.At.Offset+v.At.Size-1)%8); p.InMemory && spare > 0 && o.offset+int64(v.At.Size)+spare > o.extent && (v.At.Size > 1 || v.At.Offset%8 > 0) {
+	if p.InMemory && readsPastObject(o, v.At) {
 		v.Origin = c.origin(p.At.Plus(into), v.At)
 	}
 	for _, label := range t.Labels {
@@ -155,13 +165,22 @@ func (c *compiler) scalar(o object) value.Value {
 	return v
 }
 
+// readsPastObject reports whether the word that holds a field may reach beyond what is known to be readable.
+// A single byte at the start of its word is copied whatever follows it.
+func readsPastObject(o object, f value.Field) bool {
+	lastByte := (f.Offset + f.Size - 1) % wordBytes
+	spare := int64(wordBytes - 1 - lastByte)
+	isFirstByte := f.Size <= 1 && f.Offset%wordBytes == 0
+	return spare > 0 && o.offset+int64(f.Size)+spare > o.extent && !isFirstByte
+}
+
 // origin returns what tells whether the word that holds f, at an address, may have run into an unmapped page.
 // x86 copies every byte up to the fault, and words in the stack or the file are aligned.
 func (c *compiler) origin(address debuginfo.Operand, f value.Field) *value.Field {
-	if c.arch.Name != "arm64" || c.positional(address) {
+	if c.arch.Name != "arm64" || c.isStackOrFile(address) {
 		return nil
 	}
-	if origin, reason := c.word(address.Plus(-int64(f.Offset))); reason == "" {
+	if origin, reason := c.reads.word(address.Plus(-int64(f.Offset))); reason == "" {
 		return &origin
 	}
 	return nil
@@ -179,39 +198,43 @@ func fit(n uint64, f value.Field) uint64 {
 func isText(t *debuginfo.Type) bool { return t.Kind == debuginfo.Char && t.Size == 1 }
 
 // follow shows text, and one level of what else is worth following. Other pointers are addresses.
-func (s *shower) follow(o object, at position) value.Value {
+func (s *valueBuilder) follow(o object, at position) value.Value {
 	t, err := o.typ.Target()
 	if err != nil {
-		s.note("Some pointers are not followed: %v.", err)
-		return s.scalar(o)
+		s.compiler.note("Some pointers are not followed: %v.", err)
+		return s.compiler.scalar(o)
 	}
 	_, isSequence := asSequence(object{typ: t})
 	isReference := o.typ.Reference || strings.HasPrefix(o.typ.Tag, "&")
-	isRecord := t.Kind == debuginfo.Struct && len(t.Members)+len(t.Variants) > 0 && t.Tag != "_IO_FILE" && o.typ.GoKind != reflect.Map && o.typ.GoKind != reflect.Chan
+	// The insides of a FILE, a Go map and a channel mean nothing to the program's author.
+	isHandle := t.Tag == "_IO_FILE" || o.typ.GoKind == reflect.Map || o.typ.GoKind == reflect.Chan
+	isRecord := t.Kind == debuginfo.Struct && len(t.Members)+len(t.Variants) > 0 && !isHandle
 	isString := isText(t) && !isReference
 	switch {
 	case at.uncertain || s.detail == numbersOnly || at.depth > maxNesting:
-		return s.scalar(o)
+		return s.compiler.scalar(o)
 	case isString || isReference && isSequence:
 	case at.followed || !isRecord && (!isReference || t.Kind == debuginfo.Opaque):
-		return s.scalar(o)
+		return s.compiler.scalar(o)
 	}
 	address, reason := o.operand()
 	if reason != "" {
 		return missing(reason)
 	}
 	v := value.Value{Kind: value.Pointer}
-	if s.isGo {
+	if s.compiler.isGo {
 		v.Null = "nil"
 	}
-	always := s.positional(address) || address.Base == commVariable
-	if !always {
-		if v.At, reason = s.pointer(address); reason != "" {
+	neverNull := s.compiler.isStackOrFile(address) || address.Base == commVariable
+	if !neverNull {
+		v.At, reason = s.reads.pointer(address)
+		if reason != "" {
 			return missing(reason)
 		}
 	}
 	var target value.Value
-	switch pointee := s.pointee(o, t); {
+	pointee := s.compiler.pointee(o, t)
+	switch {
 	case o.unbounded:
 		target = s.kernelString(address)
 	case isString:
@@ -219,32 +242,34 @@ func (s *shower) follow(o object, at position) value.Value {
 	default:
 		target = s.value(pointee, position{depth: at.depth, followed: true, checked: len(pointee.through)})
 	}
-	if always {
+	if neverNull {
 		return target
 	}
 	v.Members = []value.Value{target}
 	return v
 }
 
-func (s *shower) kernelString(address debuginfo.Operand) value.Value {
+// kernelString describes text that the kernel measures and copies itself.
+func (s *valueBuilder) kernelString(address debuginfo.Operand) value.Value {
 	from := address.Expr
 	if address.Base != commVariable {
 		from = address.Deref().Expr
 	}
-	i, reason := s.add(fetch.Read{Kind: fetch.String, From: from})
+	i, reason := s.reads.add(fetch.Read{Kind: fetch.String, From: from})
 	if reason != "" {
 		return missing(reason)
 	}
 	return value.Value{Kind: value.KernelString, At: value.Field{Read: i, Size: 4}}
 }
 
-func (s *shower) text(address debuginfo.Operand, size int) value.Value {
-	fields, reason := s.span(address, size)
+// text describes at most size bytes of text at an address.
+func (s *valueBuilder) text(address debuginfo.Operand, size int) value.Value {
+	fields, reason := s.reads.span(address, size)
 	if reason != "" {
 		return missing(reason)
 	}
 	for _, f := range fields {
-		s.texts = append(s.texts, f.Read)
+		s.reads.texts = append(s.reads.texts, f.Read)
 	}
-	return value.Value{Kind: value.String, At: fields[0], More: fields[1:], Origin: s.origin(address, fields[0])}
+	return value.Value{Kind: value.String, At: fields[0], More: fields[1:], Origin: s.compiler.origin(address, fields[0])}
 }

@@ -32,7 +32,7 @@ func survey(t *testing.T, w Where, tolerated int) {
 		} else if c.scope == nil || !c.scope.AtEntry || fn.Suffix != "" {
 			continue
 		}
-		byRule, _ := c.place(typesOf(c.scope.Params), typesOf(c.scope.Results))
+		byRule, _ := c.assignLocations(typesOf(c.scope.Params), typesOf(c.scope.Results))
 		for i, v := range c.scope.Params {
 			recorded, _ := object{at: v.Location}.piece()
 			rule, _ := object{at: byRule[i]}.piece()

@@ -21,16 +21,16 @@ var errUntypedResult = namef("the type of its result is not known, and the filte
 
 // resultInCode returns what the function's instructions show of its result.
 func (c *compiler) resultInCode() flow.Result {
-	if c.Code == nil {
+	if c.where.Code == nil {
 		return flow.Result{}
 	}
-	return c.Code.Result(c.Func, c.convention())
+	return c.where.Code.Result(c.where.Func, c.convention())
 }
 
 // untypedResult is the result of a function that nothing describes. It is the register as it stands,
 // or its low byte if no more is set: the same code returns the int -1 and the long 4294967295.
 func (c *compiler) untypedResult() object {
-	_, locations := c.place(nil, []*debuginfo.Type{c.wordType()})
+	_, locations := c.assignLocations(nil, []*debuginfo.Type{c.wordType()})
 	o := c.untyped(locations[0])
 	switch {
 	case o.at == nil:
@@ -60,8 +60,8 @@ func (c *compiler) mayHaveLostResult() bool {
 	if c.isChangedCopy() {
 		return true
 	}
-	section := c.File.ELF().Section(".comment")
-	if c.isGo || section == nil || !c.Func.Local && c.Func.Suffix == "" {
+	section := c.where.File.ELF().Section(".comment")
+	if c.isGo || section == nil || !c.where.Func.Local && c.where.Func.Suffix == "" {
 		return false
 	}
 	const longestComment = 1 << 16
@@ -77,13 +77,14 @@ func checkBareTest(op value.Op, left object, source, right *expr) error {
 	if p, _ := left.piece(); !left.isBareWord() || p.Missing != "" || op == value.AnyBit {
 		return nil
 	}
-	orders := mirrored[op] != ""
+	orders := isOrdering(op)
 	testsSign := right.op == opNumber && right.number == 0 && orders && op != value.Greater
 	switch {
 	case left.rawResult && (orders || right.negative || left.mayBeByte):
 		return errUntypedResult
 	case testsSign || right.negative:
-		return namef("the type of %s is not known, and the filter's test depends on it; write %[1]s:int or %[1]s:long there", source.source)
+		return namef("the type of %s is not known, and the filter's test depends on it; "+
+			"write %[1]s:int or %[1]s:long there", source.source)
 	}
 	return nil
 }

@@ -10,7 +10,7 @@ import (
 
 // usdtOperands reads a note's "-4@%edi 8@16(%rsp)". On arm64 an operand may hold a blank: "8@[sp, 16]".
 func (c *compiler) usdtOperands() (named []namedObject) {
-	for i, spec := range strings.Fields(strings.ReplaceAll(c.USDT.Args, ", ", ",")) {
+	for i, spec := range strings.Fields(strings.ReplaceAll(c.where.USDT.Args, ", ", ",")) {
 		t := sized(debuginfo.Int, "u", int64(c.arch.WordSize))
 		size, operand, hasSize := strings.Cut(spec, "@")
 		size, isFloat := strings.CutSuffix(size, "f")
@@ -20,13 +20,15 @@ func (c *compiler) usdtOperands() (named []namedObject) {
 		} else {
 			operand, isFloat = spec, false
 		}
-		switch t.Name = fmt.Sprint("u", 8*t.Size); {
+		t.Name = fmt.Sprint("u", 8*t.Size)
+		switch {
 		case isFloat:
 			t.Kind, t.Name = debuginfo.Float, "f"+t.Name[1:]
 		case t.Signed:
 			t.Name = "s" + t.Name[1:]
 		}
-		named = append(named, namedObject{name: fmt.Sprint("arg", i+1), object: object{typ: t, at: c.assemblerOperand(operand)}, automatic: true})
+		o := object{typ: t, at: c.assemblerOperand(operand)}
+		named = append(named, namedObject{name: fmt.Sprint("arg", i+1), object: o, automatic: true})
 	}
 	for i := 1; i < len(named); i++ {
 		named[i-1].next = &named[i].object
@@ -48,7 +50,7 @@ func (c *compiler) assemblerOperand(s string) debuginfo.Location {
 	}
 	offset, relocated, ok := c.sum(strings.TrimPrefix(displacement, "#"))
 	if relocated && ok && (base == "" || base == "%rip") {
-		if address, ok := debuginfo.Static(c.File.ELF(), c.arch.IP, uint64(offset), uint64(c.Address)); ok {
+		if address, ok := debuginfo.Static(c.where.File.ELF(), c.arch.IP, uint64(offset), uint64(c.where.Address)); ok {
 			return debuginfo.InMemory(address)
 		}
 	}
@@ -65,12 +67,13 @@ func (c *compiler) directOperand(s string) (debuginfo.Location, bool) {
 	if register, ok := c.register(name); ok {
 		return debuginfo.Held(debuginfo.Register(register)), true
 	}
-	if len(name) == 2 && name[1] == 'h' && name != s {
+	if len(name) == 2 && name[1] == 'h' && name != s { // %ah is the second byte of %ax
 		if register, ok := c.register(name[:1] + "x"); ok {
 			return debuginfo.Location{{Offset: -1, Size: 8, At: debuginfo.Register(register)}}, true
 		}
 	}
-	if strings.HasPrefix(name, "xmm") || c.arch.Name == "arm64" && len(name) > 1 && strings.IndexByte("vds", name[0]) >= 0 && isDigits(name[1:]) {
+	isARMFloat := c.arch.Name == "arm64" && len(name) > 1 && strings.IndexByte("vds", name[0]) >= 0 && isDigits(name[1:])
+	if strings.HasPrefix(name, "xmm") || isARMFloat {
 		return debuginfo.Nowhere(debuginfo.FloatRegister), true
 	}
 	if s == "xzr" || s == "wzr" {
@@ -90,7 +93,7 @@ func (c *compiler) sum(s string) (total int64, relocated, ok bool) {
 	for term := range strings.FieldsFuncSeq(strings.ReplaceAll(s, "-", "+-"), func(r rune) bool { return r == '+' }) {
 		n, err := strconv.ParseInt(term, 0, 64)
 		if err != nil {
-			symbol, found := c.File.Variable(term)
+			symbol, found := c.where.File.Variable(term)
 			if !found || relocated {
 				return 0, false, false
 			}

@@ -41,7 +41,7 @@ func Variables(w Where) ([]Variable, error) {
 			}
 		}
 	}
-	if c.AtEntry && (c.scope != nil || c.prototype() != nil) {
+	if c.where.AtEntry && (c.scope != nil || c.prototype() != nil) {
 		results, err := c.results()
 		if err != nil {
 			return nil, err
@@ -49,17 +49,18 @@ func Variables(w Where) ([]Variable, error) {
 		for _, n := range results {
 			list("result", n)
 		}
-	} else if c.scope == nil && c.USDT == nil {
-		return nil, namef("%s has no debug information for %s; %suse --arg NAME=arg1:TYPE", c.File.Path(), c.Name, c.debugInfoAdvice())
+	} else if c.scope == nil && c.where.USDT == nil {
+		return nil, namef("%s has no debug information for %s; %suse --arg NAME=arg1:TYPE",
+			c.where.File.Path(), c.where.Name, c.debugInfoAdvice())
 	}
 	return all, nil
 }
 
 // describe gives each variable a whole event's room.
 func (c *compiler) describe(role string, n namedObject) Variable {
-	c.reads = reads{arch: c.arch, pc: c.pc}
+	c.reads = reads{arch: c.arch, pc: c.reads.pc}
 	shown := c.show(n, everything)
-	compiled := Compiled{Reads: c.list, Values: []value.Value{shown}}
+	compiled := Compiled{Reads: c.reads.list, Values: []value.Value{shown}}
 	v := Variable{Name: n.name, Role: role, Type: n.typ.Name, Location: n.at.String(), Args: compiled.Readable(), Problem: shown.Reason}
 	if omitted := compiled.Unreadable(); v.Args == nil && v.Problem == "" && omitted != nil {
 		v.Problem = omitted[0]

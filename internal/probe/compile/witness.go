@@ -54,7 +54,8 @@ func (r *reads) addWitnesses() *value.Memory {
 		if len(r.readsThrough(pointer)) == 0 {
 			continue
 		}
-		if read, reason := r.add(fetch.Read{Kind: fetch.Word, From: pointer}); reason == "" {
+		read, reason := r.add(fetch.Read{Kind: fetch.Word, From: pointer})
+		if reason == "" {
 			readOf[i] = read
 		}
 	}
@@ -78,7 +79,8 @@ func (r *reads) addWitnesses() *value.Memory {
 	memory.Canary = r.addUnshared(fetch.Read{Kind: fetch.Word, From: canary})
 	for i, offsets := range wanted {
 		for _, offset := range offsets {
-			if read := r.addUnshared(fetch.Read{Kind: fetch.Word, From: pointers[i].Load(offset).Load(witnessMiss)}); read >= 0 {
+			read := r.addUnshared(fetch.Read{Kind: fetch.Word, From: pointers[i].Load(offset).Load(witnessMiss)})
+			if read >= 0 {
 				sources[read] = value.Origin{Pointer: readOf[i], Offset: offset, Size: wordBytes, Witness: true}
 			}
 		}
@@ -125,7 +127,8 @@ func (r *reads) witnessOffsets(pointer fetch.Expr) (chosen []int64) {
 	slices.Sort(words)
 	words = slices.Compact(words)
 	for i, offset := range words {
-		if i == 0 || i == len(words)-1 || words[i+1]-chosen[len(chosen)-1] > witnessReach || offset-words[i-1] > witnessReach {
+		isEnd := i == 0 || i == len(words)-1
+		if isEnd || words[i+1]-chosen[len(chosen)-1] > witnessReach || offset-words[i-1] > witnessReach {
 			chosen = append(chosen, offset)
 		}
 	}

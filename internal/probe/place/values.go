@@ -103,7 +103,7 @@ func (w siteWork) compile(with compileFunc, request compile.Request) (*compile.C
 		return nil, err
 	}
 	for _, note := range compiled.Notes {
-		w.placer.note("%s", note)
+		w.placer.tell(note)
 	}
 	return compiled, nil
 }

@@ -1,0 +1,79 @@
+package compile
+
+import (
+	"reflect"
+	"slices"
+	"strings"
+
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+)
+
+// findMember finds a member at any depth, as libraries wrap theirs differently from version to version.
+func findMember(o object, kind debuginfo.Kind, names ...string) (object, bool) {
+	const maxVisits = 64
+	queue := []object{o}
+	for i := 0; i < len(queue) && i < maxVisits; i++ {
+		for _, m := range queue[i].typ.Members {
+			if m.Type.Kind == kind && slices.Contains(names, m.Name) {
+				return queue[i].member(m), true
+			}
+			queue = append(queue, queue[i].member(m))
+		}
+	}
+	return object{}, false
+}
+
+// sequence is a string or slice that knows its length.
+type sequence struct {
+	data, length object
+	// elem is nil for text.
+	elem *debuginfo.Type
+}
+
+// rustUnsized names the target of a Rust pointer that carries a length. That may be a struct which only ends in the
+// elements.
+func rustUnsized(t *debuginfo.Type) string {
+	if len(t.Members) != 2 || t.Members[0].Name != "data_ptr" {
+		return ""
+	}
+	for _, pointer := range []string{"&mut ", "&", "*const ", "*mut ", "alloc::boxed::Box<", "Box<"} {
+		if target, ok := strings.CutPrefix(t.Tag, pointer); ok {
+			target, _, _ = strings.Cut(target, ",")
+			return target
+		}
+	}
+	return ""
+}
+
+// asSequence recognises the strings and slices of Go, C++ and Rust.
+func asSequence(o object) (s sequence, ok bool) {
+	t := o.typ
+	if o.length != nil {
+		return sequence{data: o, length: *o.length}, true
+	}
+	if t.Kind != debuginfo.Struct {
+		return s, false
+	}
+	unsized := rustUnsized(t)
+	isRustSlice := strings.HasPrefix(unsized, "[")
+	isVec := strings.HasPrefix(t.Tag, "Vec<") && len(t.Members) == 2 && t.Members[0].Name == "buf"
+	isCppText := strings.HasPrefix(t.Tag, "basic_string<char,") || strings.HasPrefix(t.Tag, "basic_string_view<char,")
+	isRustText := t.Tag == "String" && len(t.Members) == 1 && t.Members[0].Name == "vec" ||
+		slices.Contains([]string{"str", "std::path::Path", "std::ffi::os_str::OsStr"}, unsized)
+	isText := t.GoKind == reflect.String || isCppText || isRustText
+	if !isText && !isRustSlice && !isVec && t.GoKind != reflect.Slice {
+		return s, false
+	}
+	data, hasData := findMember(o, debuginfo.Pointer, "str", "array", "_M_p", "_M_str", "data_ptr", "pointer")
+	length, hasLength := findMember(o, debuginfo.Int, "len", "_M_string_length", "_M_len", "length")
+	s = sequence{data: data, length: length}
+	if !hasData || !hasLength || isText {
+		return s, hasData && hasLength
+	}
+	if !isVec {
+		t = data.typ
+	}
+	elem, err := t.Target()
+	s.elem = elem
+	return s, err == nil
+}
