@@ -112,7 +112,8 @@ func (f *addFlags) addRaw(c *cobra.Command, operands []string) error {
 	}
 	f.scope.Group = cmp.Or(group, f.scope.Group)
 	// The path has a slash, so it is opened as typed, just as the kernel would open it.
-	set, err := target.Resolve([]string{probe.Path, fmt.Sprintf("%#x", probe.Offset)}, f.sites.spec.TargetOptions(f.hostFacts()))
+	operands = []string{probe.Path, fmt.Sprintf("%#x", probe.Offset)}
+	set, err := target.Resolve(operands, f.sites.spec.TargetOptions(f.hostFacts()))
 	if err != nil {
 		return err
 	}

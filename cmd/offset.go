@@ -116,7 +116,11 @@ func newOffsetRow(site *target.Site, probes []place.Probe, refusal error) (offse
 			Event:  tracefs.Event{Group: lasting.DefaultGroup, Name: lasting.EventName(p)},
 			Return: p.KernelReturn, Path: site.File.Path(), Offset: uint64(p.Offset), RefCounter: p.Semaphore(),
 		}
-		row.Probes = append(row.Probes, offsetProbe{text.Hex(p.Offset), text.JSONString(definition.String()), text.JSONString(p.Reasons())})
+		row.Probes = append(row.Probes, offsetProbe{
+			Offset:     text.Hex(p.Offset),
+			Definition: text.JSONString(definition.String()),
+			Why:        text.JSONString(p.Reasons()),
+		})
 	}
 	return row, err
 }

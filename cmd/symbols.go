@@ -156,7 +156,8 @@ func listUSDT(c *cobra.Command, flags *outputFlags, file *target.File, patterns 
 			return writeJSONLines(out, objects...)
 		}
 		return table.Write(out, []table.Column{
-			table.Right("ADDRESS"), table.Right("OFFSET"), table.Right("SEMAPHORE"), table.Left("PROBE"), table.Left("ARGUMENTS"),
+			table.Right("ADDRESS"), table.Right("OFFSET"), table.Right("SEMAPHORE"),
+			table.Left("PROBE"), table.Left("ARGUMENTS"),
 		}, rows)
 	})
 }

@@ -137,7 +137,8 @@ func setUp(args []string) (*guard, error) {
 			return nil, err
 		}
 	}
-	g := &guard{tfs: tracefs.At("."), file: os.Stdin, leasable: leasable, keys: []lasting.FileKey{lasting.FileKey(inode), lasting.FileKey(path)}}
+	keys := []lasting.FileKey{lasting.FileKey(inode), lasting.FileKey(path)}
+	g := &guard{tfs: tracefs.At("."), file: os.Stdin, leasable: leasable, keys: keys}
 	if g.board, err = OpenBoard(g.tfs); err != nil {
 		return nil, err
 	}

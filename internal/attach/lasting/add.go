@@ -271,7 +271,8 @@ func (a *adder) defineProbes(d *Draft, file File, name tracefs.Event, undo trace
 		a.removeOrphansOf(name)
 	}
 	a.outcome.Steps = append(a.outcome.Steps, steps.Step{
-		Why: "Define the probe for " + describe(d) + ".", Do: a.state.FS.DefineOn(file.File, d.definitions(name)...), Probes: len(d.Probes),
+		Why: "Define the probe for " + describe(d) + ".",
+		Do:  a.state.FS.DefineOn(file.File, d.definitions(name)...), Probes: len(d.Probes),
 		UndoWhy: "Remove it.", Undo: undo,
 	})
 	return nil

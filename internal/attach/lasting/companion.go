@@ -48,7 +48,8 @@ func (a *adder) isOrphan(companion tracefs.Event) bool {
 func (a *adder) removeOrphansOf(name tracefs.Event) {
 	orphans := eventsWhere(a.state.orphans, func(orphan *ListedEvent) bool { return orphan.Event == name })
 	for _, orphan := range orphans {
-		a.assume(steps.Present(eventFolder(a.state.FS, orphan.companions[0]), "an old companion of "+name.String()+" is missing"))
+		folder := eventFolder(a.state.FS, orphan.companions[0])
+		a.assume(steps.Present(folder, "an old companion of "+name.String()+" is missing"))
 	}
 	abandoned := slices.DeleteFunc(a.state.abandonedInstances(orphans), func(instance string) bool {
 		return instance == a.within.Instance

@@ -48,7 +48,8 @@ const (
 func (l label) encode() ([]byte, error) {
 	data := labelMagic + strings.Join([]string{
 		"e=" + l.event.String(), "p=" + l.path,
-		"d=" + l.identity.stamp.inode, "v=" + l.identity.stamp.version, "c=" + l.identity.stamp.changeTime, "h=" + l.identity.digest,
+		"d=" + l.identity.stamp.inode, "v=" + l.identity.stamp.version, "c=" + l.identity.stamp.changeTime,
+		"h=" + l.identity.digest,
 		"i=" + l.instance, "w=" + l.filter,
 		"o=" + flag(l.ownsInstance), "x=" + flag(l.leaves), "a=" + flag(l.approximate), "u=" + flag(l.unguarded),
 		"t=" + flag(l.tailJump),
@@ -125,7 +126,8 @@ func readLabel(p tracefs.Probe) (l label, ok bool) {
 		event: event, path: fields["p"], name: fields["f"],
 		identity: identity{stamp{fields["d"], fields["v"], fields["c"]}, fields["h"]},
 		instance: fields["i"], filter: fields["w"],
-		ownsInstance: fields["o"] != "", leaves: fields["x"] != "", approximate: fields["a"] != "", unguarded: fields["u"] != "",
+		ownsInstance: fields["o"] != "", leaves: fields["x"] != "",
+		approximate: fields["a"] != "", unguarded: fields["u"] != "",
 		tailJump: fields["t"] != "",
 	}, isLabel && cmp.Or(err, eventErr) == nil
 }

@@ -82,7 +82,8 @@ func (l *Locator) find(line *events.Event) (found *ListedProbe) {
 
 // tagged reports whether the probe's first argument only names its function.
 func (s *ListedProbe) tagged() bool {
-	return len(s.Definition.Args) > 0 && s.Definition.Args[0].Name == funcArg && s.Definition.Args[0].Fetch == `\"`+funcTag(s.Func)+`"`
+	args := s.Definition.Args
+	return len(args) > 0 && args[0].Name == funcArg && args[0].Fetch == `\"`+funcTag(s.Func)+`"`
 }
 
 // Args returns the line's arguments, less any that only names the probe's function.

@@ -82,7 +82,9 @@ func (s *State) removeRemains(gone []*ListedEvent, instances []string) []steps.S
 	}
 	for _, e := range gone {
 		for _, companion := range e.companions {
-			list = append(list, steps.Step{Why: "Remove the companion event of " + e.String() + ".", Do: s.FS.Remove(companion)})
+			list = append(list, steps.Step{
+				Why: "Remove the companion event of " + e.String() + ".", Do: s.FS.Remove(companion),
+			})
 		}
 	}
 	return list

@@ -154,7 +154,9 @@ func (s *State) join(counts []tracefs.Count) {
 		}
 		key := probeKey{e.Event, c.Probe.Offset}
 		if len(unclaimed[key]) == 0 {
-			e.Probes = append(e.Probes, ListedProbe{Definition: c.Probe, Hits: c.Hits, Path: c.Probe.Path, Return: c.Probe.Return})
+			e.Probes = append(e.Probes, ListedProbe{
+				Definition: c.Probe, Hits: c.Hits, Path: c.Probe.Path, Return: c.Probe.Return,
+			})
 			continue
 		}
 		l := unclaimed[key][0]

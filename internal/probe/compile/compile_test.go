@@ -187,7 +187,9 @@ func checkLimits(t testing.TB, c *Compiled) {
 	t.Helper()
 	blocks, size, text := 0, 0, 0
 	for _, r := range c.Reads {
-		if size, text = size+max(r.Size, 8), text+len(" w99=:x64")+len(r.From.String()); r.Kind == fetch.Block {
+		size += max(r.Size, 8)
+		text += len(" w99=:x64") + len(r.From.String())
+		if r.Kind == fetch.Block {
 			blocks++
 		}
 		if len(r.From.String()+":x64[64]") > 63 {

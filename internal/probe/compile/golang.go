@@ -17,7 +17,9 @@ const goDictionary = ".dict"
 func (c *compiler) addDictionary() {
 	name, params := c.where.Func.Name, c.scope.Params
 	method := name[strings.LastIndex(name, "]")+1:]
-	if !strings.Contains(name, "[go.shape.") || strings.HasPrefix(name, "type:") || slices.ContainsFunc(params, func(v debuginfo.Variable) bool { return v.Name == goDictionary }) {
+	isGeneric := strings.Contains(name, "[go.shape.") && !strings.HasPrefix(name, "type:")
+	isListed := slices.ContainsFunc(params, func(v debuginfo.Variable) bool { return v.Name == goDictionary })
+	if !isGeneric || isListed {
 		return
 	}
 	dictionary := debuginfo.Variable{Name: goDictionary, Type: c.wordType()}

@@ -34,7 +34,8 @@ const (
 // opposite gives the operator that results from negating a condition.
 var opposite = map[value.Op]value.Op{
 	value.Equal: value.NotEqual, value.NotEqual: value.Equal, value.And: value.Or, value.Or: value.And,
-	value.Less: value.GreaterEqual, value.GreaterEqual: value.Less, value.Greater: value.LessEqual, value.LessEqual: value.Greater,
+	value.Less: value.GreaterEqual, value.GreaterEqual: value.Less,
+	value.Greater: value.LessEqual, value.LessEqual: value.Greater,
 }
 
 // source returns the fetch that yields just the bytes of f, or false if the kernel cannot pick them out.

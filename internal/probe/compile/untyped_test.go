@@ -156,8 +156,17 @@ func TestKeys(t *testing.T) {
 	} {
 		r := Request{Args: c.args}
 		name, onReturn, err := r.AddKey(c.key)
-		if err != nil || name != c.name || onReturn != c.onReturn || !slices.Equal(r.Args, c.wantArgs) {
-			t.Errorf("%+v gave %q, %v, %v and the arguments %q", c, name, onReturn, err, r.Args)
+		if err != nil {
+			t.Fatalf("%+v: %v", c, err)
+		}
+		if name != c.name {
+			t.Errorf("%+v: the name is %q", c, name)
+		}
+		if onReturn != c.onReturn {
+			t.Errorf("%+v: onReturn is %t", c, onReturn)
+		}
+		if !slices.Equal(r.Args, c.wantArgs) {
+			t.Errorf("%+v: the arguments are %q", c, r.Args)
 		}
 	}
 	if _, _, err := new(Request).AddKey("arg1:strng"); err == nil || !strings.Contains(err.Error(), "--by") {

@@ -61,7 +61,10 @@ func (c *compiler) describe(role string, n namedObject) Variable {
 	c.reads = reads{arch: c.arch, pc: c.reads.pc}
 	shown := c.show(n, everything)
 	compiled := Compiled{Reads: c.reads.list, Values: []value.Value{shown}}
-	v := Variable{Name: n.name, Role: role, Type: n.typ.Name, Location: n.at.String(), Args: compiled.Readable(), Problem: shown.Reason}
+	v := Variable{
+		Name: n.name, Role: role, Type: n.typ.Name, Location: n.at.String(),
+		Args: compiled.Readable(), Problem: shown.Reason,
+	}
 	if omitted := compiled.Unreadable(); v.Args == nil && v.Problem == "" && omitted != nil {
 		v.Problem = omitted[0]
 	}

@@ -83,7 +83,8 @@ func (p *Placer) findCopier(file *target.File) string {
 		return programs[i]
 	}
 	// Node keeps the code that does the moving in this section.
-	if len(p.opts.Scope.Command) > 0 && file.ELF().Section("lpstub") != nil && usesLargePages(p.opts.Host.Getenv("NODE_OPTIONS"), p.opts.Scope.Command) {
+	isNode := p.opts.Scope.HasCommand() && file.ELF().Section("lpstub") != nil
+	if isNode && usesLargePages(p.opts.Host.Getenv("NODE_OPTIONS"), p.opts.Scope.Command) {
 		return "node with --use-largepages"
 	}
 	return ""
