@@ -211,7 +211,7 @@ func (g *tailGraph) followJumps(b *body) {
 		exit := &b.exits[i]
 		switch {
 		case !exit.Tail:
-		case g.NoTailCalls:
+		case g.placer.opts.NoTailCalls:
 			exit.jump = &Jump{}
 		case exit.To.Address != 0:
 			exit.jump = g.followDirect(b, exit.To.Address)
