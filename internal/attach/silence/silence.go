@@ -171,8 +171,8 @@ func (e Evidence) whyCommandMissed(file *elfsym.File) string {
 		return ""
 	}
 	// A process that a copied breakpoint killed leaves no hit either, and only its parent learns of that.
-	return fmt.Sprintf("no probe fired, and it is not known whether %s started anything that ran %s, or how that ended",
-		path, file.Path())
+	return fmt.Sprintf("%s is not %s and does not link it. "+
+		"It is not known whether a process that it started ran that file, or how it ended", path, file.Path())
 }
 
 // unseenCalls returns a sentence, after a space, about the calls that reach no probe. It is "" if none are known of.
