@@ -39,8 +39,6 @@ var upwardImports = []string{
 	"internal/source/recording internal/analyze/pipeline",
 	// A saved run builds the pipeline that it feeds.
 	"internal/source/replay internal/analyze/pipeline",
-	// Placement asks whether the command is a debugger.
-	"internal/probe/place internal/attach/launch",
 }
 
 // layerOf returns the index in layers of a package, or -1 if it has none.

@@ -7,14 +7,14 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/text/cmdline"
 )
 
 // findDebugger returns a clause that says which debugger is on the traced processes, or "".
 func (s *Session) findDebugger() string {
-	if name := launch.Debugger(s.config.Scope.Command); name != "" {
+	if name := cmdline.Debugger(s.config.Scope.Command); name != "" {
 		return "the command runs " + name
 	}
 	if s.config.Scope.Pid == 0 {

@@ -6,10 +6,10 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/text/cmdline"
 )
 
 // copies says where the traced process runs a file's code from. The kernel knows a breakpoint by the file that
@@ -75,7 +75,7 @@ func (p *Placer) checkCopied(site *target.Site) error {
 var emulator = regexp.MustCompile(`(^|/)(valgrind(\.bin|/[^/]+)?|qemu-(x86_64|i386|aarch64|arm|riscv64|ppc64le|s390x)(-static)?)$`)
 
 func (p *Placer) findCopier(file *target.File) string {
-	programs := launch.Programs(p.opts.Scope.Command)
+	programs := cmdline.Programs(p.opts.Scope.Command)
 	if p.opts.Scope.Pid != 0 {
 		programs = append(programs, p.opts.Host.Program(p.opts.Scope.Pid))
 	}
@@ -92,7 +92,7 @@ func (p *Placer) findCopier(file *target.File) string {
 
 // usesLargePages reads the option as node does: the last one counts, and the command line comes after NODE_OPTIONS.
 func usesLargePages(nodeOptions string, command []string) bool {
-	words := launch.Words(append([]string{nodeOptions}, command...))
+	words := cmdline.Words(append([]string{nodeOptions}, command...))
 	mode := ""
 	for i, word := range words {
 		name, value, joined := strings.Cut(strings.TrimPrefix(word, "NODE_OPTIONS="), "=")

@@ -5,8 +5,8 @@ import (
 	"fmt"
 	"slices"
 
-	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/text/cmdline"
 )
 
 // ErrManualSemaphore refuses a USDT probe whose semaphore would be left to a kernel that cannot count it.
@@ -25,10 +25,10 @@ func (p *Placer) checkSemaphore(site *target.Site) error {
 	}
 	const conflict = "its semaphore can be raised only with ptrace, which %s needs too; " +
 		"link with -z separate-loadable-segments"
-	if debugger := launch.Debugger(p.opts.Scope.Command); debugger != "" {
+	if debugger := cmdline.Debugger(p.opts.Scope.Command); debugger != "" {
 		return fmt.Errorf(conflict, debugger)
 	}
-	if slices.Contains(launch.Programs(p.opts.Scope.Command), "strace") {
+	if slices.Contains(cmdline.Programs(p.opts.Scope.Command), "strace") {
 		return fmt.Errorf(conflict, "strace")
 	}
 	if checksForLeaks(site.File) {

@@ -1,4 +1,5 @@
-package launch
+// Package cmdline guesses from the words of a command which programs it runs.
+package cmdline
 
 import (
 	"path/filepath"
