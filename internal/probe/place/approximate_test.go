@@ -6,6 +6,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 func TestSkippedSiteMakesItsFunctionApproximate(t *testing.T) {
@@ -36,6 +37,28 @@ func TestSkipNotesGiveEachReasonOnce(t *testing.T) {
 	} {
 		if got := placement.SkipNotes(limit).Lines(); !slices.Equal(got, want) {
 			t.Errorf("limit %d: got %q, want %q", limit, got, want)
+		}
+	}
+}
+
+func TestExitsThatOnlyTheDecoderCanJudgeAreApproximateWithoutIt(t *testing.T) {
+	path := testkit.C("testdata/inexact.c").Only("amd64").Path(t)
+	for name, want := range map[string][]bool{"shared": {true, true}, "dispatch": {true, false}, "alone": {false}} {
+		set, err := target.Resolve([]string{path, name + "%return"}, target.Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer set.Close()
+		placement, err := Place(set.Sites, Options{Method: Exits})
+		if err != nil {
+			t.Fatal(err)
+		}
+		var got []bool
+		for _, probe := range placement.Probes {
+			got = append(got, probe.IsApproximate())
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("the exits of %s are approximate: %v, want %v", name, got, want)
 		}
 	}
 }
