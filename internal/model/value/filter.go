@@ -29,14 +29,14 @@ const (
 // Filter is a condition on values. A test of a value that was not read is
 // neither true nor false, so it passes neither as it stands nor negated.
 type Filter struct {
-	Op    Op       `json:"op"`
-	Terms []Filter `json:"terms,omitempty"`
-	Left  *Value   `json:"left,omitempty"`
+	Op    Op
+	Terms []Filter
+	Left  *Value
 	// Right is a number to compare with. Without it, Left is a string to compare with Text.
-	Right *Value `json:"right,omitempty"`
-	Text  []byte `json:"text,omitempty"`
+	Right *Value
+	Text  []byte
 	// Untyped says that Left is a word whose width and sign are unknown. A test that hangs on them is undecided.
-	Untyped bool `json:"untyped,omitempty"`
+	Untyped bool
 }
 
 // truth is ordered so that min is "and" and max is "or".

@@ -16,23 +16,23 @@ const pageSize = 4096
 // with the stack pointer. So a witness that equals the stack pointer has met a fault.
 type Memory struct {
 	// Sources has an entry for each of the site's reads.
-	Sources []Origin `json:"sources"`
+	Sources []Origin
 	// Mark is the read of the stack pointer. Canary is a witness that always faults, so it differs
 	// from Mark if the primer did not run, or if another thread used the kernel's buffer in between.
 	// Both are -1 if there was no room for them.
-	Mark   int `json:"mark"`
-	Canary int `json:"canary"`
+	Mark   int
+	Canary int
 	// PointerSize is the size of the program's pointers, in bytes.
-	PointerSize int `json:"pointer_size"`
+	PointerSize int
 }
 
 // Origin is the memory that a read copies, or that a witness tries. Size is 0 for a read that cannot fault.
 type Origin struct {
 	// The memory starts Offset bytes after the address in the read Pointer.
-	Pointer int   `json:"pointer,omitempty"`
-	Offset  int64 `json:"offset,omitempty"`
-	Size    int   `json:"size,omitempty"`
-	Witness bool  `json:"witness,omitempty"`
+	Pointer int
+	Offset  int64
+	Size    int
+	Witness bool
 }
 
 // Validate checks a description from a file, whose site has the given number of reads. A nil Memory is sound.

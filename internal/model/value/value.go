@@ -1,5 +1,5 @@
 // Package value turns the bytes that the kernel copied at a hit back into source-level values.
-// Its types are stored in recordings: add to their JSON, never change it.
+// A recording stores its types through types of its own, in internal/source/recording.
 package value
 
 import (
@@ -61,59 +61,59 @@ const (
 
 // Field is some bytes of one read, usually taken as a number.
 type Field struct {
-	Read   int `json:"read,omitempty"`
-	Offset int `json:"offset,omitempty"`
+	Read   int
+	Offset int
 	// Size is in bytes. At 0 nothing is read, so the number is the constant Add.
-	Size int `json:"size,omitempty"`
+	Size int
 	// The number is Bits bits (all if 0) of the bytes, shifted right by Shift and increased by Add.
-	Shift  uint8  `json:"shift,omitempty"`
-	Add    uint64 `json:"add,omitempty"`
-	Bits   uint8  `json:"bits,omitempty"`
-	Signed bool   `json:"signed,omitempty"`
+	Shift  uint8
+	Add    uint64
+	Bits   uint8
+	Signed bool
 }
 
 // Bound is an index that must be less than a length.
 type Bound struct {
-	Length Field  `json:"length"`
-	Index  uint64 `json:"index"`
+	Length Field
+	Index  uint64
 }
 
 // Label names one number.
 type Label struct {
-	Number uint64 `json:"number"`
-	Name   string `json:"name,omitempty"`
+	Number uint64
+	Name   string
 }
 
 // Value describes how to show one argument, result, member or element.
 type Value struct {
-	Name string `json:"name,omitempty"`
-	Kind Kind   `json:"kind"`
+	Name string
+	Kind Kind
 	// Through are the pointers that the kernel followed to get here. It does not report a fault,
 	// so they are checked first. One with fewer Bits than Size must have no other bit set.
-	Through []Field `json:"through,omitempty"`
+	Through []Field
 	// Within are the slices that must be long enough to hold it.
-	Within []Bound `json:"within,omitempty"`
-	At     Field   `json:"at,omitzero"`
-	More   []Field `json:"more,omitempty"`
-	Length *Field  `json:"length,omitempty"`
+	Within []Bound
+	At     Field
+	More   []Field
+	Length *Field
 	// Data is the address of a string's or slice's contents. It may be null if Length is 0.
-	Data *Field `json:"data,omitempty"`
+	Data *Field
 	// Origin is the address at which At's read starts. It is set for arm64, whose kernel
 	// keeps only the first byte of a word that runs into an unmapped page.
-	Origin *Field `json:"origin,omitempty"`
+	Origin *Field
 	// Raw marks an Int that is a whole register, of which any part or none may be the result.
-	Raw bool `json:"raw,omitempty"`
+	Raw bool
 	// Integer says that a Raw register does hold an integer result, so that a small one needs no mark.
-	Integer bool `json:"integer,omitempty"`
+	Integer bool
 	// Absolute marks a value at an address that was typed, which may be unreadable although it has no Through.
-	Absolute bool `json:"absolute,omitempty"`
+	Absolute bool
 	// Count is the declared number of bytes, elements or members, of which fewer may have been read.
-	Count   int     `json:"count,omitempty"`
-	Members []Value `json:"members,omitempty"`
-	Labels  []Label `json:"labels,omitempty"`
+	Count   int
+	Members []Value
+	Labels  []Label
 	// Null is the language's word for a null Pointer; NULL if empty.
-	Null   string `json:"null,omitempty"`
-	Reason string `json:"reason,omitempty"`
+	Null   string
+	Reason string
 }
 
 const (
