@@ -16,13 +16,13 @@ import (
 )
 
 // Spec says what to trace. Its strings have the syntax of the operands and flags of `uprobe trace`,
-// and errors and notices name those flags. Only Binary and Sites are required.
+// and the advice in errors names those flags. Only Binary and Sites are required.
 type Spec struct {
 	// Binary is a path, a command's name or a library's short name, such as "libc".
 	Binary string
 	// Sites are functions, patterns or source lines, such as "main.handle", "parse_*" or "app.c:42".
 	Sites []string
-	// DebugDirs are further places to look for debug files.
+	// DebugDirs are further places to look for debug files, as for --debug-dir.
 	DebugDirs []string
 
 	// Pid limits the trace to a running process and its descendants. Without it or Command, every process is traced.
@@ -42,12 +42,12 @@ type Spec struct {
 	ResultType string
 	// Filter keeps only the hits for which it holds, as for --filter.
 	Filter string
-	// StringSize is the most bytes that are read of each string, or 0 for the tool's default.
+	// StringSize is the most bytes that are read of each string, as for --string-size, or 0 for the default.
 	StringSize int
 	// Callers names the calling function in each hit.
 	Callers bool
 
-	// BufferKB is the size of each CPU's buffer, or 0 for one that suits the machine.
+	// BufferKB is the size of each CPU's buffer, as for --buffer, or 0 for one that suits the machine.
 	BufferKB int
 	// Tracefs is where tracefs is mounted. If it is "", tracefs is found, or else mounted at the usual place.
 	Tracefs string
@@ -110,6 +110,9 @@ func (s Spec) notifier() func(diag.Diagnostic) {
 	return func(d diag.Diagnostic) {
 		if s.Notify == nil {
 			return
+		}
+		if d.Level == diag.Note {
+			d.Hint = "" // a mere note's advice is on working the tool, such as which key stops it
 		}
 		oneAtATime.Lock()
 		defer oneAtATime.Unlock()

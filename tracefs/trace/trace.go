@@ -12,6 +12,7 @@ import (
 	"errors"
 	"fmt"
 	"iter"
+	"os"
 	"sync"
 
 	"github.com/uprobe/uprobe/internal/linux/host"
@@ -40,19 +41,30 @@ type Session struct {
 }
 
 // Start returns once hits are being recorded. Unless it fails, the caller must close the session.
+// If ctx ends first, the error matches ctx's.
 //
 // Recording ends when ctx does, when the traced processes have all exited, or at [Session.Close].
 func Start(ctx context.Context, spec Spec) (*Session, error) {
 	s, err := start(ctx, spec)
-	if errors.Is(err, self.ErrNoHelpers) {
+	switch {
+	case err == nil:
+		return s, nil
+	case errors.Is(err, self.ErrNoHelpers):
 		return nil, fmt.Errorf("%w (%w)", ErrNeedsHelpers, err)
+	case ctx.Err() != nil:
+		return nil, fmt.Errorf("%w (%w)", err, ctx.Err())
+	case errors.Is(err, os.ErrPermission) && os.Geteuid() != 0:
+		return nil, diag.Hintf(err, "tracing needs root")
 	}
-	return s, err
+	return nil, err
 }
 
 func start(ctx context.Context, spec Spec) (*Session, error) {
 	if err := spec.check(); err != nil {
 		return nil, err
+	}
+	if ctx.Err() != nil {
+		return nil, errors.New("tracing did not begin")
 	}
 	notify := spec.notifier()
 	plan, notes, err := run.Prepare(spec.forDriver(), host.This())
