@@ -111,50 +111,50 @@ func (m *callMetrics) binary(name string) *binaryMetrics {
 	return b
 }
 
-// siteSeries are the series that one site feeds. Those that it has no use for are nil.
-type siteSeries struct {
+// probeSeries are the series that one probe feeds. Those that it has no use for are nil.
+type probeSeries struct {
 	// hits counts each hit as it happens.
 	hits     prometheus.Counter
 	untimed  prometheus.Counter
 	duration prometheus.Observer
 }
 
-// seriesBySite makes the series of a run, so that they read 0 before the first hit.
-func (b *binaryMetrics) seriesBySite(table *model.Table) []siteSeries {
+// seriesByProbe makes the series of a run, so that they read 0 before the first hit.
+func (b *binaryMetrics) seriesByProbe(table *model.Table) []probeSeries {
 	followed := map[int]bool{}
 	for i := range table.Probes {
-		if site := &table.Probes[i]; site.Role == model.RoleEntry {
-			followed[site.Func] = true
+		if probe := &table.Probes[i]; probe.Role == model.RoleEntry {
+			followed[probe.Func] = true
 		}
 	}
-	bySite := make([]siteSeries, len(table.Probes))
+	byProbe := make([]probeSeries, len(table.Probes))
 	for i := range table.Probes {
-		site, series := &table.Probes[i], &bySite[i]
-		if site.Role == model.RoleExit || !site.Reported() {
+		probe, series := &table.Probes[i], &byProbe[i]
+		if probe.Role == model.RoleExit || !probe.Reported() {
 			continue
 		}
-		fn := table.Funcs[site.Func]
+		fn := table.Funcs[probe.Func]
 		name := fn.Name
-		if site.Role == model.RoleReturn {
+		if probe.Role == model.RoleReturn {
 			name += "%return"
 		}
 		labels := []string{b.label, b.all.admit(b.label, label(name))}
 		switch {
 		case fn.Approximate:
 			series.hits = b.all.approximate.WithLabelValues(labels...)
-		case site.Tail: // a return alone, which a jump is not
+		case probe.Tail: // a return alone, which a jump is not
 			series.hits = b.all.untimed.WithLabelValues(labels...)
 		default:
 			series.hits = b.all.calls.WithLabelValues(labels...)
 		}
-		if followed[site.Func] && site.Role != model.RoleReturn {
+		if followed[probe.Func] && probe.Role != model.RoleReturn {
 			series.untimed = b.all.untimed.WithLabelValues(labels...)
 		}
-		if site.Role == model.RoleEntry {
+		if probe.Role == model.RoleEntry {
 			series.duration = b.all.duration.WithLabelValues(labels...)
 		}
 	}
-	return bySite
+	return byProbe
 }
 
 // admit returns the label under which a function is counted.

@@ -13,7 +13,7 @@ import (
 // so that those which last for hours or never return are not missed, and times them as they end.
 type sink struct {
 	metrics  *binaryMetrics
-	bySite   []siteSeries
+	byProbe  []probeSeries
 	progress pipeline.Progress
 	// unreadable is how many unreadable records the metrics have been told of.
 	unreadable uint64
@@ -31,18 +31,18 @@ func newSink(metrics *binaryMetrics) *sink {
 func (*sink) Needs() model.Needs { return model.Needs{Calls: true} }
 
 func (s *sink) Begin(table *model.Table, progress pipeline.Progress) error {
-	s.bySite, s.progress = s.metrics.seriesBySite(table), progress
+	s.byProbe, s.progress = s.metrics.seriesByProbe(table), progress
 	return nil
 }
 
 // Start implements [calls.Starter].
 func (s *sink) Start(call *calls.Call) error {
-	s.bySite[call.Entry.ProbeID].hits.Inc()
+	s.byProbe[call.Entry.ProbeID].hits.Inc()
 	return nil
 }
 
 func (s *sink) Hit(hit *model.Hit, _ *calls.Call) error {
-	series := &s.bySite[hit.ProbeID]
+	series := &s.byProbe[hit.ProbeID]
 	series.hits.Inc()
 	if series.untimed != nil { // an inlined call of a function whose other calls are timed
 		series.untimed.Inc()
@@ -51,7 +51,7 @@ func (s *sink) Hit(hit *model.Hit, _ *calls.Call) error {
 }
 
 func (s *sink) Call(call *calls.Call) error {
-	series := &s.bySite[call.Entry.ProbeID]
+	series := &s.byProbe[call.Entry.ProbeID]
 	switch {
 	case call.Outcome.Unfinished():
 		s.metrics.unfinished[call.Outcome].Inc()

@@ -126,26 +126,26 @@ func newLayout(t *model.Table) (*layout, error) {
 	for i := range t.Probes {
 		probe := &t.Probes[i]
 		if err := checkReferences(t, probe); err != nil {
-			return nil, fmt.Errorf("site %d: %w", i, err)
+			return nil, fmt.Errorf("probe %d: %w", i, err)
 		}
 		if probe.Borrows {
 			if err := checkValues(probe, len(probe.SharedReads)); err != nil {
-				return nil, fmt.Errorf("site %d (%s): %w", i, t.Funcs[probe.Func].Name, err)
+				return nil, fmt.Errorf("probe %d (%s): %w", i, t.Funcs[probe.Func].Name, err)
 			}
 			continue
 		}
 		event := byName[probe.Event]
 		switch {
 		case event == nil || event == l.stack:
-			return nil, fmt.Errorf("site %d: there is no format for the event %q", i, probe.Event)
+			return nil, fmt.Errorf("probe %d: there is no format for the event %q", i, probe.Event)
 		case event.probe.size > 0 || follows[i]:
 		case event.only >= 0:
-			return nil, fmt.Errorf("sites %d and %d share the event %q, which has no site field", event.only, i, probe.Event)
+			return nil, fmt.Errorf("probes %d and %d share the event %q, which has no site field", event.only, i, probe.Event)
 		default:
 			event.only = i
 		}
 		if l.probes[i], err = resolveProbe(probe, event, t.Calls); err != nil {
-			return nil, fmt.Errorf("site %d (%s): %w", i, t.Funcs[probe.Func].Name, err)
+			return nil, fmt.Errorf("probe %d (%s): %w", i, t.Funcs[probe.Func].Name, err)
 		}
 	}
 	return l, nil

@@ -27,7 +27,7 @@ func followers(probes []model.Probe) ([]bool, error) {
 		for then, steps := probes[i].Then, 1; then != nil; then, steps = probes[*then].Then, steps+1 {
 			next := *then
 			if next < 0 || next >= len(probes) || probes[next].Event != probes[i].Event || probes[next].Borrows || steps == maxThen {
-				return nil, fmt.Errorf("site %d: the sites that follow it must be of its event, and fewer than %d", i, maxThen)
+				return nil, fmt.Errorf("probe %d: the probes that follow it must be of its event, and fewer than %d", i, maxThen)
 			}
 			follows[next] = true
 		}
@@ -54,9 +54,9 @@ func checkReferences(t *model.Table, probe *model.Probe) error {
 	case probe.Borrows && probe.Role != model.RoleReturn && (probe.Role != model.RoleExit || !t.Calls):
 		return errors.New("it has no probe, and is no call's end")
 	case probe.Result != 0 && !isResult(probe.Result):
-		return fmt.Errorf("site %d is no result site", probe.Result)
+		return fmt.Errorf("probe %d is no result probe", probe.Result)
 	case probe.Role == model.RoleStart && (!isResult(probe.Result) || !isResult(probe.NoResult)):
-		return errors.New("it starts a call that has no result sites")
+		return errors.New("it starts a call that has no result probes")
 	case probe.Role == model.RoleJump && probe.Jump == nil:
 		return errors.New("it is a jump with no destination")
 	case !probe.Borrows && len(probe.SharedReads) > len(probe.Fields):

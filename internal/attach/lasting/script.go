@@ -17,7 +17,7 @@ import (
 func (s *State) AddScript(tfs *tracefs.FS, drafts []*Draft, within Within, first ...steps.Condition) (
 	script string, notes diag.List, err error,
 ) {
-	var plans []steps.Plan
+	var choices []steps.Alternative
 	// After the loop this is the outcome for the last state, which takes every step.
 	var outcome *Outcome
 	for _, state := range s.likelyStates(tfs, within.Instance) {
@@ -31,7 +31,7 @@ func (s *State) AddScript(tfs *tracefs.FS, drafts []*Draft, within Within, first
 		case err != nil:
 			notes = append(notes, diag.Notef("The script is of no use on this machine: %w.", err))
 		default:
-			plans = append(plans, steps.Plan{Needs: outcome.assumes, Steps: slices.Concat(outcome.Steps, outcome.Tidy)})
+			choices = append(choices, steps.Alternative{Needs: outcome.assumes, Steps: slices.Concat(outcome.Steps, outcome.Tidy)})
 		}
 	}
 	var probes []tracefs.Probe
@@ -44,7 +44,7 @@ func (s *State) AddScript(tfs *tracefs.FS, drafts []*Draft, within Within, first
 	}
 	script = steps.ScriptHeader(tfs, slices.Concat(files, first)...) +
 		steps.Require(shell.KernelConditions(tfs, probes, !s.unshared)...) +
-		steps.Choose(plans)
+		steps.Choose(choices)
 	notes.Add(diag.Notef("A script leaves no guard: disable its probes before overwriting their file.").
 		WithHint("Where uprobe is installed, `uprobe enable` starts one."))
 	return script, notes, nil

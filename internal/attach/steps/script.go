@@ -47,18 +47,18 @@ func Require(conditions ...Condition) string {
 	return script.String()
 }
 
-// Plan is steps that are right where some conditions hold.
-type Plan struct {
+// Alternative is steps that are right where some conditions hold.
+type Alternative struct {
 	Needs []Condition
 	Steps []Step
 }
 
-// Choose returns commands that follow the first plan that fits, or else stop with what the last plan lacks.
-func Choose(plans []Plan) string {
-	var distinct []Plan
-	for i, plan := range plans {
-		if !slices.ContainsFunc(plans[i+1:], plan.equal) {
-			distinct = append(distinct, plan)
+// Choose returns commands that follow the first alternative that fits, or else stop with what the last one lacks.
+func Choose(alternatives []Alternative) string {
+	var distinct []Alternative
+	for i, alternative := range alternatives {
+		if !slices.ContainsFunc(alternatives[i+1:], alternative.equal) {
+			distinct = append(distinct, alternative)
 		}
 	}
 	last := distinct[len(distinct)-1]
@@ -68,19 +68,19 @@ func Choose(plans []Plan) string {
 	}
 	var script strings.Builder
 	keyword := "if"
-	for _, plan := range distinct[:len(distinct)-1] {
-		tests := make([]string, len(plan.Needs))
-		for i, need := range plan.Needs {
+	for _, alternative := range distinct[:len(distinct)-1] {
+		tests := make([]string, len(alternative.Needs))
+		for i, need := range alternative.Needs {
 			tests[i] = need.Test
 		}
-		fmt.Fprintf(&script, "%s %s; then\n%s", keyword, strings.Join(tests, " &&\n  "), indent(Script(plan.Steps)))
+		fmt.Fprintf(&script, "%s %s; then\n%s", keyword, strings.Join(tests, " &&\n  "), indent(Script(alternative.Steps)))
 		keyword = "elif"
 	}
 	return script.String() + "else\n" + indent(fallback) + "fi\n"
 }
 
-func (p Plan) equal(other Plan) bool {
-	return slices.Equal(p.Needs, other.Needs) && Script(p.Steps) == Script(other.Steps)
+func (a Alternative) equal(other Alternative) bool {
+	return slices.Equal(a.Needs, other.Needs) && Script(a.Steps) == Script(other.Steps)
 }
 
 // indent relies on quoted words holding no newline.

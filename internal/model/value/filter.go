@@ -200,7 +200,7 @@ func (f *Filter) compareText(b []byte, cut bool) truth {
 	return f.Op.holds(order)
 }
 
-// Validate checks a filter from a file, whose site has the given number of reads.
+// Validate checks a filter from a file, whose probe has the given number of reads.
 func (f *Filter) Validate(reads int) error {
 	if f == nil {
 		return nil

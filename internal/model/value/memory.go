@@ -15,7 +15,7 @@ const pageSize = 4096
 // kernel leaves the witness's slot as it was. A second probe, the primer, has just filled every slot
 // with the stack pointer. So a witness that equals the stack pointer has met a fault.
 type Memory struct {
-	// Sources has an entry for each of the site's reads.
+	// Sources has an entry for each of the probe's reads.
 	Sources []Origin
 	// Mark is the read of the stack pointer. Canary is a witness that always faults, so it differs
 	// from Mark if the primer did not run, or if another thread used the kernel's buffer in between.
@@ -35,7 +35,7 @@ type Origin struct {
 	Witness bool
 }
 
-// Validate checks a description from a file, whose site has the given number of reads. A nil Memory is sound.
+// Validate checks a description from a file, whose probe has the given number of reads. A nil Memory is sound.
 func (m *Memory) Validate(reads int) error {
 	if m == nil {
 		return nil

@@ -6,7 +6,7 @@ import (
 	"math"
 )
 
-// Slots is one record and where a site's reads lie in it. Reuse one to avoid allocation.
+// Slots is one record and where a probe's reads lie in it. Reuse one to avoid allocation.
 type Slots struct {
 	Data []byte
 	// At[i] is the position of read i in Data.

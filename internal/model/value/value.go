@@ -121,7 +121,7 @@ const (
 	maxFieldSize = 1 << 16
 )
 
-// Validate checks a value from a file, whose site has the given number of reads.
+// Validate checks a value from a file, whose probe has the given number of reads.
 func (v *Value) Validate(reads int) error {
 	if err := v.validate(reads, 0); err != nil {
 		return fmt.Errorf("the description of value %q is damaged: %w", v.Name, err)

@@ -13,7 +13,7 @@ import (
 // the reads that fault (see value.Memory). Its own record is filtered out. The kernel runs the
 // probes of an instruction last first, so a primer is defined after its probe.
 
-// PrimerSite is the site id of every primer.
+// PrimerSite is what every primer has in [model.ProbeField].
 const PrimerSite = 65535
 
 var primerSiteArg = tracefs.Arg{Name: model.ProbeField, Fetch: `\` + strconv.Itoa(PrimerSite), Type: "u16"}

@@ -8,30 +8,27 @@ import (
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
-// pageSize is the least that any machine has, so an address keeps its offset in such a page wherever it is loaded.
-const pageSize = 4096
-
-// siteTable has a site for each probe, at the same index.
-func siteTable(probes []place.Probe) model.Table {
-	table := model.Table{BigEndian: probes[0].Arch.Order == binary.BigEndian}
+// siteTable describes each placed probe to the reader, at the same index.
+func siteTable(placed []place.Probe) model.Table {
+	table := model.Table{BigEndian: placed[0].Arch.Order == binary.BigEndian}
 	funcs, files := map[model.Func]int{}, map[*target.File]int{}
-	for i := range probes {
-		p := &probes[i]
-		site := siteOf(p)
-		site.File = numberOf(files, p.Site.File)
+	for i := range placed {
+		p := &placed[i]
+		probe := describe(p)
+		probe.File = numberOf(files, p.Site.File)
 		if !p.Role.Shared() {
 			fn := model.Func{Name: p.FuncName(), Path: p.Site.File.Path(), Approximate: p.Site.Approximate || p.Approximate}
-			site.Func = numberOf(funcs, fn)
-			if site.Func == len(table.Funcs) {
+			probe.Func = numberOf(funcs, fn)
+			if probe.Func == len(table.Funcs) {
 				table.Funcs = append(table.Funcs, fn)
 			}
 		}
-		table.Probes = append(table.Probes, site)
+		table.Probes = append(table.Probes, probe)
 		table.Calls = table.Calls || p.Role == model.RoleEntry
 		table.FiltersResults = table.FiltersResults || p.FiltersResults
 		table.Filtered = table.Filtered || p.Values.Filter != nil || p.Values.Kernel != nil
 	}
-	linkSites(table.Probes, probes)
+	linkProbes(table.Probes, placed)
 	return table
 }
 
@@ -43,9 +40,9 @@ func numberOf[Key comparable](numbers map[Key]int, key Key) int {
 	return numbers[key]
 }
 
-// siteOf fills in what a site has from its own probe alone.
-func siteOf(p *place.Probe) model.Probe {
-	site := model.Probe{
+// describe fills in what the reader needs of one placed probe, apart from its links to others.
+func describe(p *place.Probe) model.Probe {
+	probe := model.Probe{
 		Role: p.Role, Tail: p.Tail, KernelReturn: p.KernelReturn, Fallback: p.Site.Fallback,
 		Address: uint64(p.Address), Offset: uint64(p.Offset), Body: uint64(p.Site.Func.Address), WordSize: p.Arch.WordSize,
 		StackShift: p.StackShift, Values: p.Values.Values, Filter: p.Values.Filter,
@@ -53,23 +50,23 @@ func siteOf(p *place.Probe) model.Probe {
 		Borrows: p.Borrows, SharedReads: p.SharedReads, HeadsLoop: p.HeadsLoop,
 	}
 	if g := p.Guard; g != nil {
-		site.Guard = &model.Guard{Bits: g.Bits, NonZero: g.NonZero, Truth: g.Truth, Inside: g.Inside}
+		probe.Guard = &model.Guard{Bits: g.Bits, NonZero: g.NonZero, Truth: g.Truth, Inside: g.Inside}
 	}
 	if jump := p.Jump; jump != nil {
-		site.Jump = &model.Jump{To: uint64(jump.To), Middle: jump.Middle, Pushed: jump.Pushed, Unbound: uint64(jump.Unbound)}
+		probe.Jump = &model.Jump{To: uint64(jump.To), Middle: jump.Middle, Pushed: jump.Pushed, Unbound: uint64(jump.Unbound)}
 		for _, start := range jump.Abroad {
-			site.Jump.Abroad = append(site.Jump.Abroad, uint64(start)%pageSize)
+			probe.Jump.Abroad = append(probe.Jump.Abroad, uint64(start)%model.PageSize)
 		}
 	}
-	return site
+	return probe
 }
 
-// linkSites tells the probes of each traced site which others describe its result and head its loop.
-func linkSites(sites []model.Probe, probes []place.Probe) {
+// linkProbes tells the probes of each traced site which others describe its result and head its loop.
+func linkProbes(described []model.Probe, placed []place.Probe) {
 	type links struct{ result, noResult, head int }
 	of := map[*target.Site]links{}
-	for id := range probes {
-		p := &probes[id]
+	for id := range placed {
+		p := &placed[id]
 		own := of[p.Site]
 		switch {
 		case p.Borrows && p.Tail:
@@ -81,15 +78,15 @@ func linkSites(sites []model.Probe, probes []place.Probe) {
 		}
 		of[p.Site] = own
 	}
-	for id := range probes {
-		p, site := &probes[id], &sites[id]
+	for id := range placed {
+		p, probe := &placed[id], &described[id]
 		switch own := of[p.Site]; {
 		case p.Role == model.RoleEntry, p.Role == model.RoleStart:
-			site.Result, site.NoResult = own.result, own.noResult
+			probe.Result, probe.NoResult = own.result, own.noResult
 		case p.OwnReturn:
-			site.Result = own.result
+			probe.Result = own.result
 		case p.Role == model.RoleLoop:
-			site.Head = own.head
+			probe.Head = own.head
 		}
 	}
 }

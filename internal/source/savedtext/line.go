@@ -36,7 +36,7 @@ const (
 
 // line is a hit's arguments in binary.
 type line struct {
-	// shape is equal for lines that one site can describe.
+	// shape is equal for lines that one probe can describe.
 	shape []byte
 	kinds []kind
 	// words has a slot for each number and string. A string's says where it is in strings.
@@ -124,9 +124,9 @@ func (l *line) looksCut(arg events.Arg) bool {
 	return !arg.Quoted && arg.Value != fault && !l.addNumber(arg.Value) && !strings.HasSuffix(arg.Value, "}")
 }
 
-// site describes the line that was parsed last.
-func (l *line) site(e *events.Event) model.Probe {
-	site := model.Probe{Comm: commField}
+// probe describes the line that was parsed last.
+func (l *line) probe(e *events.Event) model.Probe {
+	probe := model.Probe{Comm: commField}
 	kinds, read := l.kinds, 0
 	next := func() value.Value {
 		v := value.Value{Kind: value.Missing, Reason: "cut short in the text"}
@@ -148,9 +148,9 @@ func (l *line) site(e *events.Event) model.Probe {
 			v = next()
 		}
 		v.Name = strings.Clone(arg.Name)
-		site.Values = append(site.Values, v)
+		probe.Values = append(probe.Values, v)
 	}
-	return site
+	return probe
 }
 
 // reads says where each slot lies in what [line.appendData] makes.

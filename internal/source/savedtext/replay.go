@@ -111,7 +111,7 @@ func (p *replayer) hit(e *events.Event) error {
 	if ev == nil || !strings.HasPrefix(e.Body, "(") || !p.line.parse(ev.id, e) {
 		return nil
 	}
-	site, known := p.sites[string(p.line.shape)]
+	probe, known := p.probes[string(p.line.shape)]
 	if !known {
 		return nil
 	}
@@ -127,7 +127,7 @@ func (p *replayer) hit(e *events.Event) error {
 	p.startStack(e) // perf's frames follow with no line to announce them
 	data, stringsAt := p.line.appendData(p.record.Data[:0])
 	p.parsed = model.Parsed{
-		Probe: site, RawTid: e.TID, Caller: e.ReturnSite, Reads: reads[:len(p.line.words)],
+		Probe: probe, RawTid: e.TID, Caller: e.ReturnSite, Reads: reads[:len(p.line.words)],
 		Comm: model.Span{Start: stringsAt, End: stringsAt + len(e.Comm)},
 	}
 	p.record = model.Record{Time: e.Time, CPU: e.CPU, Data: data, Parsed: &p.parsed}

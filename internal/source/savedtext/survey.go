@@ -29,8 +29,8 @@ type Text struct {
 	table  *model.Table
 	events []*event
 	byName map[eventName]*event
-	// sites has one for each event, list of argument names, and their kinds.
-	sites  map[string]int
+	// probes has one for each event, list of argument names, and their kinds.
+	probes map[string]int
 	owners []*event
 	slots  int
 	places map[place]*event
@@ -93,7 +93,7 @@ func (t *Text) skip(reason int, e *events.Event) {
 // Survey reads clean text to its end. If it returns a Text with an error, the text up to the error can be replayed.
 func Survey(r io.Reader) (*Text, error) {
 	t := &Text{
-		table: &model.Table{Parsed: true}, byName: map[eventName]*event{}, sites: map[string]int{}, places: map[place]*event{},
+		table: &model.Table{Parsed: true}, byName: map[eventName]*event{}, probes: map[string]int{}, places: map[place]*event{},
 		names: names{pids: map[int]int{}, symbols: map[place]string{}},
 	}
 	scanner := events.NewScanner(r)
@@ -155,7 +155,7 @@ func (t *Text) surveyHit(e *events.Event) {
 		ev = &event{eventName: eventName{strings.Clone(e.Group), strings.Clone(e.Name)}, id: len(t.events) + 1, returns: e.Return}
 		t.byName[ev.eventName], t.events = ev, append(t.events, ev)
 	}
-	if !t.line.parse(ev.id, e) || !t.addSite(ev, e) {
+	if !t.line.parse(ev.id, e) || !t.addProbe(ev, e) {
 		t.skip(tooMuch, e)
 		return
 	}
@@ -167,17 +167,17 @@ func (t *Text) surveyHit(e *events.Event) {
 	t.pairByAddress(ev, e)
 }
 
-func (t *Text) addSite(ev *event, e *events.Event) bool {
-	if _, known := t.sites[string(t.line.shape)]; known {
+func (t *Text) addProbe(ev *event, e *events.Event) bool {
+	if _, known := t.probes[string(t.line.shape)]; known {
 		return true
 	}
 	// A long name costs as much memory as several slots.
 	cost := len(t.line.words) + len(t.line.shape)/64
-	if len(t.sites) == maxShapes || t.slots+cost > maxSlots {
+	if len(t.probes) == maxShapes || t.slots+cost > maxSlots {
 		return false
 	}
-	t.sites[string(t.line.shape)] = len(t.table.Probes)
-	t.table.Probes, t.owners = append(t.table.Probes, t.line.site(e)), append(t.owners, ev)
+	t.probes[string(t.line.shape)] = len(t.table.Probes)
+	t.table.Probes, t.owners = append(t.table.Probes, t.line.probe(e)), append(t.owners, ev)
 	t.slots += cost
 	return true
 }

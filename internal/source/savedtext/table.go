@@ -38,7 +38,7 @@ func (t *Text) finishTable() {
 		}
 	}
 	for i, ev := range t.owners {
-		ev.completeSite(&t.table.Probes[i])
+		ev.completeProbe(&t.table.Probes[i])
 		t.table.Calls = t.table.Calls || ev.paired
 	}
 	t.places = nil
@@ -58,24 +58,24 @@ func (t *Text) pairByName() {
 	}
 }
 
-func (ev *event) completeSite(site *model.Probe) {
-	site.Event, site.Func, site.KernelReturn = ev.label, ev.fn, ev.returns
+func (ev *event) completeProbe(probe *model.Probe) {
+	probe.Event, probe.Func, probe.KernelReturn = ev.label, ev.fn, ev.returns
 	switch {
 	case ev.entry != nil:
-		site.Role, site.Func = model.RoleExit, ev.entry.fn
-		site.Tail = !ev.returns && strings.HasSuffix(ev.name, tailSuffix)
+		probe.Role, probe.Func = model.RoleExit, ev.entry.fn
+		probe.Tail = !ev.returns && strings.HasSuffix(ev.name, tailSuffix)
 	case ev.paired:
-		site.Role = model.RoleEntry
+		probe.Role = model.RoleEntry
 	case ev.returns:
-		site.Role = model.RoleReturn
+		probe.Role = model.RoleReturn
 	default:
-		site.Role = model.RoleHit
+		probe.Role = model.RoleHit
 	}
 	if ev.returns {
-		site.Caller = callerField
+		probe.Caller = callerField
 	}
 	// What a return probe fetches need not be results, so several keep their names.
-	if site.Leaves() && len(site.Values) > 1 {
-		site.Values = []value.Value{{Kind: value.Struct, Members: site.Values}}
+	if probe.Leaves() && len(probe.Values) > 1 {
+		probe.Values = []value.Value{{Kind: value.Struct, Members: probe.Values}}
 	}
 }
