@@ -27,6 +27,8 @@ type goTable struct {
 	functab   []byte
 	fieldSize int
 	idOffset  int // of funcID in a record
+	// frames is nil before Go 1.18.
+	frames *goFrameTables
 
 	mu        sync.Mutex
 	records   window
@@ -130,8 +132,9 @@ func (f *File) parseGoTable(at Address) *goTable {
 	if magic != go116Magic { // where entries were absolute
 		g.text = Address(field(2))
 		if g.text == 0 {
-			g.text = f.goTextStart(at, at+Address(names))
+			g.text = f.goModuleField(at, at+Address(names), goTextField)
 		}
+		g.frames = f.newGoFrameTables(at, header)
 	}
 	if !f.isCode(g.entry(0)) || !f.isCode(g.entry(g.count)-1) || magic != go116Magic && g.text == 0 {
 		return nil
@@ -139,11 +142,13 @@ func (f *File) parseGoTable(at Address) *goTable {
 	return g
 }
 
-// goTextStart reads runtime.text, which is not the start of .text when C code
-// is linked in, from the runtime's moduledata. That begins with pointers to the
-// table and to its names.
-func (f *File) goTextStart(table, names Address) Address {
-	const textField = 22
+// goTextField is the word of moduledata that holds runtime.text, which is not the start of .text when C code is
+// linked in.
+const goTextField = 22
+
+// goModuleField reads a pointer from the runtime's moduledata, or returns 0. That structure begins with pointers to
+// the table and to its names.
+func (f *File) goModuleField(table, names, field Address) Address {
 	word := Address(f.wordSize())
 	// In a PIE, some linkers leave pointers to the loader and store zeros.
 	relocated := map[Address]Address{}
@@ -153,15 +158,15 @@ func (f *File) goTextStart(table, names Address) Address {
 		}
 		return f.pointerAt(at)
 	}
-	var text Address
+	var value Address
 	isModule := func(at Address) bool {
 		if pointer(at) == table && pointer(at+word) == names {
-			text = pointer(at + textField*word)
+			value = pointer(at + field*word)
 		}
-		return text != 0
+		return value != 0
 	}
 	if s := f.elf.Section(".go.module"); s != nil && isModule(Address(s.Addr)) {
-		return text
+		return value
 	}
 	var module Address
 	_ = f.EachRelocation(func(r Relocation) { // one that cannot be read is not found
@@ -171,12 +176,12 @@ func (f *File) goTextStart(table, names Address) Address {
 	})
 	if module != 0 {
 		_ = f.EachRelocation(func(r Relocation) {
-			if r.Addend != 0 && r.At >= module && r.At <= module+textField*word {
+			if r.Addend != 0 && r.At >= module && r.At <= module+field*word {
 				relocated[r.At] = r.Addend
 			}
 		})
 		if isModule(module) {
-			return text
+			return value
 		}
 	}
 	needle := make([]byte, 8)
@@ -186,7 +191,7 @@ func (f *File) goTextStart(table, names Address) Address {
 		f.elf.ByteOrder.PutUint64(needle, uint64(table))
 	}
 	f.searchData(needle[:word], elf.PF_W, isModule)
-	return text
+	return value
 }
 
 func (g *goTable) field(i int) uint64 {
