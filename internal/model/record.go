@@ -12,8 +12,10 @@ type Record struct {
 	// Lost is 0 for an event. Otherwise so many events are missing on the CPU before Time, or -1 if that is unknown.
 	Lost int64
 
+	// Sample is what the kernel copied of the thread for unwinding its stack, or nil.
+	Sample *Sample
 	// Walk is the kernel's walk along the thread's frame pointers, starting at the instruction pointer.
-	// It is nil if none came with the event.
+	// Only saved text and recordings of format 1 have one.
 	Walk []uint64
 	// Stacks are those that the event's hits had when it was recorded.
 	Stacks []ProbeStack

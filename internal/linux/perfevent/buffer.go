@@ -14,7 +14,7 @@ import (
 
 const (
 	headerSize = 8
-	// largestRecord bounds a sample: 8 KiB of data, a call chain and a header.
+	// largestRecord bounds a record whose loss matters: 8 KiB of data, a short copy of the stack, and a header.
 	largestRecord = 12 << 10
 	// AbsentCPUSize is the buffer of a CPU that has yet to be plugged in. It is small,
 	// as a virtual machine may allow for hundreds and seldom gets one.
@@ -130,6 +130,18 @@ func (b *Buffer) FD() int { return b.fd }
 func (b *Buffer) Collect(eventFD int) error {
 	if err := unix.IoctlSetInt(eventFD, unix.PERF_EVENT_IOC_SET_OUTPUT, b.fd); err != nil {
 		return fmt.Errorf("sharing the perf buffer of CPU %d: %w", b.CPU, err)
+	}
+	return nil
+}
+
+// Pause makes the kernel drop every record before it has copied anything, or ends that.
+func (b *Buffer) Pause(paused bool) error {
+	value := 0
+	if paused {
+		value = 1
+	}
+	if err := unix.IoctlSetInt(b.fd, unix.PERF_EVENT_IOC_PAUSE_OUTPUT, value); err != nil {
+		return fmt.Errorf("pausing the perf buffer of CPU %d: %w", b.CPU, err)
 	}
 	return nil
 }

@@ -26,6 +26,14 @@ func SampleAttr(kind uint32, config uint64) unix.PerfEventAttr {
 	}
 }
 
+// PerCPUAttr describes an event that samples each hit on one CPU, whatever the thread. Any kernel has such events.
+func PerCPUAttr(kind uint32, config uint64) unix.PerfEventAttr {
+	return unix.PerfEventAttr{
+		Type: kind, Config: config, Sample: 1, Bits: unix.PerfBitSampleIDAll,
+		Sample_type: unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME | unix.PERF_SAMPLE_ID | unix.PERF_SAMPLE_RAW,
+	}
+}
+
 // Usable returns nil if this kernel can follow one process for us, and
 // otherwise an [ErrUnavailable] that says why not. It needs no event.
 func Usable() error {

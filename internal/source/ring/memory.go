@@ -11,6 +11,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/linux/cgroups"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -30,6 +31,8 @@ type Buffers struct {
 	Runs int
 	// Perf says that they are for [OpenPerf], and not for an instance.
 	Perf bool
+	// Sampling is that of [PerfOptions].
+	Sampling model.Sampling
 }
 
 // A machine is what the buffers have to fit.
@@ -43,7 +46,23 @@ type machine struct {
 
 // Fit returns the size for each CPU's buffer. The default shrinks to fit the
 // available memory, and a size that was asked for is refused if it does not.
-func (b Buffers) Fit() (kilobytes int, err error) { return b.fit(thisMachine(), DefaultBufferKB()) }
+func (b Buffers) Fit() (kilobytes int, err error) {
+	m := thisMachine()
+	if b.Sampling.StackBytes > 0 {
+		return b.fit(m, sampledBufferKB(m.presentCPUs))
+	}
+	return b.fit(m, DefaultBufferKB())
+}
+
+// sampledBufferKB is the default where records have samples. It needs to last only until they are read ahead.
+func sampledBufferKB(cpus int) int {
+	const totalKB, leastKB, mostKB = 16 << 10, 1 << 10, 8 << 10
+	size := mostKB
+	for size > leastKB && size*cpus > totalKB {
+		size /= 2
+	}
+	return size
+}
 
 func (b Buffers) fit(m machine, defaultKB int) (kilobytes int, err error) {
 	const leastSharedKB = 512
@@ -65,6 +84,9 @@ func (b Buffers) fit(m machine, defaultKB int) (kilobytes int, err error) {
 	if b.Perf {
 		each += ", rounded up to a power of two"
 	}
+	if b.Perf && hasLongCopies(b.Sampling) {
+		each += ", and twice that for stacks"
+	}
 	where := "on this machine"
 	if m.cgroup != "" {
 		where = "under the limit of the cgroup " + m.cgroup
@@ -84,6 +106,9 @@ func (b Buffers) totalBytes(m machine, kilobytes int) int64 {
 	each := int64(kilobytes) << 10
 	if b.Perf {
 		each = perfevent.RoundSize(each)
+		if hasLongCopies(b.Sampling) {
+			each += max(longBufferFactor*each, leastLongBufferKB<<10)
+		}
 		return int64(b.Runs) * (each*int64(m.presentCPUs) + perfevent.AbsentCPUSize*int64(m.absentCPUs))
 	}
 	return int64(b.Runs) * (each + each/instanceOverheadDivisor) * int64(m.presentCPUs)

@@ -1,9 +1,11 @@
 package ring
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"sync"
 
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
@@ -13,10 +15,9 @@ import (
 
 // PerfOptions say what [OpenPerf] attaches to.
 type PerfOptions struct {
-	// EventIDs are those of tracefs events, which no instance may have enabled.
-	EventIDs []int
-	// Filters holds a kernel filter, or "", for each event. It may be shorter.
-	Filters []string
+	Events []PerfEvent
+	// PerCPU takes the hits of every process, as an instance would. The next three fields are then unused.
+	PerCPU bool
 	// Pid is the process, in our PID namespace. All its threads and descendants
 	// are followed, present and future.
 	Pid int
@@ -28,37 +29,45 @@ type PerfOptions struct {
 	// BufferKB is rounded up to a power of two. 0 means the default, or as much
 	// of it as is available and may be locked in memory.
 	BufferKB int
-	// Stacks has each record come with its Walk.
-	Stacks bool
+	// Sampling is what to copy for the events that ask for a sample.
+	Sampling model.Sampling
 }
 
-// OpenPerf arms events in one process and its descendants, and leaves the code
-// of all others alone. The stream starts, for all threads at once, just before
-// it returns. Records look like an instance's, except that common_pid is the
-// thread's id in our PID namespace.
+// PerfEvent is a tracefs event, which no instance may have enabled.
+type PerfEvent struct {
+	ID int
+	// Filter is for the kernel to test, unless it is "".
+	Filter string
+	// Sampled has each record come with its Sample.
+	Sampled bool
+}
+
+// OpenPerf arms events in one process and its descendants, and leaves the code of all others alone, unless they are
+// per CPU. The stream starts, for all threads at once, just before it returns. Records look like an instance's,
+// except that common_pid is the thread's id in our PID namespace; see also [ForeignTid].
 func OpenPerf(options PerfOptions) (*Reader, error) {
-	if options.Pid <= 0 || len(options.EventIDs) == 0 || len(options.Filters) > len(options.EventIDs) {
-		return nil, errors.New("perf needs a process, and events with at most one filter each")
+	if options.Pid <= 0 && !options.PerCPU || len(options.Events) == 0 {
+		return nil, errors.New("perf needs a process, and events")
 	}
-	if err := perfevent.Usable(); err != nil {
-		return nil, err
-	}
-	buffers, err := mapBuffers(options.BufferKB)
-	if err != nil {
-		return nil, err
+	if !options.PerCPU {
+		if err := perfevent.Usable(); err != nil {
+			return nil, err
+		}
 	}
 	reader, err := newReader(perfevent.NewClock())
 	if err != nil {
-		return nil, errors.Join(err, perfevent.CloseAll(buffers))
+		return nil, err
 	}
 	a := &attachment{options: options, clock: reader.clock, restarts: map[uint32]uint64{}}
+	a.shape = sampleShape{hasCounts: !options.PerCPU, registers: bits.OnesCount64(options.Sampling.Registers)}
 	a.stop.Store(math.MaxUint64)
 	a.detach = sync.OnceValue(a.closeEvents)
 	reader.perf = a
-	for _, buffer := range buffers {
-		ring := &perfRing{attachment: a, buffer: buffer, walk: make([]uint64, 0, model.MaxWalk)}
-		a.rings = append(a.rings, ring)
-		reader.merge.add(ring)
+	if options.Sampling.StackBytes > 0 {
+		reader.ahead = newReadAhead(a)
+	}
+	if err := reader.mapBuffers(); err != nil {
+		return nil, errors.Join(err, reader.Close())
 	}
 	if err := a.attach(procs.Scope{Pid: options.Pid, NoChildren: options.NoChildren, OnExec: options.OnExec}); err != nil {
 		return nil, errors.Join(err, reader.Close())
@@ -69,17 +78,46 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	return reader, nil
 }
 
-func mapBuffers(kilobytes int) ([]*perfevent.Buffer, error) {
+// mapBuffers gives the reader a lane for each CPU.
+func (r *Reader) mapBuffers() error {
 	const largestKB = 1 << 20
-	if kilobytes > largestKB {
-		return nil, fmt.Errorf("a buffer of %d KB a CPU is more than the limit of 1 GB", kilobytes)
+	a := r.perf
+	askedKB, sampling := a.options.BufferKB, a.options.Sampling
+	if askedKB > largestKB {
+		return fmt.Errorf("a buffer of %d KB a CPU is more than the limit of 1 GB", askedKB)
 	}
-	size, err := Buffers{KB: kilobytes, Runs: 1, Perf: true}.Fit()
+	fittingKB, err := Buffers{KB: askedKB, Runs: 1, Perf: true, Sampling: sampling}.Fit()
 	if err != nil {
-		return nil, err
+		return err
 	}
-	size, least := max(size, smallestKB), max(kilobytes, smallestKB)
-	buffers, err := perfevent.MapAll(perfevent.BufferOptions{Size: size << 10, Least: least << 10, WakePercent: WakePercent})
+	buffers, err := mapAll(max(fittingKB, smallestKB), max(askedKB, smallestKB))
+	if err != nil {
+		return err
+	}
+	for _, buffer := range buffers {
+		ring := &perfRing{attachment: a, buffer: buffer}
+		a.rings = append(a.rings, ring)
+		r.merge.add(ring)
+	}
+	if !hasLongCopies(sampling) {
+		return nil
+	}
+	if buffers, err = mapAll(max(longBufferFactor*fittingKB, leastLongBufferKB), leastLongBufferKB); err != nil {
+		return err
+	}
+	if len(buffers) != len(a.rings) {
+		return errors.Join(errors.New("the CPUs changed while tracing was set up"), perfevent.CloseAll(buffers))
+	}
+	for i, buffer := range buffers {
+		a.rings[i].long = &longCopies{buffer: buffer}
+		err = errors.Join(err, r.waiter.watch(buffer.FD()))
+	}
+	return err
+}
+
+func mapAll(sizeKB, leastKB int) ([]*perfevent.Buffer, error) {
+	options := perfevent.BufferOptions{Size: sizeKB << 10, Least: leastKB << 10, WakePercent: WakePercent}
+	buffers, err := perfevent.MapAll(options)
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", perfevent.ErrUnavailable, err)
 	}
@@ -107,14 +145,33 @@ func (r *Reader) Process(tid int) (pid int, ok bool) {
 	if r.perf == nil || tid <= 0 {
 		return 0, false
 	}
-	if t := r.perf.recent[tid%len(r.perf.recent)]; int(t.tid) == tid {
-		return int(t.pid), true
+	var thread task
+	switch {
+	case r.ahead != nil && int(r.ahead.from.tid) == tid:
+		thread = r.ahead.from
+	case !r.runsAhead:
+		thread = r.perf.task(uint32(tid))
+	}
+	return int(thread.pid), thread.pid != 0
+}
+
+// task finds a thread that a record has just been read from. Its pid is 0 if it is unknown.
+func (a *attachment) task(tid uint32) task {
+	if t := a.recent[tid%uint32(len(a.recent))]; t.tid == tid {
+		return t
 	}
 	// A colliding thread on another CPU may have been read ahead.
-	for _, ring := range r.perf.rings {
-		if int(ring.hit.tid) == tid {
-			return int(ring.hit.pid), true
+	for _, ring := range a.rings {
+		if ring.hit.tid == tid {
+			return ring.hit.task
 		}
 	}
-	return 0, false
+	return task{tid: tid}
+}
+
+func (a *attachment) taskOf(record *model.Record) task {
+	if record.Lost != 0 {
+		return task{}
+	}
+	return a.task(binary.NativeEndian.Uint32(record.Data[commonPidOffset:]))
 }

@@ -2,7 +2,8 @@
 // order, from a tracefs instance ([OpenTrace]) or from perf ([OpenPerf]).
 //
 // Records stay in the kernel until the consumer is ready for them, so memory is
-// one page a CPU, and a slow consumer causes counted gaps.
+// one page a CPU, and a slow consumer causes counted gaps. Only samples of stacks
+// are read ahead, into a bounded queue.
 //
 // An instance must be set up before it is opened:
 //   - trace_clock is mono;
@@ -83,6 +84,9 @@ type Reader struct {
 	complete uint64
 	lost     uint64
 	perf     *attachment // nil for an instance
+	// ahead is nil unless there are samples. While runsAhead is set, all above belongs to its producer.
+	ahead     *readAhead
+	runsAhead bool
 }
 
 func newReader(clock perfevent.Clock) (*Reader, error) {
@@ -97,6 +101,15 @@ func newReader(clock perfevent.Clock) (*Reader, error) {
 // something fails. It calls idle, which may be nil, about every 50 ms, however
 // busy it is. A record is valid until emit returns.
 func (r *Reader) Run(ctx context.Context, emit func(*model.Record) error, idle func() error) error {
+	if r.ahead == nil {
+		return r.run(ctx, emit, idle)
+	}
+	r.runsAhead = true
+	defer func() { r.runsAhead = false }()
+	return r.runAhead(ctx, emit, idle)
+}
+
+func (r *Reader) run(ctx context.Context, emit func(*model.Record) error, idle func() error) error {
 	defer r.waiter.wakeWhenDone(ctx)()
 	nextIdle := r.clock.Now() + uint64(idleInterval)
 	tick := func() error {
@@ -105,6 +118,11 @@ func (r *Reader) Run(ctx context.Context, emit func(*model.Record) error, idle f
 			return nil
 		}
 		nextIdle = now + uint64(idleInterval)
+		if r.perf != nil {
+			if err := r.perf.coverNewCPUs(); err != nil {
+				return err
+			}
+		}
 		if idle == nil {
 			return nil
 		}
@@ -141,6 +159,11 @@ func (r *Reader) Run(ctx context.Context, emit func(*model.Record) error, idle f
 // is exact once the probes are off; while they fire, it stops at the present.
 func (r *Reader) Drain(emit func(*model.Record) error) error {
 	r.merge.end = r.clock.Now()
+	if r.ahead != nil {
+		if err := r.ahead.drain(emit); err != nil {
+			return err
+		}
+	}
 	if err := r.merge.refill(true); err != nil {
 		return err
 	}
@@ -183,7 +206,12 @@ func (r *Reader) deliver(horizon uint64, final bool, emit func(*model.Record) er
 
 // Complete returns the CLOCK_MONOTONIC time up to which every record has been
 // delivered.
-func (r *Reader) Complete() uint64 { return r.complete }
+func (r *Reader) Complete() uint64 {
+	if r.runsAhead {
+		return r.ahead.complete
+	}
+	return r.complete
+}
 
 // Now returns the present in the records' clock.
 func (r *Reader) Now() uint64 { return r.clock.Now() }

@@ -26,12 +26,22 @@ type perfRing struct {
 	*attachment
 	buffer *perfevent.Buffer
 	events []int
-	// finalLosses is what the events had lost when they were closed.
-	finalLosses int64
+	// finalCount is what [perfRing.readCount] gave when the events were closed.
+	finalCount int64
+	// long is nil unless there are long copies of stacks.
+	long *longCopies
 
-	// data and walk hold the latest record.
-	data []byte
-	walk []uint64
+	// These hold the latest record.
+	parsed perfSample
+	data   []byte
+	sample model.Sample
+
+	// samples counts those that have been read, even if they were discarded.
+	samples int64
+	// afterGap says that the next sample is the first since some were lost.
+	afterGap bool
+	// missedUntil, unless 0, is when this CPU got its events after running without.
+	missedUntil uint64
 
 	// hit is the latest event, and writers are the perf events that reported it.
 	hit struct {
@@ -47,6 +57,11 @@ type perfRing struct {
 }
 
 func (p *perfRing) next(r *model.Record, final bool) (bool, error) {
+	if p.missedUntil != 0 {
+		p.gap(r, p.missedUntil, p.reported)
+		p.missedUntil = 0
+		return true, nil
+	}
 	for {
 		kind, _, body, err := p.buffer.Next()
 		if err != nil {
@@ -66,6 +81,7 @@ func (p *perfRing) next(r *model.Record, final bool) (bool, error) {
 				return ok, err
 			}
 		case unix.PERF_RECORD_LOST:
+			p.afterGap = true
 			fields := perfevent.Fields{Rest: body}
 			fields.Skip(8) // id
 			p.announced += int64(fields.Uint64())
@@ -101,8 +117,11 @@ func (p *perfRing) countLosses(r *model.Record, final bool) (bool, error) {
 	}
 	now := p.clock.Now()
 	p.mu.Lock()
-	total, err := p.totalLosses()
+	total, err := p.readCount()
 	p.mu.Unlock()
+	if p.options.PerCPU {
+		total = p.lossesByCount(total)
+	}
 	if err != nil || !p.buffer.Empty() {
 		return false, err
 	}
@@ -115,44 +134,110 @@ func (p *perfRing) countLosses(r *model.Record, final bool) (bool, error) {
 	return true, nil
 }
 
-func (p *perfRing) totalLosses() (int64, error) {
-	total := p.finalLosses
+// readCount adds up the events' losses or, if they are per CPU, their hits.
+func (p *perfRing) readCount() (int64, error) {
+	total := p.finalCount
 	for _, fd := range p.events {
-		var counters [16]byte // hits, lost
-		if _, err := unix.Read(fd, counters[:]); err != nil {
+		var counters [16]byte // the hits, and then the losses if the event counts them
+		n, err := unix.Read(fd, counters[:])
+		if err != nil {
 			return 0, fmt.Errorf("counting lost events: %w", err)
 		}
-		total += int64(binary.NativeEndian.Uint64(counters[8:]))
+		if n >= 8 {
+			total += int64(binary.NativeEndian.Uint64(counters[n-8:]))
+		}
 	}
 	return total, nil
 }
 
+// sampleShape is what the layout of a sample depends on.
+type sampleShape struct {
+	hasCounts bool
+	registers int
+}
+
+// A perfSample is a PERF_RECORD_SAMPLE, taken apart. Its slices are the buffer's own memory.
+type perfSample struct {
+	task
+	time, writer uint64
+	raw          []byte
+	// abi is PERF_SAMPLE_REGS_ABI_NONE if there are no registers.
+	abi       uint64
+	registers []byte
+	// stack is the part of stackRoom that the kernel could fill.
+	stack     []byte
+	stackRoom int
+}
+
+func (s *perfSample) parse(body []byte, shape sampleShape) error {
+	fields := perfevent.Fields{Rest: body}
+	s.task = task{pid: fields.Uint32(), tid: fields.Uint32()}
+	s.time, s.writer = fields.Uint64(), fields.Uint64()
+	if shape.hasCounts {
+		fields.Skip(16) // PERF_SAMPLE_READ
+	}
+	s.raw = fields.Bytes(int(fields.Uint32()))
+	s.abi, s.registers, s.stack, s.stackRoom = unix.PERF_SAMPLE_REGS_ABI_NONE, nil, nil, 0
+	if len(fields.Rest) > 0 {
+		s.abi = fields.Uint64()
+	}
+	if s.abi != unix.PERF_SAMPLE_REGS_ABI_NONE {
+		s.registers = fields.Bytes(8 * shape.registers)
+		s.stackRoom = int(fields.Uint64())
+	}
+	if s.stackRoom != 0 {
+		room := fields.Bytes(s.stackRoom)
+		s.stack = room[:min(fields.Uint64(), uint64(len(room)))]
+	}
+	if fields.Short || len(s.raw) < commonSize {
+		return errBadSample
+	}
+	return nil
+}
+
 // decode turns a sample into a record, unless it is to be discarded.
 func (p *perfRing) decode(body []byte, r *model.Record) (bool, error) {
-	fields := perfevent.Fields{Rest: body}
-	from := task{pid: fields.Uint32(), tid: fields.Uint32()}
-	time, writer := fields.Uint64(), fields.Uint64()
-	fields.Skip(16) // PERF_SAMPLE_READ
-	var chain []byte
-	if p.options.Stacks {
-		chain = fields.Bytes(8 * int(uint16(fields.Uint64())))
+	p.samples++
+	hit := &p.parsed
+	if err := hit.parse(body, p.shape); err != nil {
+		return false, err
 	}
-	raw := fields.Bytes(int(fields.Uint32()))
-	if fields.Short || len(raw) < commonSize {
-		return false, errBadSample
+	long, err := p.longCopyOf(hit)
+	if err != nil {
+		return false, err
 	}
-	if p.repeats(from, binary.NativeEndian.Uint16(raw), writer) || !p.covered(from.tid, time) {
+	from := hit.task
+	if from.tid == 0 {
+		from = task{tid: ForeignTid | binary.NativeEndian.Uint32(hit.raw[commonPidOffset:])}
+	}
+	if p.repeats(from, binary.NativeEndian.Uint16(hit.raw), hit.writer) || !p.covered(from.tid, hit.time) {
 		return false, nil
 	}
 	p.recent[from.tid%uint32(len(p.recent))] = from
-	p.data = append(p.data[:0], raw...)
+	p.data = append(p.data[:0], hit.raw...)
 	binary.NativeEndian.PutUint32(p.data[commonPidOffset:], from.tid)
-	r.Time, r.CPU, r.Data, r.Lost = time, p.buffer.CPU, p.data, 0
-	if p.options.Stacks {
-		p.walk = appendWalk(p.walk[:0], chain)
-		r.Walk = p.walk
+	r.Time, r.CPU, r.Data, r.Lost, r.Sample = hit.time, p.buffer.CPU, p.data, 0, nil
+	if hit.registers != nil {
+		p.sample = sampleOf(hit, long, p.options.Sampling)
+		r.Sample = &p.sample
 	}
 	return true, nil
+}
+
+func (p *perfRing) longCopyOf(hit *perfSample) (*perfSample, error) {
+	if p.long == nil || hit.registers == nil {
+		return nil, nil
+	}
+	long, err := p.long.of(hit, p.shape)
+	if !p.afterGap {
+		return long, err
+	}
+	// The copies of the lost hits come first, and one of them could be taken for this hit's.
+	p.afterGap = false
+	for long != nil {
+		long, err = p.long.of(hit, p.shape)
+	}
+	return nil, err
 }
 
 // repeats recognises a second report of one hit. A thread born while we attach
@@ -167,5 +252,11 @@ func (p *perfRing) repeats(from task, event uint16, writer uint64) bool {
 	return repeat
 }
 
-func (p *perfRing) pollFD() int  { return p.buffer.FD() }
-func (p *perfRing) close() error { return p.buffer.Close() }
+func (p *perfRing) pollFD() int { return p.buffer.FD() }
+
+func (p *perfRing) close() error {
+	if p.long == nil {
+		return p.buffer.Close()
+	}
+	return errors.Join(p.buffer.Close(), p.long.buffer.Close())
+}

@@ -1,0 +1,238 @@
+package ring
+
+import (
+	"bytes"
+	"context"
+	"encoding/binary"
+
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// Samples fill the kernel's buffers in milliseconds, and the first stack in a library takes longer than that to name.
+// So in a run with stacks one goroutine only empties the buffers, into a bounded queue, and another consumes that.
+
+const (
+	batchBytes = 128 << 10
+	// queuedBatches bounds the queue. When it is full the kernel's buffers overflow, and count what is lost.
+	queuedBatches = 192
+	// queuedRecordBytes is about the size of a [queuedRecord].
+	queuedRecordBytes = 56
+)
+
+// A batch is records that have left the kernel's buffers.
+type batch struct {
+	records []queuedRecord
+	// bytes has the data, the registers and the stack's changes of each record in turn.
+	bytes []byte
+	// idle asks for the idle call after the records, when the stream is complete up to the time given.
+	idle     bool
+	complete uint64
+}
+
+type queuedRecord struct {
+	time uint64
+	lost int64
+	from task
+	cpu  int32
+	// The lengths of the record's parts. It has a sample if it has registers.
+	data, registers, changes, stack int32
+	end                             model.CopyEnd
+	is32Bit                         bool
+}
+
+// A readAhead is the queue and both its ends.
+type readAhead struct {
+	sampling    model.Sampling
+	queue, free chan *batch
+
+	// The producer's side.
+	filling *batch
+	packed  shadows
+
+	// The consumer's side. from is the thread of the record that it has been given.
+	unpacked shadows
+	record   model.Record
+	sample   model.Sample
+	from     task
+	complete uint64
+	thrift   thrift
+}
+
+func newReadAhead(a *attachment) *readAhead {
+	sampling := a.options.Sampling
+	return &readAhead{
+		sampling: sampling, filling: &batch{},
+		queue: make(chan *batch, queuedBatches), free: make(chan *batch, queuedBatches),
+		thrift: thrift{pause: a.pauseLongCopies, over: sampling.Insist || !hasLongCopies(sampling)},
+	}
+}
+
+// runAhead is [Reader.Run] through the queue. What is left in that when ctx ends is for [Reader.Drain].
+func (r *Reader) runAhead(ctx context.Context, emit func(*model.Record) error, idle func() error) error {
+	q := r.ahead
+	ctx, stop := context.WithCancel(ctx)
+	produced := make(chan error)
+	go func() {
+		err := r.run(ctx, func(record *model.Record) error {
+			q.add(record, r.perf.taskOf(record))
+			if len(q.filling.bytes)+queuedRecordBytes*len(q.filling.records) >= batchBytes {
+				q.send(ctx)
+			}
+			return nil
+		}, func() error {
+			q.filling.idle, q.filling.complete = true, r.complete
+			q.send(ctx)
+			return nil
+		})
+		stop()
+		produced <- err
+	}()
+
+	var err error
+	for err == nil && ctx.Err() == nil {
+		select {
+		case b := <-q.queue:
+			err = q.consume(b, emit, idle)
+		case <-ctx.Done():
+		}
+	}
+	stop()
+	if failed := <-produced; err == nil {
+		return failed
+	}
+	return err
+}
+
+// drain passes on what is left in the queue, once the producer has stopped.
+func (q *readAhead) drain(emit func(*model.Record) error) error {
+	for len(q.queue) > 0 {
+		if err := q.consume(<-q.queue, emit, nil); err != nil {
+			return err
+		}
+	}
+	last := q.filling
+	q.filling = &batch{}
+	err := q.consume(last, emit, nil)
+	q.from = task{}
+	return err
+}
+
+func (q *readAhead) add(record *model.Record, from task) {
+	b := q.filling
+	queued := queuedRecord{
+		time: record.Time, lost: record.Lost, from: from, cpu: int32(record.CPU), data: int32(len(record.Data)),
+	}
+	b.bytes = append(b.bytes, record.Data...)
+	if sample := record.Sample; sample != nil {
+		b.bytes = append(b.bytes, sample.Registers...)
+		before := len(b.bytes)
+		b.bytes = appendChanges(b.bytes, q.packed.window(from, q.stackPointer(sample), len(sample.Stack)), sample.Stack)
+		queued.registers, queued.changes = int32(len(sample.Registers)), int32(len(b.bytes)-before)
+		queued.stack, queued.end, queued.is32Bit = int32(len(sample.Stack)), sample.End, sample.Is32Bit
+	}
+	b.records = append(b.records, queued)
+}
+
+// send queues the batch that is being filled. If ctx ends first, that stays the last one.
+func (q *readAhead) send(ctx context.Context) {
+	select {
+	case q.queue <- q.filling:
+	case <-ctx.Done():
+		return
+	}
+	select {
+	case q.filling = <-q.free:
+	default:
+		q.filling = &batch{}
+	}
+}
+
+func (q *readAhead) consume(b *batch, emit func(*model.Record) error, idle func() error) error {
+	rest := b.bytes
+	for i := range b.records {
+		rest = q.unpack(&b.records[i], rest)
+		if err := emit(&q.record); err != nil {
+			return err
+		}
+		if q.record.Sample != nil {
+			if err := q.thrift.saw(&q.sample, q.record.Time); err != nil {
+				return err
+			}
+		}
+	}
+	isIdle := b.idle
+	q.complete = max(q.complete, b.complete)
+	*b = batch{records: b.records[:0], bytes: b.bytes[:0]}
+	select {
+	case q.free <- b:
+	default:
+	}
+	if !isIdle || idle == nil {
+		return nil
+	}
+	if err := q.thrift.reach(q.complete); err != nil {
+		return err
+	}
+	return idle()
+}
+
+// unpack makes a queued record the current one, and returns the bytes of those after it.
+func (q *readAhead) unpack(queued *queuedRecord, rest []byte) []byte {
+	take := func(n int32) []byte {
+		taken := rest[:n:n]
+		rest = rest[n:]
+		return taken
+	}
+	q.from = queued.from
+	q.record = model.Record{Time: queued.time, CPU: int(queued.cpu), Lost: queued.lost, Data: take(queued.data)}
+	if queued.registers > 0 {
+		q.sample = model.Sample{Registers: take(queued.registers), End: queued.end, Is32Bit: queued.is32Bit}
+		q.sample.Stack = q.unpacked.window(queued.from, q.stackPointer(&q.sample), int(queued.stack))
+		applyChanges(q.sample.Stack, take(queued.changes))
+		q.record.Sample = &q.sample
+	}
+	return rest
+}
+
+func (q *readAhead) stackPointer(sample *model.Sample) uint64 {
+	return binary.NativeEndian.Uint64(sample.Registers[8*q.sampling.StackPointer:])
+}
+
+// A thread's stack changes little from one hit to the next, so the queue holds only the changes. Each of its ends
+// keeps the same shadows of the stacks. Threads may share a shadow, which merely makes for more changes.
+type shadows [16][]byte
+
+// window returns the part of a thread's shadow that stands for the stack from an address upwards.
+func (s *shadows) window(thread task, address uint64, length int) []byte {
+	const span = 1 << 16 // no copy is longer
+	shadow := &s[thread.tid%uint32(len(s))]
+	if *shadow == nil {
+		*shadow = make([]byte, 2*span)
+	}
+	return (*shadow)[address%span:][:length]
+}
+
+// changeBytes is the size of the pieces in which stacks are compared.
+const changeBytes = 128
+
+// appendChanges appends the offset and content of each piece of a stack that differs from the shadow, and updates that.
+func appendChanges(dst, shadow, stack []byte) []byte {
+	for start := 0; start < len(stack); start += changeBytes {
+		end := min(start+changeBytes, len(stack))
+		if !bytes.Equal(shadow[start:end], stack[start:end]) {
+			copy(shadow[start:end], stack[start:end])
+			dst = binary.NativeEndian.AppendUint16(dst, uint16(start))
+			dst = append(dst, shadow[start:end]...)
+		}
+	}
+	return dst
+}
+
+func applyChanges(shadow, changes []byte) {
+	const offsetSize = 2
+	for len(changes) > 0 {
+		start := int(binary.NativeEndian.Uint16(changes))
+		copied := copy(shadow[start:min(start+changeBytes, len(shadow))], changes[offsetSize:])
+		changes = changes[offsetSize+copied:]
+	}
+}
