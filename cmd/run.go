@@ -21,15 +21,19 @@ import (
 // exitInterrupted is the status when a signal ends the run and the command lives on.
 const exitInterrupted = 130
 
+// largestStackKB is the limit of --stack-size.
+const largestStackKB = 64
+
 // errCutShort fails a run that a writer ended. The summary has already said why.
 var errCutShort error = statusError{status: exitFailure}
 
 // runFlags are those of the verbs that trace for one run. Most are bound straight to the spec in sites.
 type runFlags struct {
 	kernelFlags
-	sites  siteFlags
-	buffer kilobytes
-	noArgs bool
+	sites     siteFlags
+	buffer    kilobytes
+	stackSize kilobytes
+	noArgs    bool
 }
 
 func (f *runFlags) bind(c *cobra.Command) {
@@ -42,6 +46,7 @@ func (f *runFlags) bind(c *cobra.Command) {
 	bindDuration(c, &spec.Duration)
 	flags.StringVar(&spec.Scope.User, "user", "", "run the command as `USER` (default: who called sudo)")
 	flags.Var(&f.buffer, "buffer", "size of each CPU's buffer, such as 512K or 64M")
+	flags.Var(&f.stackSize, "stack-size", "copy up to `SIZE` of each stack, at most 64K (default 32K)")
 	flags.BoolVar(&spec.Exact, "exact", false, "do not move probes to cheaper instructions")
 	f.sites.bindTailCalls(c)
 	spec.Scope.Route = model.RouteAuto
@@ -86,6 +91,9 @@ func (f *runFlags) run(c *cobra.Command, args []string, to consumer) error {
 		return err
 	}
 	spec.Needs, spec.Limit = to.needs(), to.limit()
+	if spec.StackKB != 0 && !spec.Needs.Stacks {
+		return usagef("--stack-size needs --stack")
+	}
 	interrupted, command, err := f.trace(c, spec, to)
 	switch {
 	case !spec.Scope.HasCommand():
@@ -110,7 +118,11 @@ func (f *runFlags) spec(c *cobra.Command, args []string) (run.Spec, error) {
 	if err := checkScope(c, scope); err != nil {
 		return run.Spec{}, err
 	}
+	if f.stackSize > largestStackKB {
+		return run.Spec{}, usagef("--stack-size can be at most %dK, which is all that the kernel will copy", largestStackKB)
+	}
 	spec, err := f.sites.complete(c, operands)
+	spec.StackKB = int(f.stackSize)
 	spec.Scope, spec.BufferKB, spec.KernelText = scope, int(f.buffer), f.dryRun
 	if f.noArgs || c.Flags().Changed("arg") {
 		spec.Values.Auto = false

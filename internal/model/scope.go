@@ -32,4 +32,6 @@ const (
 	RouteInstance Route = "instance"
 	// RoutePerf puts the breakpoints in the traced process alone.
 	RoutePerf Route = "perf"
+	// RoutePerCPU takes the place of an instance in a run with stacks, and keeps its promises. It cannot be asked for.
+	RoutePerCPU Route = "per-cpu"
 )

@@ -102,7 +102,10 @@ func (p *Plan) complete(probes []place.Probe) (err error) {
 		return err
 	}
 	if !p.spec.KernelText { // only an instance has text
-		p.route = route.Choose(route.Request{Scope: p.spec.Scope, User: p.user, Files: p.layout.Files(), Host: p.facts})
+		p.route = route.Choose(route.Request{
+			Scope: p.spec.Scope, User: p.user, Files: p.layout.Files(), Host: p.facts,
+			Samples: p.spec.sampling().StackBytes > 0,
+		})
 	}
 	return nil
 }

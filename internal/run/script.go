@@ -58,6 +58,10 @@ func (p *Plan) scriptCaveats() diag.List {
 	if p.spec.Limit > 0 || p.spec.Duration > 0 && p.spec.Scope.HasCommand() {
 		caveats.Add(diag.Notef("The script ignores -n, and with a command also -d."))
 	}
+	if p.spec.Needs.Stacks {
+		caveats.Add(diag.Notef("The script's stacks are the kernel's walk along frame pointers: at most 8 frames, " +
+			"which may be missing or false. Only a run unwinds them."))
+	}
 	if p.spec.Scope.NoChildren {
 		caveats.Add(diag.Notef("The script also prints the hits of new children, " +
 			"as tracefs cannot follow new threads without them."))

@@ -8,6 +8,7 @@ package run
 import (
 	"time"
 
+	"github.com/uprobe/uprobe/internal/analyze/stacks"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/compile"
@@ -50,6 +51,16 @@ type Spec struct {
 	Limit    uint64
 	// BufferKB is the size of each CPU's buffer, or 0 for the default.
 	BufferKB int
+	// StackKB is the most that is copied of a stack, or 0 for the default.
+	StackKB int
+}
+
+// sampling returns what perf is to copy at each hit.
+func (s Spec) sampling() model.Sampling {
+	if !s.Needs.Stacks {
+		return model.Sampling{}
+	}
+	return stacks.Sampling(s.StackKB << 10)
 }
 
 // Follow says which calls are followed from entry to exit.

@@ -115,11 +115,11 @@ func (p *Pairer) jump(t *thread, hit *model.Hit) error {
 func (p *Pairer) readAs(hit *model.Hit, result int) {
 	p.decoder.ReadAs(hit, result)
 	frames := hit.Stack.Frames()
-	name := p.table.Funcs[hit.Probe.Func].Name
-	if len(frames) == 0 || frames[0].Func == name {
+	function := &p.table.Funcs[hit.Probe.Func]
+	if len(frames) == 0 || frames[0].Func == function.Name {
 		return
 	}
 	p.frames = append(p.frames[:0], frames...)
-	p.frames[0].Func = name
+	p.frames[0] = model.Frame{Address: frames[0].Address, Func: function.Name, Path: function.Path}
 	hit.Stack = p.stacks.Intern(p.frames, hit.Stack.Status())
 }

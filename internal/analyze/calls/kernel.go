@@ -32,10 +32,10 @@ func (p *Pairer) tooDeep(c *Call) bool {
 	return c.kernelDepth > KernelReturnLimit && c.kernelReturn
 }
 
-// restoreStack puts the open calls' callers back where a stack shows the trampoline.
+// restoreStack puts the open calls' callers back where a saved walk shows the trampoline.
 // Under a filter some of those calls were never seen, so it cannot tell whose a trampoline is.
 func (p *Pairer) restoreStack(t *thread, hit *model.Hit) {
-	if hit.Stack == nil || p.table.Filtered || hit.Probe.SP == "" {
+	if hit.Stack.Status() != model.StackUnchecked || p.table.Filtered || hit.Probe.SP == "" {
 		return
 	}
 	frames := hit.Stack.Frames()

@@ -99,6 +99,9 @@ func (p *Pipeline) Idle(now uint64) error {
 
 // Close passes on the calls that are still open, and ends the output.
 func (p *Pipeline) Close(end model.End) error {
+	if p.stages.stacks != nil {
+		defer p.stages.stacks.Close()
+	}
 	if end.Start != 0 {
 		p.reach(end.Start)
 	}

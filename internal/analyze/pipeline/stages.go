@@ -57,5 +57,9 @@ func (stage stackStage) Hit(hit *model.Hit) error {
 	return s.pairer.Hit(hit)
 }
 
-func (stage stackStage) Lost(loss model.Loss) error         { return stage.all.pairer.Lost(loss) }
+func (stage stackStage) Lost(loss model.Loss) error {
+	stage.all.stacks.Lost()
+	return stage.all.pairer.Lost(loss)
+}
+
 func (stage stackStage) Exec(exec model.ProcessEvent) error { return stage.all.pairer.Exec(exec) }

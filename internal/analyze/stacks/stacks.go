@@ -8,10 +8,13 @@ import (
 
 // Maker makes the stacks of one run.
 type Maker struct {
-	table   *model.Table
-	decoder *decode.Decoder
-	symbols decode.Symbols
-	wanted  bool
+	table      *model.Table
+	decoder    *decode.Decoder
+	symbols    decode.Symbols
+	wanted     bool
+	showsStack func(*model.Probe) bool
+	// sampler is nil for a saved run.
+	sampler *sampler
 
 	interner model.Interner
 	// frames is where a stack is put together.
@@ -21,7 +24,28 @@ type Maker struct {
 
 // New returns a maker for the hits of a decoder. Unless stacks are wanted, it only counts those that are missing.
 func New(table *model.Table, names model.Names, decoder *decode.Decoder, wanted bool) *Maker {
-	return &Maker{table: table, decoder: decoder, symbols: decode.NewSymbols(table, names), wanted: wanted}
+	m := &Maker{
+		table: table, decoder: decoder, symbols: decode.NewSymbols(table, names), wanted: wanted,
+		showsStack: table.ShowsStack(),
+	}
+	if live, ok := names.(Live); ok {
+		m.sampler = newSampler(table, live)
+	}
+	return m
+}
+
+// Lost takes news of a gap in the hits.
+func (m *Maker) Lost() {
+	if m.sampler != nil {
+		m.sampler.process.pending.forget()
+	}
+}
+
+// Close releases the files that names were read from.
+func (m *Maker) Close() {
+	if m.sampler != nil {
+		m.sampler.process.close()
+	}
 }
 
 // Missing counts the hits for which no stack came.
@@ -29,6 +53,11 @@ func (m *Maker) Missing() uint64 { return m.missing }
 
 // Of returns the stack of the hit that has just been decoded from a record, or nil.
 func (m *Maker) Of(hit *model.Hit, record *model.Record) *model.Stack {
+	if m.sampler != nil {
+		stack := m.ofLiveHit(hit, record.Sample)
+		m.sampler.process.pending.saw(hit)
+		return stack
+	}
 	role := hit.Probe.Role
 	if hit.Rejected || role == model.RoleLoop || role == model.RoleBody { // these are never shown
 		return nil
@@ -43,7 +72,9 @@ func (m *Maker) Of(hit *model.Hit, record *model.Record) *model.Stack {
 		walk = m.decoder.FetchedWalk(hit)
 	}
 	if len(walk) == 0 {
-		m.missing++
+		if m.showsStack(hit.Probe) {
+			m.missing++
+		}
 		return nil
 	}
 	if !m.wanted {
@@ -52,7 +83,30 @@ func (m *Maker) Of(hit *model.Hit, record *model.Record) *model.Stack {
 	return m.fromWalk(hit, walk)
 }
 
-// fromWalk names a walk along frame pointers, which starts at the instruction pointer.
+func (m *Maker) ofLiveHit(hit *model.Hit, sample *model.Sample) *model.Stack {
+	if hit.Rejected || !m.wanted || !m.showsStack(hit.Probe) {
+		return nil
+	}
+	if sample != nil {
+		if stack := m.sampler.stackOf(hit, sample); stack != nil {
+			return stack
+		}
+	}
+	// All that is certain is what the probe has fetched.
+	m.frames = append(m.frames[:0], ownFrame(m.table, hit))
+	if caller := hit.Caller; caller.Address != 0 && !caller.MayBeTrampoline() {
+		m.frames = append(m.frames, caller)
+	}
+	return m.interner.Intern(m.frames, model.StackNotSampled)
+}
+
+// ownFrame returns the probed function as the table describes it.
+func ownFrame(table *model.Table, hit *model.Hit) model.Frame {
+	function := &table.Funcs[hit.Probe.Func]
+	return model.Frame{Func: function.Name, Path: function.Path}
+}
+
+// fromWalk names a saved walk along frame pointers, which starts at the instruction pointer.
 func (m *Maker) fromWalk(hit *model.Hit, walk []uint64) *model.Stack {
 	probe := hit.Probe
 	own := model.Frame{Address: walk[0], Func: m.table.Funcs[probe.Func].Name}

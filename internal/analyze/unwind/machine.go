@@ -4,6 +4,8 @@ import (
 	"debug/elf"
 	"encoding/binary"
 	"math/bits"
+	"runtime"
+	"slices"
 
 	"github.com/uprobe/uprobe/internal/binary/cfi"
 )
@@ -102,6 +104,30 @@ func (m *Machine) PerfMask() (mask uint64) {
 		}
 	}
 	return mask
+}
+
+// PerfStackPointer returns the index of the stack pointer among the registers of [Machine.PerfMask].
+func (m *Machine) PerfStackPointer() int {
+	before := uint64(1)<<slices.Index(m.perfOrder, m.sp) - 1
+	return bits.OnesCount64(m.PerfMask() & before)
+}
+
+// Native returns the machine that we run on, or nil if its stacks cannot be unwound.
+func Native() *Machine {
+	for _, m := range []*Machine{AMD64, I386, ARM64} {
+		if m.name == runtime.GOARCH {
+			return m
+		}
+	}
+	return nil
+}
+
+// Compat returns the machine of the 32-bit programs that this one runs, or nil if their stacks cannot be unwound.
+func (m *Machine) Compat() *Machine {
+	if m == ARM64 {
+		return nil
+	}
+	return I386
 }
 
 // Registers holds the general registers of a thread, as far as they are known.

@@ -1,4 +1,4 @@
-// Package backend has the ways to turn defined probes on and read their records: [Instance] and [Perf].
+// Package backend has the ways to turn defined probes on and read their records: [Instance], [Perf] and [PerCPU].
 //
 // A session defines the probes, and leaves the rest to one of these.
 package backend
@@ -37,8 +37,11 @@ type Backend interface {
 
 // Attach starts the back end of a route that has been chosen. After a failure nothing is left to close.
 func Attach(route model.Route, r Request) (Backend, error) {
-	if route == model.RoutePerf {
+	switch route {
+	case model.RoutePerf:
 		return attachPerf(r)
+	case model.RoutePerCPU:
+		return attachPerCPU(r)
 	}
 	return attachInstance(r)
 }
@@ -48,8 +51,10 @@ type Request struct {
 	// Instance exists, and its group has the layout's events, which are not enabled.
 	Instance instance.Private
 	Layout   *pack.Layout
-	// Formats has the kernel's format of each of the layout's events, and then that of stacks if they are wanted.
+	// Formats has the kernel's format of each of the layout's events.
 	Formats []string
+	// Sampling is what perf is to copy at the hits that show a stack.
+	Sampling model.Sampling
 	// Processes are the traced ones. Command is the first of them, if the run starts it.
 	Processes procs.Scope
 	Command   *launch.Command
@@ -76,8 +81,8 @@ type Stream struct {
 	HasPids bool
 	// HasChildren says that descendants are recorded although the scope leaves them out.
 	HasChildren bool
-	// FindsCallers says that a stack taken at the start of a prologue includes the function's caller.
-	FindsCallers bool
+	// HasStrangers says that every process is recorded, and that Family knows which are in the scope.
+	HasStrangers bool
 }
 
 func (s Stream) close() error {

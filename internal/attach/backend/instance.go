@@ -41,7 +41,7 @@ func (in *Instance) attach() (err error) {
 			return err
 		}
 	}
-	settings := instance.Settings{Kilobytes: r.FittingKB, WakePercent: ring.WakePercent, Stacks: r.Layout.Table.Stacks}
+	settings := instance.Settings{Kilobytes: r.FittingKB, WakePercent: ring.WakePercent}
 	if err := r.Journal.Apply(r.Instance.Configure(settings)...); err != nil {
 		return err
 	}

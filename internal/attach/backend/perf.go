@@ -37,29 +37,35 @@ func attachPerf(r Request) (Backend, error) {
 	}
 	const narration = "Open the events with perf_event_open for %s alone, so that no other process takes the traps."
 	r.Journal.Narrate(fmt.Sprintf(narration, describe(r.Processes)))
-	reader, err := ring.OpenPerf(options)
-	if errors.Is(err, unix.EINVAL) {
-		err = bareEINVAL{err}
-	}
+	reader, err := openPerf(options)
 	if err != nil {
 		return nil, errors.Join(err, family.Close())
 	}
-	stream := Stream{Reader: reader, Family: family, Confined: true, LocalIDs: true, HasPids: true, FindsCallers: true}
+	stream := Stream{Reader: reader, Family: family, Confined: true, LocalIDs: true, HasPids: true}
 	return &Perf{stream: stream, notify: r.Notify}, nil
+}
+
+func openPerf(options ring.PerfOptions) (*ring.Reader, error) {
+	reader, err := ring.OpenPerf(options)
+	if errors.Is(err, unix.EINVAL) {
+		return nil, bareEINVAL{err}
+	}
+	return reader, err
 }
 
 func perfOptions(r Request) (ring.PerfOptions, error) {
 	options := ring.PerfOptions{
-		Pid: r.Processes.Pid, NoChildren: r.Processes.NoChildren, OnExec: r.Processes.OnExec, BufferKB: r.AskedKB,
-		Stacks: r.Layout.Table.Stacks,
+		Pid: r.Processes.Pid, NoChildren: r.Processes.NoChildren, OnExec: r.Processes.OnExec,
+		BufferKB: r.AskedKB, Sampling: r.Sampling,
 	}
-	for i, text := range r.Formats[:len(r.Layout.Events)] {
-		format, err := events.ParseFormat(strings.NewReader(text))
+	for i, event := range r.Layout.Events {
+		format, err := events.ParseFormat(strings.NewReader(r.Formats[i]))
 		if err != nil {
 			return options, err
 		}
-		options.EventIDs = append(options.EventIDs, format.ID)
-		options.Filters = append(options.Filters, r.Layout.Events[i].KernelFilter())
+		options.Events = append(options.Events, ring.PerfEvent{
+			ID: format.ID, Filter: event.KernelFilter(), Sampled: event.Stacks && r.Sampling.StackBytes > 0,
+		})
 	}
 	return options, nil
 }

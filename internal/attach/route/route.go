@@ -2,6 +2,7 @@
 //
 // An instance filters by thread id, so every process that maps a probed file takes the traps.
 // Perf puts the breakpoints in the traced processes alone, but can lose one at an exec.
+// Only perf copies stacks, so a run that has them uses its per-CPU events wherever another would use an instance.
 package route
 
 import (
@@ -26,6 +27,8 @@ type Request struct {
 	// Files are the probed files.
 	Files []*elfsym.File
 	Host  host.Facts
+	// Samples says that stacks are to be copied.
+	Samples bool
 }
 
 // Sharing is how far the probed files are used outside the run's scope.
@@ -48,16 +51,19 @@ type Choice struct {
 	// Notices tell of the bystanders that an instance will slow.
 	Notices diag.List
 
-	perf  bool
-	scope model.Scope
+	perf, samples bool
+	scope         model.Scope
 	// needsPerf says that an instance would have to tell processes apart by the host's ids, which we cannot see.
 	needsPerf bool
 }
 
-// Route returns [model.RoutePerf] or [model.RouteInstance].
+// Route returns [model.RoutePerf], [model.RoutePerCPU] or [model.RouteInstance].
 func (c Choice) Route() model.Route {
-	if c.perf {
+	switch {
+	case c.perf:
 		return model.RoutePerf
+	case c.samples:
+		return model.RoutePerCPU
 	}
 	return model.RouteInstance
 }
@@ -66,16 +72,22 @@ func (c Choice) Route() model.Route {
 func Choose(r Request) Choice {
 	scope := r.Scope
 	if scope.IsEverything() {
-		return Choice{}
+		return Choice{samples: r.Samples}
 	}
 	inNamespace := !r.Host.InInitialPIDNamespace()
 	choice := Choice{
 		Sharing:   r.judgeSharing(),
 		scope:     scope,
+		samples:   r.Samples,
 		needsPerf: inNamespace && (scope.Pid != 0 || scope.NoChildren),
 	}
 	if scope.Route == model.RouteInstance {
-		return choice.WithoutPerf(errors.New("--route is instance"))
+		choice = choice.WithoutPerf(errors.New("--route is instance"))
+		if r.Samples {
+			choice.Notices.Add(diag.Notef("An instance cannot copy stacks, so perf events on each CPU take its place. " +
+				"They too lose no process."))
+		}
+		return choice
 	}
 	automatic := scope.Route != model.RoutePerf
 	// Inside a PID namespace most other processes are out of sight, and children that are left out are others too.
@@ -86,7 +98,7 @@ func Choose(r Request) Choice {
 	if err := r.Host.PerfUsable(); err != nil {
 		return choice.WithoutPerf(err)
 	}
-	if automatic && !choice.needsPerf {
+	if automatic && (!choice.needsPerf || r.Samples) {
 		if err := whyNotPerf(r.forecastEscapes(), anyToSpare); err != nil {
 			return choice.WithoutPerf(err)
 		}
@@ -110,12 +122,13 @@ func whyNotPerf(f forecast, anyToSpare bool) error {
 func (c Choice) WithoutPerf(why error) Choice {
 	const blind = "%s cannot work inside this PID namespace: tracefs knows only the host's ids, and %w"
 	c.perf = false
+	isBlind := c.needsPerf && !c.samples
 	switch {
 	case c.scope.Route == model.RoutePerf:
 		c.Refusal = why
-	case c.needsPerf && c.scope.Pid != 0:
+	case isBlind && c.scope.Pid != 0:
 		c.Refusal = diag.Hintf(fmt.Errorf(blind, "-p", why), "run uprobe on the host, or start the program with -- COMMAND")
-	case c.needsPerf:
+	case isBlind:
 		c.Refusal = diag.Hintf(fmt.Errorf(blind, "--no-children", why), "run uprobe on the host")
 	case c.Sharing == Shared:
 		const slowed = "other processes that use the probed file are slowed too, though not recorded (%w)."
@@ -124,6 +137,18 @@ func (c Choice) WithoutPerf(why error) Choice {
 		const maySlow = "Any other process that comes to use the probed file will be slowed, though not recorded (%w)."
 		c.Notices = diag.List{diag.Notef(maySlow, why)}
 	}
+	return c
+}
+
+// After returns the choice that is left when this one's route has failed for want of perf, with what is new to tell.
+func (c Choice) After(failure error) Choice {
+	if c.perf {
+		return c.WithoutPerf(failure)
+	}
+	c.samples = false
+	c = c.WithoutPerf(failure)
+	const short = "stacks will have only the function and its caller, as perf is needed to copy them (%w)."
+	c.Notices = diag.List{diag.Warningf(short, failure)}
 	return c
 }
 

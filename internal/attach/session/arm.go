@@ -8,6 +8,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/backend"
 	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -26,7 +27,8 @@ func (s *Session) arm(ctx context.Context) error {
 	if err := s.attach(formats); err != nil {
 		return err
 	}
-	s.completeTable(formats)
+	s.table = s.layout.Table // a copy, as the layout belongs to the plan
+	s.table.Formats = formats
 	return nil
 }
 
@@ -49,16 +51,9 @@ func (s *Session) define(ctx context.Context) error {
 }
 
 func (s *Session) readFormats() ([]string, error) {
-	var names []tracefs.Event
-	for _, event := range s.layout.Events {
-		names = append(names, event.Event)
-	}
-	if s.layout.Table.Stacks {
-		names = append(names, tracefs.Event{Group: "ftrace", Name: "user_stack"})
-	}
 	var formats []string
-	for _, name := range names {
-		format, err := s.config.FS.Instance("").Format(name)
+	for _, event := range s.layout.Events {
+		format, err := s.config.FS.Instance("").Format(event.Event)
 		if err != nil {
 			return nil, err
 		}
@@ -70,14 +65,14 @@ func (s *Session) readFormats() ([]string, error) {
 // attach starts the route's back end. Perf can still fail at this point, as for want of descriptors.
 func (s *Session) attach(formats []string) error {
 	request := backend.Request{
-		Instance: s.instance, Layout: s.layout, Formats: formats,
+		Instance: s.instance, Layout: s.layout, Formats: formats, Sampling: s.config.Sampling,
 		Processes: s.processes(), Command: s.command,
 		AskedKB: s.config.BufferKB, FittingKB: s.fittingKB,
 		Journal: &s.journal, Notify: s.config.Notify,
 	}
 	attached, err := backend.Attach(s.route.Route(), request)
-	if errors.Is(err, perfevent.ErrUnavailable) {
-		if err := s.useRoute(s.route.WithoutPerf(err)); err != nil {
+	for errors.Is(err, perfevent.ErrUnavailable) && s.route.Route() != model.RouteInstance {
+		if err := s.useRoute(s.route.After(err)); err != nil {
 			return err
 		}
 		attached, err = backend.Attach(s.route.Route(), request)
@@ -87,19 +82,6 @@ func (s *Session) attach(formats []string) error {
 	}
 	s.backend, s.stream = attached, attached.Stream()
 	return nil
-}
-
-// completeTable works on a copy, as the layout belongs to the plan.
-func (s *Session) completeTable(formats []string) {
-	s.table = s.layout.Table
-	s.table.Formats = formats
-	if !s.table.Stacks || !s.stream.FindsCallers {
-		return
-	}
-	s.table.Probes = slices.Clone(s.table.Probes)
-	for i := range s.layout.Probes {
-		s.table.Probes[i].WalkHasCaller = s.layout.Probes[i].StartsPrologue()
-	}
 }
 
 // armSkippingRefused copes with an instruction that passed our checks and not this kernel's.

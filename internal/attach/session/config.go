@@ -33,6 +33,8 @@ type Config struct {
 	Duration time.Duration
 	// BufferKB is the size of each CPU's buffer, or 0 for the default.
 	BufferKB int
+	// Sampling is what to copy at the hits that show a stack.
+	Sampling model.Sampling
 	// Needs says what [Session.Names] will be asked, and DebugDirs where else to look for symbols.
 	Needs     model.Needs
 	DebugDirs []string

@@ -19,6 +19,8 @@ type feed struct {
 	followsCalls bool
 	// onlyPid, unless 0, is the one process whose records are wanted, although its children's come too.
 	onlyPid int
+	// hasStrangers says that the records of every process come, and the family knows which are wanted.
+	hasStrangers bool
 
 	// waiting holds the news that is ahead of the records, and there is no other up to complete.
 	waiting  []procs.Happening
@@ -29,6 +31,7 @@ type feed struct {
 
 func (s *Session) newFeed(sink model.Sink) *feed {
 	f := &feed{sink: sink, backend: s.backend, names: &s.names, family: s.stream.Family, followsCalls: s.table.Calls}
+	f.hasStrangers = s.stream.HasStrangers
 	if s.stream.HasChildren {
 		f.onlyPid = s.processes().Pid
 	}
@@ -39,16 +42,26 @@ func (f *feed) record(record *model.Record) error {
 	if err := f.catchUp(record.Time); err != nil {
 		return err
 	}
-	if f.onlyPid != 0 && record.Lost == 0 {
+	switch {
+	case record.Lost != 0:
+	case f.onlyPid != 0:
 		return f.recordIfOwn(record)
+	case f.hasStrangers:
+		if pid, _ := f.names.Task(threadOf(record)); !f.family.Has(pid, record.Time) {
+			return nil
+		}
 	}
 	return f.sink.Record(record)
 }
 
+func threadOf(record *model.Record) (rawTid int) {
+	const commonPidOffset = 4
+	return int(int32(binary.NativeEndian.Uint32(record.Data[commonPidOffset:])))
+}
+
 // recordIfOwn leaves out the records of children.
 func (f *feed) recordIfOwn(record *model.Record) error {
-	const commonPidOffset = 4
-	tid := int(int32(binary.NativeEndian.Uint32(record.Data[commonPidOffset:])))
+	tid := threadOf(record)
 	pid, _ := f.names.Task(tid)
 	switch {
 	case pid == f.onlyPid:

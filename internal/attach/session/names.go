@@ -1,16 +1,19 @@
 package session
 
 import (
+	"os"
 	"slices"
 
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/source/ring"
 )
 
 // names is the model.Names of a live run.
 type names struct {
 	reader *ring.Reader
+	probes []place.Probe
 	// tracker is nil when nothing needs it.
 	tracker *procs.Tracker
 	// localIDs says that records carry the ids of our own PID namespace.
@@ -22,7 +25,7 @@ type names struct {
 // watchNames starts to follow threads and mappings, if the records alone cannot answer what will be asked.
 func (s *Session) watchNames() error {
 	stream, needs := s.stream, s.config.Needs
-	s.names = names{reader: stream.Reader, localIDs: stream.LocalIDs}
+	s.names = names{reader: stream.Reader, probes: s.layout.Probes, localIDs: stream.LocalIDs}
 	if s.command != nil && stream.CommandRawTid != 0 {
 		s.names.commandPid, s.names.commandRawTid = s.command.Pid(), stream.CommandRawTid
 	}
@@ -40,7 +43,8 @@ func (s *Session) watchNames() error {
 	}
 	processes := s.processes()
 	tracker, err := procs.Watch(procs.Options{
-		Pid: processes.Pid, OnExec: processes.OnExec, Maps: tracksSymbols, DebugDirs: s.config.DebugDirs,
+		Pid: processes.Pid, OnExec: processes.OnExec, Everywhere: stream.HasStrangers,
+		User: s.commandUser(), Maps: tracksSymbols, DebugDirs: s.config.DebugDirs,
 	})
 	if err != nil {
 		return err
@@ -52,7 +56,18 @@ func (s *Session) watchNames() error {
 	return nil
 }
 
+// commandUser returns the id of the user who runs the command, or else our own.
+func (s *Session) commandUser() int {
+	if user := s.config.User; user != nil {
+		return int(user.UID)
+	}
+	return os.Geteuid()
+}
+
 func (n *names) Task(rawTid int) (pid, tid int) {
+	if rawTid&ring.ForeignTid != 0 {
+		return 0, rawTid &^ ring.ForeignTid
+	}
 	if rawTid == n.commandRawTid && n.commandPid != 0 {
 		return n.commandPid, n.commandPid
 	}
@@ -64,11 +79,30 @@ func (n *names) Task(rawTid int) (pid, tid int) {
 }
 
 func (n *names) Symbol(rawTid int, time, address uint64) string {
-	pid, tid := n.Task(rawTid)
-	if n.tracker == nil || pid == 0 && !n.localIDs {
+	tid, ok := n.trackedID(rawTid)
+	if !ok {
 		return ""
 	}
 	return n.tracker.Symbol(tid, time, address)
+}
+
+// CodeOf is for unwinding stacks.
+func (n *names) CodeOf(rawTid int, time uint64) procs.Code {
+	tid, ok := n.trackedID(rawTid)
+	if !ok {
+		return procs.Code{}
+	}
+	return n.tracker.CodeOf(tid, time)
+}
+
+// SiteKind is for naming the first frame of a stack.
+func (n *names) SiteKind(probe int) target.Kind { return n.probes[probe].Site.Kind }
+
+// trackedID returns the id by which the tracker knows a thread, if it can.
+func (n *names) trackedID(rawTid int) (tid int, ok bool) {
+	pid, tid := n.Task(rawTid)
+	isLocal := n.localIDs && tid == rawTid
+	return tid, n.tracker != nil && (pid != 0 || isLocal)
 }
 
 // rawTid returns the id that records carry for a process's main thread, or 0 if it is unknown.

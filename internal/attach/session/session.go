@@ -138,7 +138,8 @@ func (s *Session) useRoute(choice route.Choice) error {
 
 // fitBuffers refuses buffers that do not fit, before anything is allocated.
 func (s *Session) fitBuffers() (err error) {
-	buffers := ring.Buffers{KB: s.config.BufferKB, Runs: 1, Perf: s.route.Route() == model.RoutePerf}
+	buffers := ring.Buffers{KB: s.config.BufferKB, Runs: 1, Perf: s.route.Route() != model.RouteInstance}
+	buffers.Sampling = s.config.Sampling
 	s.fittingKB, err = buffers.Fit()
 	return err
 }

@@ -5,7 +5,7 @@ import "github.com/uprobe/uprobe/internal/probe/fetch"
 func arm64() *Arch {
 	return &Arch{
 		Name: "arm64", Alignment: 4, FixedWidth: true,
-		SP: "%sp", IP: "%pc", Flags: "%pstate", FramePointer: "%x29", FetchesFrames: true,
+		SP: "%sp", IP: "%pc", Flags: "%pstate", FramePointer: "%x29",
 		ReturnAddress: fetch.Expr{Base: "%x30"},
 		Goroutine:     "%x28",
 		C: Convention{

@@ -25,9 +25,6 @@ type Arch struct {
 	SP, IP, Flags string
 	// FramePointer is the register that code built with frame pointers uses as one.
 	FramePointer string
-	// FetchesFrames says that the machine's kernels may record no user stack, so probes follow FramePointer
-	// themselves. It points to the caller's, and the return address comes next.
-	FetchesFrames bool
 	// ReturnAddress is where the caller resumes, read at a function's entry.
 	ReturnAddress fetch.Expr
 	// ReturnPop is how far SP has risen from its entry value when a kernel return probe fires.

@@ -83,7 +83,7 @@ var errTooLarge = errors.New("perf's buffers need more memory than may be locked
 func mapEach(cpus []int, options BufferOptions) ([]*Buffer, error) {
 	var buffers []*Buffer
 	for _, cpu := range cpus {
-		buffer, err := mapOne(cpu, options)
+		buffer, err := Map(cpu, options)
 		if errors.Is(err, unix.ENODEV) {
 			continue // offline
 		}
@@ -95,10 +95,10 @@ func mapEach(cpus []int, options BufferOptions) ([]*Buffer, error) {
 	return buffers, nil
 }
 
-// mapOne gives the buffer to an idle event of its own. An event on a
+// Map maps the buffer of one CPU, and gives it to an idle event of its own. An event on a
 // traced thread would not do: once that exits, poll reports a hang-up for ever.
-func mapOne(cpu int, options BufferOptions) (*Buffer, error) {
-	size, owner := options.Size, os.Getpid()
+func Map(cpu int, options BufferOptions) (*Buffer, error) {
+	size, owner := int(RoundSize(int64(options.Size))), os.Getpid()
 	if options.SystemWide {
 		owner = -1
 	}

@@ -22,6 +22,7 @@ type change struct {
 	pid, tid             int
 	parentPID, parentTID int
 	maps                 []*mapping
+	generated            spans
 }
 
 func (t *Tracker) apply(c *change) {
@@ -51,7 +52,7 @@ func (t *Tracker) apply(c *change) {
 		if t.sideBand == nil {
 			p.addSnapshot(c.maps, c.time)
 		} else if in := p.imageAt(c.time); in != nil && in.base != nil && in.base.maps == nil {
-			in.base.maps = c.maps
+			in.base.maps, in.base.generated = c.maps, c.generated
 		}
 		t.pin(c)
 	}
@@ -83,6 +84,7 @@ func (t *Tracker) fork(c *change) {
 		if parent.pid == c.pid {
 			child = parent
 		} else if t.options.Maps {
+			child.traced = parent.traced
 			child.images = []*image{parent.current().fork()}
 			child.ancestors = [...]int{parent.pid, parent.ancestors[0], parent.ancestors[1]}
 		}
@@ -94,9 +96,10 @@ func (t *Tracker) fork(c *change) {
 // by the time that a name is wanted. To do so for all processes would stop
 // others from unmounting.
 func (t *Tracker) pin(c *change) {
-	if t.options.Pid != 0 {
+	p := t.tasks.byTID[c.tid].process
+	if p.traced || t.options.Pid != 0 && !t.options.Everywhere {
 		for _, m := range c.maps {
-			t.objects.pin(m, t.tasks.byTID[c.tid].process, c.tid)
+			t.objects.pin(m, p, c.tid)
 		}
 	}
 }

@@ -53,6 +53,8 @@ type Family struct {
 	// escapees holds the processes that Readmit has yet to be called for.
 	escapees     []int
 	readmissions int
+	// lineage is nil unless the family came from [WatchLineage].
+	lineage *lineage
 }
 
 // maxFamilyEvents bounds the events that wait while nobody takes them.
@@ -111,6 +113,9 @@ func (f *Family) catchUp() (complete uint64) {
 	if len(f.events) > maxFamilyEvents {
 		f.events, f.escapees, overflowed = nil, nil, true
 	}
+	if overflowed && f.lineage != nil {
+		f.lineage.addRunning()
+	}
 	if overflowed {
 		f.events = append(f.events, Happening{Kind: Overflowed, Time: now})
 	}
@@ -119,8 +124,12 @@ func (f *Family) catchUp() (complete uint64) {
 
 // apply knows an escape by its records: the kernel reports the exec, and then an exit before any code is mapped.
 func (f *Family) apply(c *change) {
+	if f.lineage != nil {
+		f.lineage.apply(c)
+	}
 	switch {
 	case c.pid <= 0: // outside our PID namespace
+	case f.lineage != nil && !f.lineage.has(c.pid, c.time):
 	case c.kind == execed:
 		f.events = append(f.events, Happening{Kind: Execed, Time: c.time, Pid: c.pid})
 		if f.scope.Pid != 0 {
@@ -165,6 +174,9 @@ func (f *Family) Readmit(pid int) (Scope, bool) {
 func (f *Family) Alive() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	if f.lineage != nil {
+		return f.lineageAlive()
+	}
 	if f.sideBand.hasTasks() {
 		return true
 	}

@@ -41,7 +41,10 @@ func (r *region) describe(offset uint64) string {
 
 // A base is what a process had mapped before it was watched. It is shared with
 // the children forked since, so that looking at any one of them fills it.
-type base struct{ maps []*mapping }
+type base struct {
+	maps      []*mapping
+	generated spans
+}
 
 // An image is a process's code from one exec to the next.
 type image struct {
@@ -51,15 +54,22 @@ type image struct {
 	// maps is in order of time. Unmapping is not reported, but no code runs in a
 	// hole, and what fills it comes later here.
 	maps []*mapping
+	// generated is wherever anonymous code has been.
+	generated spans
 }
 
-func (in *image) fork() *image { return &image{base: in.base, maps: slices.Clip(in.maps)} }
+func (in *image) fork() *image {
+	return &image{base: in.base, maps: slices.Clip(in.maps), generated: in.generated}
+}
 
 func (in *image) add(m *mapping) {
-	// A compiler at run time makes anonymous code without end. It matters only
-	// where it replaces a file.
-	if m.path == "" && !in.showsFileIn(m) {
-		return
+	// A compiler at run time makes anonymous code without end. Its time
+	// matters only where it replaces a file.
+	if m.path == "" {
+		in.generated = in.generated.with(m.start, m.end)
+		if !in.showsFileIn(m) {
+			return
+		}
 	}
 	if len(in.maps) >= keptMappings {
 		in.maps = dropHidden(in.maps)
@@ -120,6 +130,8 @@ func (in *image) find(time, address uint64) *mapping {
 
 type process struct {
 	pid int
+	// traced marks the process that the options name, and its descendants.
+	traced bool
 	// ancestors may outlive it, and probably have the same root folder.
 	ancestors [3]int
 	images    []*image // in order of time
@@ -156,7 +168,7 @@ func (p *process) imageAt(time uint64) *image {
 func (p *process) addSnapshot(maps []*mapping, time uint64) {
 	same := func(a, b *mapping) bool { return a.region == b.region }
 	if len(p.images) == 0 || !slices.EqualFunc(p.current().base.maps, maps, same) {
-		p.addImage(&image{since: time, base: &base{maps}})
+		p.addImage(&image{since: time, base: &base{maps: maps}})
 	}
 	p.current().until, p.lookedAt = time, time
 }

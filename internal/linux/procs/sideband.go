@@ -5,6 +5,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"runtime"
+	"slices"
 
 	"golang.org/x/sys/unix"
 
@@ -16,6 +17,9 @@ type sideBand struct {
 	buffers []*perfevent.Buffer
 	attr    unix.PerfEventAttr
 	events  []int
+	// hotplug is nil unless the events are on CPUs alone. options is for the buffers of those that arrive.
+	hotplug *perfevent.Hotplug
+	options perfevent.BufferOptions
 }
 
 // openSideBand reports forks and exits, and whatever else bits asks for.
@@ -26,18 +30,18 @@ func openSideBand(scope Scope, bits uint64, wakePercent int) (*sideBand, error) 
 	if bits&unix.PerfBitMmap != 0 {
 		size = min(max(8<<20/runtime.NumCPU(), least), 512<<10)
 	}
-	buffers, err := perfevent.MapAll(perfevent.BufferOptions{
-		Size: size, Least: least, WakePercent: wakePercent, SystemWide: scope.Pid == 0,
-	})
+	options := perfevent.BufferOptions{Size: size, Least: least, WakePercent: wakePercent, SystemWide: scope.Pid == 0}
+	buffers, err := perfevent.MapAll(options)
 	if err != nil {
 		return nil, err
 	}
-	s := &sideBand{buffers: buffers, attr: unix.PerfEventAttr{
+	s := &sideBand{buffers: buffers, options: options, attr: unix.PerfEventAttr{
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Sample_type: unix.PERF_SAMPLE_TIME,
 		Bits: bits | unix.PerfBitTask | unix.PerfBitSampleIDAll | unix.PerfBitExcludeKernel,
 	}}
 	if scope.Pid == 0 {
-		err = s.attach(-1)
+		s.hotplug, err = perfevent.WatchHotplug()
+		err = errors.Join(err, s.attach(everyTask))
 	} else {
 		err = scope.EachThread(s.attach)
 	}
@@ -47,21 +51,48 @@ func openSideBand(scope Scope, bits uint64, wakePercent int) (*sideBand, error) 
 	return s, nil
 }
 
+// everyTask stands for a thread's id in an event that is on a CPU alone.
+const everyTask = -1
+
 func (s *sideBand) attach(tid int) error {
 	for _, buffer := range s.buffers {
-		fd, err := perfevent.Open(s.attr, tid, buffer.CPU)
-		if errors.Is(err, unix.ENODEV) {
-			continue // offline
-		}
-		if err != nil {
-			return err
-		}
-		s.events = append(s.events, fd)
-		if err := buffer.Collect(fd); err != nil {
+		if err := s.attachTo(buffer, tid); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *sideBand) attachTo(buffer *perfevent.Buffer, tid int) error {
+	fd, err := perfevent.Open(s.attr, tid, buffer.CPU)
+	if errors.Is(err, unix.ENODEV) {
+		return nil // offline
+	}
+	if err != nil {
+		return err
+	}
+	s.events = append(s.events, fd)
+	return buffer.Collect(fd)
+}
+
+// coverNewCPUs reports whether any CPU has come online, and so has run for a while unwatched.
+func (s *sideBand) coverNewCPUs() bool {
+	if s.hotplug == nil {
+		return false
+	}
+	arrived := s.hotplug.Arrived()
+	for _, cpu := range arrived {
+		i := slices.IndexFunc(s.buffers, func(buffer *perfevent.Buffer) bool { return buffer.CPU == cpu })
+		if i < 0 {
+			buffer, err := perfevent.Map(cpu, s.options)
+			if err != nil {
+				continue // it has left again, or there is no memory for it
+			}
+			i, s.buffers = len(s.buffers), append(s.buffers, buffer)
+		}
+		_ = s.attachTo(s.buffers[i], everyTask) // the same holds here
+	}
+	return len(arrived) > 0
 }
 
 // hasTasks asks the kernel, which hangs an event up once its task and all that inherited it have exited.
@@ -78,6 +109,7 @@ func (s *sideBand) hasTasks() bool {
 // read appends the changes in the buffers, and reports whether some may have
 // found no room.
 func (s *sideBand) read(changes []change) (_ []change, overflowed bool) {
+	overflowed = s.coverNewCPUs()
 	for _, buffer := range s.buffers {
 		for {
 			kind, misc, body, err := buffer.Next()

@@ -54,7 +54,9 @@ func surveyOne(pid int, clock perfevent.Clock) (change, bool) {
 	c := change{kind: surveyed, time: clock.Now(), pid: pid, tid: pid}
 	hasFile := false
 	for _, m := range maps {
-		if m.Executable && m.Path != "" {
+		if m.Executable && m.Path == "" {
+			c.generated = c.generated.with(m.Start, m.End)
+		} else if m.Executable {
 			hasFile = hasFile || m.Inode != 0
 			c.maps = append(c.maps, &mapping{
 				region: region{m.Start, m.End, m.Offset, m.Inode, strings.Clone(m.Path)}, time: c.time,

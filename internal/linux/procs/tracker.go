@@ -26,8 +26,12 @@ type Options struct {
 	Pid int
 	// OnExec says that Pid is a launcher whose main thread is about to exec.
 	OnExec bool
-	// Maps follows mappings too, for [Tracker.Symbol].
+	// Everywhere takes the news of every process even so, as the kernel takes events off a task at some execs.
+	Everywhere bool
+	// Maps follows mappings too, for [Tracker.Symbol] and [Tracker.CodeOf].
 	Maps bool
+	// User is the id of the user whom a process is taken to have run as, if it is gone before that can be seen.
+	User int
 	// DebugDirs are more folders in which to look for debug files.
 	DebugDirs []string
 }
@@ -58,10 +62,12 @@ func Watch(options Options) (*Tracker, error) {
 	if options.Maps {
 		bits |= unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitMmap2
 	}
-	if options.Pid != 0 {
+	var watched Scope
+	if options.Pid != 0 && !options.Everywhere {
+		watched = options.scope()
 		bits |= perfevent.BitsInheritAll
 	}
-	sideBand, err := openSideBand(options.scope(), bits, neverWake)
+	sideBand, err := openSideBand(watched, bits, neverWake)
 	if errors.Is(err, unix.ESRCH) {
 		return nil, err
 	}
@@ -76,10 +82,10 @@ func newTracker(options Options, sideBand *sideBand, degraded error) *Tracker {
 	case options.Pid == 0 && options.Maps && sideBand != nil:
 		t.survey = startSurvey(t.clock)
 	case options.OnExec:
-		t.tasks.ensure(options.Pid, options.Pid)
+		t.tasks.ensure(options.Pid, options.Pid).process.traced = true
 	case options.Pid != 0:
 		for _, pid := range options.scope().Processes() {
-			t.tasks.ensure(pid, pid)
+			t.tasks.ensure(pid, pid).process.traced = true
 			tids, _ := Threads(pid) // if it has just exited, it has none
 			for _, tid := range tids {
 				t.tasks.ensure(pid, tid)
@@ -164,25 +170,16 @@ func (t *Tracker) find(tid int) *task {
 // "name", else "file+0x1a" with an offset in the file, else "". For a return
 // address pass one less, as it may lie past the end of the calling function.
 func (t *Tracker) Symbol(tid int, time, address uint64) string {
-	if !t.options.Maps {
+	code := t.CodeOf(tid, time)
+	if code.process == nil {
 		return ""
 	}
-	if time > t.updated {
-		t.catchUp()
-	}
-	task := t.find(tid)
-	if task != nil && time < task.born {
-		task = task.previous
-	}
-	if task == nil || task.process == nil || t.wasBlind(time) {
-		return ""
-	}
-	m := t.mappingAt(task.process, time, address)
+	m := t.mappingAt(code.process, time, address)
 	if m == nil || m.path == "" {
 		return ""
 	}
 	offset := address - m.start + m.offset
-	if object := t.objects.of(m, task.process, tid); object != nil {
+	if object := t.objects.of(m, code.process, tid); object != nil {
 		if name := object.functionAt(offset); name != "" {
 			return name
 		}

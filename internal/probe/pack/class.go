@@ -72,7 +72,7 @@ type class struct {
 }
 
 type classKey struct {
-	kernelReturn bool
+	kernelReturn, stacks bool
 	// approximate sets apart, in a script, the probes whose hits are not known to equal calls.
 	approximate         bool
 	size                int
@@ -96,7 +96,7 @@ func classify(spots []*spot, opts Options) []*class {
 	open := map[classKey]*class{}
 	for _, s := range spots {
 		own := s.shape()
-		key := classKey{kernelReturn: s.members[0].KernelReturn, size: own.sizeClass()}
+		key := classKey{kernelReturn: s.members[0].KernelReturn, stacks: s.showsStack, size: own.sizeClass()}
 		key.approximate = !opts.Host.Known() && slices.ContainsFunc(s.members, (*place.Probe).IsApproximate)
 		if s.filter != nil {
 			withFilter := key

@@ -24,7 +24,7 @@ type Options struct {
 	Comm bool
 	// BareExits leaves it out at the end of a followed call, for views that show only whole calls.
 	BareExits bool
-	// Stacks records the user stack after each hit.
+	// Stacks says that hits have stacks. Those that need none get events of their own, as copying one is dear.
 	Stacks bool
 	// Unshared gives each probe its own event, for kernels without immediates.
 	Unshared bool
@@ -42,6 +42,8 @@ type SharedEvent struct {
 	// Strings says that the kernel copies whole strings, and so drops a hit whose strings are too long.
 	Strings bool
 	Return  bool
+	// Stacks says that its hits need their stacks.
+	Stacks bool
 }
 
 // Definition is one line of uprobe_events and the probes that it serves.
@@ -85,13 +87,15 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 	// The end of a call is all that is shown of one whose start is not.
 	opts.BareExits = opts.BareExits && !slices.ContainsFunc(probes, func(p place.Probe) bool { return p.Role == model.RoleStart })
 	spots := findSpots(probes)
+	showsStack := layout.Table.ShowsStack()
 	for _, s := range spots {
 		s.assignSlots(layout.Table.Probes, opts)
+		s.showsStack = slices.ContainsFunc(s.ids, func(id int) bool { return showsStack(&layout.Table.Probes[id]) })
 	}
 	for i, c := range classify(spots, opts) {
 		event := SharedEvent{
 			Event:  tracefs.Event{Group: group, Name: fmt.Sprintf("%s%d", c.prefix(), i)},
-			Filter: c.filter, Strings: c.shape.strings > 0, Return: c.kernelReturn,
+			Filter: c.filter, Strings: c.shape.strings > 0, Return: c.kernelReturn, Stacks: c.stacks,
 			Primed: slices.ContainsFunc(c.spots, func(s *spot) bool { return s.primed }),
 		}
 		layout.Events = append(layout.Events, event)

@@ -40,7 +40,6 @@ func slotMeanings(site *model.Probe) string {
 	for _, m := range [...]struct{ field, meaning string }{
 		{site.SP, "stack pointer"}, {site.Goroutine, "goroutine"}, {site.StackTop, "top of its stack"},
 		{cmp.Or(site.Caller, site.ReturnAddress), "return address"}, {site.GuardField, guardMeaning(site.Role)},
-		{strings.Join(site.Frames, " "), "return addresses up the stack"},
 	} {
 		if m.field != "" {
 			meanings = append(meanings, m.field+" = "+m.meaning)

@@ -4,7 +4,6 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/uprobe/uprobe/internal/binary/arch"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/compile"
 	"github.com/uprobe/uprobe/internal/probe/fetch"
@@ -17,8 +16,6 @@ const (
 	commField = "task" // "comm" would hide the kernel's own filter field
 	// stackTopOffset is that of stack.hi in Go's g, in words. The runtime's assembly fixes it.
 	stackTopOffset = 1
-	// fetchedFrames and the probed function make as many frames as an instance records.
-	fetchedFrames = 7
 )
 
 // spot is a probed instruction and everything that is read there.
@@ -33,6 +30,8 @@ type spot struct {
 	filter                 *compile.KernelFilter
 	// primed says that the spot has a primer.
 	primed bool
+	// showsStack says that the hits of some member need a stack.
+	showsStack bool
 }
 
 // assignSlots gives each read a slot, and tells the members' sites which.
@@ -80,12 +79,6 @@ func (s *spot) assignSlots(sites []model.Probe, opts Options) {
 			site.Fields = append(site.Fields, s.slot(read))
 		}
 	}
-	if machine := s.members[0].Arch; opts.Stacks && machine.FetchesFrames {
-		frames := s.frames(machine)
-		for _, id := range s.ids {
-			sites[id].Frames = frames
-		}
-	}
 	if len(s.members) == 1 { // one member's filter must not hide another
 		s.filter = s.members[0].Values.Kernel
 	}
@@ -93,16 +86,6 @@ func (s *spot) assignSlots(sites []model.Probe, opts Options) {
 
 func endsCall(role model.Role) bool {
 	return role == model.RoleExit || role.Shared()
-}
-
-// frames fetches the return addresses along the chain of frame pointers, in the slots that values leave.
-func (s *spot) frames(machine *arch.Arch) (fields []string) {
-	frame := fetch.Expr{Base: machine.FramePointer}
-	for len(fields) < fetchedFrames && s.shape().slots() < maxSlots {
-		fields = append(fields, s.word(frame.Load(int64(machine.WordSize))))
-		frame = frame.Load(0)
-	}
-	return fields
 }
 
 func (s *spot) word(from fetch.Expr) string { return s.slot(fetch.Read{Kind: fetch.Word, From: from}) }

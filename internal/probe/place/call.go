@@ -48,8 +48,8 @@ func (w siteWork) call() ([]Probe, error) {
 			return probes, nil
 		}
 	}
-	// The caller is put back from the call's entry, which these runs may not see. A tail jump may lose the result.
-	if w.opts.Stack && (w.site.Return || w.opts.Values.Filter != "") {
+	// A hidden caller is put back from the call's entry, which a run may not see. But a tail jump may lose the result.
+	if w.opts.Stack {
 		probes, err := w.exitsCall("a kernel return probe would hide its caller in stacks")
 		if err == nil && !slices.ContainsFunc(probes, func(p Probe) bool { return p.Tail }) {
 			return probes, nil

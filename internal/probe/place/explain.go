@@ -44,16 +44,6 @@ func (p *Probe) Explain() string {
 // Reasons says why the probe moved, and why returns are seen this way. It is "" if there is nothing to say.
 func (p *Probe) Reasons() string { return strings.Trim(p.Why+"; "+p.Method, "; ") }
 
-// StartsPrologue reports whether the probe is on one of the x86 instructions that the kernel takes for a function's
-// first.
-func (p *Probe) StartsPrologue() bool {
-	var code [4]byte
-	_, _ = p.Site.File.ReadAt(code[:], p.Address) // a short read leaves zeros
-	const pushFramePointer, endbr64 = 0x55, "\xf3\x0f\x1e\xfa"
-	isX86 := p.Arch.Name == "amd64" || p.Arch.Name == "386"
-	return isX86 && (code[0] == pushFramePointer || string(code[:]) == endbr64)
-}
-
 // instruction returns the probed instruction in assembly language, or "".
 func (p *Probe) instruction() string {
 	program, err := p.Site.File.Code()
