@@ -24,19 +24,39 @@ type process struct {
 	rawTid  int
 	time    uint64
 	pending *pendingReturns
+	// recent holds the files that this hit's frames have been in, as most have the same as another.
+	recent []mappedFile
 	// compilers has the programs that have been seen to run generated code.
 	compilers map[procs.Program]*compiler
 }
 
+type mappedFile struct {
+	start, end uint64
+	file       *elfsym.File
+	// bias is an address less its offset in the file.
+	bias uint64
+}
+
 func (p *process) become(code procs.Code, hit *model.Hit) {
 	p.code, p.rawTid, p.time = code, hit.RawTid, hit.Time
+	p.recent = p.recent[:0]
 }
 
 // Locate implements [unwind.Process].
 func (p *process) Locate(address uint64) unwind.Location {
+	for i := range p.recent {
+		if m := &p.recent[i]; m.start <= address && address < m.end {
+			return unwind.Location{Kind: unwind.InFile, File: m.file, Offset: elfsym.Offset(address - m.bias)}
+		}
+	}
+	return p.locateAfresh(address)
+}
+
+func (p *process) locateAfresh(address uint64) unwind.Location {
 	place := p.code.At(address)
 	switch {
 	case place.File != nil:
+		p.recent = append(p.recent, mappedFile{place.Start, place.End, place.File, address - place.Offset})
 		return unwind.Location{Kind: unwind.InFile, File: place.File, Offset: elfsym.Offset(place.Offset)}
 	case !place.Mapped:
 		return unwind.Location{}

@@ -128,14 +128,14 @@ func statusOf(status unwind.Status, end model.CopyEnd) model.StackStatus {
 // makeKey sets the key for some frames, and returns its hash.
 func (s *sampler) makeKey(frames []unwind.Frame) (hash uint64) {
 	const multiplier = 0x9e3779b97f4a7c15 // odd, with its bits well spread
-	s.key = s.key[:0]
+	s.key = slices.Grow(s.key[:0], len(frames))[:len(frames)]
 	for i := range frames {
 		frame := &frames[i]
-		key := frameKey{address: frame.Address, file: frame.File, offset: frame.Site()}
+		key := &s.key[i]
+		key.address, key.file, key.offset, key.name = frame.Address, frame.File, frame.Site(), ""
 		if frame.File == nil {
 			key.name = s.process.nameWithoutFile(frame)
 		}
-		s.key = append(s.key, key)
 		hash = (hash ^ frame.Address) * multiplier
 	}
 	return hash

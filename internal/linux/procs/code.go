@@ -25,6 +25,8 @@ type Place struct {
 	// Path is a file's, a name such as "[vdso]", or empty. Offset is that of the address in it.
 	Path   string
 	Offset uint64
+	// Start and End bound the addresses around it that are sure to lie in the same file, if it has one.
+	Start, End uint64
 	// Generated says that the code is no part of a program or library, as when a JIT compiler has made it.
 	Generated bool
 	// File is nil if there is none, or it cannot be had. It stays open while it is among the last hundred to be used.
@@ -72,8 +74,25 @@ func (c *Code) At(address uint64) Place {
 		place.Generated = m.path != VDSOName && m.path != TrampolineName
 	} else if object := c.tracker.objects.of(m, c.process, c.tid); object != nil {
 		place.File, place.Generated = object.file, object.file == nil
+		place.Start, place.End = c.process.imageAt(c.time).uncovered(m, address)
 	}
 	return place
+}
+
+// uncovered returns the part of a mapping around an address into which no other reaches. The image may be nil.
+func (in *image) uncovered(m *mapping, address uint64) (start, end uint64) {
+	if in == nil {
+		return address, address
+	}
+	start, end = m.start, m.end
+	for _, other := range in.maps {
+		if other.end <= address {
+			start = max(start, other.end)
+		} else if other.start > address {
+			end = min(end, other.start)
+		}
+	}
+	return start, end
 }
 
 // A Program stands for one process from one exec to the next. It is only for comparing.

@@ -4,6 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"runtime"
+
+	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/internal/model"
 )
@@ -22,7 +25,7 @@ const (
 // A batch is records that have left the kernel's buffers.
 type batch struct {
 	records []queuedRecord
-	// bytes has the data, the registers and the stack's changes of each record in turn.
+	// bytes has the data of each record in turn, and the changes to its thread's registers and stack.
 	bytes []byte
 	// idle asks for the idle call after the records, when the stream is complete up to the time given.
 	idle     bool
@@ -35,9 +38,9 @@ type queuedRecord struct {
 	from task
 	cpu  int32
 	// The lengths of the record's parts. It has a sample if it has registers.
-	data, registers, changes, stack int32
-	end                             model.CopyEnd
-	is32Bit                         bool
+	data, registers, stack, registerChanges, stackChanges int32
+	end                                                   model.CopyEnd
+	is32Bit                                               bool
 }
 
 // A readAhead is the queue and both its ends.
@@ -73,6 +76,7 @@ func (r *Reader) runAhead(ctx context.Context, emit func(*model.Record) error, i
 	ctx, stop := context.WithCancel(ctx)
 	produced := make(chan error)
 	go func() {
+		takePriority()
 		err := r.run(ctx, func(record *model.Record) error {
 			q.add(record, r.perf.taskOf(record))
 			if len(q.filling.bytes)+queuedRecordBytes*len(q.filling.records) >= batchBytes {
@@ -103,6 +107,13 @@ func (r *Reader) runAhead(ctx context.Context, emit func(*model.Record) error, i
 	return err
 }
 
+// takePriority has the kernel run this goroutine promptly on a busy machine. Its thread ends when it does.
+func takePriority() {
+	const niceness = -15
+	runtime.LockOSThread()
+	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), niceness) // without it, more may be lost, and is counted
+}
+
 // drain passes on what is left in the queue, once the producer has stopped.
 func (q *readAhead) drain(emit func(*model.Record) error) error {
 	for len(q.queue) > 0 {
@@ -124,11 +135,11 @@ func (q *readAhead) add(record *model.Record, from task) {
 	}
 	b.bytes = append(b.bytes, record.Data...)
 	if sample := record.Sample; sample != nil {
-		b.bytes = append(b.bytes, sample.Registers...)
-		before := len(b.bytes)
-		b.bytes = appendChanges(b.bytes, q.packed.window(from, q.stackPointer(sample), len(sample.Stack)), sample.Stack)
-		queued.registers, queued.changes = int32(len(sample.Registers)), int32(len(b.bytes)-before)
-		queued.stack, queued.end, queued.is32Bit = int32(len(sample.Stack)), sample.End, sample.Is32Bit
+		shadow := q.packed.of(from)
+		queued.registerChanges = b.addChanges(shadow.registers[:], sample.Registers, registerPiece)
+		queued.stackChanges = b.addChanges(shadow.stackFrom(q.stackPointer(sample)), sample.Stack, stackPiece)
+		queued.registers, queued.stack = int32(len(sample.Registers)), int32(len(sample.Stack))
+		queued.end, queued.is32Bit = sample.End, sample.Is32Bit
 	}
 	b.records = append(b.records, queued)
 }
@@ -186,9 +197,11 @@ func (q *readAhead) unpack(queued *queuedRecord, rest []byte) []byte {
 	q.from = queued.from
 	q.record = model.Record{Time: queued.time, CPU: int(queued.cpu), Lost: queued.lost, Data: take(queued.data)}
 	if queued.registers > 0 {
-		q.sample = model.Sample{Registers: take(queued.registers), End: queued.end, Is32Bit: queued.is32Bit}
-		q.sample.Stack = q.unpacked.window(queued.from, q.stackPointer(&q.sample), int(queued.stack))
-		applyChanges(q.sample.Stack, take(queued.changes))
+		shadow := q.unpacked.of(queued.from)
+		q.sample = model.Sample{Registers: shadow.registers[:queued.registers], End: queued.end, Is32Bit: queued.is32Bit}
+		applyChanges(q.sample.Registers, take(queued.registerChanges), registerPiece)
+		q.sample.Stack = shadow.stackFrom(q.stackPointer(&q.sample))[:queued.stack]
+		applyChanges(q.sample.Stack, take(queued.stackChanges), stackPiece)
 		q.record.Sample = &q.sample
 	}
 	return rest
@@ -198,41 +211,59 @@ func (q *readAhead) stackPointer(sample *model.Sample) uint64 {
 	return binary.NativeEndian.Uint64(sample.Registers[8*q.sampling.StackPointer:])
 }
 
-// A thread's stack changes little from one hit to the next, so the queue holds only the changes. Each of its ends
-// keeps the same shadows of the stacks. Threads may share a shadow, which merely makes for more changes.
-type shadows [16][]byte
+// A thread changes little from one hit to the next, so the queue holds only the changes. Each of its ends keeps the
+// same shadows of the threads. Several may share a shadow, which merely makes for more changes.
+type shadows [16]*shadow
 
-// window returns the part of a thread's shadow that stands for the stack from an address upwards.
-func (s *shadows) window(thread task, address uint64, length int) []byte {
-	const span = 1 << 16 // no copy is longer
-	shadow := &s[thread.tid%uint32(len(s))]
-	if *shadow == nil {
-		*shadow = make([]byte, 2*span)
-	}
-	return (*shadow)[address%span:][:length]
+// stackSpan is more than any copy of a stack.
+const stackSpan = 1 << 16
+
+type shadow struct {
+	// registers has room for every bit of perf's mask.
+	registers [64 * 8]byte
+	// stack is indexed by the low bits of an address.
+	stack [2 * stackSpan]byte
 }
 
-// changeBytes is the size of the pieces in which stacks are compared.
-const changeBytes = 128
+func (s *shadows) of(thread task) *shadow {
+	i := thread.tid % uint32(len(s))
+	if s[i] == nil {
+		s[i] = new(shadow)
+	}
+	return s[i]
+}
 
-// appendChanges appends the offset and content of each piece of a stack that differs from the shadow, and updates that.
-func appendChanges(dst, shadow, stack []byte) []byte {
-	for start := 0; start < len(stack); start += changeBytes {
-		end := min(start+changeBytes, len(stack))
-		if !bytes.Equal(shadow[start:end], stack[start:end]) {
-			copy(shadow[start:end], stack[start:end])
-			dst = binary.NativeEndian.AppendUint16(dst, uint16(start))
-			dst = append(dst, shadow[start:end]...)
+func (s *shadow) stackFrom(address uint64) []byte { return s.stack[address%stackSpan:] }
+
+// The sizes of the pieces in which registers and stacks are compared.
+const registerPiece, stackPiece = 16, 64
+
+// addChanges adds the offset and content of each piece of now that differs from the shadow, and updates that.
+// It returns how many bytes it added.
+func (b *batch) addChanges(shadow, now []byte, piece int) int32 {
+	const stride = 512 // most are the same, and long comparisons are quicker
+	before := len(b.bytes)
+	for start := 0; start < len(now); start += stride {
+		end := min(start+stride, len(now))
+		if bytes.Equal(shadow[start:end], now[start:end]) {
+			continue
+		}
+		for at := start; at < end; at += piece {
+			old, fresh := shadow[at:min(at+piece, end)], now[at:min(at+piece, end)]
+			if !bytes.Equal(old, fresh) {
+				copy(old, fresh)
+				b.bytes = append(binary.NativeEndian.AppendUint16(b.bytes, uint16(at)), fresh...)
+			}
 		}
 	}
-	return dst
+	return int32(len(b.bytes) - before)
 }
 
-func applyChanges(shadow, changes []byte) {
+func applyChanges(shadow, changes []byte, piece int) {
 	const offsetSize = 2
 	for len(changes) > 0 {
-		start := int(binary.NativeEndian.Uint16(changes))
-		copied := copy(shadow[start:min(start+changeBytes, len(shadow))], changes[offsetSize:])
+		at := int(binary.NativeEndian.Uint16(changes))
+		copied := copy(shadow[at:min(at+piece, len(shadow))], changes[offsetSize:])
 		changes = changes[offsetSize+copied:]
 	}
 }
