@@ -98,7 +98,7 @@ type Probe struct {
 	// Then, unless nil, is a probe that the same record hits next: the exit of a function that is a lone ret, say.
 	// Two definitions at one address would fire in no promised order, so that probe has none, and names the same Event.
 	Then *int
-	// WalkHasCaller says that the kernel adds the direct caller to the stack here, as perf does at the start of a prologue.
+	// WalkHasCaller says that the kernel's walk has the direct caller here. Only recordings of format 1 set it.
 	WalkHasCaller bool
 	// Tail marks an exit by a jump to another function, where the result is not yet known.
 	Tail bool
@@ -140,7 +140,7 @@ type Probe struct {
 	GuardField string
 	// ReturnAddress holds the same as Caller, for telling a call from a later one at its stack position.
 	ReturnAddress string
-	// Frames hold the return addresses along the chain of frame pointers, for when the kernel records no stack.
+	// Frames hold the return addresses along the chain of frame pointers, in some recordings of format 1.
 	Frames []string
 
 	// StackShift added to the SP field gives the stack pointer at the function's entry.

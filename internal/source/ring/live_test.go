@@ -127,7 +127,21 @@ func TestGuestOfflineCPU(t *testing.T) {
 		testkit.SkipExpected(t, "no CPU hotplug: "+err.Error())
 	}
 	t.Cleanup(func() { check(t, os.WriteFile(online, []byte("1"), 0)) })
-	eachRoute(t, func(t *testing.T, r *rig, open opener) {
+	t.Run("per-CPU", func(t *testing.T) {
+		r := newRig(t)
+		reader := r.openPerf(PerfOptions{PerCPU: true, BufferKB: 256})
+		check(t, os.WriteFile(online, []byte("1"), 0))
+		ctx, cancel := context.WithTimeout(t.Context(), time.Minute)
+		defer cancel()
+		gap := errors.New("a gap")
+		if err := reader.Run(ctx, func(*model.Record) error { return gap }, nil); !errors.Is(err, gap) {
+			t.Fatalf("got %v, want a gap for the time before the CPU had events", err)
+		}
+		p, c := r.start("wander", 20), r.tally()
+		p.follow(reader, reader.Stop, c.emit)
+		c.wantExactly(2 * 10 * 20)
+	})
+	eachGaplessRoute(t, func(t *testing.T, r *rig, open opener) {
 		check(t, os.WriteFile(online, []byte("0"), 0))
 		p, c := r.start("wander", 20), r.tally()
 		reader, stop := open(p, 256)

@@ -15,7 +15,6 @@ import (
 
 	"golang.org/x/sys/unix"
 
-	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
@@ -25,12 +24,12 @@ import (
 // newPerfRig holds the events open on an idle process, so that each run of a
 // test need not wait for the kernel to unregister them. That process is not
 // related to the others, and never calls anything.
-func newPerfRig(t *testing.T) (r *rig, both []int) {
+func newPerfRig(t *testing.T) (r *rig, both []PerfEvent) {
 	testkit.NeedTracing(t)
 	needPerf(t)
 	r = newRig(t)
-	both = []int{r.entryFormat.ID, r.exitFormat.ID}
-	r.openPerf(PerfOptions{Pid: r.start("steps", 0).Pid, EventIDs: both, BufferKB: 64})
+	both = []PerfEvent{{ID: r.entryFormat.ID}, {ID: r.exitFormat.ID}}
+	r.openPerf(PerfOptions{Pid: r.start("steps", 0).Pid, Events: both, BufferKB: 64})
 	return r, both
 }
 
@@ -40,7 +39,7 @@ func TestLivePerfFollowsDescendants(t *testing.T) {
 	for mode, bursts := range map[string]int{"forks": 22, "orphan": 7, "headless": 1, "threads": 2} {
 		for range scaled(30) {
 			p, c := r.start(mode, calls), r.tally()
-			reader := r.openPerf(PerfOptions{Pid: p.Pid, EventIDs: both, BufferKB: 256})
+			reader := r.openPerf(PerfOptions{Pid: p.Pid, Events: both, BufferKB: 256})
 			p.follow(reader, reader.Stop, c.emit)
 			if c.entries != bursts*calls || c.exits != bursts*calls || c.gaps != 0 {
 				t.Fatalf("%s: %d entries, %d exits and %d gaps for %d calls", mode, c.entries, c.exits, c.gaps, bursts*calls)
@@ -67,7 +66,7 @@ func TestLivePerfCatchesThreadsBornWhileAttaching(t *testing.T) {
 func TestLivePerfCountsOnceWhatTwoEventsReport(t *testing.T) {
 	r, both := newPerfRig(t)
 	p, c := r.start("forks", 10), r.tally()
-	reader := r.openPerf(PerfOptions{Pid: p.Pid, EventIDs: both, BufferKB: 1024})
+	reader := r.openPerf(PerfOptions{Pid: p.Pid, Events: both, BufferKB: 1024})
 	check(t, reader.perf.attachThread(procs.Scope{}, p.Pid))
 	check(t, reader.perf.attachThread(procs.Scope{}, p.Pid))
 	p.follow(reader, reader.Stop, c.emit)
@@ -125,36 +124,16 @@ func TestLivePerfInsidePIDNamespace(t *testing.T) {
 func TestLivePerfFilters(t *testing.T) {
 	r, both := newPerfRig(t)
 	p, c := r.start("forks", 10), r.tally()
-	if _, err := OpenPerf(PerfOptions{Pid: p.Pid, EventIDs: both, Filters: []string{"nope > 1"}}); err == nil ||
+	filtered := func(filter string) []PerfEvent { return []PerfEvent{{ID: both[0].ID, Filter: filter}, both[1]} }
+	if _, err := OpenPerf(PerfOptions{Pid: p.Pid, Events: filtered("nope > 1")}); err == nil ||
 		errors.Is(err, perfevent.ErrUnavailable) || !strings.Contains(err.Error(), "nope > 1") {
 		t.Errorf("a bad filter gave %v", err)
 	}
-	reader := r.openPerf(PerfOptions{Pid: p.Pid, EventIDs: both, Filters: []string{"n < 3"}, BufferKB: 256})
+	reader := r.openPerf(PerfOptions{Pid: p.Pid, Events: filtered("n < 3"), BufferKB: 256})
 	p.follow(reader, reader.Stop, c.emit)
 	if c.entries != 15*3 || c.exits != 220 {
 		t.Errorf("got %d entries and %d exits from 15 processes", c.entries, c.exits)
 	}
-}
-
-func TestLivePerfStacks(t *testing.T) {
-	r, _ := newPerfRig(t)
-	p := r.start("forks", 1)
-	reader := r.openPerf(PerfOptions{Pid: p.Pid, BufferKB: 256, Stacks: true})
-	var stacks []string
-	p.follow(reader, reader.Stop, func(record *model.Record) error {
-		var names []string
-		for _, address := range record.Walk {
-			if symbol, ok := r.file.FunctionAt(elfsym.Address(address)); ok {
-				names = append(names, symbol.Name)
-			}
-		}
-		stacks = append(stacks, strings.Join(names, " "))
-		return nil
-	})
-	if len(stacks) != 22 || !strings.HasPrefix(stacks[3], "work ") || !strings.Contains(stacks[3], " forks forks forks forks main") {
-		t.Errorf("got %q", stacks)
-	}
-	t.Log(stacks[3])
 }
 
 func TestLivePerfSparesBystanders(t *testing.T) {
@@ -215,7 +194,7 @@ func openFiles(t *testing.T) int {
 func TestLivePerfRefusals(t *testing.T) {
 	r := newRig(t)
 	p := r.start("threads", 1)
-	options := PerfOptions{Pid: p.Pid, EventIDs: []int{r.entryFormat.ID}, BufferKB: 64}
+	options := PerfOptions{Pid: p.Pid, Events: []PerfEvent{{ID: r.entryFormat.ID}}, BufferKB: 64}
 	if unusable := perfevent.Usable(); unusable != nil {
 		if _, err := OpenPerf(options); !errors.Is(err, perfevent.ErrUnavailable) || !errors.Is(unusable, perfevent.ErrUnavailable) {
 			t.Errorf("got %v and %v", err, unusable)
@@ -232,7 +211,7 @@ func TestLivePerfRefusals(t *testing.T) {
 	var limit syscall.Rlimit
 	check(t, syscall.Getrlimit(unix.RLIMIT_NOFILE, &limit))
 	many := options
-	many.EventIDs = slices.Repeat(options.EventIDs, 1000)
+	many.Events = slices.Repeat(options.Events, 1000)
 	check(t, syscall.Setrlimit(unix.RLIMIT_NOFILE, &syscall.Rlimit{Cur: 1000, Max: limit.Max}))
 	_, err := OpenPerf(many)
 	check(t, syscall.Setrlimit(unix.RLIMIT_NOFILE, &limit))
@@ -256,7 +235,7 @@ func BenchmarkLivePerfAttach(b *testing.B) {
 	var opening, closing time.Duration
 	for b.Loop() {
 		start := time.Now()
-		reader := r.openPerf(PerfOptions{Pid: p.Pid, EventIDs: []int{r.entryFormat.ID, r.exitFormat.ID}})
+		reader := r.openPerf(PerfOptions{Pid: p.Pid, Events: []PerfEvent{{ID: r.entryFormat.ID}, {ID: r.exitFormat.ID}}})
 		opened := time.Now()
 		check(b, errors.Join(reader.Stop(), reader.Close()))
 		opening, closing = opening+opened.Sub(start), closing+time.Since(opened)

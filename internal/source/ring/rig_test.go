@@ -109,9 +109,11 @@ func (r *rig) openTrace(kilobytes int) (reader *Reader, stop func() error) {
 }
 
 func (r *rig) openPerf(options PerfOptions) *Reader {
-	needPerf(r.t)
-	if options.EventIDs == nil {
-		options.EventIDs = []int{r.entryFormat.ID}
+	if !options.PerCPU {
+		needPerf(r.t)
+	}
+	if options.Events == nil {
+		options.Events = []PerfEvent{{ID: r.entryFormat.ID}}
 	}
 	reader, err := OpenPerf(options)
 	check(r.t, err)
@@ -128,8 +130,20 @@ func needPerf(t testing.TB) {
 	}
 }
 
-// eachRoute runs a test on an instance and on perf.
+// eachRoute runs a test on an instance, and on perf's events for a process and for each CPU.
 func eachRoute(t *testing.T, test func(t *testing.T, r *rig, open opener)) {
+	eachGaplessRoute(t, test)
+	t.Run("per-CPU", func(t *testing.T) {
+		r := newRig(t)
+		test(t, r, func(_ *program, kilobytes int) (*Reader, func() error) {
+			reader := r.openPerf(PerfOptions{PerCPU: true, BufferKB: kilobytes})
+			return reader, reader.Stop
+		})
+	})
+}
+
+// eachGaplessRoute leaves out the route that misses the first moments of a CPU that comes online.
+func eachGaplessRoute(t *testing.T, test func(t *testing.T, r *rig, open opener)) {
 	t.Run("instance", func(t *testing.T) {
 		r := newRig(t)
 		test(t, r, func(_ *program, kilobytes int) (*Reader, func() error) { return r.openTrace(kilobytes) })

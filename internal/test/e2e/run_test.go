@@ -263,18 +263,20 @@ func TestLiveStacksHideNoCallerBehindAReturnProbe(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := framedProgram.Copy(t)
 	for _, c := range []struct {
-		caller string
-		args   []string
+		stack string
+		args  []string
 	}{
-		{"main", []string{"outer", "--return"}},
-		{"main", []string{"outer%return"}},
-		{"main", []string{"outer", "--return", "--arg", "one=\\1:s32", "--filter", "one == 1"}},
-		{"[return probe]", []string{"outer%return", "--return-method", "kernel"}},
+		{"inner outer" + toStart, []string{"outer", "--return"}},
+		{"inner outer" + toStart, []string{"outer%return"}},
+		{"inner outer" + toStart, []string{"outer", "--return", "--arg", "one=\\1:s32", "--filter", "one == 1"}},
+		{"inner outer", []string{"outer%return", "--return-method", "kernel"}}, // no entry tells of the caller
 	} {
 		rows, result := runJSON(t, "trace", slices.Concat([]string{program, "inner"}, c.args, []string{"--stack", "--route=instance", "--", program, "nest"})...)
-		if result.OK(t); len(rows) != 3 || len(rows[0].Stack) < 3 || !slices.Equal(rows[0].Stack[:3], []string{"inner", "outer", c.caller}) {
-			t.Errorf("%v: %+v", c.args, rows)
+		result.OK(t)
+		if len(rows) != 3 {
+			t.Fatalf("%v: got %+v, want 3 rows", c.args, rows)
 		}
+		wantStacks(t, rows[:1], c.stack)
 	}
 }
 
