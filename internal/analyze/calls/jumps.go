@@ -71,7 +71,7 @@ func (p *Pairer) endChain(t *thread, end func(*Call) error) error {
 	return nil
 }
 
-// ret ends the chain that returns at a [model.RoleRet] site.
+// ret ends the chain that returns at a [model.RoleRet] probe.
 // Other callers reach such an instruction too, and then there is nothing to report.
 func (p *Pairer) ret(t *thread, hit *model.Hit) error {
 	own := hit.Probe.Result

@@ -80,18 +80,18 @@ func isTrampoline(frame *model.Frame) bool {
 	return frame.MayBeTrampoline() || model.StartsPage(frame.Address) && strings.Contains(frame.Func, "+0x")
 }
 
-// kernelReturns marks, by site, the entries of calls that a kernel return probe ends.
+// kernelReturns marks, by probe, the entries of calls that a kernel return probe ends.
 func kernelReturns(table *model.Table) []bool {
 	probed := map[int]bool{}
 	for i := range table.Probes {
-		if site := &table.Probes[i]; site.Role == model.RoleExit && site.KernelReturn {
-			probed[site.Func] = true
+		if probe := &table.Probes[i]; probe.Role == model.RoleExit && probe.KernelReturn {
+			probed[probe.Func] = true
 		}
 	}
 	marks := make([]bool, len(table.Probes))
 	for i := range table.Probes {
-		site := &table.Probes[i]
-		marks[i] = site.Role == model.RoleEntry && site.Result == 0 && probed[site.Func]
+		probe := &table.Probes[i]
+		marks[i] = probe.Role == model.RoleEntry && probe.Result == 0 && probed[probe.Func]
 	}
 	return marks
 }

@@ -1,8 +1,8 @@
 // Package pack turns placed probes into shared events. It writes nothing to the kernel.
 //
 // Removing an event takes about 100 ms, and only definitions with the same
-// argument names and types can share one. So an event carries a site id and
-// generic slots, and a [model.Table] says what the slots mean at each site.
+// argument names and types can share one. So an event carries a probe's id and
+// generic slots, and a [model.Table] says what the slots mean at each probe.
 package pack
 
 import (
@@ -18,7 +18,7 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-// Options say what every event carries besides its site's values.
+// Options say what every event carries besides its probe's values.
 type Options struct {
 	// Comm fetches the thread's name.
 	Comm bool
@@ -82,7 +82,7 @@ func (l *Layout) Files() []*elfsym.File {
 // Pack lays the probes out in as few events of the group as suit them.
 func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 	opts.Host = host.OrCautious(opts.Host)
-	layout := &Layout{Group: group, Table: siteTable(probes), Probes: probes}
+	layout := &Layout{Group: group, Table: tableOf(probes), Probes: probes}
 	layout.Table.Stacks = opts.Stacks
 	// The end of a call is all that is shown of one whose start is not.
 	opts.BareExits = opts.BareExits && !slices.ContainsFunc(probes, func(p place.Probe) bool { return p.Role == model.RoleStart })
@@ -115,8 +115,8 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 	}
 	for i := range layout.Table.Probes {
 		// The event's name is shown, so a result goes by that of its call's start.
-		if site := &layout.Table.Probes[i]; site.Result != 0 && site.Role != model.RoleRet {
-			layout.Table.Probes[site.Result].Event = site.Event
+		if probe := &layout.Table.Probes[i]; probe.Result != 0 && probe.Role != model.RoleRet {
+			layout.Table.Probes[probe.Result].Event = probe.Event
 		}
 	}
 	return layout, nil

@@ -9,13 +9,14 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// Legend returns a line for each site: where its probe went, why, and what its slots hold.
+// Legend returns a line for each probe: where it went, why, and what its slots hold.
+// A line starts with what the probe has in [model.ProbeField], as that is what the kernel's text shows.
 func (l *Layout) Legend() []string {
 	var lines []string
 	for i := range l.Probes {
-		site := &l.Table.Probes[i]
+		probe := &l.Table.Probes[i]
 		line := fmt.Sprintf("site %d: %s", i, l.Probes[i].Explain())
-		if slots := slotMeanings(site); slots != "" {
+		if slots := slotMeanings(probe); slots != "" {
 			line += "; " + slots
 		}
 		lines = append(lines, line)
@@ -35,27 +36,27 @@ func guardMeaning(role model.Role) string {
 	}
 }
 
-func slotMeanings(site *model.Probe) string {
+func slotMeanings(probe *model.Probe) string {
 	var meanings, names []string
 	for _, m := range [...]struct{ field, meaning string }{
-		{site.SP, "stack pointer"}, {site.Goroutine, "goroutine"}, {site.StackTop, "top of its stack"},
-		{cmp.Or(site.Caller, site.ReturnAddress), "return address"}, {site.GuardField, guardMeaning(site.Role)},
+		{probe.SP, "stack pointer"}, {probe.Goroutine, "goroutine"}, {probe.StackTop, "top of its stack"},
+		{cmp.Or(probe.Caller, probe.ReturnAddress), "return address"}, {probe.GuardField, guardMeaning(probe.Role)},
 	} {
 		if m.field != "" {
 			meanings = append(meanings, m.field+" = "+m.meaning)
 		}
 	}
-	if site.Jump != nil && site.Jump.Field != "" && site.Jump.Field != site.GuardField {
-		meanings = append(meanings, site.Jump.Field+" = where the jump goes")
+	if probe.Jump != nil && probe.Jump.Field != "" && probe.Jump.Field != probe.GuardField {
+		meanings = append(meanings, probe.Jump.Field+" = where the jump goes")
 	}
-	if site.Role == model.RoleRet {
+	if probe.Role == model.RoleRet {
 		names = append(names, "results")
 	}
-	for i := range site.Values {
-		names = append(names, site.Values[i].Name)
+	for i := range probe.Values {
+		names = append(names, probe.Values[i].Name)
 	}
-	if len(site.Fields) > 0 {
-		meanings = append(meanings, strings.Join(slices.Compact(slices.Clone(site.Fields)), " ")+" = "+strings.Join(names, " "))
+	if len(probe.Fields) > 0 {
+		meanings = append(meanings, strings.Join(slices.Compact(slices.Clone(probe.Fields)), " ")+" = "+strings.Join(names, " "))
 	}
 	return strings.Join(meanings, ", ")
 }

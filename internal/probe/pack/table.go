@@ -8,8 +8,8 @@ import (
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
-// siteTable describes each placed probe to the reader, at the same index.
-func siteTable(placed []place.Probe) model.Table {
+// tableOf describes each placed probe to the reader, at the same index.
+func tableOf(placed []place.Probe) model.Table {
 	table := model.Table{BigEndian: placed[0].Arch.Order == binary.BigEndian}
 	funcs, files := map[model.Func]int{}, map[*target.File]int{}
 	for i := range placed {
