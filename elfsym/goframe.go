@@ -156,19 +156,12 @@ func (f *File) GoFrameAt(a Address) (GoFrame, bool) {
 // GoPositions returns the source position of the Go code at an address, and then that of each call through which
 // it was inlined. It needs no DWARF, but Go 1.18 or later. It returns nil if the position is not known.
 func (f *File) GoPositions(a Address) []GoPosition {
-	const (
-		inlineIndexTable = 2 // PCDATA_InlTreeIndex in internal/abi
-		maxInlining      = 200
-	)
+	const maxInlining = 200
 	r, ok := f.goRecordAt(a)
 	if !ok {
 		return nil
 	}
-	var indexes uint32
-	if r.word(goFuncPCDataCount) > inlineIndexTable {
-		_, _, pcData := r.trailer()
-		indexes = r.word(pcData + inlineIndexTable)
-	}
+	indexes := r.inlineIndexes()
 	var positions []GoPosition
 	for range maxInlining {
 		index, ok := r.valueAt(indexes, a)

@@ -95,3 +95,18 @@ func TestLibcMarksOnlyWhatIsSharedOrUnseen(t *testing.T) {
 		wantMarks(t, set, map[string]bool{name: want})
 	}
 }
+
+func TestStrippedGoFunctionIsApproximateWhereItWasInlined(t *testing.T) {
+	build := func(flags string) string {
+		return testkit.Script("gosmall", "go build "+flags+` -o "$OUT" "$1"`, "testdata/gosmall/main.go").Path(t)
+	}
+	want := map[string]bool{"main.both": true, "main.never": false, "main.main": false}
+	for _, flags := range []string{"-ldflags=-s", "-ldflags=-w -buildmode=pie"} {
+		path := build(flags)
+		set := resolve(t, Options{}, path, "main.both", "main.never", "main.main")
+		wantMarks(t, set, want)
+		wantNote(t, set, "not seen without DWARF (-ldflags=-w or -s): main.both")
+		wantMarks(t, resolve(t, Options{}, path, "main.*"), want)
+	}
+	wantMarks(t, resolve(t, Options{}, build(""), "main.*"), want)
+}

@@ -18,6 +18,7 @@ type File struct {
 	code      func() (*flow.Program, error)
 	debugInfo func() (*debuginfo.Data, error)
 	thunks    func() map[string][]elfsym.Symbol
+	goInlined func() map[string]bool
 	// folded remembers the answers of foldedAt.
 	folded map[elfsym.Address][]string
 }
@@ -28,6 +29,7 @@ func newFile(opened *elfsym.File, info fs.FileInfo, mapped *mapping) *File {
 		code:      sync.OnceValues(func() (*flow.Program, error) { return flow.New(opened) }),
 		debugInfo: sync.OnceValues(func() (*debuginfo.Data, error) { return debuginfo.New(opened) }),
 		thunks:    sync.OnceValue(func() map[string][]elfsym.Symbol { return readThunks(opened) }),
+		goInlined: sync.OnceValue(opened.GoInlined),
 	}
 }
 

@@ -38,11 +38,8 @@ func (r *resolver) named(file *File, s siteSyntax, found []elfsym.Symbol) ([]Sit
 	switch {
 	case len(copies) == 0 && file.Debug() == nil:
 		short = r.inlinedAmong(file, found)
-		for _, fn := range found {
-			const smallGoFunction = 256 // about the most bytes that are within the compiler's budget for inlining
-			if goFn, isGo := file.GoFunctionAt(fn.Address); isGo && !goFn.Assembly && fn.Size <= smallGoFunction && !r.opts.NoInlines {
-				r.notes.under("Go inlines most small functions, and without DWARF (-ldflags=-w or -s) those calls are not seen", fn.Name)
-			}
+		for _, fn := range short {
+			r.notes.under("Go inlined some calls, which are not seen without DWARF (-ldflags=-w or -s)", fn.Name)
 		}
 		short = append(short, splitFunctions(found)...)
 	case len(copies) == 0:

@@ -33,6 +33,10 @@ func (r *resolver) inlinedAmong(file *File, found []elfsym.Symbol) []elfsym.Symb
 	for _, fn := range found {
 		switch {
 		case fn.Kind != elfsym.Func: // what is inlined under an IFUNC's name goes on to call it
+		case file.IsGo(fn.Address) && file.goInlined() != nil:
+			if file.goInlined()[fn.Linkage] {
+				inlined = append(inlined, fn)
+			}
 		default:
 			others = append(others, fn)
 		}

@@ -321,12 +321,3 @@ func TestLiveOverlayCopyUpIsNoticed(t *testing.T) {
 		t.Errorf("after adding it again: %+v", hits)
 	}
 }
-
-func TestStrippedGoSaysThatInlinedCallsAreMissed(t *testing.T) {
-	for flags, want := range map[string]bool{"": false, oddStripGo: true} {
-		result := testkit.Uprobe(t, "offset", oddGo("go", "gomain", "", flags).Path(t), "main.cold").OK(t)
-		if strings.Contains(result.Stderr, "those calls are not seen") != want {
-			t.Errorf("built with %q: %v", flags, result)
-		}
-	}
-}
