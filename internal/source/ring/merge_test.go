@@ -28,7 +28,7 @@ func (s *script) pollFD() int  { return -1 }
 func (s *script) close() error { return nil }
 
 func scripted(t testing.TB, scripts ...script) *Reader {
-	reader, err := newReader(perfevent.NewClock())
+	reader, err := newReader(perfevent.NewClock(), false)
 	check(t, err)
 	t.Cleanup(func() { check(t, reader.Close()) })
 	for _, s := range scripts {

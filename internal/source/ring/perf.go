@@ -54,7 +54,8 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 			return nil, err
 		}
 	}
-	reader, err := newReader(perfevent.NewClock())
+	hasSamples := options.Sampling.StackBytes > 0
+	reader, err := newReader(perfevent.NewClock(), hasSamples)
 	if err != nil {
 		return nil, err
 	}
@@ -63,7 +64,7 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	a.stop.Store(math.MaxUint64)
 	a.detach = sync.OnceValue(a.closeEvents)
 	reader.perf = a
-	if options.Sampling.StackBytes > 0 {
+	if hasSamples {
 		reader.ahead = newReadAhead(a)
 	}
 	if err := reader.mapBuffers(); err != nil {

@@ -89,8 +89,8 @@ type Reader struct {
 	runsAhead bool
 }
 
-func newReader(clock perfevent.Clock) (*Reader, error) {
-	waiter, err := newWaiter()
+func newReader(clock perfevent.Clock, waitsDirectly bool) (*Reader, error) {
+	waiter, err := newWaiter(waitsDirectly)
 	if err != nil {
 		return nil, err
 	}

@@ -35,7 +35,7 @@ func OpenTrace(instanceDir string) (*Reader, error) {
 	if err != nil {
 		return nil, err
 	}
-	reader, err := newReader(perfevent.NewClock())
+	reader, err := newReader(perfevent.NewClock(), false)
 	if err != nil {
 		return nil, err
 	}

@@ -27,9 +27,11 @@ type waiter struct {
 	file         *os.File
 	conn         syscall.RawConn
 	woke         time.Time
+	// direct has the waiting thread sleep in the kernel itself, so that waking it takes no other thread's turn.
+	direct bool
 }
 
-func newWaiter() (*waiter, error) {
+func newWaiter(direct bool) (*waiter, error) {
 	timer, err := unix.TimerfdCreate(unix.CLOCK_MONOTONIC, unix.TFD_CLOEXEC)
 	if err != nil {
 		return nil, os.NewSyscallError("timerfd_create", err)
@@ -38,8 +40,9 @@ func newWaiter() (*waiter, error) {
 	if err != nil {
 		return nil, errors.Join(os.NewSyscallError("epoll_create1", err), unix.Close(timer))
 	}
-	nonblockErr := unix.SetNonblock(epoll, true)
-	w := &waiter{epoll: epoll, timer: timer, file: os.NewFile(uintptr(epoll), "event buffers")}
+	// The runtime polls only files that do not block. It would take the news from a direct waiter, as perf gives it once.
+	nonblockErr := unix.SetNonblock(epoll, !direct)
+	w := &waiter{epoll: epoll, timer: timer, direct: direct, file: os.NewFile(uintptr(epoll), "event buffers")}
 	w.conn, err = w.file.SyscallConn()
 	if err := errors.Join(nonblockErr, err, w.watch(timer)); err != nil {
 		return nil, errors.Join(err, w.close())
@@ -54,9 +57,10 @@ func (w *waiter) watch(fd int) error {
 // wakeWhenDone makes waits return at once after ctx ends, until release is called.
 func (w *waiter) wakeWhenDone(ctx context.Context) (release func()) {
 	woken := make(chan struct{})
-	// Setting a deadline fails only on a closed file, where waiting fails too.
+	// Setting a deadline fails only for a direct waiter, and on a closed file, where waiting fails too.
 	stop := context.AfterFunc(ctx, func() {
 		_ = w.file.SetReadDeadline(time.Now())
+		_ = unix.TimerfdSettime(w.timer, 0, &unix.ItimerSpec{Value: unix.Timespec{Nsec: 1}}, nil) // for a direct wait
 		close(woken)
 	})
 	return func() {
@@ -81,6 +85,9 @@ func (w *waiter) wait(lanes []*lane, limit time.Duration) error {
 	if err := unix.TimerfdSettime(w.timer, 0, &alarm, nil); err != nil {
 		return os.NewSyscallError("timerfd_settime", err)
 	}
+	if w.direct {
+		return w.waitDirectly()
+	}
 	slept := false
 	err := w.conn.Read(func(epoll uintptr) bool {
 		if slept {
@@ -99,6 +106,15 @@ func (w *waiter) wait(lanes []*lane, limit time.Duration) error {
 		time.Sleep(shortestWait - time.Since(w.woke))
 	}
 	w.woke = time.Now()
+	return nil
+}
+
+// waitDirectly cannot spin, as a perf buffer is readable only once each time that it fills up.
+func (w *waiter) waitDirectly() error {
+	var ready [1]unix.EpollEvent
+	if _, err := unix.EpollWait(w.epoll, ready[:], -1); err != nil && !errors.Is(err, unix.EINTR) {
+		return fmt.Errorf("waiting for events: %w", err)
+	}
 	return nil
 }
 
