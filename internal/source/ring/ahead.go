@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"context"
 	"encoding/binary"
+	"os"
 	"runtime"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -15,12 +17,19 @@ import (
 // So in a run with stacks one goroutine only empties the buffers, into a bounded queue, and another consumes that.
 
 const (
-	batchBytes = 128 << 10
+	// A batch is sent once it has batchRecords or batchBytes. recordRoom is more than the bytes of any one record.
+	batchRecords, batchBytes, recordRoom = 512, 96 << 10, 80 << 10
 	// queuedBatches bounds the queue. When it is full the kernel's buffers overflow, and count what is lost.
-	queuedBatches = 192
-	// queuedRecordBytes is about the size of a [queuedRecord].
-	queuedRecordBytes = 56
+	queuedBatches = 256
+	// Each end of the queue may hold one more.
+	allBatches = queuedBatches + 2
 )
+
+// batchMemory lies outside Go's heap. A goroutine that allocates there may be made to wait for the collector.
+type batchMemory struct {
+	records [batchRecords]queuedRecord
+	bytes   [batchBytes + recordRoom]byte
+}
 
 // A batch is records that have left the kernel's buffers.
 type batch struct {
@@ -47,6 +56,9 @@ type queuedRecord struct {
 type readAhead struct {
 	sampling    model.Sampling
 	queue, free chan *batch
+	// memory is that of all batches. Those that are unused have never been touched, and so take none.
+	memory []byte
+	unused []batch
 
 	// The producer's side.
 	filling *batch
@@ -61,14 +73,27 @@ type readAhead struct {
 	thrift   thrift
 }
 
-func newReadAhead(a *attachment) *readAhead {
+func newReadAhead(a *attachment) (*readAhead, error) {
+	const size = int(unsafe.Sizeof(batchMemory{}))
+	memory, err := unix.Mmap(-1, 0, allBatches*size, unix.PROT_READ|unix.PROT_WRITE, unix.MAP_PRIVATE|unix.MAP_ANONYMOUS)
+	if err != nil {
+		return nil, os.NewSyscallError("mmap", err)
+	}
 	sampling := a.options.Sampling
-	return &readAhead{
-		sampling: sampling, filling: &batch{},
-		queue: make(chan *batch, queuedBatches), free: make(chan *batch, queuedBatches),
+	q := &readAhead{
+		sampling: sampling, memory: memory, unused: make([]batch, allBatches),
+		queue: make(chan *batch, queuedBatches), free: make(chan *batch, allBatches),
 		thrift: thrift{pause: a.pauseLongCopies, over: sampling.Insist || !hasLongCopies(sampling)},
 	}
+	for i := range q.unused {
+		own := (*batchMemory)(unsafe.Pointer(&memory[i*size]))
+		q.unused[i] = batch{records: own.records[:0], bytes: own.bytes[:0]}
+	}
+	q.startBatch()
+	return q, nil
 }
+
+func (q *readAhead) close() error { return unix.Munmap(q.memory) }
 
 // runAhead is [Reader.Run] through the queue. What is left in that when ctx ends is for [Reader.Drain].
 func (r *Reader) runAhead(ctx context.Context, emit func(*model.Record) error, idle func() error) error {
@@ -79,7 +104,7 @@ func (r *Reader) runAhead(ctx context.Context, emit func(*model.Record) error, i
 		takePriority()
 		err := r.run(ctx, func(record *model.Record) error {
 			q.add(record, r.perf.taskOf(record))
-			if len(q.filling.bytes)+queuedRecordBytes*len(q.filling.records) >= batchBytes {
+			if len(q.filling.bytes) >= batchBytes || len(q.filling.records) >= batchRecords {
 				q.send(ctx)
 			}
 			return nil
@@ -121,9 +146,8 @@ func (q *readAhead) drain(emit func(*model.Record) error) error {
 			return err
 		}
 	}
-	last := q.filling
-	q.filling = &batch{}
-	err := q.consume(last, emit, nil)
+	err := q.consume(q.filling, emit, nil)
+	q.startBatch()
 	q.from = task{}
 	return err
 }
@@ -148,17 +172,24 @@ func (q *readAhead) add(record *model.Record, from task) {
 func (q *readAhead) send(ctx context.Context) {
 	select {
 	case q.queue <- q.filling:
+		q.startBatch()
 	case <-ctx.Done():
-		return
 	}
+}
+
+func (q *readAhead) startBatch() {
 	select {
 	case q.filling = <-q.free:
 	default:
-		q.filling = &batch{}
+		q.filling, q.unused = &q.unused[0], q.unused[1:]
 	}
 }
 
 func (q *readAhead) consume(b *batch, emit func(*model.Record) error, idle func() error) error {
+	defer func() {
+		*b = batch{records: b.records[:0], bytes: b.bytes[:0]}
+		q.free <- b
+	}()
 	rest := b.bytes
 	for i := range b.records {
 		rest = q.unpack(&b.records[i], rest)
@@ -171,14 +202,8 @@ func (q *readAhead) consume(b *batch, emit func(*model.Record) error, idle func(
 			}
 		}
 	}
-	isIdle := b.idle
 	q.complete = max(q.complete, b.complete)
-	*b = batch{records: b.records[:0], bytes: b.bytes[:0]}
-	select {
-	case q.free <- b:
-	default:
-	}
-	if !isIdle || idle == nil {
+	if !b.idle || idle == nil {
 		return nil
 	}
 	if err := q.thrift.reach(q.complete); err != nil {

@@ -13,7 +13,9 @@ import (
 
 func TestSamplesLeaveTheQueueAsTheyEntered(t *testing.T) {
 	random := rand.New(rand.NewPCG(1, 2))
-	q := newReadAhead(&attachment{options: PerfOptions{Sampling: model.Sampling{StackPointer: 1, Insist: true}}})
+	q, err := newReadAhead(&attachment{options: PerfOptions{Sampling: model.Sampling{StackPointer: 1, Insist: true}}})
+	check(t, err)
+	defer q.close()
 	memory := make([]byte, 3*stackSpan)
 	var want []model.Sample
 	for range 500 {

@@ -65,7 +65,9 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	a.detach = sync.OnceValue(a.closeEvents)
 	reader.perf = a
 	if hasSamples {
-		reader.ahead = newReadAhead(a)
+		if reader.ahead, err = newReadAhead(a); err != nil {
+			return nil, errors.Join(err, reader.Close())
+		}
 	}
 	if err := reader.mapBuffers(); err != nil {
 		return nil, errors.Join(err, reader.Close())

@@ -229,6 +229,9 @@ func (r *Reader) Close() error {
 	for _, lane := range r.merge.lanes {
 		errs = append(errs, lane.source.close())
 	}
-	r.merge = merge{}
+	if r.ahead != nil {
+		errs = append(errs, r.ahead.close())
+	}
+	r.merge, r.ahead = merge{}, nil
 	return errors.Join(errs...)
 }
