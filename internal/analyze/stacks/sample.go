@@ -155,7 +155,8 @@ func (s *sampler) name(hit *model.Hit, unwound []unwind.Frame) []model.Frame {
 		case frame.File != nil:
 			for _, call := range s.resolver.Frames(frame.File, frame.Site()) {
 				frames = append(frames, model.Frame{
-					Address: frame.Address, Func: call.Func, Path: call.Path, File: call.File, Line: call.Line, Inlined: call.Inlined,
+					Address: frame.Address, Func: call.Func, Path: call.Path,
+					File: call.File, Line: call.Line, Inlined: call.Inlined,
 				})
 			}
 			if isProbed {

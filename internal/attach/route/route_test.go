@@ -49,6 +49,7 @@ func TestChoose(t *testing.T) {
 		name            string
 		scope           model.Scope
 		machine         machine
+		samples         bool
 		want            model.Route
 		notice, refusal string
 	}{
@@ -83,10 +84,23 @@ func TestChoose(t *testing.T) {
 			name: "-p in a namespace without perf", scope: model.Scope{Pid: traced},
 			machine: machine{inNamespace: true, noPerf: true}, want: model.RouteInstance, refusal: "-p cannot work",
 		},
+		{name: "stacks of every process", samples: true, want: model.RoutePerCPU},
+		{
+			name: "stacks spare a bystander too", scope: model.Scope{Pid: traced}, samples: true,
+			machine: machine{users: shared}, want: model.RoutePerf,
+		},
+		{
+			name: "stacks in a namespace on an old kernel", scope: model.Scope{Pid: traced}, samples: true,
+			machine: machine{inNamespace: true, noPerf: true}, want: model.RoutePerCPU,
+		},
+		{
+			name: "stacks when an instance was asked for", scope: model.Scope{Pid: traced, Route: model.RouteInstance},
+			samples: true, want: model.RoutePerCPU, notice: "An instance cannot copy stacks",
+		},
 	} {
 		t.Run(c.name, func(t *testing.T) {
 			c.machine.Facts, c.machine.code = host.Cautious(), "quiet"
-			choice := Choose(Request{Scope: c.scope, Files: []*elfsym.File{program}, Host: c.machine})
+			choice := Choose(Request{Scope: c.scope, Files: []*elfsym.File{program}, Host: c.machine, Samples: c.samples})
 			if choice.Route() != c.want {
 				t.Errorf("the route is %s, want %s", choice.Route(), c.want)
 			}

@@ -59,7 +59,7 @@ func (s *Session) watchNames() error {
 // commandUser returns the id of the user who runs the command, or else our own.
 func (s *Session) commandUser() int {
 	if user := s.config.User; user != nil {
-		return int(user.UID)
+		return user.UID
 	}
 	return os.Geteuid()
 }

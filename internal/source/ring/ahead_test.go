@@ -60,7 +60,7 @@ func TestLongCopiesPauseOnlyWhileHitsAreFastAndShallow(t *testing.T) {
 	if !hits(3*pauseAfterHits, time.Microsecond, 100) {
 		t.Error("fast hits did not pause them")
 	}
-	if hits(200, time.Millisecond, 100) {
+	if hits(1000, time.Millisecond, 100) {
 		t.Error("they stayed paused once the hits were slow")
 	}
 	hits(3*pauseAfterHits, time.Microsecond, 100)

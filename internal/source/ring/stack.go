@@ -94,8 +94,9 @@ func sampleOf(hit, long *perfSample, sampling model.Sampling) model.Sample {
 
 const (
 	// Long copies are paused once pauseAfterHits in a row have needed none, and have come within pauseWithin.
-	pauseAfterHits = 4096
-	pauseWithin    = uint64(100 * time.Millisecond)
+	// Fewer would not do: an interpreter starts with some ten thousand shallow calls of malloc.
+	pauseAfterHits = 16000
+	pauseWithin    = uint64(400 * time.Millisecond)
 )
 
 // A thrift spares a busy program the cost of long copies that it does not need.
