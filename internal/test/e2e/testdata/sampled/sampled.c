@@ -17,7 +17,9 @@ static volatile int calls;
 FUNCTION void leaf(void) { calls++; }
 
 FUNCTION void allocates(int bytes) {
-	memset(alloca(bytes), 1, bytes);
+	// The kernel's copy would stop at a page that was never touched.
+	char *room = memset(alloca(bytes), 1, bytes);
+	__asm__ volatile("" : : "r"(room) : "memory");
 	leaf();
 	calls++;
 }
