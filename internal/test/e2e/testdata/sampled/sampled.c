@@ -72,8 +72,18 @@ FUNCTION void descends(int levels) {
 	calls++;
 }
 
+extern char **environ;
+
+// On an early arm64 processor, the kernel can copy only those pages of a child that it has used since the fork.
+FUNCTION void read_stack(void) {
+	for (volatile char *at = __builtin_frame_address(0); at < (char *)environ + 256; at += 64) {
+		(void)*at;
+	}
+}
+
 FUNCTION void forks(void) {
 	if (fork() == 0) {
+		read_stack();
 		leaf();
 		_exit(0);
 	}
