@@ -76,7 +76,7 @@ func TestCompletionOfChoices(t *testing.T) {
 	for typed, want := range map[string]string{
 		"report x --view ":        "trace\ncount\nlatency\ngraph\n:4\n",
 		"trace --route ":          "auto\ninstance\nperf\n:4\n",
-		"count --by ":             "caller\ntid\npid\ncomm\nret\n:4\n",
+		"count --by ":             "caller\ntid\npid\ncomm\nstack\nret\n:4\n",
 		"sched --by ":             "cgroup\nprocess\n:4\n",
 		"learn 3":                 "3\n:4\n",
 		"count libc free -- mall": ":0\n",

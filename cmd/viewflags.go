@@ -38,12 +38,12 @@ func (f *viewFlags) bind(c *cobra.Command, kinds ...view.Kind) {
 	f.Kind = kinds[0]
 	all := new(cobra.Command).Flags()
 	all.DurationVarP(&f.Interval, "interval", "i", 0, "report each `DURATION` alone")
-	all.StringVar(&f.By, "by", "", "split each function's row by `KEY`: caller, tid, pid, comm, ret or a value")
+	all.StringVar(&f.By, "by", "", "split each function's row by `KEY`: caller, stack, tid, pid, comm, ret or a value")
 	all.IntVar(&f.Top, "top", 0, "show only the first `N` rows")
 	all.IntVar(&f.Depth, "depth", 0, "show only `N` levels of calls")
 	all.DurationVar(&f.Min, "min", 0, "hide calls shorter than `DURATION`")
 	all.BoolVar(&f.Caller, "caller", false, "name the calling function")
-	all.BoolVar(&f.Stack, "stack", false, "show the user stack")
+	all.BoolVar(&f.Stack, "stack", false, "show the chain of callers")
 	for _, flag := range viewsOfFlag {
 		if slices.ContainsFunc(kinds, func(kind view.Kind) bool { return slices.Contains(flag.kinds, kind) }) {
 			c.Flags().AddFlag(all.Lookup(flag.name))

@@ -17,12 +17,13 @@ const (
 	ByTid
 	ByPid
 	ByComm
+	ByStack
 	// ByValue is an argument, a result or another value that the probes fetch.
 	ByValue
 )
 
 // builtIn names the properties that every event has.
-var builtIn = [ByValue]string{ByCaller: "caller", ByTid: "tid", ByPid: "pid", ByComm: "comm"}
+var builtIn = [ByValue]string{ByCaller: "caller", ByTid: "tid", ByPid: "pid", ByComm: "comm", ByStack: "stack"}
 
 // String returns the word for the property.
 func (b By) String() string {

@@ -34,6 +34,8 @@ const (
 	Negative
 	// Value is any other, in Text and Status, as the query's [Notation] spells them.
 	Value
+	// Stack is a chain of calls, which [Table.Stack] unpacks.
+	Stack
 )
 
 // Part is an event's place along one [Dimension].
@@ -79,7 +81,7 @@ func cutPart(packed string) (part Part, rest string) {
 		part.Number, rest = packing.Uint64([]byte(rest[:numberBytes])), rest[numberBytes:]
 	case Name:
 		part.Text, rest = cutText(rest)
-	case Value:
+	case Value, Stack:
 		part.Text, rest = cutText(rest)
 		part.Status, rest = cutText(rest)
 	case Missing, NoResult:
@@ -105,6 +107,7 @@ func (d *Dimension) appendPart(dst []byte, hit, exit *model.Hit, notation Notati
 		if hit.Pid != 0 {
 			return appendNumber(dst, ID, uint64(hit.Pid))
 		}
+	case ByStack: // the table packs these, as it holds their frames
 	case ByCaller:
 		if hit.Caller.Address == 0 {
 			break

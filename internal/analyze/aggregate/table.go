@@ -82,6 +82,7 @@ type Table[D any] struct {
 	// keyed holds the rest, by their group followed by their key.
 	keyed    map[string]*Row[D]
 	keyBytes int
+	stacks   stackKeys
 	scratch  []byte
 }
 
@@ -113,6 +114,7 @@ func (t *Table[D]) Reset() {
 	clear(t.keyed)
 	t.rows = nil
 	t.keyBytes = 0
+	t.stacks = stackKeys{}
 }
 
 // AddHit counts a hit that is not part of a call, and returns its row.
@@ -163,7 +165,16 @@ func (t *Table[D]) keyedRow(group uint32, hit, exit *model.Hit) *Row[D] {
 	const groupBytes = 4
 	packed := packing.AppendUint32(t.scratch[:0], group)
 	for i := range t.query.Dimensions {
-		packed = t.query.Dimensions[i].appendPart(packed, hit, exit, t.query.Notation)
+		dimension := &t.query.Dimensions[i]
+		if dimension.By != ByStack {
+			packed = dimension.appendPart(packed, hit, exit, t.query.Notation)
+			continue
+		}
+		var fits bool
+		packed, fits = t.stacks.appendPart(packed, hit.Stack)
+		if !fits {
+			return nil
+		}
 	}
 	t.scratch = packed
 	if row := t.keyed[string(packed)]; row != nil {

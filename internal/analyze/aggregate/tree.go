@@ -24,13 +24,14 @@ const (
 
 // Tree adds up events by call path.
 //
-// A path is the traced calls around an event. A stack supplies the untraced frames above and between them;
-// it cannot replace them, as a walk of frame pointers may skip a function or stop short.
+// A path is the traced calls around an event. A stack supplies the untraced frames above and between them.
+// Where it stops short, a [CutFrame] stands for the rest.
 type Tree struct {
-	funcs []model.Func
-	paths paths
-	// funcNames holds the name of each traced function. No bound applies to these.
-	funcNames []NameID
+	funcs     []model.Func
+	hasStacks bool
+	names     FrameNames
+	paths     paths
+	placed    model.StackCache[situation, placement]
 	// open holds the node of each call that has not ended, by the call's ID.
 	open   map[uint64]nodeID
 	totals TreeTotals
@@ -38,7 +39,7 @@ type Tree struct {
 
 // Node is the end of one path.
 type Node struct {
-	Name NameID
+	Label LabelID
 	// Depth is 1 for an outermost frame.
 	Depth  int
 	Counts Counts
@@ -60,21 +61,17 @@ type TreeTotals struct {
 	Paths int
 }
 
-// FrameNames spells the frames of a tree. Two are the same frame when the output would show them alike.
+// FrameNames spells the frames of a tree.
 type FrameNames struct {
 	// Funcs has a name for each traced function.
 	Funcs []string
-	// AppendFrame appends that of any other frame.
-	AppendFrame func(dst []byte, frame model.Frame) []byte
+	// Label describes any frame.
+	Label func(model.Frame) Label
 }
 
 // NewTree returns an empty tree for the events of a run.
 func NewTree(run *model.Table, names FrameNames) *Tree {
-	t := &Tree{funcs: run.Funcs, paths: newPaths(names.AppendFrame), open: map[uint64]nodeID{}}
-	for _, name := range names.Funcs {
-		t.funcNames = append(t.funcNames, t.paths.intern(name))
-	}
-	return t
+	return &Tree{funcs: run.Funcs, hasStacks: run.Stacks, names: names, paths: newPaths(), open: map[uint64]nodeID{}}
 }
 
 // AddHit counts a hit that is not part of a call. within is the innermost call around it, or nil.
@@ -111,69 +108,11 @@ func (t *Tree) AddCall(call *calls.Call) {
 	t.totals.Timed = t.totals.Timed || call.Self > 0
 }
 
-func (t *Tree) boundBelow(parent nodeID, frame string) nodeID {
-	name := t.paths.intern(frame)
-	if at, fits := t.paths.descend(parent, name); fits {
+func (t *Tree) boundBelow(parent nodeID, name string) nodeID {
+	if at, fits := t.paths.descend(parent, Label{Name: name}); fits {
 		return at
 	}
 	return t.paths.overflow(name)
-}
-
-// place returns the node of a hit or an entry.
-func (t *Tree) place(hit *model.Hit, within *calls.Call) nodeID {
-	at := root
-	switch {
-	case t.funcs[hit.Probe.Func].Approximate:
-		at = t.paths.child(root, t.paths.intern(ApproximateFrame))
-		within = nil
-	case within != nil:
-		at = t.open[within.ID]
-	}
-	var room [1]model.Frame
-	frames := t.framesBetween(hit, within, room[:0])
-	if t.paths.nodes[at].Depth+len(frames) >= MaxTreeDepth {
-		t.totals.TooDeep++
-	}
-	fits := true
-	for i := len(frames) - 1; i >= 0 && fits; i-- {
-		at, fits = t.paths.descendFrame(at, frames[i])
-	}
-	name := t.funcNames[hit.Probe.Func]
-	if fits {
-		at, fits = t.paths.descend(at, name)
-	}
-	if !fits {
-		t.totals.Overflowed++
-		return t.paths.overflow(name)
-	}
-	return at
-}
-
-// framesBetween returns what is known of the untraced frames above a hit, innermost first, up to the call around it.
-// room is an empty slice to return the caller alone in.
-func (t *Tree) framesBetween(hit *model.Hit, within *calls.Call, room []model.Frame) []model.Frame {
-	frames := hit.Stack.Frames()
-	above := frames[min(1, len(frames)):]
-	caller := room
-	if hit.Caller.Func != "" {
-		caller = append(caller, hit.Caller)
-	}
-	switch {
-	case within == nil && len(above) > 0:
-		return above
-	case within == nil:
-		return caller
-	case hit.Probe.Role == model.RoleEntry && hit.Probe.SP != "" && hit.Position == within.Entry.Position:
-		return nil // a tail call, whose return address is that of the call around it
-	}
-	outer := t.funcs[within.Entry.Probe.Func].Name
-	if i := slices.IndexFunc(above, func(frame model.Frame) bool { return frame.Func == outer }); i >= 0 {
-		return above[:i]
-	}
-	if hit.Caller.Func == outer || hit.Caller.Address == within.Entry.Caller.Address {
-		return nil
-	}
-	return caller
 }
 
 // Totals describes the tree so far.
@@ -183,11 +122,8 @@ func (t *Tree) Totals() TreeTotals {
 	return totals
 }
 
-// Names returns the names of the frames, by their [NameID]. The slice is the tree's own.
-func (t *Tree) Names() []string { return t.paths.names }
-
-// FuncName returns the name of a traced function.
-func (t *Tree) FuncName(fn int) NameID { return t.funcNames[fn] }
+// Labels returns the frames, by their [LabelID]. The slice is the tree's own.
+func (t *Tree) Labels() []Label { return t.paths.labels }
 
 // Nodes visits each node before its children, and those in the order of their names.
 func (t *Tree) Nodes() iter.Seq[*Node] {
@@ -207,10 +143,10 @@ func (t *Tree) Nodes() iter.Seq[*Node] {
 }
 
 // Path visits the frames of a node's path, from its own to the outermost.
-func (t *Tree) Path(node *Node) iter.Seq[NameID] {
-	return func(yield func(NameID) bool) {
+func (t *Tree) Path(node *Node) iter.Seq[LabelID] {
+	return func(yield func(LabelID) bool) {
 		for at := node; at.Depth > 0; at = &t.paths.nodes[at.parent] {
-			if !yield(at.Name) {
+			if !yield(at.Label) {
 				return
 			}
 		}
@@ -218,15 +154,17 @@ func (t *Tree) Path(node *Node) iter.Seq[NameID] {
 }
 
 func (t *Tree) sortedChildren() [][]nodeID {
-	nodes, names := t.paths.nodes, t.paths.names
+	nodes, labels := t.paths.nodes, t.paths.labels
 	children := make([][]nodeID, len(nodes))
 	for id := root + 1; int(id) < len(nodes); id++ {
 		parent := nodes[id].parent
 		children[parent] = append(children[parent], id)
 	}
-	byName := func(a, b nodeID) int { return strings.Compare(names[nodes[a].Name], names[nodes[b].Name]) }
+	byName := func(a, b nodeID) int {
+		return strings.Compare(labels[nodes[a].Label].Name, labels[nodes[b].Label].Name)
+	}
 	for _, ids := range children {
-		slices.SortFunc(ids, byName)
+		slices.SortStableFunc(ids, byName)
 	}
 	return children
 }

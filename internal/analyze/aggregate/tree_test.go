@@ -15,8 +15,8 @@ import (
 
 func newTestTree() *Tree {
 	return NewTree(run, FrameNames{
-		Funcs:       []string{"f", "g", "line"},
-		AppendFrame: func(dst []byte, frame model.Frame) []byte { return append(dst, frame.Func...) },
+		Funcs: []string{"f", "g", "line"},
+		Label: func(frame model.Frame) Label { return Label{Name: frame.Func} },
 	})
 }
 
@@ -41,8 +41,8 @@ func sumsByPath(tree *Tree) map[string]pathSums {
 	all := map[string]pathSums{}
 	for node := range tree.Nodes() {
 		var path []string
-		for name := range tree.Path(node) {
-			path = slices.Insert(path, 0, tree.Names()[name])
+		for label := range tree.Path(node) {
+			path = slices.Insert(path, 0, tree.Labels()[label].Name)
 		}
 		if sums := (pathSums{node.Counts, node.Self}); sums != (pathSums{}) {
 			all[strings.Join(path, ";")] = sums

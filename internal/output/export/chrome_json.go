@@ -107,7 +107,7 @@ func (c *chrome) appendReturn(dst []byte, exit *model.Hit) []byte {
 func (c *chrome) appendContext(dst []byte, hit *model.Hit) []byte {
 	switch {
 	case len(hit.Stack.Frames()) > 0:
-		c.scratch = appendStack(c.scratch[:0], hit.Stack.Frames())
+		c.scratch = c.run.stacks.Append(c.scratch[:0], hit.Stack)
 		return text.AppendJSON(envelope.AppendKey(dst, "[stack]"), c.scratch)
 	case hit.Caller.Func != "":
 		return text.AppendJSON(envelope.AppendKey(dst, "[caller]"), hit.Caller.Func)

@@ -71,7 +71,7 @@ i 0/0 4000+0 `+damageNote)
 func TestChromeMarksHits(t *testing.T) {
 	s := &script{table: withStacks(modeltest.Points("f")), names: modeltest.Names{2: "g"}}
 	s.addStacked(probe{Time: 1500, Tid: 7, N: 1<<53 + 1, S: `"x"`}, 1, 2)
-	wantText(t, s.traceLines(t), `i 7/7 1.5+0 f {"n":"9007199254740993","s":"\"x\"","[stack]":"f <- g"}`)
+	wantText(t, s.traceLines(t), `i 7/7 1.5+0 f {"n":"9007199254740993","s":"\"x\"","[stack]":"f <- g <- ... (unchecked walk of frame pointers)"}`)
 }
 
 func goroutines() *script {

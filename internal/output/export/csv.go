@@ -71,7 +71,7 @@ func (s *sheet) startEvent(kind envelope.Type, hit *model.Hit, depth int) {
 		s.row.setInt(colDepth, int64(depth))
 	}
 	s.row.setString(colCaller, hit.Caller.Func)
-	s.scratch = appendStack(s.scratch[:0], hit.Stack.Frames())
+	s.scratch = s.run.stacks.Append(s.scratch[:0], hit.Stack)
 	s.row.setText(colStack, s.scratch)
 	s.setArgs(hit)
 }

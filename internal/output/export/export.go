@@ -1,4 +1,4 @@
-// Package export writes a saved run in the formats of other tools. docs/exports.md describes them.
+// Package export writes a run in the formats of other tools. docs/exports.md describes them.
 package export
 
 import (
@@ -33,6 +33,9 @@ var Formats = []Format{Pprof, TraceDat, Chrome, Folded, CSV, HTML}
 // Binary reports whether the format would garble a terminal.
 func (f Format) Binary() bool { return f == Pprof || f == TraceDat }
 
+// FlameGraph reports whether the format adds events up by their stacks.
+func (f Format) FlameGraph() bool { return f == Pprof || f == Folded || f == HTML }
+
 // Options describes an export.
 type Options struct {
 	Format Format
@@ -53,6 +56,7 @@ type run struct {
 	progress pipeline.Progress
 	// labels are the functions' names, escaped, and with their file where two are alike.
 	labels []string
+	stacks model.StackTexts
 }
 
 func (r *run) label(hit *model.Hit) string { return r.labels[hit.Probe.Func] }
@@ -94,11 +98,14 @@ type Exporter struct {
 
 // New returns an export to w. The caller must Release it.
 func New(w *bufio.Writer, options Options) *Exporter {
-	return &Exporter{run: &run{options: options, w: w}}
+	return &Exporter{run: &run{options: options, w: w, stacks: model.StackTexts{Spell: appendStack}}}
 }
 
-// Needs implements [pipeline.Output]. An export shows whatever a run has.
-func (e *Exporter) Needs() model.Needs {
+// Needs implements [pipeline.Output].
+func (*Exporter) Needs() model.Needs { return Needs() }
+
+// Needs returns all that an export can show. It shows whatever of that a run has.
+func Needs() model.Needs {
 	return model.Needs{Callers: true, Stacks: true, Comms: true, Pids: true, Calls: true, LoneExits: true, ProbeCost: true}
 }
 
@@ -141,8 +148,8 @@ func (e *Exporter) Start(call *calls.Call) error { return e.encoder.Start(call) 
 // Leave implements [calls.Nester].
 func (e *Exporter) Leave(call *calls.Call) error { return e.encoder.Leave(call) }
 
-// Idle implements [pipeline.Output].
-func (*Exporter) Idle(uint64) error { return nil }
+// Idle implements [pipeline.Output]. It flushes the writer, for the formats that are written as the run goes.
+func (e *Exporter) Idle(uint64) error { return e.run.w.Flush() }
 
 // End implements [pipeline.Output].
 func (*Exporter) End() error { return nil }

@@ -24,7 +24,7 @@ func writeFolded(w *bufio.Writer, tree *aggregate.Tree, end closing) {
 		if node.Depth > 1 {
 			path = append(path, ';')
 		}
-		path = append(path, foldedFrame(tree.Names()[node.Name])...)
+		path = append(path, foldedFrame(tree.Labels()[node.Label].Name)...)
 		ends[node.Depth] = len(path)
 
 		untimed := untimedCount(node.Counts)

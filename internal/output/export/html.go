@@ -94,7 +94,7 @@ func appendArgList(dst []byte, hit *model.Hit) []byte {
 // appendCallers appends the stack above a hit, or failing that its caller.
 func appendCallers(dst []byte, hit *model.Hit) []byte {
 	if frames := hit.Stack.Frames(); len(frames) > 1 {
-		return appendStack(dst, frames[1:])
+		return appendStack(dst, model.NewStack(frames[1:], hit.Stack.Status()))
 	}
 	return text.AppendEscaped(dst, hit.Caller.Func)
 }

@@ -59,6 +59,14 @@ type pageFunc struct {
 	Slowest     []slowCall       `json:"slowest,omitempty"`
 }
 
+type pageFrame struct {
+	Name    string `json:"name"`
+	Path    string `json:"path,omitempty"`
+	File    string `json:"file,omitempty"`
+	Line    int    `json:"line,omitempty"`
+	Inlined bool   `json:"inlined,omitempty"`
+}
+
 type slowCall struct {
 	Duration time.Duration `json:"duration"`
 	At       uint64        `json:"at"`
@@ -74,7 +82,7 @@ type pageSpan struct {
 }
 
 // writeJSON relies on encoding/json to escape <, so that no text can end the script element.
-func writeJSON[T pageRun | pageFunc | string](r *run, v T, after string) error {
+func writeJSON[T pageRun | pageFunc | pageFrame](r *run, v T, after string) error {
 	encoded, err := json.Marshal(v)
 	if err != nil {
 		return err
@@ -100,15 +108,15 @@ func (p *page) finish(end closing) error {
 			return err
 		}
 	}
-	w.WriteString(`null],"names":[`)
-	for _, name := range tree.Names() {
-		if err := writeJSON(p.run, name, ","); err != nil {
+	w.WriteString(`null],"frames":[`)
+	for _, label := range tree.Labels() {
+		if err := writeJSON(p.run, pageFrame(label), ","); err != nil {
 			return err
 		}
 	}
 	w.WriteString("null],\n" + `"nodes":[`)
 	for node := range tree.Nodes() {
-		fmt.Fprintf(w, "[%d,%d,%d,%d,%d,%d,%d],", node.Depth, node.Name,
+		fmt.Fprintf(w, "[%d,%d,%d,%d,%d,%d,%d],", node.Depth, node.Label,
 			exactCount(node), node.Counts.Unfinished, node.Self, untimedCount(node.Counts), node.Counts.Approximate)
 	}
 	w.WriteString("null]}" + afterData)

@@ -47,11 +47,12 @@ func TestPageInABrowser(t *testing.T) {
 	b.click("#by-count")
 	wantEqual(t, b.frames(), "0 all 100|1 ns::inner 25|1 outer 75|2 ns::inner 25")
 
-	hits := &script{table: withStacks(modeltest.Points("f")), names: modeltest.Names{2: "g", 3: "main"}}
-	hits.addStacked(probe{Time: 1}, 1, 2, 3)
-	b.open(hits.file(t, HTML))
-	wantEqual(t, b.frames(), "0 all 100|1 main 100|2 g 100|3 f 100")
-	wantText(t, b.textOf("functions"), "Record with --return", "f 1 hit")
+	b.open(sourced().file(t, HTML))
+	wantEqual(t, b.frames(), "0 all 100|1 [incomplete stack: stack copy too small] 33|2 h 33|3 f 33|"+
+		"1 main 67|2 g (inlined) 67|3 f 67")
+	b.click(`.frame[title^="g "]`)
+	wantEqual(t, b.textOf("detail"), "g (inlined): 2 events (66.7%) · /src/app.c:10,11")
+	wantText(t, b.textOf("functions"), "Record with --return", "f 3 hits")
 
 	b.open(marked().file(t, HTML))
 	wantText(t, b.textOf("tiles"), "Calls 2 Approximate hits 1", "Untimed 1")

@@ -4,7 +4,6 @@ import (
 	"github.com/google/pprof/profile"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
-	"github.com/uprobe/uprobe/internal/text"
 )
 
 // sampleKind is one of the values of each sample.
@@ -63,36 +62,16 @@ func writePprof(r *run, tree *aggregate.Tree, end closing) error {
 	for _, kind := range kinds {
 		out.SampleType = append(out.SampleType, &profile.ValueType{Type: kind.name, Unit: kind.unit})
 	}
-	addLocations(out, r, tree)
+	locations := newLocations(out, tree)
 	for node := range tree.Nodes() {
 		if node.Counts.All() == 0 && node.Self == 0 {
 			continue
 		}
-		sample := &profile.Sample{Value: make([]int64, len(kinds)), Location: make([]*profile.Location, 0, node.Depth)}
+		sample := &profile.Sample{Value: make([]int64, len(kinds)), Location: locations.of(node)}
 		for i, kind := range kinds {
 			sample.Value[i] = int64(kind.value(node))
-		}
-		for name := range tree.Path(node) {
-			sample.Location = append(sample.Location, out.Location[name])
 		}
 		out.Sample = append(out.Sample, sample)
 	}
 	return out.Write(r.w)
-}
-
-// addLocations adds a function and a location for each of the tree's names, in their order.
-func addLocations(out *profile.Profile, r *run, tree *aggregate.Tree) {
-	// A mapping that claims its functions keeps pprof from looking for the binaries.
-	mapping := &profile.Mapping{ID: 1, HasFunctions: true}
-	out.Mapping = []*profile.Mapping{mapping}
-	for i, name := range tree.Names() {
-		// Without a SystemName, pprof shows the name as it is.
-		fn := &profile.Function{ID: uint64(i + 1), Name: name}
-		location := &profile.Location{ID: fn.ID, Mapping: mapping, Line: []profile.Line{{Function: fn}}}
-		out.Function = append(out.Function, fn)
-		out.Location = append(out.Location, location)
-	}
-	for i, fn := range r.table.Funcs {
-		out.Function[tree.FuncName(i)].Filename = text.Escape(fn.Path)
-	}
 }

@@ -28,13 +28,17 @@ func appendFrame(dst []byte, frame model.Frame) []byte {
 	return text.AppendEscaped(dst, frame.Func)
 }
 
-// appendStack appends "f <- its caller <- main".
-func appendStack(dst []byte, stack []model.Frame) []byte {
-	for i, frame := range stack {
+// appendStack appends "f <- its caller <- main", or "f <- its caller <- ... (why there is no more)".
+func appendStack(dst []byte, stack *model.Stack) []byte {
+	for i, frame := range stack.Frames() {
 		if i > 0 {
 			dst = append(dst, " <- "...)
 		}
 		dst = appendFrame(dst, frame)
+	}
+	if status := stack.Status(); status != model.StackWhole {
+		dst = append(dst, " <- "+ellipsis+" ("...)
+		dst = append(text.AppendEscaped(dst, string(status)), ')')
 	}
 	return dst
 }

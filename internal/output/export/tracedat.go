@@ -95,7 +95,7 @@ func (d *traceDat) addHit(hit *model.Hit, ended *calls.Call) (spooled, error) {
 		p.number(hit.Goroutine)
 	}
 	if with.stack {
-		p.text(appendStack(p.data, hit.Stack.Frames()))
+		p.text(d.run.stacks.Append(p.data, hit.Stack))
 	}
 	if with.caller {
 		p.text(appendFrame(p.data, hit.Caller))

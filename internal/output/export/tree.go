@@ -16,8 +16,22 @@ type treeEncoder struct {
 }
 
 func newTreeEncoder(r *run) *treeEncoder {
-	names := aggregate.FrameNames{Funcs: r.labels, AppendFrame: appendFrame}
+	names := aggregate.FrameNames{Funcs: r.labels, Label: labelWithSource}
+	if r.options.Format == Folded {
+		names.Label = labelByName
+	}
 	return &treeEncoder{run: r, tree: aggregate.NewTree(r.table, names)}
+}
+
+func labelByName(frame model.Frame) aggregate.Label {
+	return aggregate.Label{Name: text.Escape(frame.String())}
+}
+
+func labelWithSource(frame model.Frame) aggregate.Label {
+	label := labelByName(frame)
+	label.Path, label.File = text.Escape(frame.Path), text.Escape(frame.File)
+	label.Line, label.Inlined = frame.Line, frame.Inlined
+	return label
 }
 
 func (e *treeEncoder) Hit(hit *model.Hit, within *calls.Call) error {
@@ -51,7 +65,7 @@ func (e *treeEncoder) caveats() (lines []string) {
 			text.Count(totals.Overflowed, "event"), aggregate.OverflowFrame, totals.Paths, aggregate.MaxTreeBytes>>20))
 	}
 	if totals.TooDeep > 0 {
-		lines = append(lines, fmt.Sprintf("%s deeper than %d frames went to that depth",
+		lines = append(lines, fmt.Sprintf("%s deeper than %d frames had their paths cut to that depth",
 			text.Count(totals.TooDeep, "event"), aggregate.MaxTreeDepth))
 	}
 	if e.run.options.Format == Folded && totals.Timed && totals.Hits > 0 {

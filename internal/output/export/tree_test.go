@@ -17,6 +17,9 @@ func withStacks(table *model.Table) *model.Table {
 	return table
 }
 
+// walked is the root of the stacks that the kernel walked.
+const walked = "[incomplete stack: unchecked walk of frame pointers];"
+
 // addStacked takes the pages of the function and of its callers, of which the kernel's walk skips the first.
 func (s *script) addStacked(p probe, pages ...uint64) {
 	p.Caller = pages[1]<<12 + 8
@@ -39,7 +42,7 @@ func TestFoldedCountsHitsByStack(t *testing.T) {
 	s.addStacked(probe{Time: 3}, 1, 9, 3)
 	s.records = append(s.records, &model.Record{Time: 4, Lost: 5})
 	content, _ := s.export(t, Folded)
-	wantEqual(t, content, "main;0x9008;f 1\nmain;g;f 2\n[lost events] 5\n")
+	wantEqual(t, content, walked+"main;0x9008;f 1\n"+walked+"main;g;f 2\n[lost events] 5\n")
 }
 
 func TestCallsStayInsideTheirCallersWhateverTheStackShows(t *testing.T) {
@@ -51,7 +54,7 @@ func TestCallsStayInsideTheirCallersWhateverTheStackShows(t *testing.T) {
 	s.add(probe{Time: 22, Probe: 3, SP: 800})
 	s.add(probe{Time: 100, Probe: 1, SP: 900})
 	content, _ := s.export(t, Folded)
-	wantEqual(t, content, "main;outer 97\nmain;outer;a;b;inner 1\nmain;outer;b;inner 2\n")
+	wantEqual(t, content, walked+"main;outer 97\n"+walked+"main;outer;a;b;inner 1\n"+walked+"main;outer;b;inner 2\n")
 }
 
 // flamegraph.pl takes a number before the weight for a second weight.

@@ -8,12 +8,13 @@ import (
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-// format writes hits and calls. What is the same for every event of a site or thread is escaped only once.
+// format writes hits and calls. What is the same for every event of a site, thread or stack is escaped only once.
 type format struct {
 	table         *model.Table
 	json          bool
 	caller, stack bool
 	sites         []*siteText
+	stacks        model.StackTexts
 	// results is how many each function has, which a tail call's site may not say.
 	results map[int]int
 	// tasks is a cache, indexed by the low bits of a thread's id.
@@ -36,6 +37,10 @@ func newFormat(table *model.Table, options Options) *format {
 	f := &format{
 		table: table, json: options.JSON, caller: options.Caller, stack: options.Stack,
 		sites: make([]*siteText, len(table.Probes)), results: map[int]int{},
+	}
+	f.stacks.Spell = appendStackText
+	if f.json {
+		f.stacks.Spell = appendStackJSON
 	}
 	for i := range table.Probes {
 		if site := &table.Probes[i]; site.Leaves() {

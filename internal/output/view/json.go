@@ -16,13 +16,6 @@ func appendFuncJSON(dst []byte, fn model.Func) []byte {
 	return envelope.AppendApproximate(dst, fn.Approximate)
 }
 
-func appendFrameJSON(dst []byte, frame model.Frame) []byte {
-	if frame.Func == "" {
-		return append(appendHex(append(dst, '"'), frame.Address), '"')
-	}
-	return text.AppendJSON(dst, frame.Func)
-}
-
 func appendCallerJSON(dst []byte, hit *model.Hit) []byte {
 	if hit.Caller.Address != 0 {
 		return appendFrameJSON(append(dst, `,"caller":`...), hit.Caller)
@@ -94,11 +87,7 @@ func (f *format) appendEventJSON(dst []byte, kind envelope.Type, first, exit *mo
 		dst = appendCallerJSON(dst, first)
 	}
 	if f.stack {
-		dst = append(dst, `,"stack":[`...)
-		for _, frame := range first.Stack.Frames() {
-			dst = appendFrameJSON(envelope.Separate(dst), frame)
-		}
-		dst = append(dst, ']')
+		dst = f.stacks.Append(dst, first.Stack)
 	}
 	return dst
 }

@@ -234,7 +234,11 @@ func (r *ranking) top(t *tally, most int) (shown, rest []rankedRow) {
 }
 
 // spell returns a key as it is printed.
+// Stacks are long, so they are spelled only as their rows are printed.
 func (r *ranking) spell(key aggregate.Key) string {
+	if r.byStack() {
+		return ""
+	}
 	var room [64]byte
 	shown := room[:0]
 	for _, part := range key.Parts() {

@@ -21,14 +21,14 @@ const (
 )
 
 // writeDetails writes what follows the table of the latency view.
-func (r *ranking) writeDetails(page *bytes.Buffer, rows []rankedRow) {
+func (r *ranking) writeDetails(page *bytes.Buffer, t *tally, rows []rankedRow) {
 	detailed := rows
 	if r.view.options.Top == 0 {
 		detailed = rows[:min(len(rows), detailedRows)]
 	}
 	for _, row := range detailed {
 		if row.count() > 0 {
-			r.writeRowDetails(page, row)
+			r.writeRowDetails(page, t, row)
 		}
 	}
 	page.WriteByte('\n')
@@ -46,15 +46,19 @@ func (r *ranking) writeDetails(page *bytes.Buffer, rows []rankedRow) {
 	}
 }
 
-func (r *ranking) writeRowDetails(page *bytes.Buffer, row rankedRow) {
+func (r *ranking) writeRowDetails(page *bytes.Buffer, t *tally, row rankedRow) {
 	title := r.rowName(row)
-	if r.by != nil {
+	if r.by != nil && !r.byStack() {
 		title += ", " + keyTitle(r.by) + " " + row.keyText()
 	}
 	if all := row.sums.Counts.All(); all > row.count() {
 		title += fmt.Sprintf(" (the %d of %d calls that were timed)", row.count(), all)
 	}
-	fmt.Fprintf(page, "\n%s\n", text.Escape(title))
+	heading := text.AppendEscaped(nil, title)
+	if r.byStack() {
+		heading = r.appendRowStack(heading, t, row)
+	}
+	fmt.Fprintf(page, "\n%s\n", heading)
 	writeBars(page, row.durations().Bars())
 	page.WriteString("  slowest:\n")
 	for _, call := range row.sums.Latency.Slowest {

@@ -17,7 +17,7 @@ func (r *ranking) writeJSON(t *tally, p period) error {
 	}
 	var line []byte
 	for _, row := range rows {
-		line = r.appendRowJSON(append(line[:0], '{'), row)
+		line = r.appendRowJSON(append(line[:0], '{'), t, row)
 		line = closeRowJSON(line, p, t.losses)
 		if err := r.view.write(line); err != nil {
 			return err
@@ -26,9 +26,12 @@ func (r *ranking) writeJSON(t *tally, p period) error {
 	return nil
 }
 
-func (r *ranking) appendRowJSON(dst []byte, row rankedRow) []byte {
+func (r *ranking) appendRowJSON(dst []byte, t *tally, row rankedRow) []byte {
 	dst = appendFuncJSON(dst, r.view.table.Funcs[row.sums.Func])
 	dst = append(dst, row.key...)
+	if r.byStack() && !row.sums.Other {
+		dst = appendStackJSON(dst, t.table.Stack(row.sums.Key))
+	}
 	switch row.sums.Kind {
 	case aggregate.Arrivals:
 	case aggregate.Returns:

@@ -45,14 +45,20 @@ func (r *ranking) writeText(page *bytes.Buffer, t *tally, p period, headed bool,
 		from, to := time.Duration(p.from-start), time.Duration(p.to-start)
 		fmt.Fprintf(page, "%.3fs to %.3fs\n", from.Seconds(), to.Seconds())
 	}
+	if r.byStack() && r.view.options.Top == 0 {
+		mostRows = min(mostRows, shownStacks)
+	}
 	rows, rest := r.top(t, mostRows)
 	if len(rows) == 0 {
 		page.WriteString("no events\n")
-	} else if err := r.writeTable(page, rows, p); err != nil {
+	} else if err := r.writeTable(page, t, rows, p); err != nil {
 		return err
 	}
 	if len(rest) > 0 {
 		fmt.Fprintf(page, "and %s with %s\n", text.Count(len(rest), "more row"), r.eventsIn(rest))
+		if r.byStack() && r.view.options.Top == 0 {
+			page.WriteString("--top N shows N stacks, and --format html all of them as a flame graph.\n")
+		}
 	}
 	switch {
 	case t.losses.UnsizedGaps > 0:
@@ -61,7 +67,7 @@ func (r *ranking) writeText(page *bytes.Buffer, t *tally, p period, headed bool,
 		fmt.Fprintf(page, "LOST %s, so these counts are too low\n", text.Count(t.losses.Events, "event"))
 	}
 	if r.timed && slices.ContainsFunc(rows, func(row rankedRow) bool { return row.count() > 0 }) {
-		r.writeDetails(page, rows)
+		r.writeDetails(page, t, rows)
 	}
 	return nil
 }
@@ -83,7 +89,7 @@ func (r *ranking) eventsIn(rows []rankedRow) string {
 }
 
 // writeTable puts names last, as they can be of any length.
-func (r *ranking) writeTable(page *bytes.Buffer, rows []rankedRow, p period) error {
+func (r *ranking) writeTable(page *bytes.Buffer, t *tally, rows []rankedRow, p period) error {
 	columns := newColumns(rows)
 	columns.addCount("COUNT", rankedRow.count)
 	if r.timed {
@@ -97,6 +103,14 @@ func (r *ranking) writeTable(page *bytes.Buffer, rows []rankedRow, p period) err
 		})
 	}
 	columns.add(table.Left("FUNCTION"), r.rowName)
+	if r.byStack() {
+		var plain bytes.Buffer
+		if err := columns.write(&plain); err != nil {
+			return err
+		}
+		r.writeWithStacks(page, plain.Bytes(), t, rows)
+		return nil
+	}
 	if r.by != nil {
 		columns.add(table.Left(text.Escape(keyTitle(r.by))), rankedRow.keyText)
 	}

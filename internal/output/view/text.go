@@ -107,13 +107,6 @@ func appendUnreturned(dst []byte, outcome calls.Outcome) []byte {
 	}
 }
 
-func appendFrame(dst []byte, frame model.Frame) []byte {
-	if frame.Func == "" {
-		return appendHex(dst, frame.Address)
-	}
-	return text.AppendEscaped(dst, frame.Func)
-}
-
 // endLine appends the caller, the line's end, and a line for each frame of the stack.
 func (f *format) endLine(dst []byte, hit *model.Hit) []byte {
 	if f.table.Funcs[hit.Probe.Func].Approximate {
@@ -123,9 +116,7 @@ func (f *format) endLine(dst []byte, hit *model.Hit) []byte {
 		dst = appendFrame(append(dst, "  <- "...), hit.Caller)
 	}
 	if f.stack {
-		for _, frame := range hit.Stack.Frames() {
-			dst = appendFrame(append(dst, "\n              "...), frame)
-		}
+		dst = f.stacks.Append(dst, hit.Stack)
 	}
 	return append(dst, '\n')
 }

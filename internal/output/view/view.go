@@ -49,6 +49,9 @@ type Options struct {
 	ProbeCost time.Duration
 }
 
+// ByStack reports whether the rows are split by stack.
+func (o Options) ByStack() bool { return o.By == aggregate.ByStack.String() }
+
 // Needs says what a run must fetch for the view.
 func (o Options) Needs() model.Needs {
 	by, typed := aggregate.ParseBy(o.By)
@@ -56,7 +59,7 @@ func (o Options) Needs() model.Needs {
 	return model.Needs{
 		Key:              typed,
 		Callers:          o.Caller || by == aggregate.ByCaller,
-		Stacks:           o.Stack,
+		Stacks:           o.Stack || o.ByStack(),
 		Comms:            o.Kind != Count || byThread,
 		Pids:             o.Kind != Count && o.JSON || by == aggregate.ByPid,
 		Calls:            o.Kind != Count,
@@ -126,7 +129,7 @@ func (v *View) checkNeeds() error {
 	case (o.Kind == Latency || o.Kind == Graph) && !v.table.Calls:
 		return fmt.Errorf("the %s view needs both entries and returns, and these events do not pair up; "+
 			"trace with --return", o.Kind)
-	case o.Stack && !v.table.Stacks:
+	case v.needs.Stacks && !v.table.Stacks:
 		return errors.New("these events have no stacks; trace with --stack")
 	case v.needs.Callers && !hasCaller:
 		return errors.New("these events have no callers; trace a function's entry with --caller, " +

@@ -21,18 +21,31 @@ function duration(ns) {
   return value.toFixed(value < 9.995 ? 2 : value < 99.95 ? 1 : 0) + unit;
 }
 
-// Rows are [depth, name, count, unfinished, self time, untimed, approximate], each before its children.
-function buildTree(rows, names) {
-  const root = { name: "all", depth: 0, children: [], own: 0, unfinished: 0, self: 0, time: 0, count: 0, approximate: 0 };
-  const path = [root], all = [];
-  for (const [depth, name, own, unfinished, self, untimed, approximate] of rows) {
-    const parent = path[depth - 1];
-    path[depth] = {
-      name: names[name], depth, parent, children: [], own, untimed, unfinished, approximate, self,
-      time: self, count: own + untimed + unfinished + approximate,
-    };
-    parent.children.push(path[depth]);
-    all.push(path[depth]);
+function newNode(name, parent) {
+  return {
+    name, parent, depth: parent ? parent.depth + 1 : 0, children: [], frames: new Set(),
+    own: 0, untimed: 0, unfinished: 0, approximate: 0, self: 0, time: 0, count: 0,
+  };
+}
+
+// Rows are [depth, frame, count, unfinished, self time, untimed, approximate], each before its children.
+// The frames of one function under one caller become one node, whatever their lines.
+function buildTree(rows, frames) {
+  const root = newNode("all"), path = [root], all = [];
+  for (const [depth, index, own, unfinished, self, untimed, approximate] of rows) {
+    const parent = path[depth - 1], frame = frames[index];
+    parent.byName ??= new Map();
+    if (!parent.byName.has(frame.name)) {
+      const made = newNode(frame.name, parent);
+      parent.byName.set(frame.name, made);
+      parent.children.push(made);
+      all.push(made);
+    }
+    const node = parent.byName.get(frame.name);
+    const sums = { own, unfinished, self, untimed, approximate, time: self, count: own + untimed + unfinished + approximate };
+    for (const key in sums) node[key] += sums[key];
+    node.frames.add(frame);
+    path[depth] = node;
   }
   for (const node of all.reverse()) {
     node.parent.time += node.time;
@@ -40,6 +53,24 @@ function buildTree(rows, names) {
     node.parent.approximate += node.approximate;
   }
   return root;
+}
+
+const isInlined = (node) => node.frames.size > 0 && [...node.frames].every((frame) => frame.inlined);
+
+// Says where a node's code is: the lines of each source file, or else the program or library.
+function source(node) {
+  const mostLines = 8, linesByFile = new Map();
+  for (const { file, line, path } of node.frames) {
+    const place = file ?? path;
+    if (!place) continue;
+    if (!linesByFile.has(place)) linesByFile.set(place, new Set());
+    if (line) linesByFile.get(place).add(line);
+  }
+  return [...linesByFile].map(([file, set]) => {
+    const lines = [...set].sort((a, b) => a - b);
+    if (lines.length > mostLines) lines.splice(mostLines, Infinity, "…");
+    return lines.length ? `${file}:${lines.join(",")}` : file;
+  }).join(", ");
 }
 
 function colour(name) {
@@ -52,6 +83,8 @@ function showFlame(root, traced, timed) {
   const rowHeight = 24, minLabelWidth = 28, flame = byId("flame"), nodes = new WeakMap();
   let focus = root, weight = timed ? "time" : "count";
 
+  const caption = (node) => isInlined(node) ? `${node.name} (inlined)` : node.name;
+
   function describe(node) {
     const share = percent(node[weight], root[weight]);
     const exact = node.count - node.approximate;
@@ -61,7 +94,7 @@ function showFlame(root, traced, timed) {
     if (node.own) parts.push(`${number(node.own)} here`);
     if (node.untimed) parts.push(`${number(node.untimed)} untimed`);
     if (node.unfinished) parts.push(`${number(node.unfinished)} unfinished`);
-    return `${node.name}: ${parts.join(", ")}`;
+    return [`${caption(node)}: ${parts.join(", ")}`, source(node)].filter(Boolean).join(" · ");
   }
 
   function draw() {
@@ -69,7 +102,7 @@ function showFlame(root, traced, timed) {
     const matches = (node) => query !== "" && node !== root && node.name.toLowerCase().includes(query);
     let deepest = 0, focusFrame;
     function place(node, left, width) {
-      const frame = element("button", "frame", width * pixels >= minLabelWidth ? node.name : "");
+      const frame = element("button", "frame", width * pixels >= minLabelWidth ? caption(node) : "");
       Object.assign(frame.style, { left: `${100 * left}%`, width: `${100 * width}%`, top: `${node.depth * rowHeight}px` });
       if (traced.has(node.name) && node !== root) frame.style.background = colour(node.name);
       else frame.classList.add("untraced");

@@ -133,13 +133,13 @@ function showSlowest(run, funcs) {
 
 function showPage() {
   const { run, ...lists } = JSON.parse(byId("data").textContent);
-  const [funcs, names, nodes] = [lists.funcs, lists.names, lists.nodes].map((list) => list.slice(0, -1));
+  const [funcs, frames, nodes] = [lists.funcs, lists.frames, lists.nodes].map((list) => list.slice(0, -1));
   funcs.sort((a, b) => b.total - a.total || events(b) - events(a));
   showHeader(run, funcs);
   showTimeline(run);
   showFunctions(run, funcs);
   showSlowest(run, funcs);
-  showFlame(buildTree(nodes, names), new Set(funcs.map((f) => f.name)), run.timed);
+  showFlame(buildTree(nodes, frames), new Set(funcs.map((f) => f.name)), run.timed);
   for (const id of ["graph", "activity", "functions"]) byId(id).hidden = !funcs.length;
   byId("nothing").hidden = funcs.length > 0;
 }
