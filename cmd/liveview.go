@@ -16,6 +16,7 @@ type liveView struct {
 	runFlags
 	view     viewFlags
 	outFlags outputFlags
+	export   exportFlags
 	out      *output
 }
 
@@ -26,6 +27,7 @@ func newLiveView(c *cobra.Command, kind view.Kind) *liveView {
 	v.bind(c)
 	v.view.bind(c, kind)
 	v.outFlags.bind(c)
+	v.export.bind(c)
 	return v
 }
 
@@ -40,6 +42,12 @@ func (v *liveView) followCalls(c *cobra.Command) {
 func (v *liveView) start(c *cobra.Command, args []string) error {
 	if err := v.view.check(c); err != nil {
 		return err
+	}
+	if err := v.export.check(c, &v.view, &v.outFlags); err != nil {
+		return err
+	}
+	if v.export.format != "" {
+		return v.run(c, args, newLiveExport(c, args, v))
 	}
 	return v.run(c, args, v)
 }

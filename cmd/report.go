@@ -57,8 +57,11 @@ func (f *reportFlags) check(c *cobra.Command) error {
 	if !slices.Contains(reportViews, f.view.Kind) {
 		return usagef("there is no view %q; the views are trace, count, latency and graph", f.view.Kind)
 	}
-	if err := f.checkExport(c); err != nil {
+	if err := f.export.check(c, &f.view, &f.output); err != nil {
 		return err
+	}
+	if f.export.format != "" && f.view.ByStack() {
+		f.view.Kind = view.Count // which is the view that a flame graph draws
 	}
 	return f.view.check(c)
 }
@@ -120,7 +123,7 @@ func (f *reportFlags) openInput(c *cobra.Command, path string) (file *os.File, e
 	} else if file, err = os.Open(path); err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w", path, errors.Unwrap(err))
 	}
-	if !f.toStdout() {
+	if !f.output.toStdout() {
 		err = protectInputs(c, f.output.path, file)
 	} else if sameRegularFile(file, os.Stdout) {
 		err = usagef("stdout is the file that is being read; write to another")

@@ -1,0 +1,107 @@
+package cmd
+
+import (
+	"bufio"
+	"io"
+	"os"
+	"slices"
+
+	"github.com/spf13/cobra"
+	"golang.org/x/term"
+
+	"github.com/uprobe/uprobe/internal/output/export"
+	"github.com/uprobe/uprobe/internal/output/outfile"
+)
+
+const formatList = "pprof, tracedat, chrome, folded, csv or html"
+
+// exportFlags is --format, for a live verb and for report alike.
+type exportFlags struct {
+	format export.Format
+}
+
+func (f *exportFlags) bind(c *cobra.Command) {
+	c.Flags().StringVar((*string)(&f.format), "format", "", "export as `FORMAT`: "+formatList)
+	var names []string
+	for _, format := range export.Formats {
+		names = append(names, string(format))
+	}
+	complete := cobra.FixedCompletions(names, cobra.ShellCompDirectiveNoFileComp)
+	_ = c.RegisterFlagCompletionFunc("format", complete) // the flag exists
+}
+
+// check refuses an unknown format, and the flags that an export would ignore.
+func (f *exportFlags) check(c *cobra.Command, shape *viewFlags, out *outputFlags) error {
+	if !c.Flags().Changed("format") {
+		return nil
+	}
+	if !slices.Contains(export.Formats, f.format) {
+		return usagef("there is no format %q; choose %s", f.format, formatList)
+	}
+	for _, name := range []string{"view", "json", "interval", "by", "top", "depth", "min"} {
+		implied := name == "by" && shape.ByStack() && f.format.FlameGraph()
+		if c.Flags().Changed(name) && !implied {
+			return usagef("--%s shapes a view, and --format exports the whole run; leave one of them out", name)
+		}
+	}
+	if out.toStdout() {
+		return f.checkTerminal(term.IsTerminal(int(os.Stdout.Fd())))
+	}
+	return nil
+}
+
+func (f *exportFlags) checkTerminal(isTerminal bool) error {
+	if isTerminal && f.format.Binary() {
+		return usagef("%s is a binary format, and the output is a terminal; name a file with -o", f.format)
+	}
+	return nil
+}
+
+func (f *outputFlags) toStdout() bool {
+	return f.path == "" || f.path == "-" || f.path == "/dev/stdout"
+}
+
+// exportOutput is where an export goes. An old file keeps its content until the new one is whole.
+type exportOutput struct {
+	format export.Format
+	writer io.Writer
+	// file is nil for stdout.
+	file *outfile.File
+}
+
+func (f *exportFlags) open(c *cobra.Command, out *outputFlags) (*exportOutput, error) {
+	if out.toStdout() {
+		return &exportOutput{format: f.format, writer: c.OutOrStdout()}, nil
+	}
+	file, err := outfile.Open(out.path, outfile.Options{Whole: true})
+	if err != nil {
+		return nil, err
+	}
+	if err := f.checkTerminal(file.Terminal() != nil); err != nil {
+		file.Close()
+		return nil, err
+	}
+	return &exportOutput{format: f.format, writer: file, file: file}, nil
+}
+
+func (o *exportOutput) newExporter(options export.Options) *export.Exporter {
+	options.Format = o.format
+	if o.file != nil {
+		options.SpoolDir = o.file.Dir()
+	}
+	return export.New(bufio.NewWriterSize(o.writer, outputBufferSize), options)
+}
+
+func (o *exportOutput) commit() error {
+	if o.file == nil {
+		return nil
+	}
+	return o.file.Commit()
+}
+
+func (o *exportOutput) close() error {
+	if o.file == nil {
+		return nil
+	}
+	return o.file.Close()
+}

@@ -1,0 +1,80 @@
+package cmd
+
+import (
+	"context"
+	"os"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/output/export"
+	"github.com/uprobe/uprobe/internal/output/view"
+)
+
+// liveExport is a live verb with --format. It writes what record and then report --format would.
+type liveExport struct {
+	verb  *liveView
+	title string
+	// stacks is --stack, which a flame graph implies.
+	stacks bool
+	out    *exportOutput
+}
+
+func newLiveExport(c *cobra.Command, args []string, verb *liveView) *liveExport {
+	e := &liveExport{verb: verb, stacks: verb.view.Stack}
+	if verb.export.format.FlameGraph() && !c.Flags().Changed("stack") {
+		e.stacks = true
+	}
+	if dash := c.ArgsLenAtDash(); dash >= 0 { // a command's arguments may be secrets
+		args = args[:dash]
+	}
+	e.title = c.Name() + " " + strings.Join(args, " ")
+	return e
+}
+
+func (e *liveExport) needs() model.Needs {
+	options := &e.verb.view.Options
+	needs := export.Needs()
+	needs.Callers, needs.Stacks = options.Caller, e.stacks
+	// Only the page says what the probes add to durations.
+	timed := options.Kind == view.Latency || options.Kind == view.Graph
+	needs.ProbeCost = timed && e.verb.export.format == export.HTML
+	return needs
+}
+
+func (e *liveExport) limit() uint64 { return e.verb.limit() }
+
+func (e *liveExport) open(c *cobra.Command) (commandOutput *os.File, err error) {
+	flags := &e.verb.outFlags
+	if flags.toStdout() {
+		commandOutput = os.Stderr // on stdout it would corrupt the export
+	} else if err := protectInputs(c, flags.path); err != nil {
+		return nil, err
+	}
+	e.out, err = e.verb.export.open(c, flags)
+	return commandOutput, err
+}
+
+func (e *liveExport) consume(ctx context.Context, c *cobra.Command, started startedRun) error {
+	exporter := e.out.newExporter(export.Options{Title: e.title, Started: time.Now(), ProbeCost: started.probeCost})
+	defer exporter.Release()
+	if err := started.Connect(exporter); err != nil {
+		return usageError{err}
+	}
+	if err := started.Stream(ctx); err != nil {
+		return err
+	}
+	lines, err := exporter.Finish(nil)
+	if err != nil {
+		return err
+	}
+	if err := e.out.commit(); err != nil {
+		return err
+	}
+	showSummary(c, started, lines)
+	return nil
+}
+
+func (e *liveExport) close() error { return e.out.close() }
