@@ -56,7 +56,7 @@ func (b *bench) run(only string) (err error) {
 		return err
 	}
 	var failures []error
-	for _, w := range b.works() {
+	for _, w := range append(b.works(), b.stackWorks()...) {
 		if pattern.MatchString(w.name) {
 			failures = append(failures, b.measure(w))
 		}

@@ -22,6 +22,7 @@ const (
 	unitPerCall = "µs a call"
 	unitOwnCPU  = "s own CPU"
 	unitMemory  = "MB"
+	unitFile    = "MB on disk"
 	unitLost    = "% lost"
 	unitIdleCPU = "% of a CPU"
 	unitDelay   = "ms to show"

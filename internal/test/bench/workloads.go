@@ -29,6 +29,7 @@ func (b *bench) buildWorkloads() error {
 		gcc -O0 -pthread -fcf-protection=full "$2/work.c" -o endbr
 		objdump -d --disassemble=work push | grep -A1 '<work>:' | grep -q push
 		objdump -d --disassemble=work endbr | grep -A1 '<work>:' | grep -q endbr64
+		gcc -O0 -fcf-protection=none "$2/deep.c" -o deep
 		gcc many.s -o many
 		gcc most.s -o most
 		gcc -O2 -g signatures.c -o signatures
