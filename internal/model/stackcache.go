@@ -18,7 +18,7 @@ func (c *StackCache[Key, Value]) Get(key Key) (value Value, found bool) {
 
 // Put takes the number of bytes that the entry keeps alive, its stacks included.
 func (c *StackCache[Key, Value]) Put(key Key, value Value, bytes int) {
-	const entryBytes = 128
+	const entryBytes = 256
 	if c.values == nil || c.bytes > maxCachedBytes {
 		c.values, c.bytes = map[Key]Value{}, 0
 	}

@@ -9,7 +9,7 @@ const (
 	// What counts against that bound: each node, each frame of its path, each label, and each copy of a label's text.
 	nodeBytes   = 320
 	levelBytes  = 20
-	labelBytes  = 500
+	labelBytes  = 800
 	labelCopies = 4
 )
 

@@ -52,11 +52,7 @@ func (t *Tree) place(hit *model.Hit, within *calls.Call) nodeID {
 		s.tailCall = hit.Probe.Role == model.RoleEntry && hit.Probe.SP != "" && hit.Position == entry.Position
 		s.sameCaller = hit.Caller.Address == entry.Caller.Address
 	}
-	placed, known := t.placed.Get(s)
-	if !known {
-		placed = t.follow(t.routeTo(s), t.ownLabel(s))
-		t.placed.Put(s, placed, s.stack.Size()+s.outerStack.Size())
-	}
+	placed := t.placementOf(s)
 	if placed.overflowed {
 		t.totals.Overflowed++
 	}
@@ -64,6 +60,18 @@ func (t *Tree) place(hit *model.Hit, within *calls.Call) nodeID {
 		t.totals.TooDeep++
 	}
 	return placed.node
+}
+
+func (t *Tree) placementOf(s situation) placement {
+	if s.stack == nil { // the route is too short to be worth remembering
+		return t.follow(t.routeTo(s), t.ownLabel(s))
+	}
+	placed, known := t.placed.Get(s)
+	if !known {
+		placed = t.follow(t.routeTo(s), t.ownLabel(s))
+		t.placed.Put(s, placed, s.stack.Size()+s.outerStack.Size())
+	}
+	return placed
 }
 
 // ownLabel returns the event's function, at the place in the source that its stack gives.

@@ -136,8 +136,8 @@ func perfStacks(t *testing.T, program, leaf string) (stacks []shownStack) {
 		cd "$5"
 		echo "p:$group/leaf $program:$offset" >> "$events"
 		trap 'echo "-:$group/leaf" >> "$events"' EXIT
-		perf --buildid-dir ids record -q -N -B --no-bpf-event -e "$group:leaf" --call-graph dwarf -- "$program"
-		perf --buildid-dir ids script -F ip,sym,dso --no-inline --no-demangle`
+		perf --buildid-dir ids record -q -N -B --no-bpf-event -e "$group:leaf" --call-graph dwarf -o data -- "$program"
+		perf --buildid-dir ids script -i data -F ip,sym,dso --no-inline --no-demangle`
 	events := filepath.Join(testkit.Tracefs, "uprobe_events")
 	printed := shell(t, script, events, testkit.PrivateName(), program, offset, t.TempDir()).OK(t).Stdout
 	for sample := range strings.SplitSeq(strings.TrimSpace(printed), "\n\n") {
