@@ -125,7 +125,7 @@ func gdbStacks(t *testing.T, program, leaf string) []shownStack {
 	t.Helper()
 	testkit.NeedFeature(t, "a gdb with Python", "gdb", "-nx", "-batch", "-ex", "python pass")
 	gdb := exec.Command("gdb", "-nx", "-batch", "-iex", "set auto-load off", "-iex", "set debuginfod enabled off",
-		"-ex", "break *'"+leaf+"'", "-x", "testdata/oracle/frames.py", program)
+		"-ex", "break "+leaf, "-x", "testdata/oracle/frames.py", program)
 	lines := slices.Collect(strings.Lines(testkit.Run(t, gdb).OK(t).Stdout))
 	lines = slices.DeleteFunc(lines, func(line string) bool { return !strings.HasPrefix(line, `{"frames"`) })
 	return testkit.JSONLines[shownStack](t, strings.Join(lines, ""))

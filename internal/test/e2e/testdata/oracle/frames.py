@@ -20,6 +20,8 @@ gdb.execute("set backtrace past-entry on")
 gdb.execute("run")
 while gdb.selected_inferior().pid:
     frames, frame = [], gdb.newest_frame()
+    while frame.type() == gdb.INLINE_FRAME:  # the stop after the prologue may be inside an inlined call
+        frame = frame.older()
     while frame:
         # gdb infers functions that left by a tail call, which are on no stack. After Go's first frame it goes on.
         if frame.type() != gdb.TAILCALL_FRAME:
