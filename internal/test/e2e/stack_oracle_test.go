@@ -128,6 +128,7 @@ func gdbStacks(t *testing.T, program, leaf string) []shownStack {
 		"-ex", "break "+leaf, "-x", "testdata/oracle/frames.py", program)
 	lines := slices.Collect(strings.Lines(testkit.Run(t, gdb).OK(t).Stdout))
 	lines = slices.DeleteFunc(lines, func(line string) bool { return !strings.HasPrefix(line, `{"frames"`) })
+	lines = slices.Compact(lines) // a goroutine that is preempted at a breakpoint stops there again
 	return testkit.JSONLines[shownStack](t, strings.Join(lines, ""))
 }
 
