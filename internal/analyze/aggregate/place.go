@@ -89,10 +89,13 @@ func (t *Tree) funcLabel(fn int, frame model.Frame) Label {
 	return label
 }
 
-// callersIn returns the frames above the function that was hit.
-func callersIn(stack *model.Stack) []model.Frame {
+// callersIn returns the frames above what was hit. At a line or a USDT probe, the first is the function that holds it.
+func (t *Tree) callersIn(stack *model.Stack, fn int) []model.Frame {
 	frames := stack.Frames()
-	return frames[min(1, len(frames)):]
+	if len(frames) > 0 && frames[0].Func == t.funcs[fn].Name {
+		return frames[1:]
+	}
+	return frames
 }
 
 // callerAlone returns the direct caller as a list of frames, which is empty if it is not known.
@@ -107,7 +110,7 @@ func (t *Tree) routeTo(s situation) route {
 	if s.outer != root {
 		return t.routeWithin(s)
 	}
-	r := route{from: root, cut: s.stack.Status(), frames: callersIn(s.stack)}
+	r := route{from: root, cut: s.stack.Status(), frames: t.callersIn(s.stack, s.fn)}
 	if t.funcs[s.fn].Approximate {
 		r.from = t.paths.child(root, t.paths.intern(Label{Name: ApproximateFrame}))
 	}
@@ -129,8 +132,8 @@ func (t *Tree) routeWithin(s situation) route {
 	}
 	outerName := t.funcs[s.outerFn].Name
 	isOuter := func(frame model.Frame) bool { return frame.Func == outerName && !frame.Inlined }
-	callers := callersIn(s.stack)
-	inside, whole := framesInside(s.stack, s.outerStack)
+	callers := t.callersIn(s.stack, s.fn)
+	inside, whole := t.framesInside(s)
 	last := len(inside) - 1
 	nearest := slices.IndexFunc(callers, isOuter)
 	switch {
@@ -151,11 +154,12 @@ func (t *Tree) routeWithin(s situation) route {
 
 // framesInside returns the callers of a stack that are not also those of the call around it.
 // It reports false unless both stacks are whole, and agree.
-func framesInside(stack, outer *model.Stack) (frames []model.Frame, ok bool) {
+func (t *Tree) framesInside(s situation) (frames []model.Frame, ok bool) {
+	stack, outer := s.stack, s.outerStack
 	if stack == nil || outer == nil || stack.Status() != model.StackWhole || outer.Status() != model.StackWhole {
 		return nil, false
 	}
-	callers, shared := callersIn(stack), callersIn(outer)
+	callers, shared := t.callersIn(stack, s.fn), t.callersIn(outer, s.outerFn)
 	own := len(callers) - len(shared)
 	if own < 0 || !slices.Equal(callers[own:], shared) {
 		return nil, false

@@ -1,6 +1,8 @@
 package e2e
 
 import (
+	"fmt"
+	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
@@ -147,4 +149,18 @@ func TestLiveStackWithoutPerfIsOnlyWhatIsCertain(t *testing.T) {
 	wantText(t, result.Stderr, "only the function and its caller")
 	rows := testkit.JSONLines[traceRow](t, strings.ReplaceAll(result.Stdout, "waiting\n", ""))
 	wantStacks(t, ofType(rows, "hit"), `leaf \S+`)
+}
+
+func TestLiveFlameGraphKeepsTheFunctionAroundALine(t *testing.T) {
+	testkit.AnyArch(t)
+	testkit.OnKernels(t, "6.1")
+	source, err := os.ReadFile("testdata/sampled/sampled.c")
+	if err != nil {
+		t.Fatal(err)
+	}
+	before, _, _ := strings.Cut(string(source), "signal(SIGUSR1, on_signal)")
+	line := fmt.Sprintf("sampled.c:%d", strings.Count(before, "\n")+1)
+	enterSampled(t)
+	result := testkit.Uprobe(t, "trace", "./sampled", line, "--stack", "--format", "folded", "--", "./sampled", "signal")
+	wantText(t, result.OK(t).Stdout, ";main;raises;"+line+" 1")
 }
