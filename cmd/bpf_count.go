@@ -6,6 +6,7 @@ import (
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/linux/kernelclock"
 	"github.com/uprobe/uprobe/internal/output/bpfview"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -37,7 +38,7 @@ func newBPFCount() *cobra.Command {
 				rows := bpfview.CountRows(latest, counts, bpfview.Period{End: now, Length: now - since})
 				latest, since = counts, now
 				if out.json {
-					return writeJSONLines(out, rows...)
+					return envelope.WriteLines(out, rows...)
 				}
 				return bpfview.WriteCounts(out, rows)
 			}})

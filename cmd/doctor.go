@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/teach/doctor"
 	"github.com/uprobe/uprobe/internal/text/table"
 )
@@ -40,7 +41,7 @@ func newDoctorCommand() *cobra.Command {
 
 func writeFindings(o *output, findings []doctor.Finding) error {
 	if o.json {
-		return writeJSONLines(o, findings...)
+		return envelope.WriteLines(o, findings...)
 	}
 	var rows [][]string
 	for _, f := range findings {

@@ -8,6 +8,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/attach/guard"
 	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/internal/text/table"
 )
@@ -92,7 +93,7 @@ func listRows(events []*lasting.ListedEvent, scope lasting.Within, guards *guard
 
 func writeList(o *output, rows []listRow) error {
 	if o.json || len(rows) == 0 {
-		return writeJSONLines(o, rows...)
+		return envelope.WriteLines(o, rows...)
 	}
 	var cells [][]string
 	for _, row := range rows {

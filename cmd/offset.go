@@ -8,6 +8,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/attach/lasting"
 	"github.com/uprobe/uprobe/internal/linux/host"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/run"
@@ -88,7 +89,7 @@ func showOffsets(c *cobra.Command, operands []string, sites *siteFlags, out *out
 	notices(c, placer.Notes.Lines())
 	return out.write(c, func(o *output) error {
 		if o.json {
-			return writeJSONLines(o, rows...)
+			return envelope.WriteLines(o, rows...)
 		}
 		for i := range rows {
 			if i > 0 {

@@ -7,6 +7,7 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/output/bpfview"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -83,7 +84,7 @@ func (f *schedFlags) runSched(c *cobra.Command) error {
 			notice(c, "%s", line)
 		}
 		if out.json {
-			return writeJSONLines(out, f.view.Rows(s)...)
+			return envelope.WriteLines(out, f.view.Rows(s)...)
 		}
 		return f.view.WriteTable(out, s)
 	}
@@ -97,7 +98,7 @@ func (f *schedFlags) runSched(c *cobra.Command) error {
 func writeSlowWaits(out *output, waits []ebpfx.SlowWait) (err error) {
 	for _, wait := range waits {
 		if out.json {
-			err = writeJSONLines(out, bpfview.Slow(wait))
+			err = envelope.WriteLines(out, bpfview.Slow(wait))
 		} else {
 			_, err = fmt.Fprintln(out, bpfview.SlowText(wait))
 		}

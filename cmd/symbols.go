@@ -8,6 +8,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/internal/text/table"
@@ -102,7 +103,7 @@ func listFunctions(c *cobra.Command, flags *outputFlags, file *target.File, patt
 			}
 			if out.json {
 				place := newSymbolPlace(file, fn.Name, fn.Address, offset)
-				err = writeJSONLines(out, functionRow{
+				err = envelope.WriteLines(out, functionRow{
 					symbolPlace: place, Size: fn.Size, Kind: fn.Kind.String(),
 					Linkage: text.JSONString(fn.Linkage), Version: fn.Version, Hidden: fn.Hidden,
 				})
@@ -153,7 +154,7 @@ func listUSDT(c *cobra.Command, flags *outputFlags, file *target.File, patterns 
 			rows = append(rows, []string{row.Address, row.Offset, cmp.Or(row.Semaphore, "-"), string(row.Func), row.Args})
 		}
 		if out.json || len(rows) == 0 {
-			return writeJSONLines(out, objects...)
+			return envelope.WriteLines(out, objects...)
 		}
 		return table.Write(out, []table.Column{
 			table.Right("ADDRESS"), table.Right("OFFSET"), table.Right("SEMAPHORE"),

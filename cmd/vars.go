@@ -7,6 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/probe/compile"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/text"
@@ -104,7 +105,7 @@ func siteVariables(c *cobra.Command, sites []target.Site) (rows []variableRow, e
 
 func writeVariables(out *output, rows []variableRow, severalSites bool) error {
 	if out.json || len(rows) == 0 {
-		return writeJSONLines(out, rows...)
+		return envelope.WriteLines(out, rows...)
 	}
 	columns := []table.Column{
 		table.Left("SITE"), table.Left("NAME"), table.Left("ROLE"),

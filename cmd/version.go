@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"github.com/uprobe/uprobe/internal/output/envelope"
 )
 
 // linkedCommit is set by the linker, as git describes it, for checkouts where Go records no commit.
@@ -58,7 +60,7 @@ func builtVersion() versionRow {
 
 func (v versionRow) render(out *output) error {
 	if out.json {
-		return writeJSONLines(out, v)
+		return envelope.WriteLines(out, v)
 	}
 	commit := cmp.Or(v.Commit, "unknown (built outside a clone, or with -buildvcs=false)")
 	if v.Modified {

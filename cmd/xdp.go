@@ -12,6 +12,7 @@ import (
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/linux/kernelclock"
 	"github.com/uprobe/uprobe/internal/output/bpfview"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -96,7 +97,7 @@ func reportXDP(c *cobra.Command, flags *monitorFlags, monitor *ebpfx.XDPMonitor,
 		rows := bpfview.XDPRows(latest, now, cpumap)
 		latest = now
 		if out.json {
-			return writeJSONLines(out, rows...)
+			return envelope.WriteLines(out, rows...)
 		}
 		return bpfview.WriteXDP(out, rows)
 	}})

@@ -10,6 +10,7 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/ebpfx/asm"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 )
 
 // Listing is a program and its instructions.
@@ -53,9 +54,9 @@ func WriteListings(w io.Writer, listings []Listing, asJSON bool) error {
 	case !asJSON:
 		return nil
 	case len(rows) == 1:
-		return writeJSON(w, rows[0].Instructions)
+		return envelope.WriteLines(w, rows[0].Instructions)
 	}
-	return writeJSON(w, rows)
+	return envelope.WriteLines(w, rows)
 }
 
 // callNamer returns a function that names the calls in a listing. The verifier

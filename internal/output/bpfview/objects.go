@@ -3,7 +3,6 @@ package bpfview
 
 import (
 	"cmp"
-	"encoding/json"
 	"fmt"
 	"io"
 	"strconv"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -21,7 +21,7 @@ type Object interface{ plain() string }
 // WriteObjects prints objects as text, or as a JSON array.
 func WriteObjects(w io.Writer, objects []Object, asJSON bool) error {
 	if asJSON {
-		return writeJSON(w, append([]Object{}, objects...))
+		return envelope.WriteLines(w, append([]Object{}, objects...))
 	}
 	for _, object := range objects {
 		if _, err := fmt.Fprintln(w, object.plain()); err != nil {
@@ -34,15 +34,9 @@ func WriteObjects(w io.Writer, objects []Object, asJSON bool) error {
 // WriteSelected is WriteObjects for objects that the user chose: in JSON a lone one is not put in an array.
 func WriteSelected(w io.Writer, objects []Object, asJSON bool) error {
 	if asJSON && len(objects) == 1 {
-		return writeJSON(w, objects[0])
+		return envelope.WriteLines(w, objects[0])
 	}
 	return WriteObjects(w, objects, asJSON)
-}
-
-func writeJSON[T any](w io.Writer, value T) error {
-	enc := json.NewEncoder(w)
-	enc.SetEscapeHTML(false)
-	return enc.Encode(value)
 }
 
 // enum is the name of a kernel constant, or the number of one that has no name here.

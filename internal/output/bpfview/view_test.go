@@ -9,6 +9,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/output/envelope"
 )
 
 func wantText(t *testing.T, got, want string) {
@@ -125,7 +126,7 @@ func TestSchedJSON(t *testing.T) {
 		Behind: []ebpfx.Neighbour{{Workload: ebpfx.Workload{Cgroup: "/b"}, Waits: ebpfx.Waits{Count: 1, Total: 5}}},
 	}
 	var b strings.Builder
-	check(t, writeJSON(&b, Sched{Histogram: true}.Rows(ebpfx.RunQueueSnapshot{Start: 100, Time: 300, Groups: []ebpfx.RunQueueGroup{group}})[0]))
+	check(t, envelope.WriteLines(&b, Sched{Histogram: true}.Rows(ebpfx.RunQueueSnapshot{Start: 100, Time: 300, Groups: []ebpfx.RunQueueGroup{group}})[0]))
 	wantText(t, b.String(), `{"type":"summary","time_ns":300,"interval_ns":200,"cgroup":"/\\xff","count":1,"total_ns":5,"p50_ns":5,"p99_ns":5,"max_ns":5,`+
 		`"waited_behind":[{"cgroup":"/b","count":1,"total_ns":5}],"idle_count":0,"idle_ns":0,"throttled_ns":0,"throttled_periods":0,`+
 		`"throttled_by":null,"ended":false,"histogram":[{"from_ns":0,"below_ns":128,"count":1}]}`+"\n")

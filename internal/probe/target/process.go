@@ -47,7 +47,7 @@ func readProcess(machine host.Facts, pid int) (*process, error) {
 	case errors.Is(err, fs.ErrNotExist), errors.Is(err, unix.ESRCH):
 		return nil, fmt.Errorf("there is no process %d", pid)
 	case errors.Is(err, fs.ErrPermission):
-		return nil, diag.Failf("no permission to see what process %d has mapped", pid).Hintf("use sudo")
+		return nil, diag.Failf("cannot see what process %d has mapped: %w", pid, fs.ErrPermission).Hintf("use sudo")
 	case err != nil:
 		return nil, fmt.Errorf("cannot see what process %d has mapped: %w", pid, err)
 	case len(space.Mappings) == 0:
