@@ -23,7 +23,7 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	if err != nil {
 		return err
 	}
-	defer out.close() //nolint:errcheck // commit has reported what matters
+	defer out.close()
 	if f.output.toStdout() && term.IsTerminal(int(os.Stdout.Fd())) {
 		out.writer = progress.Above(os.Stdout)
 	}
