@@ -105,7 +105,7 @@ func TestForeignLibcMatchesReadelf(t *testing.T) {
 			path := systemFile(t, "/usr/"+triple+"/lib/libc.so.6")
 			f := open(t, path)
 			for _, row := range readelfFunctions(t, path) {
-				want := elfsym.Symbol{Address: elfsym.Address(row.value), Size: row.size, Hidden: !strings.Contains(row.name, "@@")}
+				want := elfsym.Symbol{Address: elfsym.Address(row.value), Size: row.size, Weak: row.weak, Hidden: !strings.Contains(row.name, "@@")}
 				if row.kind == "IFUNC" {
 					want.Kind = elfsym.IFunc
 				}

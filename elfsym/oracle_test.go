@@ -90,6 +90,7 @@ type tableRow struct {
 	value, size uint64
 	kind, name  string
 	localEntry  bool
+	weak        bool
 }
 
 // readelfFunctions returns the defined functions in readelf -sW, whose names carry their versions.
@@ -102,7 +103,10 @@ func readelfFunctions(t testing.TB, path string) []tableRow {
 			continue
 		}
 		size, _ := strconv.ParseUint(fields[2], 0, 64)
-		rows = append(rows, tableRow{hex(t, fields[1]), size, fields[3], fields[len(fields)-1], strings.Contains(line, "<localentry>: 8")})
+		rows = append(rows, tableRow{
+			value: hex(t, fields[1]), size: size, kind: fields[3], name: fields[len(fields)-1],
+			localEntry: strings.Contains(line, "<localentry>: 8"), weak: fields[4] == "WEAK",
+		})
 	}
 	return rows
 }

@@ -266,7 +266,7 @@ func TestUnwinds(t *testing.T) {
 		path, want string
 		loads      bool
 	}{
-		{bash, "", true},
+		{bash, "imports __longjmp_chk", true},
 		{libc, "", false},
 		{libcUser.Path(t), "", false},
 		{libstdcxx, "imports _Unwind_", false},
