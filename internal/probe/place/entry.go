@@ -34,6 +34,11 @@ func (w siteWork) callEntry(role model.Role, forKernelReturn bool) ([]Probe, err
 	if err != nil {
 		return nil, err
 	}
+	// A call that was unwound stays open until the next entry at its depth. If the kernel
+	// dropped that entry, the open call would be given the return of the later one.
+	if role == model.RoleEntry && w.opts.Decoded && entry.Values.Filter != nil && w.program.MayUnwind(w.site.Func) != "" {
+		entry.Values.Kernel = nil
+	}
 	return w.withBackEdges(entry)
 }
 

@@ -63,6 +63,21 @@ func TestLiveReturnsLeaveProgramsUnharmed(t *testing.T) {
 	}
 }
 
+// Each odd call is left by longjmp, and the next call is made from the same place at the same depth.
+func TestLiveUnwoundCallTakesNoReturnOfAFilteredCall(t *testing.T) {
+	testkit.OnKernels(t, "6.12")
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	rows, result := runJSON(t, "trace", program, "jumper", "--arg", "n=arg1:s64", "--ret", "s64", "--filter", "n == 3",
+		"--", program, "longjmp", "10")
+	if calls := ofType(rows, "call"); len(calls) != 0 {
+		t.Errorf("jumper(3) never returns, yet these calls are shown: %+v", calls)
+	}
+	if unfinished := len(ofType(rows, "unfinished")); unfinished != 1 {
+		t.Errorf("%d calls are unfinished, want 1: %v", unfinished, result)
+	}
+}
+
 func TestLiveGoCallsPairAcrossThreads(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := goroutinesProgram.Copy(t)
