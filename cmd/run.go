@@ -92,7 +92,7 @@ func (f *runFlags) run(c *cobra.Command, args []string, to consumer) error {
 	}
 	spec.Needs, spec.Limit = to.needs(), to.limit()
 	if spec.StackKB != 0 && !spec.Needs.Stacks {
-		return usagef("--stack-size needs --stack")
+		return usagef("--stack-size needs stacks: add --stack, --by stack or the --format of a flame graph")
 	}
 	interrupted, command, err := f.trace(c, spec, to)
 	switch {

@@ -27,6 +27,8 @@ type Stats struct {
 	Unreadable uint64
 	// Stackless counts the hits whose stack was asked for and never came.
 	Stackless uint64
+	// ShortCopies counts the stacks that were cut because too little of them was copied.
+	ShortCopies uint64
 }
 
 // FileChange is what became of a probed file during a run.

@@ -43,7 +43,12 @@ const (
 	// StackPageMissing and StackTooFast are those of a stack that goes on beyond [AtMissingPage] and [AtShortCopy].
 	StackPageMissing StackStatus = "stack page not in memory"
 	StackTooFast     StackStatus = "hits too fast to copy the stack"
+	// StackCopyTooSmall is that of a stack which is deeper than the longest copy.
+	StackCopyTooSmall StackStatus = "stack copy too small"
 )
+
+// IsShortCopy reports whether a stack would have gone on, had more of it been copied.
+func (s StackStatus) IsShortCopy() bool { return s == StackTooFast || s == StackCopyTooSmall }
 
 // ShowsStack returns a test for the probes whose hits need a stack, if the run has stacks.
 // A call has that of its entry, so its exits need none.

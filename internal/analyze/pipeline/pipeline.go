@@ -154,6 +154,7 @@ func (p *Pipeline) Totals() calls.Totals {
 	totals.Stats, totals.End = p.stages.decoder.Stats(), p.span
 	if p.stages.stacks != nil {
 		totals.Stackless = p.stages.stacks.Missing()
+		totals.ShortCopies = p.stages.stacks.Cut()
 	}
 	return totals
 }

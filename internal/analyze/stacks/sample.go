@@ -121,6 +121,8 @@ func statusOf(status unwind.Status, end model.CopyEnd) model.StackStatus {
 		return model.StackPageMissing
 	case status == unwind.CopyTooSmall && end == model.AtShortCopy:
 		return model.StackTooFast
+	case status == unwind.CopyTooSmall:
+		return model.StackCopyTooSmall
 	}
 	return model.StackStatus(status.String())
 }

@@ -20,6 +20,7 @@ type Maker struct {
 	// frames is where a stack is put together.
 	frames  []model.Frame
 	missing uint64
+	cut     uint64
 }
 
 // New returns a maker for the hits of a decoder. Unless stacks are wanted, it only counts those that are missing.
@@ -51,8 +52,19 @@ func (m *Maker) Close() {
 // Missing counts the hits for which no stack came.
 func (m *Maker) Missing() uint64 { return m.missing }
 
+// Cut counts the stacks that stop short because too little of them was copied.
+func (m *Maker) Cut() uint64 { return m.cut }
+
 // Of returns the stack of the hit that has just been decoded from a record, or nil.
 func (m *Maker) Of(hit *model.Hit, record *model.Record) *model.Stack {
+	stack := m.find(hit, record)
+	if stack != nil && m.wanted && stack.Status().IsShortCopy() {
+		m.cut++
+	}
+	return stack
+}
+
+func (m *Maker) find(hit *model.Hit, record *model.Record) *model.Stack {
 	if m.sampler != nil {
 		stack := m.ofLiveHit(hit, record.Sample)
 		m.sampler.process.pending.saw(hit)

@@ -156,6 +156,17 @@ func perfStacks(t *testing.T, program, leaf string) (stacks []shownStack) {
 	return stacks
 }
 
+func TestLiveSummaryCountsCutStacks(t *testing.T) {
+	testkit.OnKernels(t, "6.12")
+	testkit.NeedTracing(t)
+	program := callsProgram.Copy(t)
+	// The stack of the last of 1000 nested calls cannot fit in 4 KB.
+	result := testkit.Uprobe(t, "trace", program, "recurse", "--arg", "n=arg1:s64", "--filter", "n == 1",
+		"--stack", "--stack-size", "4K", "--", program, "recurse", "1000").OK(t)
+	wantText(t, result.Stdout, "... (stack copy too small)")
+	wantText(t, result.Stderr, "1 stack cut short")
+}
+
 func TestLiveFlameGraphInOneCommand(t *testing.T) {
 	testkit.OnKernels(t, "nobtf")
 	testkit.NeedTracing(t)
