@@ -316,7 +316,9 @@ var firstAfterStartFiles = testkit.Script("first", `echo 'volatile int k; int fi
 // The second byte of a jmp *%rax in gcc's start files, whose symbols have no size, reads as a jump into the first function.
 func TestStartFilesAreNotTakenForJumps(t *testing.T) {
 	result := testkit.Uprobe(t, "trace", firstAfterStartFiles.Path(t), "first", "--return", "--return-method", "exits", "--dry-run").OK(t)
-	if result.Stderr != "" {
-		t.Error(result.Stderr)
+	for line := range strings.Lines(result.Stderr) {
+		if !strings.HasPrefix(line, "A script cannot make a writer wait") { // every script comes with this
+			t.Errorf("an unexpected notice: %s", line)
+		}
 	}
 }
