@@ -30,7 +30,7 @@ var (
 	slow        = flag.Bool("slow", false, "run every test on every kernel, not only on those chosen for it")
 	verbose     = flag.Bool("v", false, "show the output of tests that pass")
 	parallel    = flag.Uint("j", 2, "guests at a time")
-	timeout     = flag.Duration("timeout", 30*time.Minute, "limit for each guest")
+	timeout     = flag.Duration("timeout", time.Hour, "limit for each guest")
 	execute     = flag.Bool("exec", false, "run the operands as a command instead of running tests")
 	keep        = flag.String("out", "", "keep each guest's console, logs and $OUT in `folder`/KERNEL")
 	icount      = flag.Bool("icount", false, "one CPU and a clock of 1 ns an instruction, "+
