@@ -7,13 +7,12 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
-	"github.com/spf13/pflag"
 	"golang.org/x/term"
 
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-// setHelp makes the help of every verb fit the terminal and end with its examples.
+// setHelp makes the help of every verb fit the terminal, group its flags and end with its examples.
 // It uses no template: with one, the linker keeps every exported method, which costs megabytes.
 func setHelp(root *cobra.Command, width func() int) {
 	plain := new(cobra.Command).UsageFunc()
@@ -26,9 +25,9 @@ func setHelp(root *cobra.Command, width func() int) {
 		c.SetOut(out)
 		c.Example = examples
 		usage := buffer.String()
-		for _, flags := range []*pflag.FlagSet{c.LocalFlags(), c.InheritedFlags()} {
-			usage = strings.Replace(usage, flags.FlagUsages(), flags.FlagUsagesWrapped(width()), 1)
-		}
+		own, inherited := c.LocalFlags(), c.InheritedFlags()
+		usage = strings.Replace(usage, "Flags:\n"+own.FlagUsages(), groupedUsages(own, width()), 1)
+		usage = strings.Replace(usage, inherited.FlagUsages(), inherited.FlagUsagesWrapped(width()), 1)
 		if examples != "" {
 			usage += "\nExamples:\n" + examples + "\n"
 		}
