@@ -66,11 +66,8 @@ func (v *liveView) open(c *cobra.Command) (_ *os.File, err error) {
 }
 
 func (v *liveView) consume(ctx context.Context, c *cobra.Command, started startedRun) error {
-	options := v.view.options(v.out)
+	options := v.view.options(v.out).Named(started.plan.ValueName)
 	options.ProbeCost = started.probeCost
-	if name := started.plan.KeyName(); name != "" {
-		options.By = "args." + name // the value may be called pid or comm
-	}
 	if started.Command() != nil { // it writes to the same terminal
 		options.Terminal = nil
 	}

@@ -38,7 +38,7 @@ func (f *viewFlags) bind(c *cobra.Command, kinds ...view.Kind) {
 	f.Kind = kinds[0]
 	all := new(cobra.Command).Flags()
 	all.DurationVarP(&f.Interval, "interval", "i", 0, "report each `DURATION` alone")
-	all.StringVar(&f.By, "by", "", "split each function's row by `KEY`: caller, stack, tid, pid, comm, ret or a value")
+	all.Var((*keyList)(&f.By), "by", "split rows by `KEY,...`: caller, stack, tid, pid, comm, cgroup, ret or a value")
 	all.IntVar(&f.Top, "top", 0, "show only the first `N` rows")
 	all.IntVar(&f.Depth, "depth", 0, "show only `N` levels of calls")
 	all.DurationVar(&f.Min, "min", 0, "hide calls shorter than `DURATION`")

@@ -2,8 +2,8 @@ package model
 
 // Needs is what an output asks of a run. It decides what the probes fetch, and what the pipeline does with that.
 type Needs struct {
-	// Key is an expression, as it was typed, by whose value the output splits its rows.
-	Key string
+	// Values are those that the output groups by or adds up.
+	Values []Expression
 	// Callers and Stacks ask for each hit's direct caller and its whole stack, with names.
 	Callers, Stacks bool
 	// Comms and Pids ask for the name and the process of each hit's thread.
@@ -20,3 +20,6 @@ type Needs struct {
 	// CountsUnfinished says that the output shows an unfinished call like any other, so that it counts towards a limit.
 	CountsUnfinished bool
 }
+
+// Expression is a value as it was typed, and the flag that it followed.
+type Expression struct{ Flag, Text string }

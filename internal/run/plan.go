@@ -23,7 +23,8 @@ type Plan struct {
 	// sites holds the probed files open. It is nil if the caller does.
 	sites   *target.Set
 	missing []error
-	keyName string
+	// valueNames has the name of each value in the needs, by its expression.
+	valueNames map[string]string
 	// user runs the command. Nil means that we do.
 	user *launch.User
 
@@ -38,8 +39,8 @@ func (p *Plan) Probes() []place.Probe { return p.layout.Probes }
 // Missing says why for each site of [Spec.Binary] that was named exactly and has no probe.
 func (p *Plan) Missing() []error { return p.missing }
 
-// KeyName returns the name that the value of the needs' Key has in hits.
-func (p *Plan) KeyName() string { return p.keyName }
+// ValueName returns the name that one of the needs' Values has in hits.
+func (p *Plan) ValueName(expression string) string { return p.valueNames[expression] }
 
 // Close closes the probed files. A run of the plan must be closed first.
 func (p *Plan) Close() {

@@ -36,7 +36,7 @@ func Prepare(spec Spec, facts host.Facts) (*Plan, Notes, error) {
 	if err != nil {
 		return nil, Notes{}, err
 	}
-	if err := plan.addKey(); err != nil {
+	if err := plan.addNeededValues(); err != nil {
 		return nil, Notes{}, err
 	}
 	placed, notes, err := Place(plan.spec, facts)
@@ -73,21 +73,21 @@ func newPlan(spec Spec, facts host.Facts) (*Plan, error) {
 	return plan, nil
 }
 
-// addKey adds the value by which the output splits its rows to those that are read.
-func (p *Plan) addKey() error {
-	if p.spec.Needs.Key == "" {
-		return nil
-	}
+// addNeededValues adds the values that the output groups by or adds up to those that are read.
+func (p *Plan) addNeededValues() error {
 	// The lists are still the caller's, so appending must copy them.
 	values := &p.spec.Values
 	values.Args, values.OfResults = slices.Clip(values.Args), slices.Clip(values.OfResults)
-	name, isResult, err := values.AddKey(p.spec.Needs.Key)
-	if err != nil {
-		return err
-	}
-	p.keyName = name
-	if isResult {
-		p.spec.Follow = max(p.spec.Follow, FollowFunctions)
+	p.valueNames = map[string]string{}
+	for _, needed := range p.spec.Needs.Values {
+		name, isResult, err := values.AddKey(needed.Flag, needed.Text)
+		if err != nil {
+			return err
+		}
+		p.valueNames[needed.Text] = name
+		if isResult {
+			p.spec.Follow = max(p.spec.Follow, FollowFunctions)
+		}
 	}
 	return nil
 }

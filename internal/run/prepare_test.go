@@ -51,8 +51,8 @@ func TestTheOutputsNeedsDecideWhatIsFetched(t *testing.T) {
 		{"which the kernel's text has anyway", Spec{Needs: model.Needs{Comms: true}, KernelText: true}, ""},
 		{"the caller", Spec{Needs: model.Needs{Callers: true}}, "caller"},
 		{"a stack", Spec{Needs: model.Needs{Stacks: true}}, "caller stack"},
-		{"a parameter as the key", Spec{Needs: model.Needs{Key: "n"}}, "n"},
-		{"the result as the key", Spec{Needs: model.Needs{Key: "ret"}}, "calls"},
+		{"a parameter as the key", Spec{Needs: model.Needs{Values: []model.Expression{{Text: "n"}}}}, "n"},
+		{"the result as the key", Spec{Needs: model.Needs{Values: []model.Expression{{Text: "ret"}}}}, "calls"},
 	} {
 		got := fetched(prepare(t, c.spec, "first"))
 		if strings.Contains(got, "calls") {
@@ -66,9 +66,9 @@ func TestTheOutputsNeedsDecideWhatIsFetched(t *testing.T) {
 
 func TestPrepareLeavesItsSpecAlone(t *testing.T) {
 	args := []string{"raw=arg1", "untouched"}
-	spec := Spec{Needs: model.Needs{Key: "n"}}
+	spec := Spec{Needs: model.Needs{Values: []model.Expression{{Text: "n"}}}}
 	spec.Values.Args = args[:1]
-	if name := prepare(t, spec, "first").KeyName(); name != "n" {
+	if name := prepare(t, spec, "first").ValueName("n"); name != "n" {
 		t.Errorf("the key is called %q", name)
 	}
 	if args[1] != "untouched" {

@@ -5,9 +5,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
-	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
-	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -18,6 +16,8 @@ const (
 	otherLabel = "(other)"
 	// noResult is the key of a call that is grouped by a result, and is untimed or unfinished.
 	noResult = "no result"
+	// cellBreak parts the cells of a key in text. Escaping keeps it out of them.
+	cellBreak = "\x00"
 )
 
 // keyTitle heads the column of a dimension.
@@ -39,6 +39,19 @@ func (textNotation) AppendStatus(dst []byte, _ string, _ *value.Value, _ *value.
 	return dst
 }
 
+// appendKeyText appends a cell for each part of a key. That of a stack is empty.
+func appendKeyText(dst []byte, key aggregate.Key) []byte {
+	for i, part := range key.Parts() {
+		if i > 0 {
+			dst = append(dst, cellBreak...)
+		}
+		if part.Kind != aggregate.Stack {
+			dst = appendPartText(dst, part)
+		}
+	}
+	return dst
+}
+
 func appendPartText(dst []byte, part aggregate.Part) []byte {
 	switch part.Kind {
 	case aggregate.Integer:
@@ -56,65 +69,4 @@ func appendPartText(dst []byte, part aggregate.Part) []byte {
 	default:
 		return append(dst, absentLabel...)
 	}
-}
-
-// jsonNotation spells a value as JSON, and its status as the object for arg_status.
-type jsonNotation struct{}
-
-func (jsonNotation) AppendValue(dst []byte, v *value.Value, slots *value.Slots) []byte {
-	return v.AppendJSON(dst, slots)
-}
-
-func (jsonNotation) AppendStatus(dst []byte, name string, v *value.Value, slots *value.Slots) []byte {
-	dst = v.AppendStatusJSON(append(dst, '{'), name, slots)
-	return append(dst, '}')
-}
-
-// appendPartJSON appends the members that the trace view has for the same property.
-func appendPartJSON(dst []byte, dimension *aggregate.Dimension, part aggregate.Part) []byte {
-	switch dimension.By {
-	case aggregate.ByTid:
-		return envelope.AppendTid(dst, int(part.Number))
-	case aggregate.ByPid:
-		return envelope.AppendPid(dst, int(part.Number))
-	case aggregate.ByComm:
-		return envelope.AppendComm(dst, part.Text)
-	case aggregate.ByCaller:
-		dst = append(dst, `,"caller":`...)
-		if part.Kind == aggregate.Missing {
-			return append(dst, "null"...)
-		}
-		return appendFrameJSON(dst, model.Frame{Address: part.Number, Func: part.Text})
-	default:
-		return appendValuePartJSON(dst, dimension.ValueName, part)
-	}
-}
-
-func appendValuePartJSON(dst []byte, name string, part aggregate.Part) []byte {
-	if name == aggregate.ResultName {
-		dst = appendPartValueJSON(append(dst, `,"ret":`...), part)
-	} else {
-		dst = envelope.AppendKey(append(dst, `,"args":{`...), name)
-		dst = append(appendPartValueJSON(dst, part), '}')
-	}
-	dst = append(dst, `,"arg_status":`...)
-	switch part.Kind {
-	case aggregate.Value:
-		return append(dst, part.Status...)
-	case aggregate.Missing:
-		dst = appendStatus(append(dst, '{'), name, "not at this site")
-	case aggregate.NoResult:
-		dst = appendStatus(append(dst, '{'), name, noResult)
-	default:
-		dst = append(dst, '{')
-	}
-	return append(dst, '}')
-}
-
-func appendPartValueJSON(dst []byte, part aggregate.Part) []byte {
-	if part.Kind == aggregate.Missing || part.Kind == aggregate.NoResult {
-		return append(dst, "null"...)
-	}
-	// An integer is the same in text, and any other value is already spelled as JSON.
-	return appendPartText(dst, part)
 }

@@ -48,7 +48,7 @@ func TestMarksAreInTheRow(t *testing.T) {
 		},
 		"count of the top row": {Options{Kind: Count, Top: 1}, []string{"and 2 more rows with 1 event and 1 approximate hit\n"}, nil},
 		"count by result": {
-			Options{Kind: Count, By: "ret"},
+			Options{Kind: Count, By: []string{"ret"}},
 			[]string{"<no result>"},
 			[]string{`"func":"jumper","ret":null,"arg_status":{"ret":"no result"}`},
 		},

@@ -16,8 +16,8 @@ type ranking struct {
 	view   *View
 	format *format
 	label  func(fn int) string
-	// by is nil without --by.
-	by *aggregate.Dimension
+	// by is empty without --by.
+	by []aggregate.Dimension
 	// timed is set in the latency view.
 	timed bool
 	// needsExits is false when a call can be counted at its entry.
@@ -44,13 +44,12 @@ func newRanking(v *View) (*ranking, error) {
 		timed:  v.options.Kind == Latency,
 	}
 	r.needsExits = r.timed || v.table.NeedsResult()
-	if v.options.By != "" {
-		by, err := aggregate.NewDimension(v.table, v.options.By)
-		if err != nil {
-			return nil, err
-		}
-		r.by = &by
-		r.needsExits = r.needsExits || by.NeedsExits
+	var err error
+	if r.by, err = v.options.Grouping().Dimensions(v.table); err != nil {
+		return nil, err
+	}
+	for _, dimension := range r.by {
+		r.needsExits = r.needsExits || dimension.NeedsExits
 	}
 	r.current = r.newTally()
 	if !v.options.JSON {
@@ -67,9 +66,7 @@ func (r *ranking) newTally() *tally {
 	if r.format.json {
 		query.Notation = jsonNotation{}
 	}
-	if r.by != nil {
-		query.Dimensions = []aggregate.Dimension{*r.by}
-	}
+	query.Dimensions = r.by
 	if r.timed {
 		query.MaxKeys = maxLatencyKeys
 		query.Slowest = slowestKept
@@ -233,20 +230,12 @@ func (r *ranking) top(t *tally, most int) (shown, rest []rankedRow) {
 	return rows[:most], rows[most:]
 }
 
-// spell returns a key as it is printed.
+// spell returns a key as it is printed: in JSON its members, and in text its cells with [cellBreak] between them.
 // Stacks are long, so they are spelled only as their rows are printed.
 func (r *ranking) spell(key aggregate.Key) string {
-	if r.byStack() {
-		return ""
-	}
 	var room [64]byte
-	shown := room[:0]
-	for _, part := range key.Parts() {
-		if r.format.json {
-			shown = appendPartJSON(shown, r.by, part)
-		} else {
-			shown = appendPartText(shown, part)
-		}
+	if r.format.json {
+		return string(appendKeyJSON(room[:0], r.by, key))
 	}
-	return string(shown)
+	return string(appendKeyText(room[:0], key))
 }

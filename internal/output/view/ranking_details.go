@@ -48,8 +48,10 @@ func (r *ranking) writeDetails(page *bytes.Buffer, t *tally, rows []rankedRow) {
 
 func (r *ranking) writeRowDetails(page *bytes.Buffer, t *tally, row rankedRow) {
 	title := r.rowName(row)
-	if r.by != nil && !r.byStack() {
-		title += ", " + keyTitle(r.by) + " " + row.keyText()
+	for i := range r.by {
+		if r.by[i].By != aggregate.ByStack {
+			title += ", " + keyTitle(&r.by[i]) + " " + row.keyText(i)
+		}
 	}
 	if all := row.sums.Counts.All(); all > row.count() {
 		title += fmt.Sprintf(" (the %d of %d calls that were timed)", row.count(), all)

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
@@ -31,11 +32,12 @@ func (r *ranking) rowName(row rankedRow) string {
 	return name
 }
 
-func (r rankedRow) keyText() string {
+// keyText returns the cell for one of the keys.
+func (r rankedRow) keyText(dimension int) string {
 	if r.sums.Other {
 		return otherLabel
 	}
-	return r.key
+	return strings.Split(r.key, cellBreak)[dimension]
 }
 
 // writeText writes a table, then what it leaves out, then for latency the details of its first rows.
@@ -103,6 +105,11 @@ func (r *ranking) writeTable(page *bytes.Buffer, t *tally, rows []rankedRow, p p
 		})
 	}
 	columns.add(table.Left("FUNCTION"), r.rowName)
+	for i := range r.by {
+		if r.by[i].By != aggregate.ByStack {
+			columns.add(table.Left(text.Escape(keyTitle(&r.by[i]))), func(row rankedRow) string { return row.keyText(i) })
+		}
+	}
 	if r.byStack() {
 		var plain bytes.Buffer
 		if err := columns.write(&plain); err != nil {
@@ -110,9 +117,6 @@ func (r *ranking) writeTable(page *bytes.Buffer, t *tally, rows []rankedRow, p p
 		}
 		r.writeWithStacks(page, plain.Bytes(), t, rows)
 		return nil
-	}
-	if r.by != nil {
-		columns.add(table.Left(text.Escape(keyTitle(r.by))), rankedRow.keyText)
 	}
 	return columns.write(page)
 }

@@ -47,7 +47,7 @@ func TestStacksInJSON(t *testing.T) {
 			`,{"func":"main","path":"/bin/app","file":"/src/app.c","line":20,"inlined":false}]`
 		cut = `"file":null,"line":null,"inlined":false}],"stack_status":"no unwind table"`
 	)
-	for _, options := range []Options{{Kind: Trace, Stack: true, JSON: true}, {Kind: Count, By: "stack", JSON: true}} {
+	for _, options := range []Options{{Kind: Trace, Stack: true, JSON: true}, {Kind: Count, By: []string{"stack"}, JSON: true}} {
 		got, _ := show(t, unwound(Points("f")), options, hitsWith(wholeStack(), cutStack())...)
 		for _, want := range []string{whole, cut} {
 			if !strings.Contains(got, want) {
@@ -66,7 +66,7 @@ func TestCountByStack(t *testing.T) {
 	moved.Frames()[2].Address = 0x7000
 	otherLine := Unwound(model.StackWhole, "f:3", "g:11:inlined", "main:20")
 	records := hitsWith(cutStack(), wholeStack(), moved, otherLine, wholeStack(), cutStack())
-	got, _ := show(t, unwound(Points("f")), Options{Kind: Count, By: "stack"}, records...)
+	got, _ := show(t, unwound(Points("f")), Options{Kind: Count, By: []string{"stack"}}, records...)
 	same(t, got, `
 COUNT  FUNCTION
     3  f  app.c:3
@@ -90,7 +90,7 @@ func TestLatencyByStack(t *testing.T) {
 		entry := Fetched{Time: begin + start*1000, Tid: 100, SP: 900}
 		records = append(records, entry.RecordWith(stack), at(start+1+uint64(i), 100, 1, 900, 0))
 	}
-	got, _ := show(t, unwound(Pairs("f")), Options{Kind: Latency, By: "stack", Top: 1}, records...)
+	got, _ := show(t, unwound(Pairs("f")), Options{Kind: Latency, By: []string{"stack"}, Top: 1}, records...)
 	const stack = "f  app.c:3\n         g  app.c:10 (inlined)\n         main  app.c:20\n"
 	for _, want := range []string{"2.00µs  " + stack + "and 1 more row", "\n\n" + stack} {
 		if !strings.Contains(got, want) {
@@ -105,7 +105,7 @@ func TestCountByStackLosesNoHitToItsBounds(t *testing.T) {
 	for i := range hits {
 		stacks = append(stacks, Unwound(model.StackWhole, "f", "caller"+strconv.Itoa(i)))
 	}
-	got, summary := show(t, unwound(Points("f")), Options{Kind: Count, By: "stack"}, hitsWith(stacks...)...)
+	got, summary := show(t, unwound(Points("f")), Options{Kind: Count, By: []string{"stack"}}, hitsWith(stacks...)...)
 	fields := strings.Fields(got)
 	if fields[4] != otherLabel {
 		t.Fatalf("the first row is not that of the other stacks:\n%s", got)

@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
@@ -37,7 +38,9 @@ type Options struct {
 	// Interval has count and latency report each interval alone.
 	Interval time.Duration
 	// By splits the rows of count and latency. See [aggregate.ParseBy].
-	By string
+	By []string
+	// Sum and Hist are the integers that count adds up and draws the distribution of, or "".
+	Sum, Hist string
 	// Top is the most rows that count and latency print; 0 is all.
 	Top int
 	// Depth and Min hide the deeper and the shorter calls of a graph. Its totals still cover them.
@@ -49,25 +52,34 @@ type Options struct {
 	ProbeCost time.Duration
 }
 
+// Grouping returns the options that say how events are added up.
+func (o Options) Grouping() aggregate.Grouping {
+	return aggregate.Grouping{By: o.By, Sum: o.Sum, Hist: o.Hist}
+}
+
+// Named returns the options for a live run, which has given each expression a name.
+func (o Options) Named(nameOf func(expression string) string) Options {
+	named := o.Grouping().Named(nameOf)
+	o.By, o.Sum, o.Hist = named.By, named.Sum, named.Hist
+	return o
+}
+
 // ByStack reports whether the rows are split by stack.
-func (o Options) ByStack() bool { return o.By == aggregate.ByStack.String() }
+func (o Options) ByStack() bool { return o.Grouping().Has(aggregate.ByStack) }
 
 // Needs says what a run must fetch for the view.
 func (o Options) Needs() model.Needs {
-	by, typed := aggregate.ParseBy(o.By)
-	byThread := by == aggregate.ByComm || by == aggregate.ByTid || by == aggregate.ByPid
-	return model.Needs{
-		Key:              typed,
-		Callers:          o.Caller || by == aggregate.ByCaller,
-		Stacks:           o.Stack || o.ByStack(),
-		Comms:            o.Kind != Count || byThread,
-		Pids:             o.Kind != Count && o.JSON || by == aggregate.ByPid,
-		Calls:            o.Kind != Count,
-		LoneExits:        o.Kind == Trace || o.Kind == Graph,
-		BareExits:        o.Kind == Latency,
-		ProbeCost:        o.Kind == Latency,
-		CountsUnfinished: o.Kind == Count,
-	}
+	needs := o.Grouping().Needs()
+	needs.Callers = needs.Callers || o.Caller
+	needs.Stacks = needs.Stacks || o.Stack
+	needs.Comms = needs.Comms || o.Kind != Count
+	needs.Pids = needs.Pids || o.Kind != Count && o.JSON
+	needs.Calls = o.Kind != Count
+	needs.LoneExits = o.Kind == Trace || o.Kind == Graph
+	needs.BareExits = o.Kind == Latency
+	needs.ProbeCost = o.Kind == Latency
+	needs.CountsUnfinished = o.Kind == Count
+	return needs
 }
 
 // body is what differs between the kinds.
@@ -188,7 +200,7 @@ func (v *View) Summary() Summary {
 	if v.unkeyed > 0 {
 		s.Lines = append(s.Lines, fmt.Sprintf(
 			"%s went to rows marked %s, as --by %s took too many values; narrow it with --filter",
-			text.Count(v.unkeyed, noun), otherLabel, v.options.By))
+			text.Count(v.unkeyed, noun), otherLabel, strings.Join(v.options.By, ",")))
 	}
 	return s
 }

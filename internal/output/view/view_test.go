@@ -146,16 +146,16 @@ func TestCount(t *testing.T) {
 		"caller": "COUNT  FUNCTION  CALLER\n    4  eval      main\n    2  parse     main\n",
 		"ret":    "COUNT  FUNCTION  ret\n    1  eval      20\n    1  eval      30\n    1  eval      90\n    1  eval      <no result>\n    1  parse     -2\n    1  parse     <no result>\n",
 	} {
-		got, _ := show(t, Pairs("parse", "eval"), Options{Kind: Count, By: by}, program()...)
+		got, _ := show(t, Pairs("parse", "eval"), Options{Kind: Count, By: strings.Fields(by)}, program()...)
 		same(t, got, want)
 	}
-	_, err := pipeline.New(Points("f"), names, New(nil, Options{Kind: Count, By: "m"}), 0)
+	_, err := pipeline.New(Points("f"), names, New(nil, Options{Kind: Count, By: []string{"m"}}), 0)
 	same(t, err.Error(), `these events have no value "m"; --by takes caller, tid, pid, comm, stack, n, s`)
 }
 
 func TestCountByInterval(t *testing.T) {
 	records := []*model.Record{at(0, 1, 0, 0, 5), at(999_999, 1, 0, 0, 5), {Time: begin + second, Lost: 4}, at(2e6, 1, 0, 0, 6)}
-	got, _ := show(t, Points("f"), Options{Kind: Count, Interval: time.Second, By: "n", JSON: true}, records...)
+	got, _ := show(t, Points("f"), Options{Kind: Count, Interval: time.Second, By: []string{"n"}, JSON: true}, records...)
 	same(t, got, `
 {"path":"/bin/app","func":"f","args":{"n":5},"arg_status":{},"count":2,"time_ns":11000000000,"interval_ns":1000000000,"lost":0}
 {"type":"lost","count":4,"time_ns":12000000000,"interval_ns":1000000000}
@@ -179,7 +179,7 @@ func TestCountBoundsItsKeys(t *testing.T) {
 	for n := range int64(maxCountKeys + 10) {
 		records = append(records, at(0, 1, 0, 0, n))
 	}
-	got, summary := show(t, Points("f"), Options{Kind: Count, By: "n", Top: 2}, records...)
+	got, summary := show(t, Points("f"), Options{Kind: Count, By: []string{"n"}, Top: 2}, records...)
 	same(t, got, "COUNT  FUNCTION  n\n   10  f         (other)\n    1  f         0\nand 65535 more rows with 65535 events\n")
 	if !strings.HasPrefix(summary.Lines[1], "10 events went to rows marked (other)") {
 		t.Error(summary.Lines)
@@ -281,7 +281,7 @@ var workloads = []struct {
 	{"calls", Pairs("f"), Options{Kind: Trace}},
 	{"calls-json", Pairs("f"), Options{Kind: Trace, JSON: true}},
 	{"count", Points("f", "g"), Options{Kind: Count}},
-	{"count-by", Points("f", "g"), Options{Kind: Count, By: "s"}},
+	{"count-by", Points("f", "g"), Options{Kind: Count, By: []string{"s"}}},
 	{"latency", Pairs("f"), Options{Kind: Latency}},
 	{"graph", Pairs("f"), Options{Kind: Graph}},
 }

@@ -2,10 +2,10 @@ package compile
 
 import "slices"
 
-// AddKey makes sure that the expression of --by is read, and returns the name that its value has.
+// AddKey makes sure that the expression of a flag such as --by is read, and returns the name that its value has.
 // With onReturn it concerns a result, so calls must be followed.
-func (r *Request) AddKey(typed string) (name string, onReturn bool, err error) {
-	key, err := parseNamed("--by", typed)
+func (r *Request) AddKey(flag, typed string) (name string, onReturn bool, err error) {
+	key, err := parseNamed(flag, typed)
 	if err != nil {
 		return "", false, err
 	}
@@ -19,7 +19,9 @@ func (r *Request) AddKey(typed string) (name string, onReturn bool, err error) {
 		r.Results = true
 	case onReturn:
 		r.Results = true
-		r.OfResults = append(r.OfResults, typed)
+		if !slices.Contains(r.OfResults, typed) {
+			r.OfResults = append(r.OfResults, typed)
+		}
 	case !slices.Contains(r.Args, typed):
 		r.Args = append(r.Args, typed)
 	}

@@ -155,7 +155,7 @@ func TestKeys(t *testing.T) {
 		{nil, "ret->id", "ret->id", true, nil},
 	} {
 		r := Request{Args: c.args}
-		name, onReturn, err := r.AddKey(c.key)
+		name, onReturn, err := r.AddKey("--by", c.key)
 		if err != nil {
 			t.Fatalf("%+v: %v", c, err)
 		}
@@ -169,7 +169,7 @@ func TestKeys(t *testing.T) {
 			t.Errorf("%+v: the arguments are %q", c, r.Args)
 		}
 	}
-	if _, _, err := new(Request).AddKey("arg1:strng"); err == nil || !strings.Contains(err.Error(), "--by") {
+	if _, _, err := new(Request).AddKey("--by", "arg1:strng"); err == nil || !strings.Contains(err.Error(), "--by") {
 		t.Errorf("a mistake in a key gave %v", err)
 	}
 }

@@ -98,7 +98,7 @@ func TestReplayGivesWhatLiveGives(t *testing.T) {
 	file := record(t, 200, Options{ProbeCost: 40})
 	for _, options := range []view.Options{
 		{Kind: view.Trace, Caller: true, Stack: true}, {Kind: view.Trace, JSON: true, Stack: true},
-		{Kind: view.Count, By: "caller", Interval: 300 * time.Millisecond}, {Kind: view.Count, By: "pid", JSON: true},
+		{Kind: view.Count, By: []string{"caller"}, Interval: 300 * time.Millisecond}, {Kind: view.Count, By: []string{"pid"}, JSON: true},
 		{Kind: view.Latency}, {Kind: view.Graph},
 	} {
 		var live strings.Builder
@@ -276,7 +276,7 @@ func TestNamesStayBounded(t *testing.T) {
 	if err := w.Close(model.End{}); err != nil {
 		t.Fatal(err)
 	}
-	got, err := report(file.Bytes(), view.Options{Kind: view.Count, By: "caller"})
+	got, err := report(file.Bytes(), view.Options{Kind: view.Count, By: []string{"caller"}})
 	if err != nil || !strings.Contains(got, fmt.Sprint(threads, "  f         caller\n")) || len(writer.stored.tasks) > threads/2 {
 		t.Error(err, got, len(writer.stored.tasks))
 	}
@@ -310,7 +310,7 @@ func FuzzChunks(f *testing.F) {
 	f.Fuzz(func(t *testing.T, head, data string) {
 		crafted := craft(kindHead, head, kindData, data)
 		for _, options := range []view.Options{
-			{Kind: view.Trace, JSON: true, Stack: true}, {Kind: view.Count, By: "n", Interval: time.Second}, {Kind: view.Latency}, {Kind: view.Graph},
+			{Kind: view.Trace, JSON: true, Stack: true}, {Kind: view.Count, By: []string{"n"}, Interval: time.Second}, {Kind: view.Latency}, {Kind: view.Graph},
 		} {
 			got, err := report(crafted, options)
 			if err == nil || strings.ContainsRune(got, '\x1b') {
