@@ -18,7 +18,7 @@ type prototype struct {
 	params []namedExpr
 }
 
-// prototype returns that of a C library function, or nil. It is preferred to the library's DWARF, which
+// prototype returns that of a C library function or its replacement, or nil. It is preferred to libc's DWARF, which
 // has no parameters for assembly, gives internal names, and would show the insides of FILE and DIR.
 func (c *compiler) prototype() *prototype {
 	if !c.where.AtEntry {
@@ -26,7 +26,8 @@ func (c *compiler) prototype() *prototype {
 	}
 	for line := range strings.Lines(libcPrototypes) {
 		names, rest, _ := strings.Cut(line, " ")
-		if strings.Contains(names, c.where.Name) && slices.Contains(strings.Split(names, ","), c.where.Name) && c.inLibc() {
+		isListed := strings.Contains(names, c.where.Name) && slices.Contains(strings.Split(names, ","), c.where.Name)
+		if isListed && (c.inLibc() || c.replacesLibc()) {
 			if c.inMusl() { // its file offsets have 64 bits on every machine
 				rest = strings.ReplaceAll(rest, "off_t", "s64")
 			}

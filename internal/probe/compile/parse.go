@@ -47,6 +47,8 @@ func (e *expr) isChain() bool {
 type namedExpr struct {
 	name string
 	expr *expr
+	// site, unless "", says at which sites alone the value is read.
+	site string
 }
 
 // parser reads one flag's value. After a mistake it reads nothing more, and err says what that was.
@@ -134,7 +136,7 @@ func (p *parser) name() string {
 
 func parseArg(typed string) (namedExpr, error) { return parseNamed("--arg", typed) }
 
-// parseNamed reads [NAME=]EXPR[:TYPE]. Without a name, the expression is its own.
+// parseNamed reads [NAME=]EXPR[:TYPE][@SITE]. Without a name, the expression is its own.
 func parseNamed(flag, typed string) (namedExpr, error) {
 	p := newParser(flag, typed)
 	name := p.word()
@@ -148,7 +150,8 @@ func parseNamed(flag, typed string) (namedExpr, error) {
 			name = e.operand.source
 		}
 	}
-	return namedExpr{name, e}, p.end()
+	site := p.site()
+	return namedExpr{name, e, site}, p.end()
 }
 
 // finish records the text that an expression was read from.

@@ -46,7 +46,7 @@ func (r Request) parse() (p parsedRequest, err error) {
 		if err != nil {
 			return p, err
 		}
-		if slices.ContainsFunc(p.args, func(other namedExpr) bool { return other.name == arg.name }) {
+		if slices.ContainsFunc(p.args, func(other namedExpr) bool { return other.name == arg.name && other.site == arg.site }) {
 			return p, syntaxf("two values are called %s; name one with --arg NAME=EXPR", arg.name)
 		}
 		p.args = append(p.args, arg)

@@ -71,6 +71,9 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 	if err := opts.Values.Check(); err != nil {
 		return nil, err
 	}
+	if err := checkTiedValues(opts.Values, sites); err != nil {
+		return nil, err
+	}
 	placer := NewPlacer(opts)
 	p := &Placement{}
 	placer.hasEntry = slices.ContainsFunc(sites, func(site target.Site) bool { return site.Kind == target.Entry })

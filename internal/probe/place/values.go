@@ -3,6 +3,7 @@ package place
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/diag"
@@ -32,9 +33,30 @@ func (p *Probe) FuncName() string {
 	return p.Site.Name
 }
 
+func whereOf(site *target.Site) compile.Where {
+	return compile.Where{
+		File: site.File.File, Func: site.Func, Name: site.Name, Address: site.Address,
+		AtEntry: site.Kind == target.Entry, Inline: site.Inline, USDT: site.USDT,
+	}
+}
+
+// request returns what was asked for, without the values that are tied to other sites.
+func (w siteWork) request() compile.Request { return w.opts.Values.At(whereOf(w.site)) }
+
+// checkTiedValues refuses a value that is tied to a site which the run lacks, as it would never be read.
+func checkTiedValues(values compile.Request, sites []target.Site) error {
+	for _, name := range values.Sites() {
+		if !slices.ContainsFunc(sites, func(site target.Site) bool { return whereOf(&site).Is(name) }) {
+			return diag.Failf("a value is for @%s, but no such site is traced", name).
+				Hintf("write the site's name after the @, as in size=arg1@%s", sites[0].Name)
+		}
+	}
+	return nil
+}
+
 // args compiles what is read when the site is reached. A value that only other sites have is left out here.
 func (w siteWork) args() (*compile.Compiled, error) {
-	request := w.opts.Values
+	request := w.request()
 	request.Results = w.opts.Follow // for the advice in errors
 	if !request.Auto && len(request.Args) == 0 && request.Filter == "" {
 		return &compile.Compiled{}, nil
@@ -54,7 +76,7 @@ func (w siteWork) args() (*compile.Compiled, error) {
 
 // argsOfSite returns those of the values asked for that this site has, and remembers which it lacks.
 func (w siteWork) argsOfSite() (args []string) {
-	for _, arg := range w.opts.Values.Args {
+	for _, arg := range w.request().Args {
 		alone := compile.Request{Args: []string{arg}, Results: w.opts.Follow, StringSize: w.opts.Values.StringSize}
 		_, err := w.compile(compile.Args, alone)
 		if err == nil {
@@ -71,7 +93,7 @@ func (w siteWork) argsOfSite() (args []string) {
 
 // results compiles what is read when the function returns.
 func (w siteWork) results() (*compile.Compiled, error) {
-	request := w.opts.Values
+	request := w.request()
 	if w.site.Return && request.FiltersArgs() {
 		return nil, diag.Failf("a return alone cannot be filtered by arguments").
 			Hintf("use --return instead of %%return")
@@ -94,11 +116,9 @@ func (w siteWork) compile(with compileFunc, request compile.Request) (*compile.C
 	if err != nil {
 		w.placer.note("The debug information of %s is not used: %v.", w.site.File.Path(), err)
 	}
-	compiled, err := with(compile.Where{
-		File: w.site.File.File, Debug: debug, Code: w.program,
-		Func: w.site.Func, Name: w.site.Name, Address: w.site.Address,
-		AtEntry: w.site.Kind == target.Entry, Inline: w.site.Inline, USDT: w.site.USDT,
-	}, request)
+	where := whereOf(w.site)
+	where.Debug, where.Code = debug, w.program
+	compiled, err := with(where, request)
 	if err != nil {
 		return nil, err
 	}
