@@ -19,6 +19,10 @@ const (
 // goTable is the function table that the Go runtime keeps for tracebacks, which stripping leaves in place.
 type goTable struct {
 	order binary.ByteOrder
+	magic uint32
+	// address is the table's own, and namesAddress that of its names.
+	address, namesAddress Address
+
 	names *region
 	count int
 	// text is what function entries are relative to.
@@ -124,6 +128,7 @@ func (f *File) parseGoTable(at Address) *goTable {
 		return nil
 	}
 	g.count, g.names = int(count), newRegion(r, int64(names), int64(namesEnd-names))
+	g.magic, g.address, g.namesAddress = magic, at, at+Address(names)
 	g.records.r = io.NewSectionReader(r, int64(functab), r.Size()-int64(functab))
 	g.functab = make([]byte, functabSize)
 	if _, err := g.records.r.ReadAt(g.functab, 0); err != nil {
@@ -146,9 +151,17 @@ func (f *File) parseGoTable(at Address) *goTable {
 // linked in.
 const goTextField = 22
 
-// goModuleField reads a pointer from the runtime's moduledata, or returns 0. That structure begins with pointers to
-// the table and to its names.
+// goModuleField reads a pointer from the runtime's moduledata, or returns 0.
 func (f *File) goModuleField(table, names, field Address) Address {
+	if fields := f.goModuleFields(table, names, field, 1); fields != nil {
+		return fields[0]
+	}
+	return 0
+}
+
+// goModuleFields reads count words of the runtime's moduledata, the first of which is a pointer, or returns nil.
+// That structure begins with pointers to the table and to its names.
+func (f *File) goModuleFields(table, names, first, count Address) (fields []Address) {
 	word := Address(f.wordSize())
 	// In a PIE, some linkers leave pointers to the loader and store zeros.
 	relocated := map[Address]Address{}
@@ -158,15 +171,17 @@ func (f *File) goModuleField(table, names, field Address) Address {
 		}
 		return f.pointerAt(at)
 	}
-	var value Address
 	isModule := func(at Address) bool {
-		if pointer(at) == table && pointer(at+word) == names {
-			value = pointer(at + field*word)
+		if pointer(at) != table || pointer(at+word) != names || pointer(at+first*word) == 0 {
+			return false
 		}
-		return value != 0
+		for i := range count {
+			fields = append(fields, pointer(at+(first+i)*word))
+		}
+		return true
 	}
 	if s := f.elf.Section(".go.module"); s != nil && isModule(Address(s.Addr)) {
-		return value
+		return fields
 	}
 	var module Address
 	_ = f.EachRelocation(func(r Relocation) { // one that cannot be read is not found
@@ -176,12 +191,12 @@ func (f *File) goModuleField(table, names, field Address) Address {
 	})
 	if module != 0 {
 		_ = f.EachRelocation(func(r Relocation) {
-			if r.Addend != 0 && r.At >= module && r.At <= module+field*word {
+			if r.Addend != 0 && r.At >= module && r.At < module+(first+count)*word {
 				relocated[r.At] = r.Addend
 			}
 		})
 		if isModule(module) {
-			return value
+			return fields
 		}
 	}
 	needle := make([]byte, 8)
@@ -191,7 +206,7 @@ func (f *File) goModuleField(table, names, field Address) Address {
 		f.elf.ByteOrder.PutUint64(needle, uint64(table))
 	}
 	f.searchData(needle[:word], elf.PF_W, isModule)
-	return value
+	return fields
 }
 
 func (g *goTable) field(i int) uint64 {
