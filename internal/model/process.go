@@ -6,6 +6,9 @@ type ProcessEventKind string
 const (
 	// Exec means that a process began a new program, so none of its open calls can return.
 	Exec ProcessEventKind = "exec"
+	// Fork means that a process is new, and Exit that one of its threads has ended. Only a run on a heap has them.
+	Fork ProcessEventKind = "fork"
+	Exit ProcessEventKind = "exit"
 	// Escape means that the kernel took the probes off a traced process, which ran on unseen.
 	Escape ProcessEventKind = "escaped"
 	// Untracked means that the run could not tell what became of its processes, so hits may be missing.
@@ -17,6 +20,7 @@ type ProcessEvent struct {
 	Kind ProcessEventKind
 	Time uint64
 	// Pid is the process in our PID namespace, and RawTid the common_pid of its main thread. Both are 0 if unknown.
+	// At an [Exit], RawTid is that of the thread which ended.
 	Pid    int
 	RawTid int
 }

@@ -60,7 +60,9 @@ func (t *Table) ShowsStack() func(*Probe) bool {
 	}
 	return func(p *Probe) bool {
 		switch p.Role {
-		case RoleHit, RoleEntry, RoleReturn:
+		case RoleHit:
+			return t.Stacks && !t.Heap // nobody asks who freed a block
+		case RoleEntry, RoleReturn:
 			return t.Stacks
 		case RoleRet, RoleJump:
 			return t.Stacks && endsAlone

@@ -43,6 +43,8 @@ type Table struct {
 	Calls bool
 	// Stacks says that hits have stacks.
 	Stacks bool
+	// Heap says that the probes are on all of an allocator's functions, with the values that heap.go names.
+	Heap bool
 	// Parsed says that every record comes [Parsed], so that there are no formats.
 	Parsed bool
 }

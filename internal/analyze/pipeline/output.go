@@ -5,7 +5,8 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// An Output takes a run as hits and calls. It may also be a [calls.Starter], a [calls.Nester] or a [Recorder].
+// An Output takes a run as hits and calls. It may also be a [calls.Starter], a [calls.Nester],
+// a [ProcessWatcher] or a [Recorder].
 type Output interface {
 	// Needs is asked before a live run is planned, to decide what its probes fetch.
 	// It is asked again after Begin, when an output that has seen the table may find that it needs Calls.
@@ -33,6 +34,11 @@ type Progress interface {
 	Full() bool
 }
 
+// A ProcessWatcher is an [Output] that also takes the news of processes, after the calls that it ended.
+type ProcessWatcher interface {
+	Process(model.ProcessEvent) error
+}
+
 // A Recorder is an [Output] that also stores what its hits were made from, so that they can be made again.
 type Recorder interface {
 	// Remember returns names that answer as the given ones do, and keep their answers.
@@ -41,7 +47,7 @@ type Recorder interface {
 	Stack(model.ProbeStack)
 	// Record and Process follow the hits and calls that they led to. The raw material of stacks is not for keeping.
 	Record(*model.Record) error
-	Process(model.ProcessEvent) error
+	ProcessWatcher
 }
 
 // Discard is the [Output] that ignores everything. An output that cares for little embeds it.

@@ -32,6 +32,7 @@ func New(table *model.Table, names model.Names, output Output, limit uint64) (*P
 	if recorder, ok := output.(Recorder); ok {
 		s.recorder, decoderNames = recorder, recorder.Remember(names)
 	}
+	s.watcher, _ = output.(ProcessWatcher)
 	var err error
 	if s.decoder, err = decode.New(table, decoderNames); err != nil {
 		return nil, err

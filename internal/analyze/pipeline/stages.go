@@ -15,8 +15,9 @@ type stages struct {
 	stacks       *stacks.Maker
 	pairer       *calls.Pairer
 	limiter      limiter
-	// recorder is nil unless the output is one.
+	// recorder and watcher are nil unless the output is one.
 	recorder Recorder
+	watcher  ProcessWatcher
 	// record is the one that is being decoded.
 	record *model.Record
 	// now is the time up to which everything has come this far.
@@ -37,8 +38,8 @@ func (s *stages) Record(record *model.Record) error {
 func (s *stages) Process(event model.ProcessEvent) error {
 	s.now = max(s.now, event.Time)
 	err := s.decoder.Process(event, s.afterDecoder)
-	if s.recorder != nil {
-		if failed := s.recorder.Process(event); failed != nil {
+	if s.watcher != nil {
+		if failed := s.watcher.Process(event); failed != nil {
 			return failed
 		}
 	}

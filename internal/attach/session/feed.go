@@ -105,6 +105,10 @@ func (f *feed) pass(news procs.Happening) error {
 	switch {
 	case news.Kind == procs.Execed && f.followsCalls:
 		event.Kind = model.Exec
+	case news.Kind == procs.Forked:
+		event.Kind = model.Fork
+	case news.Kind == procs.ThreadExited:
+		event.Kind, event.RawTid = model.Exit, f.names.rawTid(news.Tid)
 	case news.Kind == procs.Escaped, news.Kind == procs.Overflowed:
 		event.Kind = f.backend.Recover(news)
 	}

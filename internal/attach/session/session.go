@@ -96,6 +96,9 @@ func (s *Session) setUp(ctx context.Context) error {
 	if err := s.armSkippingRefused(ctx); err != nil {
 		return err
 	}
+	if err := s.watchHeaps(); err != nil {
+		return err
+	}
 	s.warnOfDebugger()
 	if err := s.raiseSemaphores(); err != nil {
 		return err

@@ -24,6 +24,9 @@ const (
 	Escaped
 	// Overflowed means that some of the others may have gone unreported.
 	Overflowed
+	// Forked means that a process is new, and ThreadExited that one of its threads has ended. See [Family.ReportLives].
+	Forked
+	ThreadExited
 )
 
 // Happening is something that happened to a process at a CLOCK_MONOTONIC time.
@@ -31,6 +34,8 @@ type Happening struct {
 	Kind HappeningKind
 	Time uint64
 	Pid  int
+	// Tid is set for [ThreadExited].
+	Tid int
 }
 
 // A Family follows the processes of a scope through their execs, and knows whether any is left, even one whose
@@ -53,6 +58,7 @@ type Family struct {
 	// escapees holds the processes that Readmit has yet to be called for.
 	escapees     []int
 	readmissions int
+	reportsLives bool
 	// lineage is nil unless the family came from [WatchLineage].
 	lineage *lineage
 }
@@ -141,7 +147,19 @@ func (f *Family) apply(c *change) {
 		delete(f.unmapped, c.pid)
 		f.events = append(f.events, Happening{Kind: Escaped, Time: c.time, Pid: c.pid})
 		f.escapees = append(f.escapees, c.pid)
+	case !f.reportsLives:
+	case c.kind == forked && c.tid == c.pid:
+		f.events = append(f.events, Happening{Kind: Forked, Time: c.time, Pid: c.pid})
+	case c.kind == exited:
+		f.events = append(f.events, Happening{Kind: ThreadExited, Time: c.time, Pid: c.pid, Tid: c.tid})
 	}
+}
+
+// ReportLives adds forks and exits to the events from now on. They are many, and few runs need them.
+func (f *Family) ReportLives() {
+	f.mu.Lock()
+	defer f.mu.Unlock()
+	f.reportsLives = true
 }
 
 // Take returns the events since the last call, in order, and the time up to which there are no others.

@@ -26,6 +26,8 @@ type Options struct {
 	BareExits bool
 	// Stacks says that hits have stacks. Those that need none get events of their own, as copying one is dear.
 	Stacks bool
+	// Heap says that the probes are an allocator's. See [model.Table].
+	Heap bool
 	// Unshared gives each probe its own event, for kernels without immediates.
 	Unshared bool
 	// Host is the machine on which the events will be defined. Nil stands for [host.Cautious].
@@ -83,7 +85,7 @@ func (l *Layout) Files() []*elfsym.File {
 func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 	opts.Host = host.OrCautious(opts.Host)
 	layout := &Layout{Group: group, Table: tableOf(probes), Probes: probes}
-	layout.Table.Stacks = opts.Stacks
+	layout.Table.Stacks, layout.Table.Heap = opts.Stacks, opts.Heap
 	// The end of a call is all that is shown of one whose start is not.
 	opts.BareExits = opts.BareExits && !slices.ContainsFunc(probes, func(p place.Probe) bool { return p.Role == model.RoleStart })
 	spots := findSpots(probes)

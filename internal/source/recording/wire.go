@@ -28,6 +28,7 @@ type wireTable struct {
 	FiltersResults bool        `json:"filters_results,omitempty"`
 	Calls          bool        `json:"calls,omitempty"`
 	Stacks         bool        `json:"stacks,omitempty"`
+	Heap           bool        `json:"heap,omitempty"`
 	// Sites is what version 1 calls the probes.
 	Sites []wireProbe `json:"sites,omitempty"`
 }
@@ -140,7 +141,7 @@ func tableToWire(t *model.Table) *wireTable {
 		Formats:   slices.DeleteFunc(slices.Clone(t.Formats), describesStacks),
 		Funcs:     convert(t.Funcs, func(f model.Func) wireFunc { return wireFunc(f) }),
 		Probes:    convert(t.Probes, probeToWire),
-		Filtered:  t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks,
+		Filtered:  t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
 	}
 }
 
@@ -156,7 +157,7 @@ func tableFromWire(t *wireTable) *model.Table {
 		Formats:   t.Formats,
 		Funcs:     convert(t.Funcs, func(f wireFunc) model.Func { return model.Func(f) }),
 		Probes:    convert(t.Probes, probeFromWire),
-		Filtered:  t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks,
+		Filtered:  t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
 	}
 }
 
