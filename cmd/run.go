@@ -94,6 +94,9 @@ func (f *runFlags) run(c *cobra.Command, args []string, to consumer) error {
 	if spec.StackKB != 0 && !spec.Needs.Stacks {
 		return usagef("--stack-size needs stacks: add --stack, --by stack or the --format of a flame graph")
 	}
+	if spec.Needs.Stacks {
+		spareProcessors()
+	}
 	interrupted, command, err := f.trace(c, spec, to)
 	switch {
 	case !spec.Scope.HasCommand():

@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"os"
 	"runtime"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -134,9 +135,11 @@ func (r *Reader) runAhead(ctx context.Context, emit func(*model.Record) error, i
 
 // takePriority has the kernel run this goroutine promptly on a busy machine. Its thread ends when it does.
 func takePriority() {
-	const niceness = -15
+	// From Linux 6.12 on, a waking thread takes the CPU at once only from one that has a longer time slice.
+	const niceness, timeSlice = -20, 100 * time.Microsecond
 	runtime.LockOSThread()
-	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), niceness) // without it, more may be lost, and is counted
+	urgent := unix.SchedAttr{Nice: niceness, Runtime: uint64(timeSlice)}
+	_ = unix.SchedSetAttr(0, &urgent, 0) // without it, more may be lost, and is counted
 }
 
 // drain passes on what is left in the queue, once the producer has stopped.

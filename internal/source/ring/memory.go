@@ -56,7 +56,7 @@ func (b Buffers) Fit() (kilobytes int, err error) {
 
 // sampledBufferKB is the default where records have samples. It needs to last only until they are read ahead.
 func sampledBufferKB(cpus int) int {
-	const totalKB, leastKB, mostKB = 16 << 10, 1 << 10, 8 << 10
+	const totalKB, leastKB, mostKB = 32 << 10, 2 << 10, 8 << 10
 	size := mostKB
 	for size > leastKB && size*cpus > totalKB {
 		size /= 2

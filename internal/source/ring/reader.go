@@ -36,6 +36,8 @@ const (
 	// commitMargin allows for records that are stamped but not yet readable.
 	// One that takes longer arrives late, but never after its thread's next.
 	commitMargin = time.Millisecond
+	// sampledMargin stands in for it where records have samples, of which a buffer holds only a few milliseconds.
+	sampledMargin = 100 * time.Microsecond
 	// recordsPerCheck is how often a busy reader looks at the clock.
 	recordsPerCheck = 64
 )
@@ -111,6 +113,10 @@ func (r *Reader) Run(ctx context.Context, emit func(*model.Record) error, idle f
 
 func (r *Reader) run(ctx context.Context, emit func(*model.Record) error, idle func() error) error {
 	defer r.waiter.wakeWhenDone(ctx)()
+	margin := commitMargin
+	if r.ahead != nil {
+		margin = sampledMargin
+	}
 	nextIdle := r.clock.Now() + uint64(idleInterval)
 	tick := func() error {
 		now := r.clock.Now()
@@ -129,7 +135,7 @@ func (r *Reader) run(ctx context.Context, emit func(*model.Record) error, idle f
 		return idle()
 	}
 	for ctx.Err() == nil {
-		horizon := r.clock.Now() - uint64(commitMargin)
+		horizon := r.clock.Now() - uint64(margin)
 		if err := r.merge.refill(false); err != nil {
 			return err
 		}
