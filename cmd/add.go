@@ -69,6 +69,9 @@ func (f *addFlags) run(c *cobra.Command, operands []string) error {
 	if err != nil {
 		return err
 	}
+	if spec.TestsDurations() {
+		return usagef("the kernel cannot test a duration by itself; use this filter with `uprobe trace`")
+	}
 	spec.Values.Results = true
 	placed, placingNotes, err := run.Place(spec, f.hostFacts())
 	showNotes(c, placingNotes, f.explain)

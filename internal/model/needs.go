@@ -11,6 +11,8 @@ type Needs struct {
 	// Calls asks for entries to be paired with exits, if the run has both.
 	// Without it an entry arrives at once as a hit, and exits are dropped.
 	Calls bool
+	// Ages asks for open calls to be checked on, so that it is known how long those that do not return have lasted.
+	Ages bool
 	// LoneExits asks for the exits whose entries were not seen, as hits.
 	LoneExits bool
 	// BareExits says that an exit need not carry its thread's name, as its entry does.

@@ -9,6 +9,9 @@ const (
 	// Fork means that a process is new, and Exit that one of its threads has ended. Only a run on a heap has them.
 	Fork ProcessEventKind = "fork"
 	Exit ProcessEventKind = "exit"
+	// Inside means that a thread was seen to be still in an open call, and Outside that it was seen not to be.
+	Inside  ProcessEventKind = "inside"
+	Outside ProcessEventKind = "outside"
 	// Escape means that the kernel took the probes off a traced process, which ran on unseen.
 	Escape ProcessEventKind = "escaped"
 	// Untracked means that the run could not tell what became of its processes, so hits may be missing.
@@ -23,4 +26,6 @@ type ProcessEvent struct {
 	// At an [Exit], RawTid is that of the thread which ended.
 	Pid    int
 	RawTid int
+	// At [Inside] and [Outside], RawTid and Goroutine are those of the call's entry, and Entered is its time.
+	Goroutine, Entered uint64
 }

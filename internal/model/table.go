@@ -39,6 +39,8 @@ type Table struct {
 	Filtered bool
 	// FiltersResults says that the filter tests results, even if no probe has one. See [Table.NeedsResult].
 	FiltersResults bool
+	// Selection chooses among the calls that the probes' filters have passed.
+	Selection Selection
 	// Calls says that entries are followed to their exits.
 	Calls bool
 	// Stacks says that hits have stacks.

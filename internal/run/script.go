@@ -55,6 +55,9 @@ func (p *Plan) scriptCaveats() diag.List {
 		caveats.Add(diag.Notef("The script applies only what the kernel can test of --filter, to each event alone, " +
 			"so it may print more."))
 	}
+	if p.spec.TestsDurations() {
+		caveats.Add(diag.Notef("The script prints calls of any duration, as the kernel does not pair entries with returns."))
+	}
 	if p.spec.Limit > 0 || p.spec.Duration > 0 && p.spec.Scope.HasCommand() {
 		caveats.Add(diag.Notef("The script ignores -n, and with a command also -d."))
 	}

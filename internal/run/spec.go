@@ -30,6 +30,8 @@ type Spec struct {
 	Scope model.Scope
 	// Values are the ones to read at each site.
 	Values compile.Request
+	// Min leaves out the calls that are not known to have lasted so long. It implies [FollowAll].
+	Min    time.Duration
 	Follow Follow
 	// Method is how to see returns.
 	Method place.Method
@@ -88,9 +90,9 @@ func (s Spec) PlaceOptions(facts host.Facts) place.Options {
 		Scope: s.Scope, Host: facts, Values: s.Values, Method: s.Method, Cheap: !s.Exact, Unchecked: s.Unchecked,
 
 		NoTailCalls:      s.NoTailCalls,
-		Follow:           s.Follow != FollowForResults,
-		CallsOnly:        s.Follow == FollowAll,
-		Caller:           s.Needs.Callers || s.Needs.Stacks,
+		Follow:           s.follow() != FollowForResults,
+		CallsOnly:        s.follow() == FollowAll,
+		Caller:           s.needs().Callers || s.Needs.Stacks,
 		Stack:            s.Needs.Stacks,
 		Decoded:          !s.KernelText,
 		RaisesSemaphores: !s.KernelText && !s.Scope.IsEverything(),
@@ -99,7 +101,7 @@ func (s Spec) PlaceOptions(facts host.Facts) place.Options {
 
 func (s Spec) packOptions(facts host.Facts) pack.Options {
 	return pack.Options{
-		Comm:      s.Needs.Comms && !s.KernelText, // the kernel's text shows it anyway
+		Comm:      s.needs().Comms && !s.KernelText, // the kernel's text shows it anyway
 		BareExits: s.Needs.BareExits,
 		Stacks:    s.Needs.Stacks,
 		Host:      facts,

@@ -65,7 +65,7 @@ func Start(ctx context.Context, plan *Plan, options Options) (*Run, error) {
 		FS: options.FS, Layout: plan.layout, Replan: r.replan,
 		Scope: spec.Scope, Route: plan.route, User: plan.user, CommandOutput: options.CommandOutput,
 		Duration: spec.Duration, BufferKB: spec.BufferKB, Sampling: spec.sampling(),
-		Needs: spec.Needs, DebugDirs: spec.DebugDirs,
+		Needs: spec.needs(), DebugDirs: spec.DebugDirs,
 		Watchdog: self.CanStartHelpers(), Watching: watching,
 		Notify: r.notify, Narration: options.Narration, Progress: options.Progress,
 	})
@@ -96,8 +96,17 @@ func (r *Run) replan(refused []pack.Definition) (*pack.Layout, error) {
 
 // Connect begins the output that will get the run's hits and calls. It fails if the output refuses the run.
 func (r *Run) Connect(output pipeline.Output) (err error) {
-	r.pipeline, err = pipeline.New(r.session.Table(), r.session.Names(), output, r.plan.spec.Limit)
-	return err
+	spec, table := r.plan.spec, *r.session.Table()
+	if table.Selection, err = spec.selection(); err != nil {
+		return err
+	}
+	if r.pipeline, err = pipeline.New(&table, r.session.Names(), output, spec.Limit); err != nil {
+		return err
+	}
+	if spec.needs().Ages {
+		r.pipeline.LookWith(stackLooker{localTid: r.session.LocalTid})
+	}
+	return nil
 }
 
 // Stream starts recording and any command. It feeds the output until ctx ends, the traced processes do,

@@ -5,6 +5,7 @@
 //
 // A [Pairer] takes each hit to enter.go or exit.go, or to jumps.go if it is part of a chain of tail calls.
 // parked.go keeps the calls that a thread has left but may resume, and bounds.go limits how many are open.
+// running.go knows how long open calls have lasted, and selection.go which calls are wanted once they end.
 package calls
 
 import (
@@ -54,23 +55,32 @@ type Call struct {
 	ParentID uint64
 	Entry    model.Hit
 	// Exit is nil unless the call returned.
-	Exit    *model.Hit
-	Outcome Outcome
+	Exit *model.Hit
 	// Depth is the number of traced calls around this one at its entry.
 	Depth int
 	// Duration is 0 unless the call returned. Self leaves out the traced calls inside it, and Own
 	// the calls of the same function inside it, so that Own adds up to a function's total time.
 	Duration, Self, Own time.Duration
+	// Lasted is how long a call that has no Duration is known to have lasted, or its age if it is [Call.Open].
+	Lasted time.Duration
+	// nextLook is the time from which it is worth looking at the call's thread again.
+	nextLook uint64
 	// Traps counts the hits, during a call that returned, of the probes that only follow tail calls and loops.
 	// Each adds a trap to Duration. See [Call.Inflated].
 	Traps       uint32
 	trapsBefore uint32
+	Outcome     Outcome
+	Presence    Presence
 	// SelfAtMost says that Self is only an upper bound, as it also holds a call inside that has no duration.
 	SelfAtMost bool
-	// FilteredOut says that the filter on results rejected the call: its result failed, or it has none.
+	// FilteredOut says that the call was rejected as it ended, for its result or its duration, or for lack of one.
 	FilteredOut bool
 	// Mark is the consumer's to use, and 0 at first.
 	Mark uint8
+	// kernelReturn says that a kernel return probe will end the call.
+	kernelReturn bool
+	// chained says that the call began as the tail call of the one before it on the stack.
+	chained bool
 
 	parent, outerSame link
 	// ancestors has bit f%64 set if function f may be around this call.
@@ -79,10 +89,6 @@ type Call struct {
 	inChildren, inSame, passedChildren, passedSame time.Duration
 	// kernelDepth counts the thread's pending kernel return probes, this call's included.
 	kernelDepth int
-	// kernelReturn says that a kernel return probe will end the call.
-	kernelReturn bool
-	// chained says that the call began as the tail call of the one before it on the stack.
-	chained bool
 	// landing is where the call's last tail jump went. It is not Followed until there has been one.
 	landing model.Landing
 }

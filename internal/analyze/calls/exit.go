@@ -26,7 +26,7 @@ func (p *Pairer) unentered(t *thread, hit *model.Hit) error {
 	switch {
 	case hit.Probe.Role == model.RoleReturn:
 		return p.point(hit, t.innermost())
-	case !p.pairs, p.table.Filtered, p.needsResult:
+	case !p.pairs, p.table.Filtered, p.needsResult, !p.table.Selection.IsZero():
 		return nil
 	}
 	p.stats.Unentered++
@@ -40,27 +40,34 @@ func (p *Pairer) finish(t *thread, c *Call, hit *model.Hit) (err error) {
 		err = p.point(hit, t.innermost())
 	case c.Entry.Rejected:
 	case hit.Probe.Tail:
+		c.lastedUntil(hit.Time)
 		return p.end(c, Untimed)
-	case hit.Rejected:
-		c.Exit, c.FilteredOut = hit, true
-		err = p.leave(c)
 	default:
-		c.Exit, c.Outcome = hit, Returned
-		if c.Entry.Caller.Address == 0 {
-			c.Entry.Caller = hit.Caller
-		}
 		c.Traps = t.traps - c.trapsBefore
-		c.Duration = max(time.Duration(hit.Time-c.Entry.Time), 0)
-		c.Self, c.Own = max(c.Duration-c.inChildren, 0), max(c.Duration-c.inSame, 0)
-		c.passUp(c.Duration, c.Duration)
-		p.stats.Calls[Returned]++
-		if c.Inflated() {
-			p.stats.Inflated++
-		}
-		err = p.consumer.Call(c)
+		err = p.returned(c, hit)
 	}
 	p.release(c)
 	return err
+}
+
+// returned passes on a call with its exit, unless the filters reject it.
+func (p *Pairer) returned(c *Call, exit *model.Hit) error {
+	c.Exit, c.Outcome = exit, Returned
+	if c.Entry.Caller.Address == 0 {
+		c.Entry.Caller = exit.Caller
+	}
+	c.Duration = max(time.Duration(exit.Time-c.Entry.Time), 0)
+	if exit.Rejected || !p.keepsReturned(c, exit) {
+		c.FilteredOut = true
+		return p.leave(c)
+	}
+	c.Self, c.Own = max(c.Duration-c.inChildren, 0), max(c.Duration-c.inSame, 0)
+	c.passUp(c.Duration, c.Duration)
+	p.stats.Calls[Returned]++
+	if c.Inflated() {
+		p.stats.Inflated++
+	}
+	return p.consumer.Call(c)
 }
 
 // surface finds the call whose frame a hit leaves, among those that fit, and makes it the top of the thread's stack.
@@ -113,9 +120,8 @@ func (p *Pairer) leave(c *Call) error {
 func (p *Pairer) end(c *Call, outcome Outcome) (err error) {
 	switch {
 	case c.Entry.Rejected:
-	case p.needsResult:
+	case !p.keepsUnreturned(c):
 		c.FilteredOut = true
-		p.stats.Resultless++
 		err = p.leave(c)
 	default:
 		if outcome == Unwound && p.tooDeep(c) {

@@ -104,6 +104,7 @@ func (p *Pairer) jump(t *thread, hit *model.Hit) error {
 	}
 	return p.endChain(t, func(c *Call) error {
 		if c.Entry.Probe.Role != model.RoleStart {
+			c.lastedUntil(hit.Time)
 			return p.end(c, Untimed)
 		}
 		p.readAs(hit, c.Entry.Probe.NoResult)

@@ -15,6 +15,8 @@ type Pairer struct {
 	pairs bool
 	// needsResult says that a filter tests results, so that nothing passes without one.
 	needsResult bool
+	// testsFacts marks the exits whose filters have been left to the pairer.
+	testsFacts []bool
 	// kernelReturn says by entry probe whether a kernel return probe ends its calls.
 	kernelReturn []bool
 
@@ -53,11 +55,9 @@ func NewPairer(table *model.Table, decoder Decoder, consumer Consumer, options O
 		table: table, decoder: decoder, consumer: consumer, starter: options.Starter, nester: options.Nester,
 		pairs: table.Calls && !options.EntriesOnly, needsResult: table.NeedsResult(), kernelReturn: kernelReturns(table),
 		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey][]*Call{}, sweepAt: minSweep,
+		testsFacts: table.FactTesters(),
 	}
 }
-
-// Close passes on the calls that are still open.
-func (p *Pairer) Close() error { return p.endAll(Running) }
 
 // Totals returns the pairer's share of the counts so far.
 func (p *Pairer) Totals() Totals { return p.stats }
@@ -100,6 +100,8 @@ func (p *Pairer) point(hit *model.Hit, within *Call) error {
 		return nil
 	case hit.Probe.Tail && p.needsResult:
 		p.stats.Resultless++
+		return nil
+	case !p.table.Selection.IsZero() && !p.keepsHit(hit):
 		return nil
 	case p.table.Funcs[hit.Probe.Func].Approximate:
 		p.stats.Approximate++

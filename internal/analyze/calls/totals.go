@@ -16,6 +16,9 @@ type Totals struct {
 	Calls [outcomes]uint64
 	// Resultless counts the calls that a filter on results left out because they have none. They are not in Calls.
 	Resultless uint64
+	// Unselected counts the calls that were left out as they ended, as by --min. Unjudged are those of them of which
+	// a test could not be decided. Durationless counts the calls and hits that were left out for lack of a duration.
+	Unselected, Unjudged, Durationless uint64
 	// Approximate counts the hits that are not known to equal calls.
 	Approximate uint64
 	// Traps counts the hits of probes that only follow tail calls and loops, and Inflated the calls that they distorted.
@@ -69,7 +72,7 @@ func (t Totals) Warnings() (lines []string) {
 	add(t.Unreadable, "record", "fitted no probe and could not be read")
 	add(t.Stackless, "hit", "came without a stack: a gap or the end of the data cut it off, or the kernel records none")
 	add(t.ShortCopies, "stack", "cut short, as too little was copied; trace with a larger --buffer and --stack-size")
-	add(t.Undecided, "hit", "failed the filter undecided: a value was unreadable, or a string was longer than the part read (--string-size, and at least 511 bytes for most globs)")
+	add(t.Undecided+t.Unjudged, "hit", "failed the filter undecided: a value was unreadable or unknown, or a string was longer than the part read (--string-size, and at least 511 bytes for most globs)")
 	add(t.Calls[TooDeep], "call", fmt.Sprintf("unfinished: the kernel keeps only %d return probes pending in a thread; trace with --return-method exits", KernelReturnLimit))
 	add(t.Calls[Unwound], "call", "unfinished: the stack went on without a return, as after a longjmp, exception or panic")
 	add(t.Calls[Gap], "call", "unfinished: open when events were lost")
@@ -83,6 +86,7 @@ func (t Totals) Warnings() (lines []string) {
 		add(t.Traps, "hit", "of probes that follow tail calls or loops slowed the program; --no-tail-calls leaves tail calls untimed instead")
 	}
 	add(t.Resultless, "call", "left out by the filter for lack of a result: untimed or unfinished")
+	add(t.Durationless, "call", "left out for lack of a duration: untimed, or unfinished and not known to have lasted long enough")
 	add(t.Approximate, "hit", "approximate: that code may be shared, copied or moved, so hits need not equal calls")
 	for _, file := range t.Changed {
 		lines = append(lines, file.Warning())
@@ -101,8 +105,8 @@ func (t Totals) Headline(what string) string {
 	if n := t.Calls[Untimed]; n > 0 {
 		what += fmt.Sprintf(", %d untimed", n)
 	}
-	if t.Filtered > 0 {
-		what += fmt.Sprintf(", %d filtered out", t.Filtered)
+	if n := t.Filtered + t.Unselected; n > 0 {
+		what += fmt.Sprintf(", %d filtered out", n)
 	}
 	if n := t.Unfinished(); n > 0 {
 		what += fmt.Sprintf(", %d unfinished", n)

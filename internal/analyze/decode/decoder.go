@@ -28,6 +28,8 @@ type Decoder struct {
 	hit   model.Hit
 	probe int
 
+	// testsFacts marks the probes whose filters test more than their values.
+	testsFacts []bool
 	// fallbacks is nil unless a probe is on one.
 	fallbacks *fallbacks
 	rounds    rounds
@@ -47,9 +49,12 @@ func New(table *model.Table, names model.Names) (*Decoder, error) {
 	if err != nil {
 		return nil, err
 	}
+	if err := table.Selection.Filter.Validate(0); err != nil {
+		return nil, err
+	}
 	d := &Decoder{
 		table: table, layout: layout, names: names, symbols: NewSymbols(table, names),
-		fallbacks: newFallbacks(table), rounds: rounds{},
+		fallbacks: newFallbacks(table), rounds: rounds{}, testsFacts: table.FactTesters(),
 		bodies: followedBodies(table.Probes), resultLayouts: map[resultPlace][]int{},
 	}
 	d.hit.Slots.Order = layout.order
@@ -137,6 +142,10 @@ func (d *Decoder) readHit(id int) bool {
 	}
 	d.probe, hit.Body = id, probe.Body+loadBias
 	hit.Rejected = probe.Role == model.RoleStart
+	// Naming a caller is work, so it comes before the filter only if that needs it.
+	if d.testsFacts[id] {
+		d.readContext(at)
+	}
 	if probe.Reported() {
 		d.applyFilter(hit)
 	}
@@ -144,6 +153,15 @@ func (d *Decoder) readHit(id int) bool {
 	if hit.Rejected && (probe.Role == model.RoleHit || probe.Role == model.RoleReturn) {
 		return false
 	}
+	if !d.testsFacts[id] {
+		d.readContext(at)
+	}
+	return true
+}
+
+// readContext reads the thread's name and the caller.
+func (d *Decoder) readContext(at *probeLayout) {
+	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
 	hit.CommAt = model.Span{}
 	if at.comm.size > 0 {
 		hit.CommAt.Start, hit.CommAt.End, _ = value.KernelStringBounds(data, l.read(data, at.comm))
@@ -152,7 +170,6 @@ func (d *Decoder) readHit(id int) bool {
 	if at.caller.size > 0 {
 		d.setCaller(l.read(data, at.caller)&at.addressMask, at.caller == at.event.ip)
 	}
-	return true
 }
 
 // readFrame reads what tells the hit's stack frame from others.
@@ -187,7 +204,16 @@ func (d *Decoder) setCaller(address uint64, inlined bool) {
 // applyFilter counts a hit, and marks it if it fails its probe's filter.
 func (d *Decoder) applyFilter(hit *model.Hit) {
 	d.stats.Records++
-	matches, decided := hit.Probe.Filter.Match(&hit.Slots)
+	var matches, decided bool
+	switch {
+	case !d.testsFacts[hit.ProbeID]:
+		matches, decided = hit.Probe.Filter.Match(&hit.Slots)
+	case hit.Probe.Role == model.RoleExit: // only the pairer has the call's facts
+		matches = true
+	default:
+		facts := hit.Facts()
+		matches, decided = hit.Probe.Filter.MatchWith(&hit.Slots, &facts)
+	}
 	hit.Rejected = !matches
 	if matches {
 		return
@@ -198,17 +224,17 @@ func (d *Decoder) applyFilter(hit *model.Hit) {
 	}
 }
 
-// parsed passes on a hit that was read from text, which has no frames, guards or filters.
+// parsed passes on a hit that was read from text, which has no frames or guards.
 func (d *Decoder) parsed(record *model.Record, handler Handler) error {
 	hit, line := &d.hit, record.Parsed
 	d.startHit(record, record.Data, line.RawTid)
 	hit.Probe, hit.ProbeID = &d.table.Probes[line.Probe], line.Probe
 	hit.Slots.At, hit.CommAt = line.Reads, line.Comm
-	hit.Caller = model.Frame{}
+	hit.Caller, hit.Rejected = model.Frame{}, false
 	if hit.Probe.Caller != "" {
 		d.setCaller(line.Caller, false)
 	}
-	d.stats.Records++
+	d.applyFilter(hit)
 	return handler.Hit(hit)
 }
 

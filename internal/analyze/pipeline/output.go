@@ -1,12 +1,14 @@
 package pipeline
 
 import (
+	"iter"
+
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
 // An Output takes a run as hits and calls. It may also be a [calls.Starter], a [calls.Nester],
-// a [ProcessWatcher] or a [Recorder].
+// a [CallWatcher], a [ProcessWatcher] or a [Recorder].
 type Output interface {
 	// Needs is asked before a live run is planned, to decide what its probes fetch.
 	// It is asked again after Begin, when an output that has seen the table may find that it needs Calls.
@@ -28,6 +30,8 @@ type Progress interface {
 	Now() uint64
 	// Totals returns the counts so far.
 	Totals() calls.Totals
+	// OpenCalls visits the calls that have yet to end, and are known to pass the filters by now.
+	OpenCalls(now uint64) iter.Seq[*calls.Call]
 	// Shown counts the hits and finished calls that the output has taken.
 	Shown() uint64
 	// Full reports that Shown has reached the limit. Only the calls that are still open come after that.

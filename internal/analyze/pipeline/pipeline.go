@@ -5,11 +5,13 @@ package pipeline
 
 import (
 	"errors"
+	"iter"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/decode"
 	"github.com/uprobe/uprobe/internal/analyze/stacks"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
 )
 
 // Pipeline is the [model.Sink] that feeds an [Output], and that output's [Progress].
@@ -19,6 +21,7 @@ type Pipeline struct {
 	joiner *decode.Joiner
 	stages stages
 	output Output
+	looks  looks
 
 	started, enough bool
 	span            model.End
@@ -42,9 +45,9 @@ func New(table *model.Table, names model.Names, output Output, limit uint64) (*P
 	}
 	needs := output.Needs()
 	s.limiter = limiter{output: output, needs: needs, limit: limit}
-	s.decoder.NameCallers = needs.Callers || needs.Stacks
+	s.decoder.NameCallers = needs.Callers || needs.Stacks || table.Tests(value.Caller)
 
-	pairing := calls.Options{EntriesOnly: !needs.Calls}
+	pairing := calls.Options{EntriesOnly: !needs.Calls && !table.DropsCalls()}
 	pairing.Starter, _ = output.(calls.Starter)
 	pairing.Nester, _ = output.(calls.Nester)
 	s.pairer = calls.NewPairer(table, s.decoder, &s.limiter, pairing)
@@ -95,6 +98,9 @@ func (p *Pipeline) Idle(now uint64) error {
 		now = p.joiner.Settled(now)
 	}
 	p.stages.now = max(p.stages.now, now)
+	if err := p.lookAgain(); err != nil {
+		return err
+	}
 	return p.output.Idle(p.Now())
 }
 
@@ -120,8 +126,11 @@ func (p *Pipeline) Close(end model.End) error {
 	}
 	if !p.enough {
 		p.stages.now = p.span.Time
+		if err := p.lookLast(); err != nil {
+			return err
+		}
 	}
-	if err := p.stages.pairer.Close(); err != nil && !errors.Is(err, model.ErrEnough) {
+	if err := p.stages.pairer.Close(p.Now()); err != nil && !errors.Is(err, model.ErrEnough) {
 		return err
 	}
 	return p.output.End()
@@ -159,6 +168,9 @@ func (p *Pipeline) Totals() calls.Totals {
 	}
 	return totals
 }
+
+// OpenCalls implements [Progress].
+func (p *Pipeline) OpenCalls(now uint64) iter.Seq[*calls.Call] { return p.stages.pairer.OpenCalls(now) }
 
 // Shown implements [Progress].
 func (p *Pipeline) Shown() uint64 { return p.stages.limiter.shown }

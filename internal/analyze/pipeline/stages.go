@@ -37,6 +37,9 @@ func (s *stages) Record(record *model.Record) error {
 
 func (s *stages) Process(event model.ProcessEvent) error {
 	s.now = max(s.now, event.Time)
+	if event.Kind == model.Inside || event.Kind == model.Outside {
+		return s.sighted(event)
+	}
 	err := s.decoder.Process(event, s.afterDecoder)
 	if s.watcher != nil {
 		if failed := s.watcher.Process(event); failed != nil {

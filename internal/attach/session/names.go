@@ -98,11 +98,21 @@ func (n *names) CodeOf(rawTid int, time uint64) procs.Code {
 // SiteKind is for naming the first frame of a stack.
 func (n *names) SiteKind(probe int) target.Kind { return n.probes[probe].Site.Kind }
 
+// LocalTid returns a thread's id in our own PID namespace, or 0 if that is unknown. It is for use from the run's sink.
+func (s *Session) LocalTid(rawTid int) int { return s.names.localTid(rawTid) }
+
+func (n *names) localTid(rawTid int) int {
+	pid, tid := n.Task(rawTid)
+	if pid != 0 || n.localIDs && tid == rawTid {
+		return tid
+	}
+	return 0
+}
+
 // trackedID returns the id by which the tracker knows a thread, if it can.
 func (n *names) trackedID(rawTid int) (tid int, ok bool) {
-	pid, tid := n.Task(rawTid)
-	isLocal := n.localIDs && tid == rawTid
-	return tid, n.tracker != nil && (pid != 0 || isLocal)
+	tid = n.localTid(rawTid)
+	return tid, n.tracker != nil && tid != 0
 }
 
 // rawTid returns the id that records carry for a process's main thread, or 0 if it is unknown.

@@ -57,20 +57,23 @@ func truthOf(b bool) truth {
 
 // Match reports whether a hit is known to meet the condition,
 // and whether it is known either way. A nil Filter passes everything.
-func (f *Filter) Match(s *Slots) (matches, decided bool) {
+func (f *Filter) Match(s *Slots) (matches, decided bool) { return f.MatchWith(s, nil) }
+
+// MatchWith is [Filter.Match] for a filter that also tests facts.
+func (f *Filter) MatchWith(s *Slots, facts *Facts) (matches, decided bool) {
 	if f == nil {
 		return true, true
 	}
-	verdict := f.evaluate(s)
+	verdict := f.evaluate(s, facts)
 	return verdict == yes, verdict != unknown
 }
 
-func (f *Filter) evaluate(s *Slots) truth {
+func (f *Filter) evaluate(s *Slots, facts *Facts) truth {
 	switch f.Op {
 	case And, Not:
 		all := yes
 		for i := 0; i < len(f.Terms) && all != no; i++ {
-			all = min(all, f.Terms[i].evaluate(s))
+			all = min(all, f.Terms[i].evaluate(s, facts))
 		}
 		if f.Op == Not {
 			return -all
@@ -79,14 +82,14 @@ func (f *Filter) evaluate(s *Slots) truth {
 	case Or:
 		some := no
 		for i := 0; i < len(f.Terms) && some != yes; i++ {
-			some = max(some, f.Terms[i].evaluate(s))
+			some = max(some, f.Terms[i].evaluate(s, facts))
 		}
 		return some
 	}
 	if f.Left == nil {
 		return unknown
 	}
-	left, l := f.Left.target(s)
+	left, l := f.Left.target(s, facts)
 	if l.problem != "" {
 		return unknown
 	}
@@ -104,12 +107,15 @@ func (f *Filter) evaluate(s *Slots) truth {
 		}
 		return f.compareText(l.text, l.cut)
 	}
-	right, r := f.Right.target(s)
+	right, r := f.Right.target(s, facts)
 	if r.problem != "" {
 		return unknown
 	}
 	if f.Op == AnyBit {
 		return truthOf(l.low&r.low != 0)
+	}
+	if left.Kind == Fact && left.Name == Duration && !facts.Returned {
+		return f.Op.holdsFrom(cmp.Compare(l.low, r.low))
 	}
 	if f.Untyped && f.hangsOnType(left, l.low, r.low) {
 		return unknown
@@ -136,7 +142,10 @@ func (f *Filter) hangsOnType(left *Value, word, other uint64) bool {
 }
 
 // target reads v, or what it leads to.
-func (v *Value) target(s *Slots) (*Value, reading) {
+func (v *Value) target(s *Slots, facts *Facts) (*Value, reading) {
+	if v.Kind == Fact {
+		return v, facts.read(v.Name)
+	}
 	r := v.read(s)
 	for r.problem == "" && len(r.members) == 1 && (v.Kind == Pointer || v.Kind == Interface || v.Kind == Variant) {
 		v = &r.members[0]
@@ -228,9 +237,9 @@ func (f *Filter) validate(reads, depth int) error {
 			return errors.New("a comparison has no value")
 		}
 		if f.Right == nil {
-			return f.Left.Validate(reads)
+			return validateOperand(f.Left, reads)
 		}
-		return errors.Join(f.Left.Validate(reads), f.Right.Validate(reads))
+		return errors.Join(validateOperand(f.Left, reads), validateOperand(f.Right, reads))
 	}
 	return fmt.Errorf("operator %q is unknown to this version", f.Op)
 }

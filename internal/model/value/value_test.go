@@ -137,7 +137,7 @@ func TestFilterOnWhatWasNotRead(t *testing.T) {
 		{Filter{Op: Or, Terms: []Filter{is(Glob, "*c"), is(Glob, "a*")}}, record(0x5000, "abcd"), yes},
 	} {
 		matches, decided := c.filter.Match(c.slots)
-		if got := c.filter.evaluate(c.slots); got != c.want || matches != (c.want == yes) || decided != (c.want != unknown) {
+		if got := c.filter.evaluate(c.slots, nil); got != c.want || matches != (c.want == yes) || decided != (c.want != unknown) {
 			t.Errorf("%s %q on %q gave %d, want %d", c.filter.Op, c.filter.Text, c.slots.Data, got, c.want)
 		}
 	}

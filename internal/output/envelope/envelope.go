@@ -26,6 +26,8 @@ const (
 	Call Type = "call"
 	// Unfinished is an entry that was not seen to leave its function.
 	Unfinished Type = "unfinished"
+	// Running is a call that goes on. Its end has a line of its own.
+	Running Type = "running"
 	// Lost is a gap in the events.
 	Lost Type = "lost"
 	// Total adds up the calls of a function.

@@ -28,13 +28,13 @@ type chrome struct {
 	line, scratch []byte
 	// written says that the next event is not the first.
 	written bool
-	// needsResult says that only calls whose result passes the filter get a slice.
-	needsResult bool
+	// dropsCalls says that only the calls that pass the filters as they end get a slice.
+	dropsCalls bool
 }
 
 func newChrome(r *run) *chrome {
 	r.w.WriteString(`{"displayTimeUnit":"ns","traceEvents":[`)
-	return &chrome{run: r, tracks: map[trackKey]*track{}, nextTid: firstGoroutineTid, needsResult: r.table.NeedsResult()}
+	return &chrome{run: r, tracks: map[trackKey]*track{}, nextTid: firstGoroutineTid, dropsCalls: r.table.DropsCalls()}
 }
 
 func (c *chrome) Start(call *calls.Call) error {
@@ -57,8 +57,8 @@ func (c *chrome) Call(call *calls.Call) error {
 		return nil // its slice already says that it was left
 	}
 	var at uint64 = lastKnownAlive
-	if call.Outcome == calls.Running {
-		at = c.run.progress.Now()
+	if call.Lasted > 0 {
+		at = call.Entry.Time + uint64(call.Lasted)
 	}
 	return c.close(c.trackOf(&call.Entry), call, at, call.Outcome.String())
 }
@@ -82,7 +82,7 @@ func (c *chrome) Leave(call *calls.Call) error {
 		return nil
 	}
 	t := c.trackOf(&call.Entry)
-	if !c.needsResult {
+	if !c.dropsCalls {
 		return c.close(t, call, lastKnownAlive, leftReason)
 	}
 	_, err := c.pop(t, call)

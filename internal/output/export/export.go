@@ -106,7 +106,9 @@ func (*Exporter) Needs() model.Needs { return Needs() }
 
 // Needs returns all that an export can show. It shows whatever of that a run has.
 func Needs() model.Needs {
-	return model.Needs{Callers: true, Stacks: true, Comms: true, Pids: true, Calls: true, LoneExits: true, ProbeCost: true}
+	return model.Needs{
+		Callers: true, Stacks: true, Comms: true, Pids: true, Calls: true, Ages: true, LoneExits: true, ProbeCost: true,
+	}
 }
 
 // Begin implements [pipeline.Output].

@@ -28,7 +28,7 @@ type traceDat struct {
 	payload                          payload
 	// comms holds the last name of each thread.
 	comms map[int]string
-	// entries holds where the open calls' entries are, if a filter on results may take them back.
+	// entries holds where the open calls' entries are, if a filter may take them back.
 	entries map[uint64]spooled
 	// now is the latest time of an event.
 	now uint64
@@ -42,7 +42,7 @@ func newTraceDat(r *run) (*traceDat, error) {
 		run: r, bySite: make([][2]siteEvent, len(r.table.Probes)), comms: map[int]string{},
 		events: eventSet{byShape: map[string]*datEvent{}, names: nameSet{}},
 	}
-	if r.table.NeedsResult() {
+	if r.table.DropsCalls() {
 		d.entries = map[uint64]spooled{}
 	}
 	// The first events cannot be too many, nor these too large.

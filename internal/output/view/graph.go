@@ -1,8 +1,6 @@
 package view
 
 import (
-	"time"
-
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
 )
@@ -25,8 +23,8 @@ type graph struct {
 	format *format
 	tracks tracks
 	totals *graphTotals
-	// needsResult says that only calls whose result passes the filter are shown for their own sake.
-	needsResult bool
+	// dropsCalls says that only the calls that pass the filters as they end are shown for their own sake.
+	dropsCalls bool
 
 	// These are reused from event to event.
 	line   []byte
@@ -36,11 +34,11 @@ type graph struct {
 func newGraph(v *View) *graph {
 	format := newFormat(v.table, v.options)
 	return &graph{
-		view:        v,
-		format:      format,
-		tracks:      tracks{w: v.w, format: format, byKey: map[uint64]*track{}},
-		totals:      newGraphTotals(v),
-		needsResult: v.table.NeedsResult(),
+		view:       v,
+		format:     format,
+		tracks:     tracks{w: v.w, format: format, byKey: map[uint64]*track{}},
+		totals:     newGraphTotals(v),
+		dropsCalls: v.table.DropsCalls(),
 	}
 }
 
@@ -83,17 +81,12 @@ func (g *graph) shows(c *calls.Call) bool {
 		return false
 	case c.Mark == opened:
 		return true
-	case !c.Outcome.Unfinished():
+	case c.Outcome == calls.Returned:
 		return c.Duration >= g.view.options.Min
-	case c.Mark == left, g.view.progress.Full():
+	case c.Outcome.Unfinished() && (c.Mark == left || g.view.progress.Full()):
 		return false
-	case g.view.options.Min == 0:
-		return true
 	}
-	// A call that has outlived the one around it was left there, and is not known to have lasted.
-	outlived := c.ParentID != 0 && c.Parent() == nil
-	age := time.Duration(g.view.progress.Now() - c.Entry.Time)
-	return c.Outcome == calls.Running && !outlived && age >= g.view.options.Min
+	return c.Lasted >= g.view.options.Min
 }
 
 // Leave implements [calls.Nester].
@@ -101,7 +94,7 @@ func (g *graph) Leave(c *calls.Call) error {
 	if g.format.json || c.Mark == left {
 		return nil
 	}
-	hidden := g.needsResult || g.view.options.Min > 0 || g.tooDeep(c.Depth)
+	hidden := g.dropsCalls || g.view.options.Min > 0 || g.tooDeep(c.Depth)
 	if hidden && c.Mark == unprinted {
 		return nil
 	}

@@ -36,19 +36,25 @@ func (g *graph) writeCallText(c *calls.Call) error {
 		return g.writeLastLine(c, appendInflated(line, c))
 	}
 	line := g.startLastLine(c, noDuration)
-	return g.writeLastLine(c, appendUnreturned(line, c.Outcome))
+	return g.writeLastLine(c, appendUnreturnedCall(line, c))
 }
 
 // writeLeftText ends the lines of a call that its thread has left, or that a filter rejected.
 func (g *graph) writeLeftText(c *calls.Call) error {
 	note := "  (left without returning)"
 	switch {
+	case c.FilteredOut && !g.view.table.Selection.IsZero():
+		note = "  (filtered out)"
 	case c.FilteredOut && c.Exit == nil:
 		note = "  (no result to filter)"
 	case c.FilteredOut:
 		note = "  (result filtered out)"
 	}
-	return g.writeLastLine(c, append(g.startLastLine(c, noDuration), note...))
+	line := append(g.startLastLine(c, noDuration), note...)
+	if c.Exit == nil {
+		line = appendAtLeast(line, c)
+	}
+	return g.writeLastLine(c, line)
 }
 
 // startLastLine returns the lines that open the calls around c, and the start of its own last line.

@@ -44,7 +44,8 @@ func (f *format) appendCallJSON(dst []byte, c *calls.Call) []byte {
 		return append(dst, `,"duration_ns":null`...)
 	default:
 		dst = f.appendEventJSON(dst, envelope.Unfinished, &c.Entry, nil, false)
-		return text.AppendJSON(append(dst, `,"reason":`...), c.Outcome.String())
+		dst = text.AppendJSON(append(dst, `,"reason":`...), c.Outcome.String())
+		return appendLastedJSON(dst, c)
 	}
 }
 

@@ -40,7 +40,7 @@ func (t *trace) Call(c *calls.Call) error {
 			line = text.AppendDuration(append(line, "  "...), c.Duration)
 			line = appendInflated(line, c)
 		} else {
-			line = appendUnreturned(line, c.Outcome)
+			line = appendUnreturnedCall(line, c)
 		}
 		t.line = f.endLine(line, &c.Entry)
 	}

@@ -110,7 +110,7 @@ func Args(w Where, r Request) (*Compiled, error) {
 	var shown []namedObject
 	if r.Auto {
 		shown = c.parameters()
-	} else if len(c.request.args) > 0 || len(c.request.onArgs) > 0 {
+	} else if len(c.request.args) > 0 || len(c.request.onArgs) > 0 || c.request.endMentionsFacts() {
 		c.parameters() // not shown, but expressions may name them
 	}
 	var aliases []namedObject
@@ -128,6 +128,9 @@ func Args(w Where, r Request) (*Compiled, error) {
 		}
 	}
 	c.named = append(aliases, c.named...)
+	if err := c.checkHiddenFacts(); err != nil {
+		return nil, err
+	}
 	compiled, err := c.finish(shown, c.request.onArgs)
 	if err != nil {
 		return nil, err

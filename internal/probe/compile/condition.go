@@ -16,42 +16,62 @@ type condition struct {
 	mask *expr
 }
 
-// parseFilter returns the conditions that must all hold, parted by when they can be tested.
-func parseFilter(typed string) (onArgs, onResults []*condition, err error) {
+// partedFilter holds the conditions that must all hold, by when they can be tested: on entry, at an exit,
+// or once the call has ended in any way.
+type partedFilter struct{ onArgs, onRet, onCall []*condition }
+
+// parseConditions returns the conditions that must all hold.
+func parseConditions(typed string) (all []*condition, err error) {
 	if strings.TrimSpace(typed) == "" {
-		return nil, nil, nil
+		return nil, nil
 	}
 	p := newParser("--filter", typed)
 	pending := []*condition{p.joined(value.Or)}
 	if err := p.end(); err != nil {
-		return nil, nil, err
+		return nil, err
 	}
 	for len(pending) > 0 {
 		c := pending[0]
 		pending = pending[1:]
 		if c.op == value.And {
 			pending = slices.Concat(c.terms, pending)
-			continue
-		}
-		switch names := c.subjects(); {
-		case !slices.ContainsFunc(names, isResultName):
-			onArgs = append(onArgs, c)
-		case slices.ContainsFunc(names, func(name string) bool { return !isResultName(name) }):
-			return nil, nil, syntaxf("in --filter '%s', a condition on a result can be joined to one on an argument "+
-				"only by &&", typed)
-		default:
-			onResults = append(onResults, c)
+		} else {
+			all = append(all, c)
 		}
 	}
-	return onArgs, onResults, nil
+	return all, nil
 }
 
-// subjects returns the names that the tests are about. A name on the right may be a constant of an enum.
+func parseFilter(typed string) (parted partedFilter, err error) {
+	conditions, err := parseConditions(typed)
+	for _, c := range conditions {
+		names := c.subjects()
+		onResult := slices.ContainsFunc(names, isResultName)
+		onArgument := slices.ContainsFunc(names, func(name string) bool { return !isResultName(name) })
+		switch timed := c.hasTest((*condition).isTimed); {
+		case onResult && onArgument:
+			return parted, syntaxf("in --filter '%s', a condition on a result can be joined to one on an argument "+
+				"only by &&", typed)
+		case onResult:
+			parted.onRet = append(parted.onRet, c)
+		case timed && c.hasTest((*condition).testsValue):
+			return parted, syntaxf("in --filter '%s', a condition on the duration can be joined to one on an argument "+
+				"only by &&", typed)
+		case timed:
+			parted.onCall = append(parted.onCall, c)
+		default:
+			parted.onArgs = append(parted.onArgs, c)
+		}
+	}
+	return parted, err
+}
+
+// subjects returns the values that the tests are about. A name on the right may be a constant of an enum.
 func (c *condition) subjects() (names []string) {
 	for _, term := range c.terms {
 		names = append(names, term.subjects()...)
 	}
-	if c.left != nil {
+	if c.left != nil && c.left.fact() == "" {
 		names = append(names, c.left.root())
 	}
 	if c.right != nil && c.right.op != opText && isResultName(c.right.root()) {
@@ -82,7 +102,7 @@ func (p *parser) term() *condition {
 	case p.accept("!"):
 		return &condition{op: value.Not, terms: []*condition{p.term()}}
 	case !p.accept("("):
-		return p.test(p.formatted())
+		return p.test(p.operand())
 	}
 	c := p.joined(value.Or)
 	p.require(")")
@@ -121,7 +141,7 @@ func (p *parser) test(left *expr) *condition {
 	}
 	for _, op := range comparisons {
 		if !strings.HasPrefix(p.rest(), "&&") && p.accept(string(op)) {
-			c.op, c.right = op, p.formatted()
+			c.op, c.right = op, p.operand()
 			break
 		}
 	}
@@ -140,7 +160,7 @@ func (p *parser) test(left *expr) *condition {
 	return p.checked(c)
 }
 
-func isLiteral(e *expr) bool { return e.op == opNumber || e.op == opText }
+func isLiteral(e *expr) bool { return e.op == opNumber || e.op == opText || e.op == opTime }
 
 // checked fails the parser if the test makes no sense whatever the site.
 func (p *parser) checked(c *condition) *condition {
@@ -149,7 +169,9 @@ func (p *parser) checked(c *condition) *condition {
 		p.failf("%s is compared with no value", c.left.source)
 	case c.op == value.Glob && c.right.op != opText:
 		p.failf(`~ needs a pattern in quotes, as in path ~ "/api/*"`)
-	case c.op == value.AnyBit && (c.right.op == opText || c.right.isFloat):
+	case c.isTimed() && c.left.fact() != value.Duration:
+		p.failf("only duration can be compared with a time such as %s", c.right.source)
+	case c.op == value.AnyBit && (c.right.op == opTime || c.right.op == opText || c.right.isFloat):
 		p.failf("& needs a whole number")
 	}
 	return c

@@ -22,6 +22,8 @@ func (c *compiler) evaluate(e *expr) (object, error) {
 		return c.kernelOperand(e)
 	case opNumber:
 		return constant(e), nil
+	case opTime:
+		return object{}, syntaxf("%s is a time, which only duration can be compared with", e.source)
 	case opText:
 		return object{}, syntaxf("%s is text, which only a filter can compare a value with", e.source)
 	}

@@ -20,22 +20,22 @@ func (c *compiler) compileFilter(conditions []*condition) (*value.Filter, error)
 	if len(conditions) == 1 {
 		all = conditions[0]
 	}
-	f, err := c.condition(all)
+	f, err := all.compile(c.test)
 	return &f, err
 }
 
-func (c *compiler) condition(cond *condition) (value.Filter, error) {
+// test compiles one comparison.
+func (c *compiler) test(cond *condition) (value.Filter, error) {
+	switch {
+	case cond.isTimed():
+		return factTest(cond)
+	case !c.isFact(cond.left):
+	case cond.right == nil || cond.mask != nil || isLiteral(cond.right) || c.isFact(cond.right):
+		return factTest(cond)
+	default:
+		cond = cond.swapped()
+	}
 	f := value.Filter{Op: cond.op}
-	for _, term := range cond.terms {
-		compiled, err := c.condition(term)
-		if err != nil {
-			return f, err
-		}
-		f.Terms = append(f.Terms, compiled)
-	}
-	if cond.left == nil {
-		return f, nil
-	}
 	left, err := c.evaluate(cond.left)
 	if err != nil {
 		return f, err
@@ -62,23 +62,36 @@ func (c *compiler) condition(cond *condition) (value.Filter, error) {
 		return f, err
 	}
 	if cond.mask == nil {
-		// As in C, -1 is also the unsigned number that has every bit set.
-		isUnsigned := !f.Left.At.Signed && f.Left.Kind != value.Float && f.Left.More == nil
-		if right.negative && isUnsigned && !isOrdering(f.Op) {
-			f.Right.At = value.Field{Add: fit(f.Right.At.Add, f.Left.At)}
-		}
-		return f, nil
+		return withMinusOne(f, right), nil
 	}
 	mask, err := c.comparand(cond.mask, left.typ, f.Left)
 	if err != nil {
 		return f, err
 	}
-	if mask.At.Size != 0 || f.Right.At.Size != 0 || f.Right.At.Add&^mask.At.Add != 0 {
+	return withMask(f, mask, cond)
+}
+
+// withMinusOne makes -1, as in C, also the unsigned number that has every bit set.
+func withMinusOne(f value.Filter, right *expr) value.Filter {
+	isUnsigned := !f.Left.At.Signed && f.Left.Kind != value.Float && f.Left.More == nil
+	if right.negative && isUnsigned && !isOrdering(f.Op) {
+		f.Right.At = value.Field{Add: fit(f.Right.At.Add, f.Left.At)}
+	}
+	return f
+}
+
+// withMask turns the test x == v into (x & mask) == v.
+func withMask(f value.Filter, mask *value.Value, cond *condition) (value.Filter, error) {
+	isConstant := func(v *value.Value) bool { return v.At.Size == 0 && v.Kind != value.Fact }
+	if !isConstant(mask) || !isConstant(f.Right) || f.Right.At.Add&^mask.At.Add != 0 {
 		return f, syntaxf("in (%s & M) %s V, M and V must be constants, and V must have only bits of M",
 			cond.left.source, f.Op)
 	}
 	return maskedEqual(f, mask.At.Add), nil
 }
+
+// zeroWords are the names that programs have for 0.
+var zeroWords = []string{"NULL", "nil", "null", "nullptr", "false"}
 
 // isSymbolic reports text that stands for a number: a character, or the name of an enum's constant.
 func isSymbolic(t *debuginfo.Type, text string, op value.Op) bool {
@@ -153,10 +166,12 @@ func (c *compiler) comparand(e *expr, t *debuginfo.Type, left *value.Value) (*va
 	case e.op == opText && t.Kind != debuginfo.Enum:
 		r, _ := utf8.DecodeRuneInString(e.text)
 		return &value.Value{Kind: value.Int, At: value.Field{Add: uint64(r)}}, nil
-	case e.op == opName && slices.Contains([]string{"NULL", "nil", "null", "nullptr", "false"}, e.text):
+	case e.op == opName && slices.Contains(zeroWords, e.text):
 		return number(0)
 	case e.op == opName && e.text == "true":
 		return number(1)
+	case isNumericFact(e.fact()) && c.isFact(e):
+		return factOperand(e.fact()), nil
 	}
 	o, err := c.evaluate(e)
 	if err != nil && names != nil {

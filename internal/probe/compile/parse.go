@@ -17,6 +17,7 @@ const (
 	opName   operation = iota // a variable, argN or ret
 	opKernel                  // %di, $stack1, @0x10, @+0x10: text is the word
 	opNumber                  // number, with negative; or a float
+	opTime                    // a time with its unit: number is nanoseconds
 	opText                    // a string literal
 	opMember                  // operand.text
 	opIndex                   // operand[number]

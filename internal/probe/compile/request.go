@@ -24,6 +24,8 @@ type Request struct {
 	Auto, Results bool
 	// Filter's conditions on ret apply to Results, and the others to Args.
 	Filter string
+	// ReturnAlone says that no entry is probed, so that Results takes the whole filter.
+	ReturnAlone bool
 	// StringSize is the most bytes shown of a string; 0 means DefaultStringSize.
 	StringSize int
 }
@@ -32,8 +34,8 @@ type Request struct {
 type parsedRequest struct {
 	args, ofResults []namedExpr
 	rets            []*format
-	onArgs, onRet   []*condition
-	stringSize      int
+	partedFilter
+	stringSize int
 }
 
 func (r Request) parse() (p parsedRequest, err error) {
@@ -62,24 +64,30 @@ func (r Request) parse() (p parsedRequest, err error) {
 	if err != nil {
 		return p, err
 	}
-	p.onArgs, p.onRet, err = parseFilter(r.Filter)
+	p.partedFilter, err = parseFilter(r.Filter)
+	if r.ReturnAlone {
+		p.onArgs, p.onRet = nil, slices.Concat(p.onArgs, p.onRet)
+	}
 	return p, err
 }
 
 // Check returns the *SyntaxError that compiling r would, without needing a site.
 func (r Request) Check() error {
-	_, err := r.parse()
+	if _, err := r.parse(); err != nil {
+		return err
+	}
+	_, err := r.CallFilter()
 	return err
 }
 
 // FiltersArgs reports whether the filter has a condition that only a function's entry can test.
 func (r Request) FiltersArgs() bool {
-	onArgs, _, _ := parseFilter(r.Filter)
-	return len(onArgs) > 0
+	parted, _ := parseFilter(r.Filter)
+	return (&condition{terms: parted.onArgs}).hasTest((*condition).testsValue)
 }
 
 // FiltersResults reports whether the filter has a condition that only a function's exit can test.
 func (r Request) FiltersResults() bool {
-	_, onRet, _ := parseFilter(r.Filter)
-	return len(onRet) > 0
+	parted, _ := parseFilter(r.Filter)
+	return len(parted.onRet) > 0
 }

@@ -101,10 +101,11 @@ func (w siteWork) results() (*compile.Compiled, error) {
 	if w.site.Return && len(request.Args) > 0 {
 		w.placer.note("--arg is read on entry, so it does not apply to %%return; --return shows both.")
 	}
-	if !request.Results && request.Ret == "" && !request.FiltersResults() {
+	request.ReturnAlone = w.site.Return
+	request.Results = request.Results || request.Ret != "" || request.FiltersResults()
+	if !request.Results && (!request.ReturnAlone || request.Filter == "") {
 		return &compile.Compiled{}, nil
 	}
-	request.Results = true
 	return w.compile(compile.Results, request)
 }
 

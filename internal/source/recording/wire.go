@@ -29,6 +29,8 @@ type wireTable struct {
 	Calls          bool        `json:"calls,omitempty"`
 	Stacks         bool        `json:"stacks,omitempty"`
 	Heap           bool        `json:"heap,omitempty"`
+	MinNS          int64       `json:"min_ns,omitempty"`
+	CallFilter     *wireFilter `json:"call_filter,omitempty"`
 	// Sites is what version 1 calls the probes.
 	Sites []wireProbe `json:"sites,omitempty"`
 }
@@ -99,6 +101,9 @@ type wireProcess struct {
 	Time   uint64 `json:"time"`
 	Pid    int    `json:"pid,omitempty"`
 	RawTid int    `json:"raw_tid,omitempty"`
+
+	Goroutine uint64 `json:"goroutine,omitempty"`
+	Entered   uint64 `json:"entered,omitempty"`
 }
 
 // wireTail is the payload of a TAIL chunk.
@@ -141,7 +146,8 @@ func tableToWire(t *model.Table) *wireTable {
 		Formats:   slices.DeleteFunc(slices.Clone(t.Formats), describesStacks),
 		Funcs:     convert(t.Funcs, func(f model.Func) wireFunc { return wireFunc(f) }),
 		Probes:    convert(t.Probes, probeToWire),
-		Filtered:  t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
+		MinNS:     int64(t.Selection.Min), CallFilter: optional(t.Selection.Filter, filterToWire),
+		Filtered: t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
 	}
 }
 
@@ -157,6 +163,7 @@ func tableFromWire(t *wireTable) *model.Table {
 		Formats:   t.Formats,
 		Funcs:     convert(t.Funcs, func(f wireFunc) model.Func { return model.Func(f) }),
 		Probes:    convert(t.Probes, probeFromWire),
+		Selection: model.Selection{Min: time.Duration(t.MinNS), Filter: optional(t.CallFilter, filterFromWire)},
 		Filtered:  t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
 	}
 }
@@ -190,11 +197,16 @@ func probeFromWire(p wireProbe) model.Probe {
 }
 
 func processToWire(e model.ProcessEvent) wireProcess {
-	return wireProcess{Kind: string(e.Kind), Time: e.Time, Pid: e.Pid, RawTid: e.RawTid}
+	return wireProcess{
+		Kind: string(e.Kind), Time: e.Time, Pid: e.Pid, RawTid: e.RawTid, Goroutine: e.Goroutine, Entered: e.Entered,
+	}
 }
 
 func processFromWire(e wireProcess) model.ProcessEvent {
-	return model.ProcessEvent{Kind: model.ProcessEventKind(e.Kind), Time: e.Time, Pid: e.Pid, RawTid: e.RawTid}
+	return model.ProcessEvent{
+		Kind: model.ProcessEventKind(e.Kind), Time: e.Time, Pid: e.Pid, RawTid: e.RawTid,
+		Goroutine: e.Goroutine, Entered: e.Entered,
+	}
 }
 
 func endToWire(end model.End) wireTail {

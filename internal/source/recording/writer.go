@@ -49,7 +49,8 @@ func (w *Writer) Needs() model.Needs { return Needs(true, true) } // it names wh
 // Callers and stacks cost so much that they are the user's choice.
 func Needs(callers, stacks bool) model.Needs {
 	return model.Needs{
-		Callers: callers, Stacks: stacks, Comms: true, Pids: true, Calls: true, LoneExits: true, ProbeCost: true,
+		Callers: callers, Stacks: stacks, Comms: true, Pids: true, Calls: true, Ages: true, LoneExits: true,
+		ProbeCost: true,
 	}
 }
 

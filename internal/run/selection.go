@@ -1,0 +1,36 @@
+package run
+
+import (
+	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
+)
+
+// TestsDurations reports whether calls are chosen by how long they take, which the kernel cannot do.
+func (s Spec) TestsDurations() bool { return s.Min > 0 || s.Values.FiltersDurations() }
+
+// follow returns which calls are followed, for the output's sake or the filter's.
+func (s Spec) follow() Follow {
+	if s.TestsDurations() {
+		return FollowAll
+	}
+	return s.Follow
+}
+
+// needs adds what the filter has to know to what the output does.
+func (s Spec) needs() model.Needs {
+	needs := s.Needs
+	if s.KernelText {
+		return needs
+	}
+	needs.Pids = needs.Pids || s.Values.Mentions(value.Pid)
+	needs.Comms = needs.Comms || s.Values.Mentions(value.Comm)
+	needs.Callers = needs.Callers || s.Values.Mentions(value.Caller)
+	needs.Ages = needs.Ages || s.TestsDurations()
+	return needs
+}
+
+// selection returns what is tested of each call as it ends.
+func (s Spec) selection() (model.Selection, error) {
+	filter, err := s.Values.CallFilter()
+	return model.Selection{Min: s.Min, Filter: filter}, err
+}
