@@ -11,6 +11,8 @@ import (
 type ProgramType uint32
 
 const (
+	// Kprobe programs run at kprobe and uprobe events, and get a pointer to the thread's registers.
+	Kprobe ProgramType = unix.BPF_PROG_TYPE_KPROBE
 	// Tracepoint programs get a pointer to the event's record, as its format file lays it out.
 	Tracepoint ProgramType = unix.BPF_PROG_TYPE_TRACEPOINT
 	// RawTracepoint programs get a pointer to the tracepoint's arguments, 8 bytes each.
@@ -26,6 +28,8 @@ const (
 	Array       MapType = unix.BPF_MAP_TYPE_ARRAY
 	PerCPUHash  MapType = unix.BPF_MAP_TYPE_PERCPU_HASH
 	PerCPUArray MapType = unix.BPF_MAP_TYPE_PERCPU_ARRAY
+	LRUHash     MapType = unix.BPF_MAP_TYPE_LRU_HASH
+	Ringbuf     MapType = unix.BPF_MAP_TYPE_RINGBUF
 )
 
 // LinkType is the kernel's enum bpf_link_type.

@@ -15,9 +15,15 @@ const (
 	GetSmpProcessorID   Helper = 8
 	GetCurrentPidTgid   Helper = 14
 	GetCurrentComm      Helper = 16
+	GetCurrentTask      Helper = 35
 	GetCurrentCgroupID  Helper = 80
+	ProbeReadUser       Helper = 112
+	ProbeReadKernel     Helper = 113
 	GetNsCurrentPidTgid Helper = 120
 	RingbufOutput       Helper = 130
+	RingbufReserve      Helper = 131
+	RingbufSubmit       Helper = 132
+	RingbufQuery        Helper = 134
 )
 
 var helperNames = [...]string{
@@ -25,6 +31,8 @@ var helperNames = [...]string{
 	KtimeGetNs: "ktime_get_ns", GetSmpProcessorID: "get_smp_processor_id", GetCurrentPidTgid: "get_current_pid_tgid",
 	GetCurrentComm: "get_current_comm", GetCurrentCgroupID: "get_current_cgroup_id",
 	GetNsCurrentPidTgid: "get_ns_current_pid_tgid", RingbufOutput: "ringbuf_output",
+	GetCurrentTask: "get_current_task", ProbeReadUser: "probe_read_user", ProbeReadKernel: "probe_read_kernel",
+	RingbufReserve: "ringbuf_reserve", RingbufSubmit: "ringbuf_submit", RingbufQuery: "ringbuf_query",
 }
 
 // String returns the helper's name in C, or "#" and its number.

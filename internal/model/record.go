@@ -11,7 +11,11 @@ type Record struct {
 	Data []byte
 	// Lost is 0 for an event. Otherwise so many events are missing on the CPU before Time, or -1 if that is unknown.
 	Lost int64
+	// HostTid is the thread's id in the initial PID namespace, from a source that writes another into Data. Otherwise it is 0.
+	HostTid int
 
+	// Captured is what a BPF program read at the same hit.
+	Captured []Captured
 	// Sample is what the kernel copied of the thread for unwinding its stack, or nil.
 	Sample *Sample
 	// Walk is the kernel's walk along the thread's frame pointers, starting at the instruction pointer.
@@ -21,6 +25,14 @@ type Record struct {
 	Stacks []ProbeStack
 	// Parsed is set if the event was read from text.
 	Parsed *Parsed
+}
+
+// Captured is one read that a BPF program made just before tracefs wrote a record.
+type Captured struct {
+	// Capture is that of a probe, and Read an index into that probe's reads.
+	Capture, Read int
+	// Data stops short where the memory could not be read.
+	Data []byte
 }
 
 // MaxWalk is the most addresses that a record's Walk holds.

@@ -54,6 +54,8 @@ const (
 	String
 	// Mark is a word that the probe's primer also puts in every other word. It has no From.
 	Mark
+	// Buffer is up to Size bytes of an Extent. It has no From, and no slot: see [Read.IsCaptured].
+	Buffer
 )
 
 // MaxBlock is the size of the kernel's largest array, x64[64].
@@ -65,4 +67,6 @@ type Read struct {
 	From Expr
 	// Size is the length of a Block, a multiple of 8 up to MaxBlock. Its slot may be larger.
 	Size int
+	// Extent is set for a Buffer.
+	Extent *Extent
 }

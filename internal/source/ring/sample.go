@@ -217,6 +217,7 @@ func (p *perfRing) decode(body []byte, r *model.Record) (bool, error) {
 	p.data = append(p.data[:0], hit.raw...)
 	binary.NativeEndian.PutUint32(p.data[commonPidOffset:], from.tid)
 	r.Time, r.CPU, r.Data, r.Lost, r.Sample = hit.time, p.buffer.CPU, p.data, 0, nil
+	r.HostTid = int(binary.NativeEndian.Uint32(hit.raw[commonPidOffset:]))
 	if hit.registers != nil {
 		p.sample = sampleOf(hit, long, p.options.Sampling)
 		r.Sample = &p.sample

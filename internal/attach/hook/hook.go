@@ -1,0 +1,100 @@
+// Package hook runs BPF programs at the hits of tracefs uprobe events. It knows nothing of what the programs do.
+//
+// A program belongs to its event, and runs at every hit that traps. perf decides where the breakpoints go, but a hit
+// in another process still runs the program if some other probe has put a breakpoint there.
+package hook
+
+import (
+	"errors"
+	"fmt"
+	"os"
+	"sync"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/linux/procs"
+)
+
+// Hook is a program and the event that is to run it, which no instance may have enabled.
+type Hook struct {
+	// EventID is the id in the event's format, and ProgramFD the descriptor of a program of type KPROBE.
+	EventID, ProgramFD int
+}
+
+// Set is hooks that are in place. The kernel undoes them if this process dies.
+type Set struct {
+	// mu lets one goroutine extend the set while another closes it.
+	mu    sync.Mutex
+	hooks []Hook
+	// events are the descriptors of the perf events.
+	events []int
+}
+
+// Attach puts breakpoints in the processes of a scope, and has them run the programs.
+// The kernel runs the probes of an instruction last first, so these come before any that were enabled earlier.
+func Attach(hooks []Hook, scope procs.Scope) (*Set, error) {
+	s := &Set{hooks: hooks}
+	for _, hook := range hooks {
+		first := len(s.events)
+		err := s.open(hook, scope)
+		if err == nil {
+			err = unix.IoctlSetInt(s.events[first], unix.PERF_EVENT_IOC_SET_BPF, hook.ProgramFD)
+			err = os.NewSyscallError("PERF_EVENT_IOC_SET_BPF", err)
+		}
+		if err != nil {
+			return nil, errors.Join(fmt.Errorf("cannot attach a BPF program to the probes: %w", err), s.Close())
+		}
+	}
+	return s, nil
+}
+
+// Extend puts the breakpoints in more processes, or in those that perf has let go of.
+func (s *Set) Extend(scope procs.Scope) error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for _, hook := range s.hooks {
+		if err := s.open(hook, scope); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *Set) open(hook Hook, scope procs.Scope) error {
+	const everyTask, everyCPU = -1, -1
+	attr := unix.PerfEventAttr{Type: unix.PERF_TYPE_TRACEPOINT, Config: uint64(hook.EventID)}
+	attr.Size = uint32(unsafe.Sizeof(attr))
+	openOn := func(tid, cpu int) error {
+		fd, err := perfevent.Open(attr, tid, cpu)
+		if err == nil {
+			s.events = append(s.events, fd)
+		}
+		return err
+	}
+	if scope.Pid == 0 {
+		cpus, err := perfevent.OnlineCPUs()
+		if err != nil {
+			return err
+		}
+		return openOn(everyTask, cpus[0]) // the program runs on them all
+	}
+	attr.Bits = scope.InheritBits()
+	if scope.OnExec {
+		attr.Bits |= unix.PerfBitDisabled | unix.PerfBitEnableOnExec
+	}
+	return scope.EachThread(func(tid int) error { return openOn(tid, everyCPU) })
+}
+
+// Close stops the programs and takes the breakpoints out. Closing again does nothing.
+func (s *Set) Close() error {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	var errs []error
+	for _, fd := range s.events {
+		errs = append(errs, unix.Close(fd))
+	}
+	s.hooks, s.events = nil, nil
+	return errors.Join(errs...)
+}
