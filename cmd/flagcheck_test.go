@@ -9,11 +9,11 @@ import (
 func TestFlagsThatEveryVerbChecks(t *testing.T) {
 	for line, want := range map[string]string{
 		"count libc f -p 1 --pid=2":            `--pid takes one value, but was given both "1" and "2"`,
-		"count --by a libc f --by b":           "--by takes one value",
+		"count --sum a libc f --sum b":         "--sum takes one value",
 		"bpf prog list -j --json=false":        "--json takes one value",
 		"add libc f --instance a/b":            "not a legal instance name",
 		"tail --instance ..":                   "not a legal instance name",
-		"count libc f --by a --by a":           "",
+		"count libc f --by a --by b":           "",
 		"trace libc f --arg a --arg b":         "",
 		"trace libc f -n 1 -- head -n 2 -n 3":  "",
 		"trace libc f --filter -n --json -n 1": "",

@@ -26,6 +26,8 @@ var viewsOfFlag = []struct {
 }{
 	{"interval", []view.Kind{view.Count, view.Latency}},
 	{"by", []view.Kind{view.Count, view.Latency}},
+	{"sum", []view.Kind{view.Count}},
+	{"hist", []view.Kind{view.Count}},
 	{"top", []view.Kind{view.Count, view.Latency}},
 	{"depth", []view.Kind{view.Graph}},
 	{"min", []view.Kind{view.Graph}},
@@ -39,6 +41,8 @@ func (f *viewFlags) bind(c *cobra.Command, kinds ...view.Kind) {
 	all := new(cobra.Command).Flags()
 	all.DurationVarP(&f.Interval, "interval", "i", 0, "report each `DURATION` alone")
 	all.Var((*keyList)(&f.By), "by", "split rows by `KEY,...`: caller, stack, tid, pid, comm, cgroup, ret or a value")
+	all.StringVar(&f.Sum, "sum", "", "add up the integer `EXPR` in each row, and rank the rows by that")
+	all.StringVar(&f.Hist, "hist", "", "draw a histogram of the integer `EXPR` for each row")
 	all.IntVar(&f.Top, "top", 0, "show only the first `N` rows")
 	all.IntVar(&f.Depth, "depth", 0, "show only `N` levels of calls")
 	all.DurationVar(&f.Min, "min", 0, "hide calls shorter than `DURATION`")
@@ -68,6 +72,8 @@ func (f *viewFlags) check(c *cobra.Command) error {
 		return usagef("--depth must be at least 1")
 	case c.Flags().Changed("top") && f.Top < 1:
 		return usagef("--top must be at least 1")
+	case c.Flags().Changed("sum") && f.Sum == "", c.Flags().Changed("hist") && f.Hist == "":
+		return usagef("--sum and --hist need a value to read, such as size or arg3:long")
 	case f.Min < 0:
 		return usagef("--min cannot be negative")
 	}
@@ -78,5 +84,6 @@ func (f *viewFlags) check(c *cobra.Command) error {
 func (f *viewFlags) options(out *output) view.Options {
 	options := f.Options
 	options.JSON, options.Terminal = out.json, out.terminal
+	options.Room = view.RoomOf(out.terminal)
 	return options
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
 )
 
 // By is a property of events that rows can be split by.
@@ -54,9 +55,14 @@ func ParseBy(word string) (by By, valueName string) {
 // Dimension is one part of a table's keys: a property, and where the probes of one run have it.
 type Dimension struct {
 	By By
-	// ValueName is "" unless By is [ByValue].
+	source
+}
+
+// source says where the probes of a run have a value.
+type source struct {
+	// ValueName is "" for a property that is not a value.
 	ValueName string
-	// NeedsExits says that a call's key is not known at its entry.
+	// NeedsExits says that it is not known at a call's entry.
 	NeedsExits bool
 
 	// valueIndex holds, for each probe, the place of the value among its own, or noValue.
@@ -73,8 +79,9 @@ func NewDimension(table *model.Table, word string) (Dimension, error) {
 	d.By, d.ValueName = ParseBy(word)
 	switch d.By {
 	case ByValue:
-		err := d.findValue(table)
-		return d, err
+		if offered, found := d.find(table); !found {
+			return d, noSuchValue(d.ValueName, "--by", builtIn[:], offered)
+		}
 	case ByCaller:
 		d.NeedsExits = table.Calls && !slices.ContainsFunc(table.Probes, entryHasCaller)
 	default:
@@ -86,42 +93,54 @@ func entryHasCaller(probe model.Probe) bool {
 	return probe.Role == model.RoleEntry && probe.Caller != ""
 }
 
-func (d *Dimension) findValue(table *model.Table) error {
-	var offered []string
-	found := false
-	d.NeedsExits = true
+// find also returns the names of all the run's values.
+func (s *source) find(table *model.Table) (offered []string, found bool) {
+	s.NeedsExits = true
 	for i := range table.Probes {
 		probe := &table.Probes[i]
 		index := noValue
 		for j := range probe.Values {
 			name := probe.Values[j].Name
 			onlyResult := probe.Leaves() && len(probe.Values) == 1
-			if onlyResult && (name == "" || d.ValueName == ResultName) {
+			if onlyResult && (name == "" || s.ValueName == ResultName) {
 				name = ResultName
 			}
 			offered = append(offered, name)
 			// At a tail jump the result is not yet known.
-			if name != d.ValueName || probe.Tail {
+			if name != s.ValueName || probe.Tail {
 				continue
 			}
 			index = j
 			found = true
-			d.isResult = d.isResult || probe.Leaves()
-			d.NeedsExits = d.NeedsExits && probe.Role == model.RoleExit
+			s.isResult = s.isResult || probe.Leaves()
+			s.NeedsExits = s.NeedsExits && probe.Role == model.RoleExit
 		}
-		d.valueIndex = append(d.valueIndex, index)
+		s.valueIndex = append(s.valueIndex, index)
 	}
-	if !found {
-		return noSuchValue(d.ValueName, offered)
-	}
-	return nil
+	return offered, found
 }
 
-func noSuchValue(wanted string, offered []string) error {
+// valueAt takes a hit, or the two ends of a call, and returns the value with the one that has it.
+// exit may be nil, and the value is nil if neither has it.
+func (s *source) valueAt(hit, exit *model.Hit) (v *value.Value, holder *model.Hit) {
+	holder = hit
+	if s.valueIndex[hit.ProbeID] == noValue && exit != nil {
+		holder = exit
+	}
+	if index := s.valueIndex[holder.ProbeID]; index != noValue {
+		v = &holder.Probe.Values[index]
+	}
+	return v, holder
+}
+
+func noSuchValue(wanted, flag string, properties, offered []string) error {
 	const mostListed = 20
 	slices.Sort(offered)
 	offered = slices.Compact(offered)
 	offered = slices.DeleteFunc(offered, func(name string) bool { return name == "" })
-	choices := slices.Concat(builtIn[:], offered[:min(len(offered), mostListed)])
-	return fmt.Errorf("these events have no value %q; --by takes %s", wanted, strings.Join(choices, ", "))
+	choices := slices.Concat(properties, offered[:min(len(offered), mostListed)])
+	if len(choices) == 0 {
+		return fmt.Errorf("these events have no value %q for %s, nor any other; record with --arg", wanted, flag)
+	}
+	return fmt.Errorf("these events have no value %q; %s takes %s", wanted, flag, strings.Join(choices, ", "))
 }

@@ -77,6 +77,24 @@ func (g Grouping) Named(nameOf func(expression string) string) Grouping {
 	return named
 }
 
+// NewQuery finds a grouping's keys and amounts among the probes of a run.
+func NewQuery[D any](table *model.Table, g Grouping) (query Query[D], err error) {
+	if query.Dimensions, err = g.Dimensions(table); err != nil {
+		return query, err
+	}
+	if query.Sum, err = NewAmount(table, "--sum", g.Sum); err != nil {
+		return query, err
+	}
+	query.Hist, err = NewAmount(table, "--hist", g.Hist)
+	return query, err
+}
+
+// NeedsExits reports whether a call cannot be put in its row at its entry.
+func (q *Query[D]) NeedsExits() bool {
+	return slices.ContainsFunc(q.Dimensions, func(d Dimension) bool { return d.NeedsExits }) ||
+		q.Sum != nil && q.Sum.NeedsExits || q.Hist != nil && q.Hist.NeedsExits
+}
+
 // Dimensions finds the keys among the probes of a run.
 func (g Grouping) Dimensions(table *model.Table) ([]Dimension, error) {
 	var dimensions []Dimension

@@ -40,12 +40,16 @@ func (h *Histogram[N]) Add(n N) {
 	h.Max = max(h.Max, n)
 	h.Sum += n
 
+	low, widthBits := octaveShape(length)
+	h.octaveOf(length)[(uint64(n)-low)>>widthBits]++
+}
+
+func (h *Histogram[N]) octaveOf(length int) *[bucketsInOctave]uint64 {
 	index := length - h.firstOctave
 	if index < 0 || index >= len(h.octaves) || h.octaves[index] == nil {
 		index = h.addOctave(length)
 	}
-	low, widthBits := octaveShape(length)
-	h.octaves[index][(uint64(n)-low)>>widthBits]++
+	return h.octaves[index]
 }
 
 // addOctave makes room for numbers of a length, and returns the index of their octave.

@@ -130,19 +130,15 @@ func appendName[T string | []byte](dst []byte, name T) []byte {
 }
 
 func (d *Dimension) appendValue(dst []byte, hit, exit *model.Hit, notation Notation) []byte {
-	holder := hit
-	if d.valueIndex[hit.ProbeID] == noValue && exit != nil {
-		holder = exit
-	}
-	index := d.valueIndex[holder.ProbeID]
-	if index == noValue {
+	v, holder := d.valueAt(hit, exit)
+	if v == nil {
 		returnUnseen := hit.Probe.Tail || hit.Probe.Role == model.RoleEntry && exit == nil
 		if d.isResult && returnUnseen {
 			return append(dst, byte(NoResult))
 		}
 		return append(dst, byte(Missing))
 	}
-	v, slots := &holder.Probe.Values[index], &holder.Slots
+	slots := &holder.Slots
 	if v.Kind != value.Int || v.Raw || len(v.More) > 0 {
 		return d.appendSpelled(dst, v, slots, notation)
 	}

@@ -7,6 +7,8 @@ type Latency[D any] struct {
 	Durations Histogram[time.Duration]
 	// Slowest starts with the slowest call. Of two that are equal, the earlier comes first.
 	Slowest []SlowCall[D]
+	// keep is the query's Slowest.
+	keep int
 }
 
 // SlowCall is one of the slowest calls of a row.

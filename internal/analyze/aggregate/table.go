@@ -1,12 +1,17 @@
 package aggregate
 
 import (
+	"time"
+
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
 // maxKeyBytes bounds the keys of one table together, as a value can be long.
 const maxKeyBytes = 8 << 20
+
+// groupBytes is what a group takes before a key.
+const groupBytes = 4
 
 // Query says how a [Table] groups events, and what it measures besides [Counts] and [Times].
 // D is what the output keeps to describe a slow call. The zero value gives a row for each function.
@@ -18,8 +23,11 @@ type Query[D any] struct {
 	Dimensions []Dimension
 	// Notation is needed if a dimension is a value.
 	Notation Notation
-	// MaxKeys is the most rows with a key. After that, new keys go to one more row of their function.
+	// MaxKeys is the most rows with a key. Beyond that, the lighter keys go to one more row of their function.
 	MaxKeys int
+
+	// Sum and Hist, unless nil, give each row a [Sum] and a [Distribution].
+	Sum, Hist *Amount
 
 	// Slowest, unless 0, gives each row a [Latency] that keeps this many of its slowest calls.
 	Slowest int
@@ -62,11 +70,19 @@ type Row[D any] struct {
 	// Other marks the row for the keys that did not fit the table. It has no key.
 	Other bool
 	Key   Key
+	// Hidden is the most that the row for the rest holds of this row's key, or in that row of any one key.
+	Hidden Bound
 
 	Counts Counts
 	Times  Times
-	// Latency is nil unless the query asks for it.
-	Latency *Latency[D]
+	Sum    Sum
+	// Distribution and Latency are nil unless the query asks for them.
+	Distribution *Distribution
+	Latency      *Latency[D]
+
+	// packed is the group and the key, and weight is as in [Bound].
+	packed string
+	weight uint64
 }
 
 // Table adds up events by function and key.
@@ -80,10 +96,13 @@ type Table[D any] struct {
 	// keyless holds the row of each group, or if the query has dimensions its row for other keys.
 	keyless []*Row[D]
 	// keyed holds the rest, by their group followed by their key.
-	keyed    map[string]*Row[D]
-	keyBytes int
-	stacks   stackKeys
-	scratch  []byte
+	keyed                   map[string]*Row[D]
+	keyBytes                int
+	stacks                  stackKeys
+	scratch, scratchEvicted []byte
+	// evicted is nil until the table has been full.
+	evicted   *keySet
+	evictions int
 }
 
 // NewTable returns an empty table for the events of a run.
@@ -106,6 +125,7 @@ func NewTable[D any](run *model.Table, query Query[D]) *Table[D] {
 }
 
 // Rows returns the rows in the order of their first events. The slice is the table's own.
+// A row with a key may leave it at any later event: see [Table.Evictions].
 func (t *Table[D]) Rows() []*Row[D] { return t.rows }
 
 // Reset empties the table.
@@ -115,12 +135,14 @@ func (t *Table[D]) Reset() {
 	t.rows = nil
 	t.keyBytes = 0
 	t.stacks = stackKeys{}
+	t.evicted = nil
 }
 
 // AddHit counts a hit that is not part of a call, and returns its row.
 func (t *Table[D]) AddHit(hit *model.Hit) *Row[D] {
 	row := t.rowOf(hit, nil)
 	row.Counts.addHit(hit, t.funcs)
+	t.measure(row, hit, nil, 0)
 	return row
 }
 
@@ -128,6 +150,7 @@ func (t *Table[D]) AddHit(hit *model.Hit) *Row[D] {
 func (t *Table[D]) AddCall(call *calls.Call) *Row[D] {
 	row := t.rowOf(&call.Entry, call.Exit)
 	row.Counts.addCall(call)
+	t.measure(row, &call.Entry, call.Exit, call.Duration)
 	if call.Outcome != calls.Returned {
 		return row
 	}
@@ -142,27 +165,54 @@ func (t *Table[D]) AddCall(call *calls.Call) *Row[D] {
 	return row
 }
 
+// measure adds an event's amounts and its weight to its row.
+func (t *Table[D]) measure(row *Row[D], hit, exit *model.Hit, duration time.Duration) {
+	var weight uint64
+	switch {
+	case t.query.Sum != nil:
+		if n, known := t.query.Sum.of(hit, exit); known {
+			row.Sum.Add(n)
+			weight = magnitude(n)
+		}
+	case row.Latency != nil:
+		weight = uint64(duration)
+	default:
+		weight = 1
+	}
+	row.weight = addWeights(row.weight, weight)
+	if row.Other { // the event had no key to go by, so they may all be the same
+		row.Hidden = row.Hidden.plus(Bound{Events: 1, Weight: weight})
+	}
+	if t.query.Hist != nil {
+		if n, known := t.query.Hist.of(hit, exit); known {
+			row.Distribution.Add(n)
+		}
+	}
+}
+
 // rowOf takes a hit, or the two ends of a call. exit may be nil.
 func (t *Table[D]) rowOf(hit, exit *model.Hit) *Row[D] {
 	group := t.groupOf[hit.ProbeID]
-	hasKeys := len(t.query.Dimensions) > 0
-	if hasKeys {
+	if len(t.query.Dimensions) > 0 {
 		if row := t.keyedRow(group, hit, exit); row != nil {
 			return row
 		}
 	}
+	return t.keylessRow(group)
+}
+
+func (t *Table[D]) keylessRow(group uint32) *Row[D] {
 	row := t.keyless[group]
 	if row == nil {
 		row = t.newRow(group)
-		row.Other = hasKeys
+		row.Other = len(t.query.Dimensions) > 0
 		t.keyless[group] = row
 	}
 	return row
 }
 
-// keyedRow returns nil if the key is new and the table is full.
+// keyedRow returns nil if there is no room for the frames of a new stack.
 func (t *Table[D]) keyedRow(group uint32, hit, exit *model.Hit) *Row[D] {
-	const groupBytes = 4
 	packed := packing.AppendUint32(t.scratch[:0], group)
 	for i := range t.query.Dimensions {
 		dimension := &t.query.Dimensions[i]
@@ -180,21 +230,27 @@ func (t *Table[D]) keyedRow(group uint32, hit, exit *model.Hit) *Row[D] {
 	if row := t.keyed[string(packed)]; row != nil {
 		return row
 	}
-	if len(t.keyed) >= t.query.MaxKeys || t.keyBytes >= maxKeyBytes {
-		return nil
+	for t.full() && len(t.keyed) > 0 {
+		t.evictLighterHalf()
 	}
-	lasting := string(packed)
 	row := t.newRow(group)
-	row.Key = Key(lasting[groupBytes:])
-	t.keyed[lasting] = row
-	t.keyBytes += len(lasting)
+	row.packed = string(packed)
+	row.Key = Key(row.packed[groupBytes:])
+	if rest := t.keyless[group]; rest != nil && t.evicted != nil && t.evicted.mayHave(packed) {
+		row.Hidden = rest.Hidden
+	}
+	t.keyed[row.packed] = row
+	t.keyBytes += len(packed)
 	return row
 }
 
 func (t *Table[D]) newRow(group uint32) *Row[D] {
 	row := &Row[D]{Func: int(group / rowKinds), Kind: RowKind(group % rowKinds)}
 	if t.query.Slowest > 0 {
-		row.Latency = new(Latency[D])
+		row.Latency = &Latency[D]{keep: t.query.Slowest}
+	}
+	if t.query.Hist != nil {
+		row.Distribution = new(Distribution)
 	}
 	t.rows = append(t.rows, row)
 	return row

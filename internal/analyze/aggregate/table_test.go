@@ -171,20 +171,20 @@ func TestPartsOfAKeyDoNotRunTogether(t *testing.T) {
 func TestLongKeysAreBounded(t *testing.T) {
 	const keyLength, hits = 4096, 3000
 	table := NewTable(run, queryBy(t, "n"))
-	var last *Row[uint64]
 	for i := range hits {
-		last = table.AddHit(hitAt(inlinedF, strconv.Itoa(i)+strings.Repeat("x", keyLength)))
+		table.AddHit(hitAt(inlinedF, strconv.Itoa(i)+strings.Repeat("x", keyLength)))
 	}
+	rest := table.Rows()[slices.IndexFunc(table.Rows(), func(row *Row[uint64]) bool { return row.Other })]
 	keyed := len(table.Rows()) - 1
 	if most := maxKeyBytes / keyLength; keyed > most {
 		t.Errorf("%d keys are kept, want at most %d", keyed, most)
 	}
-	if want := uint64(hits - keyed); last.Counts.Hits != want {
-		t.Errorf("the row for the rest has %d hits, want %d", last.Counts.Hits, want)
+	if want := uint64(hits - keyed); rest.Counts.Hits != want {
+		t.Errorf("the row for the rest has %d hits, want %d", rest.Counts.Hits, want)
 	}
 	table.Reset()
-	if table.AddHit(hitAt(inlinedF, "new")).Other {
-		t.Error("the table is still full after a reset")
+	if table.AddHit(hitAt(inlinedF, "0"+strings.Repeat("x", keyLength))).Partial() {
+		t.Error("an evicted key is remembered after a reset")
 	}
 }
 
@@ -228,14 +228,13 @@ func TestTableMatchesANaiveOne(t *testing.T) {
 	for seed := range uint64(200) {
 		random := rand.New(rand.NewPCG(seed, 0))
 		query := queryBy(t, "tid", "n")
-		query.MaxKeys, query.Slowest = 1+random.IntN(50), 1+random.IntN(5)
+		query.Slowest = 1 + random.IntN(5)
 		table := NewTable(run, query)
 
 		var naive []*naiveRow
 		indexOf := func(name string) int {
 			return slices.IndexFunc(naive, func(r *naiveRow) bool { return r.name == name })
 		}
-		keys := 0
 		for id := range random.Uint64N(400) {
 			call := randomCall(random)
 			call.ID = id
@@ -247,12 +246,6 @@ func TestTableMatchesANaiveOne(t *testing.T) {
 			}
 			fn := call.Entry.Probe.Func
 			name := fmt.Sprint(fn, false, []Part{{Kind: ID, Number: uint64(call.Entry.Tid)}, argument})
-			if indexOf(name) < 0 {
-				keys++
-				if keys > query.MaxKeys {
-					name = fmt.Sprint(fn, true, []Part{})
-				}
-			}
 			if indexOf(name) < 0 {
 				naive = append(naive, &naiveRow{name: name})
 			}

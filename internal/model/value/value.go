@@ -105,6 +105,8 @@ type Value struct {
 	Raw bool
 	// Integer says that a Raw register does hold an integer result, so that a small one needs no mark.
 	Integer bool
+	// Untyped marks a Hex that is a bare word, whose width and sign are not known.
+	Untyped bool
 	// Absolute marks a value at an address that was typed, which may be unreadable although it has no Through.
 	Absolute bool
 	// Count is the declared number of bytes, elements or members, of which fewer may have been read.

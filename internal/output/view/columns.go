@@ -32,7 +32,10 @@ func (c *columns[Row]) addCountIfAny(title string, count func(Row) uint64) {
 	}
 }
 
-func (c *columns[Row]) write(w io.Writer) error {
+func (c *columns[Row]) write(w io.Writer) error { return c.grid().write(w) }
+
+// grid fills in the cells.
+func (c *columns[Row]) grid() *grid {
 	lines := make([][]string, len(c.rows))
 	for i, row := range c.rows {
 		lines[i] = make([]string, len(c.cells))
@@ -40,5 +43,5 @@ func (c *columns[Row]) write(w io.Writer) error {
 			lines[i][j] = cell(row)
 		}
 	}
-	return table.Write(w, c.titles, lines)
+	return &grid{titles: c.titles, lines: lines}
 }

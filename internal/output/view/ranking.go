@@ -16,8 +16,7 @@ type ranking struct {
 	view   *View
 	format *format
 	label  func(fn int) string
-	// by is empty without --by.
-	by []aggregate.Dimension
+	query  aggregate.Query[shownCall]
 	// timed is set in the latency view.
 	timed bool
 	// needsExits is false when a call can be counted at its entry.
@@ -34,6 +33,9 @@ type ranking struct {
 	screen    *screen
 	lastDrawn uint64
 	printed   bool
+
+	// These count the events that went to a row for the rest, or had no value for --sum or --hist.
+	unkeyed, unsummed, undrawn uint64
 }
 
 func newRanking(v *View) (*ranking, error) {
@@ -43,14 +45,10 @@ func newRanking(v *View) (*ranking, error) {
 		label:  Labeller(v.table.Funcs),
 		timed:  v.options.Kind == Latency,
 	}
-	r.needsExits = r.timed || v.table.NeedsResult()
-	var err error
-	if r.by, err = v.options.Grouping().Dimensions(v.table); err != nil {
+	if err := r.findQuery(); err != nil {
 		return nil, err
 	}
-	for _, dimension := range r.by {
-		r.needsExits = r.needsExits || dimension.NeedsExits
-	}
+	r.needsExits = r.timed || v.table.NeedsResult() || r.query.NeedsExits()
 	r.current = r.newTally()
 	if !v.options.JSON {
 		r.screen = newScreen(v.w, v.options.Terminal)
@@ -61,19 +59,25 @@ func newRanking(v *View) (*ranking, error) {
 	return r, nil
 }
 
-func (r *ranking) newTally() *tally {
-	query := aggregate.Query[shownCall]{ReturnsApart: true, Notation: textNotation{}, MaxKeys: maxCountKeys}
+func (r *ranking) findQuery() error {
+	query, err := aggregate.NewQuery[shownCall](r.view.table, r.view.options.Grouping())
+	query.ReturnsApart, query.Notation, query.MaxKeys = true, textNotation{}, maxCountKeys
 	if r.format.json {
 		query.Notation = jsonNotation{}
 	}
-	query.Dimensions = r.by
+	if query.Hist != nil {
+		query.MaxKeys = maxHistogramKeys
+	}
 	if r.timed {
 		query.MaxKeys = maxLatencyKeys
 		query.Slowest = slowestKept
 		query.Describe = r.describe
 	}
-	return &tally{table: aggregate.NewTable(r.view.table, query)}
+	r.query = query
+	return err
 }
+
+func (r *ranking) newTally() *tally { return &tally{table: aggregate.NewTable(r.view.table, r.query)} }
 
 func (r *ranking) describe(into *shownCall, c *calls.Call) {
 	f, line := r.format, (*into)[:0]
@@ -91,10 +95,7 @@ func (r *ranking) Hit(hit *model.Hit, _ *calls.Call) error {
 	if err := r.advance(hit.Time); err != nil {
 		return err
 	}
-	row := r.current.table.AddHit(hit)
-	if row.Other {
-		r.view.unkeyed++
-	}
+	r.current.table.AddHit(hit)
 	if r.whole != nil {
 		r.whole.table.AddHit(hit)
 	}
@@ -114,10 +115,7 @@ func (r *ranking) Call(c *calls.Call) error {
 	if err := r.advance(now); err != nil {
 		return err
 	}
-	row := r.current.table.AddCall(c)
-	if row.Other {
-		r.view.unkeyed++
-	}
+	r.current.table.AddCall(c)
 	if r.whole != nil {
 		r.whole.table.AddCall(c)
 	}
@@ -151,6 +149,9 @@ func (r *ranking) advance(now uint64) error {
 	}
 	r.passed += (now - from) / interval
 	defer r.current.reset()
+	if r.whole == nil {
+		r.noteCaveats(r.current)
+	}
 	if r.screen != nil {
 		return r.redraw(r.current, period{from, from + interval})
 	}
@@ -181,6 +182,7 @@ func (r *ranking) close(now uint64) error {
 	} else if err := r.advance(now); err != nil {
 		return err
 	}
+	r.noteCaveats(r.current)
 	totals := r.view.progress.Totals()
 	r.current.losses.Events += totals.Unseen + totals.Unreadable
 	switch {
@@ -202,21 +204,19 @@ func (r *ranking) print(t *tally, p period, headed bool) error {
 		page.WriteByte('\n')
 	}
 	r.printed = true
-	if err := r.writeText(&page, t, p, headed, maxTextRows); err != nil {
+	if err := r.writeLasting(&page, t, p, headed); err != nil {
 		return err
 	}
 	return r.view.write(page.Bytes())
 }
 
 func (r *ranking) redraw(t *tally, p period) error {
-	// A heading, the titles, the rows left out, losses and the cursor each take a line.
-	const otherLines = 5
-	width, height := r.screen.size()
+	room := r.screen.size()
 	var page bytes.Buffer
-	if err := r.writeText(&page, t, p, true, max(height-otherLines, 1)); err != nil {
+	if err := r.writeLive(&page, t, p, room); err != nil {
 		return err
 	}
-	r.screen.draw(page.Bytes(), width, height)
+	r.screen.draw(page.Bytes(), room)
 	return nil
 }
 
@@ -235,7 +235,7 @@ func (r *ranking) top(t *tally, most int) (shown, rest []rankedRow) {
 func (r *ranking) spell(key aggregate.Key) string {
 	var room [64]byte
 	if r.format.json {
-		return string(appendKeyJSON(room[:0], r.by, key))
+		return string(appendKeyJSON(room[:0], r.query.Dimensions, key))
 	}
 	return string(appendKeyText(room[:0], key))
 }

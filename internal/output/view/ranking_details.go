@@ -4,8 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
@@ -15,26 +13,18 @@ import (
 const (
 	// detailedRows get a histogram and their slowest calls, unless Top says how many.
 	detailedRows = 5
-	barWidth     = 40
-	// A longer run of empty bars is shown as one line.
-	maxEmptyBars = 2
 )
 
 // writeDetails writes what follows the table of the latency view.
 func (r *ranking) writeDetails(page *bytes.Buffer, t *tally, rows []rankedRow) {
-	detailed := rows
-	if r.view.options.Top == 0 {
-		detailed = rows[:min(len(rows), detailedRows)]
-	}
+	detailed := r.firstOf(rows, detailedRows)
 	for _, row := range detailed {
 		if row.count() > 0 {
 			r.writeRowDetails(page, t, row)
 		}
 	}
 	page.WriteByte('\n')
-	if len(detailed) < len(rows) {
-		fmt.Fprintf(page, "Histograms are for the first %d rows; --top N shows them for N.\n", len(detailed))
-	}
+	writeUndetailed(page, detailed, rows)
 	fmt.Fprintf(page, "Percentiles are within %.1f%%.\n", 100*aggregate.PercentileError)
 	cost, median := r.view.options.ProbeCost, rows[0].durations().Percentile(50)
 	switch {
@@ -46,21 +36,39 @@ func (r *ranking) writeDetails(page *bytes.Buffer, t *tally, rows []rankedRow) {
 	}
 }
 
-func (r *ranking) writeRowDetails(page *bytes.Buffer, t *tally, row rankedRow) {
+// firstOf returns so many rows, unless Top says how many.
+func (r *ranking) firstOf(rows []rankedRow, most int) []rankedRow {
+	if r.view.options.Top > 0 {
+		return rows
+	}
+	return rows[:min(len(rows), most)]
+}
+
+func writeUndetailed(page *bytes.Buffer, detailed, rows []rankedRow) {
+	if len(detailed) < len(rows) {
+		fmt.Fprintf(page, "Histograms are for the first %d rows; --top N shows them for N.\n", len(detailed))
+	}
+}
+
+// writeRowHeading names a row above its histogram.
+func (r *ranking) writeRowHeading(page *bytes.Buffer, t *tally, row rankedRow, remark string) {
 	title := r.rowName(row)
-	for i := range r.by {
-		if r.by[i].By != aggregate.ByStack {
-			title += ", " + keyTitle(&r.by[i]) + " " + row.keyText(i)
-		}
+	for i, dimension := range r.keyColumns() {
+		title += ", " + keyTitle(dimension) + " " + row.keyText(i)
 	}
-	if all := row.sums.Counts.All(); all > row.count() {
-		title += fmt.Sprintf(" (the %d of %d calls that were timed)", row.count(), all)
-	}
-	heading := text.AppendEscaped(nil, title)
+	heading := text.AppendEscaped(nil, title+remark)
 	if r.byStack() {
 		heading = r.appendRowStack(heading, t, row)
 	}
 	fmt.Fprintf(page, "\n%s\n", heading)
+}
+
+func (r *ranking) writeRowDetails(page *bytes.Buffer, t *tally, row rankedRow) {
+	var remark string
+	if all := row.sums.Counts.All(); all > row.count() {
+		remark = fmt.Sprintf(" (the %d of %d calls that were timed)", row.count(), all)
+	}
+	r.writeRowHeading(page, t, row, remark)
 	writeBars(page, row.durations().Bars())
 	page.WriteString("  slowest:\n")
 	for _, call := range row.sums.Latency.Slowest {
@@ -80,26 +88,12 @@ func share(part, whole time.Duration) string {
 	}
 }
 
-func hasCalls(bar aggregate.Bar) bool { return bar.Count > 0 }
-
 func writeBars(page *bytes.Buffer, bars []aggregate.Bar) {
-	var tallest uint64
-	for _, bar := range bars {
-		tallest = max(tallest, bar.Count)
-	}
-	for i := 0; i < len(bars); i++ {
-		if empty := slices.IndexFunc(bars[i:], hasCalls); empty > maxEmptyBars {
-			fmt.Fprintf(page, "  %9s\n", "...")
-			i += empty - 1
-			continue
-		}
-		bar := bars[i]
+	lines := make([]barLine, len(bars))
+	for i, bar := range bars {
 		low := text.Duration(time.Duration(bar.Low))
 		high := text.Duration(time.Duration(min(bar.High, math.MaxInt64)))
-		// Rounding up keeps a lone outlier visible.
-		length := (bar.Count*barWidth + tallest - 1) / tallest
-		line := fmt.Sprintf("  %6s - %6s  %*d  %s",
-			low, high, len(number(tallest)), bar.Count, strings.Repeat("#", int(length)))
-		page.WriteString(strings.TrimRight(line, " ") + "\n")
+		lines[i] = barLine{label: fmt.Sprintf("%6s - %6s", low, high), count: bar.Count}
 	}
+	writeBarLines(page, lines)
 }

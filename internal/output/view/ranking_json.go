@@ -43,6 +43,8 @@ func (r *ranking) appendRowJSON(dst []byte, t *tally, row rankedRow) []byte {
 		dst = append(dst, `,"other":true`...)
 	}
 	dst = envelope.AppendNumber(dst, `,"count":`, row.count())
+	dst = r.appendAmountsJSON(dst, row)
+	dst = r.appendHiddenJSON(dst, row)
 	if r.timed {
 		dst = r.appendLatencyJSON(dst, row)
 	}

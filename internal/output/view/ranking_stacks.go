@@ -9,19 +9,14 @@ const shownStacks = 20
 
 func (r *ranking) byStack() bool { return r.view.options.ByStack() }
 
-// writeWithStacks copies a table, and puts each row's stack under it.
-func (r *ranking) writeWithStacks(page *bytes.Buffer, table []byte, t *tally, rows []rankedRow) {
+// withStacks splits a table into its titles and, for each row, its line with its stack under it.
+func (r *ranking) withStacks(table []byte, t *tally, rows []rankedRow) (titles []byte, blocks [][]byte) {
 	lines := bytes.Split(table, []byte("\n"))
-	page.Write(lines[0])
 	for i, row := range rows {
-		if i > 0 {
-			page.WriteByte('\n')
-		}
-		page.WriteByte('\n')
-		page.Write(lines[1+i])
-		page.Write(r.appendRowStack(nil, t, row))
+		block := r.appendRowStack(bytes.Clone(lines[1+i]), t, row)
+		blocks = append(blocks, append(block, '\n'))
 	}
-	page.WriteByte('\n')
+	return append(bytes.Clone(lines[0]), '\n'), blocks
 }
 
 // appendRowStack goes on from the name of a row's function, which it does not repeat. It does not end its last line.

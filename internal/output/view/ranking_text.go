@@ -1,9 +1,7 @@
 package view
 
 import (
-	"bytes"
-	"fmt"
-	"slices"
+	"iter"
 	"strconv"
 	"strings"
 	"time"
@@ -13,8 +11,7 @@ import (
 	"github.com/uprobe/uprobe/internal/text/table"
 )
 
-// maxTextRows is as many functions as one run can probe. JSON has every row.
-const maxTextRows = 20_000
+const functionTitle = "FUNCTION"
 
 func number(n uint64) string { return strconv.FormatUint(n, 10) }
 
@@ -40,38 +37,15 @@ func (r rankedRow) keyText(dimension int) string {
 	return strings.Split(r.key, cellBreak)[dimension]
 }
 
-// writeText writes a table, then what it leaves out, then for latency the details of its first rows.
-func (r *ranking) writeText(page *bytes.Buffer, t *tally, p period, headed bool, mostRows int) error {
-	if headed {
-		start := r.view.progress.Start()
-		from, to := time.Duration(p.from-start), time.Duration(p.to-start)
-		fmt.Fprintf(page, "%.3fs to %.3fs\n", from.Seconds(), to.Seconds())
-	}
-	if r.byStack() && r.view.options.Top == 0 {
-		mostRows = min(mostRows, shownStacks)
-	}
-	rows, rest := r.top(t, mostRows)
-	if len(rows) == 0 {
-		page.WriteString("no events\n")
-	} else if err := r.writeTable(page, t, rows, p); err != nil {
-		return err
-	}
-	if len(rest) > 0 {
-		fmt.Fprintf(page, "and %s with %s\n", text.Count(len(rest), "more row"), r.eventsIn(rest))
-		if r.byStack() && r.view.options.Top == 0 {
-			page.WriteString("--top N shows N stacks, and --format html all of them as a flame graph.\n")
+// keyColumns returns the keys that have a column, by their place among all. A stack goes under its row instead.
+func (r *ranking) keyColumns() iter.Seq2[int, *aggregate.Dimension] {
+	return func(yield func(int, *aggregate.Dimension) bool) {
+		for i := range r.query.Dimensions {
+			if dimension := &r.query.Dimensions[i]; dimension.By != aggregate.ByStack && !yield(i, dimension) {
+				return
+			}
 		}
 	}
-	switch {
-	case t.losses.UnsizedGaps > 0:
-		page.WriteString("LOST an unknown number of events, so these counts are too low\n")
-	case t.losses.Events > 0:
-		fmt.Fprintf(page, "LOST %s, so these counts are too low\n", text.Count(t.losses.Events, "event"))
-	}
-	if r.timed && slices.ContainsFunc(rows, func(row rankedRow) bool { return row.count() > 0 }) {
-		r.writeDetails(page, t, rows)
-	}
-	return nil
 }
 
 // eventsIn words what rows add up to.
@@ -90,35 +64,32 @@ func (r *ranking) eventsIn(rows []rankedRow) string {
 	return text.Count(exact, "event")
 }
 
-// writeTable puts names last, as they can be of any length.
-func (r *ranking) writeTable(page *bytes.Buffer, t *tally, rows []rankedRow, p period) error {
+// newGrid puts names last, as they can be of any length.
+func (r *ranking) newGrid(t *tally, rows []rankedRow, p period) *grid {
 	columns := newColumns(rows)
-	columns.addCount("COUNT", rankedRow.count)
+	columns.add(table.Right("COUNT"), func(row rankedRow) string { return row.atLeast(number(row.count())) })
 	if r.timed {
 		addLatencyColumns(columns)
 	}
+	r.addAmountColumns(columns, t)
 	columns.addCountIfAny("UNTIMED", rankedRow.untimed)
 	columns.addCountIfAny("UNFINISHED", rankedRow.unfinished)
 	if !r.timed && r.view.options.Interval > 0 && p.length() > 0 {
 		columns.add(table.Right("PER SECOND"), func(row rankedRow) string {
-			return strconv.FormatFloat(float64(row.count())*float64(time.Second)/float64(p.length()), 'f', 1, 64)
+			rate := float64(row.count()) * float64(time.Second) / float64(p.length())
+			return row.atLeast(strconv.FormatFloat(rate, 'f', 1, 64))
 		})
 	}
-	columns.add(table.Left("FUNCTION"), r.rowName)
-	for i := range r.by {
-		if r.by[i].By != aggregate.ByStack {
-			columns.add(table.Left(text.Escape(keyTitle(&r.by[i]))), func(row rankedRow) string { return row.keyText(i) })
-		}
+	columns.add(table.Left(functionTitle), r.rowName)
+	for i, dimension := range r.keyColumns() {
+		columns.add(table.Left(text.Escape(keyTitle(dimension))), keyCells(rows, i))
 	}
-	if r.byStack() {
-		var plain bytes.Buffer
-		if err := columns.write(&plain); err != nil {
-			return err
-		}
-		r.writeWithStacks(page, plain.Bytes(), t, rows)
-		return nil
-	}
-	return columns.write(page)
+	return columns.grid()
+}
+
+// keyCells returns the cells of one key's column.
+func keyCells(_ []rankedRow, dimension int) func(rankedRow) string {
+	return func(row rankedRow) string { return row.keyText(dimension) }
 }
 
 func addLatencyColumns(columns *columns[rankedRow]) {
@@ -128,7 +99,11 @@ func addLatencyColumns(columns *columns[rankedRow]) {
 			if row.count() == 0 {
 				return absentLabel
 			}
-			return text.Duration(figure(row.durations()))
+			shown := text.Duration(figure(row.durations()))
+			if title == "TOTAL" || title == "MAX" {
+				return row.atLeast(shown)
+			}
+			return shown
 		})
 	}
 	add("MIN", func(d *durations) time.Duration { return d.Min })

@@ -10,6 +10,21 @@ import (
 	"golang.org/x/term"
 )
 
+// Room is the size of a terminal. The zero value stands for a file or a pipe, which has no bounds.
+type Room struct{ Width, Height int }
+
+// RoomOf measures a terminal, which may be nil.
+func RoomOf(terminal *os.File) Room {
+	if terminal == nil {
+		return Room{}
+	}
+	width, height, err := term.GetSize(int(terminal.Fd()))
+	if err != nil || width < 2 || height < 2 {
+		return Room{Width: 80, Height: 24}
+	}
+	return Room{Width: width, Height: height}
+}
+
 // screen replaces one page with the next, leaving what is above it alone.
 // Errors stay in the writer until it is flushed.
 type screen struct {
@@ -26,13 +41,7 @@ func newScreen(w *bufio.Writer, terminal *os.File) *screen {
 	return &screen{w: w, terminal: terminal}
 }
 
-func (s *screen) size() (width, height int) {
-	width, height, err := term.GetSize(int(s.terminal.Fd()))
-	if err != nil || width < 2 || height < 2 {
-		return 80, 24
-	}
-	return width, height
-}
+func (s *screen) size() Room { return RoomOf(s.terminal) }
 
 func (s *screen) erase() {
 	if s.lines > 0 {
@@ -42,18 +51,18 @@ func (s *screen) erase() {
 	s.lines = 0
 }
 
-func (s *screen) draw(page []byte, width, height int) {
+func (s *screen) draw(page []byte, room Room) {
 	// A wrapped line would spoil the count of lines, and wide characters can outrun the cut below.
 	const wrapOff, wrapOn = "\x1b[?7l", "\x1b[?7h"
 	s.erase()
 	fmt.Fprint(s.w, wrapOff)
 	for line := range bytes.Lines(page) {
-		if s.lines == height-1 {
+		if s.lines == room.Height-1 {
 			break
 		}
 		line = bytes.TrimSuffix(line, []byte("\n"))
-		if utf8.RuneCount(line) > width {
-			fmt.Fprintf(s.w, "%.*s…\n", width-1, line)
+		if utf8.RuneCount(line) > room.Width {
+			fmt.Fprintf(s.w, "%.*s…\n", room.Width-1, line)
 		} else {
 			fmt.Fprintf(s.w, "%s\n", line)
 		}

@@ -11,9 +11,10 @@ import (
 )
 
 const (
-	// Beyond these bounds, events with new values of --by go to one more row of their function.
-	maxCountKeys   = 65_536
-	maxLatencyKeys = 4096
+	// Beyond these bounds, the lighter keys of --by go to one more row of their function.
+	maxCountKeys     = 65_536
+	maxHistogramKeys = 16_384
+	maxLatencyKeys   = 4096
 
 	slowestKept = 5
 )
@@ -27,6 +28,8 @@ type tally struct {
 	losses aggregate.Losses
 	// ranked holds the table's rows as far as they have been printed. It spares a redraw from spelling keys again.
 	ranked []rankedRow
+	// evictions is the table's count of them when it was last ranked.
+	evictions int
 }
 
 // rankedRow is a row with its key as it is printed. In JSON that is the row's own members.
@@ -72,8 +75,11 @@ func (r rankedRow) unfinished() uint64 {
 
 func (r rankedRow) durations() *aggregate.Histogram[time.Duration] { return &r.sums.Latency.Durations }
 
-// rank returns the rows by total time if they have one, then by count.
+// rank returns the rows by total time or by sum if they have one, then by count.
 func (t *tally) rank(funcs []model.Func, spell func(aggregate.Key) string) []rankedRow {
+	if t.evictions != t.table.Evictions() {
+		t.ranked, t.evictions = nil, t.table.Evictions()
+	}
 	added := t.table.Rows()[len(t.ranked):]
 	t.ranked = slices.Grow(t.ranked, len(added))
 	for _, row := range added {
@@ -82,6 +88,9 @@ func (t *tally) rank(funcs []model.Func, spell func(aggregate.Key) string) []ran
 	slices.SortStableFunc(t.ranked, func(a, b rankedRow) int {
 		if a.timed() && a.durations().Sum != b.durations().Sum {
 			return cmp.Compare(b.durations().Sum, a.durations().Sum)
+		}
+		if order := b.sums.Sum.Compare(&a.sums.Sum); order != 0 {
+			return order
 		}
 		if order := cmp.Compare(b.count(), a.count()); order != 0 {
 			return order

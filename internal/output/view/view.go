@@ -7,14 +7,12 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
-	"github.com/uprobe/uprobe/internal/text"
 )
 
 // Kind names a view.
@@ -35,6 +33,8 @@ type Options struct {
 	// Terminal, if set, is the terminal under the writer, where count and latency redraw as the run goes.
 	// Leave it nil if anything else prints there meanwhile.
 	Terminal *os.File
+	// Room is the size of the terminal under the writer, even if it is shared. Tables are laid out to fit it.
+	Room Room
 	// Interval has count and latency report each interval alone.
 	Interval time.Duration
 	// By splits the rows of count and latency. See [aggregate.ParseBy].
@@ -98,8 +98,6 @@ type View struct {
 	table    *model.Table
 	progress pipeline.Progress
 	body     body
-	// unkeyed counts what went to an "other" row.
-	unkeyed uint64
 }
 
 // New returns a view that prints to w.
@@ -195,12 +193,9 @@ type Summary = calls.Summary
 func (v *View) Summary() Summary {
 	shown := v.progress.Shown()
 	s := Summary{Totals: v.progress.Totals(), Shown: shown}
-	noun := s.Noun(shown)
 	s.Lines = append([]string{s.Headline(s.Exact(shown))}, s.Warnings()...)
-	if v.unkeyed > 0 {
-		s.Lines = append(s.Lines, fmt.Sprintf(
-			"%s went to rows marked %s, as --by %s took too many values; narrow it with --filter",
-			text.Count(v.unkeyed, noun), otherLabel, strings.Join(v.options.By, ",")))
+	if r, ok := v.body.(*ranking); ok {
+		s.Lines = append(s.Lines, r.caveats(s.Noun(shown))...)
 	}
 	return s
 }

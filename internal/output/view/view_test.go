@@ -180,8 +180,14 @@ func TestCountBoundsItsKeys(t *testing.T) {
 		records = append(records, at(0, 1, 0, 0, n))
 	}
 	got, summary := show(t, Points("f"), Options{Kind: Count, By: []string{"n"}, Top: 2}, records...)
-	same(t, got, "COUNT  FUNCTION  n\n   10  f         (other)\n    1  f         0\nand 65535 more rows with 65535 events\n")
-	if !strings.HasPrefix(summary.Lines[1], "10 events went to rows marked (other)") {
+	same(t, got, `
+COUNT  FUNCTION  n
+32768  f         (other)
+    1  f         32768
+and 32777 more rows with 32777 events
+(other) holds at most 1 event of any one key
+`)
+	if !strings.HasPrefix(summary.Lines[1], "32768 events went to rows marked (other)") {
 		t.Error(summary.Lines)
 	}
 }

@@ -62,6 +62,7 @@ func (c *compiler) show(n namedObject, level detail) value.Value {
 		v.Kind, v.Raw, v.Integer = value.Int, true, n.integerResult
 		v.At.Signed = n.typ.Size > 1
 	}
+	v.Untyped = v.Kind == value.Hex && n.isBareWord()
 	v.Name = n.name
 	return v
 }

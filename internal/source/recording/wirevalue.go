@@ -16,6 +16,7 @@ type wireValue struct {
 	Origin   *wireField  `json:"origin,omitempty"`
 	Raw      bool        `json:"raw,omitempty"`
 	Integer  bool        `json:"integer,omitempty"`
+	Untyped  bool        `json:"untyped,omitempty"`
 	Absolute bool        `json:"absolute,omitempty"`
 	Count    int         `json:"count,omitempty"`
 	Members  []wireValue `json:"members,omitempty"`
@@ -78,6 +79,7 @@ func valueToWire(v value.Value) wireValue {
 		At: fieldToWire(v.At), More: convert(v.More, fieldToWire),
 		Length: (*wireField)(v.Length), Data: (*wireField)(v.Data), Origin: (*wireField)(v.Origin),
 		Raw: v.Raw, Integer: v.Integer, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
+		Untyped: v.Untyped,
 		Members: convert(v.Members, valueToWire),
 		Labels:  convert(v.Labels, func(l value.Label) wireLabel { return wireLabel(l) }),
 	}
@@ -106,6 +108,7 @@ func valueFromWire(v wireValue) value.Value {
 		At: fieldFromWire(v.At), More: convert(v.More, fieldFromWire),
 		Length: (*value.Field)(v.Length), Data: (*value.Field)(v.Data), Origin: (*value.Field)(v.Origin),
 		Raw: v.Raw, Integer: v.Integer, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
+		Untyped: v.Untyped,
 		Members: convert(v.Members, valueFromWire),
 		Labels:  convert(v.Labels, func(l wireLabel) value.Label { return value.Label(l) }),
 	}

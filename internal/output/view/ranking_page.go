@@ -1,0 +1,197 @@
+package view
+
+import (
+	"bytes"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/text"
+)
+
+// This file lays out the text of count and latency, for a file or a pipe, a terminal, or a redraw.
+
+const (
+	// maxTextRows is as many functions as one run can probe. JSON has every row.
+	maxTextRows = 20_000
+
+	// A redraw also has a heading, the titles, the rows left out, losses and the cursor.
+	liveOtherLines = 5
+	// What stays on a terminal has a caption, advice, the closing lines and a prompt too.
+	lastingOtherLines = 9
+	fewestLastingRows = 10
+)
+
+// spareColumns give way to names on a narrow terminal, in this order. The histograms still show the spread.
+var spareColumns = []string{"MIN", "P90"}
+
+// sheet is the text of one period, in the parts that a layout can put in another order.
+type sheet struct {
+	heading string
+	// top is the whole table, or its titles if it has stacks. Each of those is a row with its frames.
+	top    []byte
+	stacks [][]byte
+	// footer says what the table leaves out, and details has the histograms.
+	footer, details bytes.Buffer
+}
+
+func (s *sheet) write(page *bytes.Buffer) {
+	page.WriteString(s.heading)
+	page.Write(s.top)
+	page.Write(bytes.Join(s.stacks, []byte("\n")))
+	page.Write(s.footer.Bytes())
+	page.Write(s.details.Bytes())
+}
+
+// writeSummaryLast is for a sheet that is taller than the terminal, where only its end stays in sight.
+func (s *sheet) writeSummaryLast(page *bytes.Buffer) {
+	if s.details.Len() > 0 {
+		page.Write(bytes.TrimPrefix(s.details.Bytes(), []byte("\n")))
+		page.WriteByte('\n')
+	}
+	page.WriteString(s.heading)
+	if len(s.stacks) == 0 {
+		page.Write(s.top)
+	}
+	for i, stack := range slices.Backward(s.stacks) {
+		page.Write(s.top)
+		page.Write(stack)
+		if i > 0 {
+			page.WriteByte('\n')
+		}
+	}
+	page.Write(s.footer.Bytes())
+}
+
+// writeLive writes what the next redraw will replace.
+func (r *ranking) writeLive(page *bytes.Buffer, t *tally, p period, room Room) error {
+	s, err := r.newSheet(t, p, layout{headed: true, rows: max(room.Height-liveOtherLines, 1), width: room.Width})
+	if err != nil {
+		return err
+	}
+	s.write(page)
+	return nil
+}
+
+// writeLasting writes what stays. headed puts the period above it.
+func (r *ranking) writeLasting(page *bytes.Buffer, t *tally, p period, headed bool) error {
+	room, top := r.view.options.Room, r.view.options.Top
+	if r.screen != nil {
+		room = r.screen.size()
+	}
+	l := layout{headed: headed, rows: maxTextRows, width: room.Width, advises: true}
+	switch {
+	case top > 0:
+		l.rows = top
+	case r.byStack():
+		l.rows = shownStacks
+	case room.Height > 0:
+		l.rows = max(room.Height-lastingOtherLines, fewestLastingRows)
+	}
+	s, err := r.newSheet(t, p, l)
+	if err != nil {
+		return err
+	}
+	start := page.Len()
+	s.write(page)
+	const closingLines = 2
+	if room.Height > 0 && bytes.Count(page.Bytes(), []byte("\n")) > room.Height-closingLines {
+		page.Truncate(start)
+		s.writeSummaryLast(page)
+	}
+	return nil
+}
+
+// layout says what a sheet has room for.
+type layout struct {
+	headed bool
+	// width is 0 if there is no bound.
+	rows, width int
+	// advises has the footer say how to see more rows.
+	advises bool
+}
+
+func (r *ranking) newSheet(t *tally, p period, l layout) (*sheet, error) {
+	s := new(sheet)
+	var heading []string
+	if l.headed {
+		start := r.view.progress.Start()
+		from, to := time.Duration(p.from-start), time.Duration(p.to-start)
+		heading = append(heading, fmt.Sprintf("%.3fs to %.3fs", from.Seconds(), to.Seconds()))
+	}
+	rows, rest := r.top(t, l.rows)
+	s.top = []byte("no events\n")
+	if len(rows) > 0 {
+		g := r.newGrid(t, rows, p)
+		if l.width > 0 {
+			heading = append(heading, r.fit(g, l.width)...)
+		}
+		var table bytes.Buffer
+		if err := g.write(&table); err != nil {
+			return nil, err
+		}
+		s.top = table.Bytes()
+		if r.byStack() {
+			s.top, s.stacks = r.withStacks(s.top, t, rows)
+		}
+	}
+	if len(heading) > 0 {
+		s.heading = text.Escape(strings.Join(heading, ", ")) + "\n"
+	}
+	r.writeFooter(&s.footer, t, rest, l.advises)
+	if r.timed && slices.ContainsFunc(rows, func(row rankedRow) bool { return row.count() > 0 }) {
+		r.writeDetails(&s.details, t, rows)
+	}
+	if r.query.Hist != nil {
+		r.writeDistributions(&s.details, t, rows)
+	}
+	return s, nil
+}
+
+// fit gives a terminal's width to what varies. It returns what the rows have in common, and no longer show.
+func (r *ranking) fit(g *grid, width int) (common []string) {
+	names := g.find(functionTitle)
+	// Above a stack, the function is its first frame.
+	if hasKeys := names < len(g.titles)-1; hasKeys && !r.byStack() && g.isConstant(names) {
+		common = append(common, g.lines[0][names])
+		g.drop(names)
+	} else {
+		names++
+	}
+	for column := names; column < len(g.titles) && g.width() > width; {
+		if len(g.lines) == 1 || !g.isConstant(column) {
+			column++
+			continue
+		}
+		common = append(common, g.titles[column].Title+" "+g.lines[0][column])
+		g.drop(column)
+	}
+	for _, title := range spareColumns {
+		if r.timed && g.width() > width {
+			g.drop(g.find(title))
+		}
+	}
+	g.squeeze(width)
+	return common
+}
+
+func (r *ranking) writeFooter(page *bytes.Buffer, t *tally, rest []rankedRow, advises bool) {
+	if len(rest) > 0 {
+		fmt.Fprintf(page, "and %s with %s%s\n", text.Count(len(rest), "more row"), r.eventsIn(rest), r.sumOfText(rest))
+	}
+	switch {
+	case len(rest) == 0 || !advises || r.view.options.Top > 0:
+	case r.byStack():
+		page.WriteString("--top N shows N stacks, and --format html all of them as a flame graph.\n")
+	default:
+		page.WriteString("--top N shows N rows, and --json all of them.\n")
+	}
+	r.writeHidden(page, t)
+	switch {
+	case t.losses.UnsizedGaps > 0:
+		page.WriteString("LOST an unknown number of events, so these counts are too low\n")
+	case t.losses.Events > 0:
+		fmt.Fprintf(page, "LOST %s, so these counts are too low\n", text.Count(t.losses.Events, "event"))
+	}
+}
