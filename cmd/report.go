@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/view"
+	"github.com/uprobe/uprobe/internal/probe/compile"
 	"github.com/uprobe/uprobe/internal/source/replay"
 )
 
@@ -26,6 +28,7 @@ type reportFlags struct {
 	output outputFlags
 	view   viewFlags
 	export exportFlags
+	filter string
 }
 
 func newReport() *cobra.Command {
@@ -40,6 +43,7 @@ It needs no root, no tracefs and none of the traced binaries.`,
 		Example: `  uprobe report app.rec
   uprobe report app.rec --view latency
   uprobe report app.rec --view count --by caller -i 1s
+  uprobe report app.rec --filter 'ret < 0 || duration > 10ms'
   uprobe report app.rec --format html -o app.html
   ssh host sudo uprobe record libc getenv -d 10s -o - | uprobe report -
   perf script | uprobe report - --view graph --min 1ms`,
@@ -49,6 +53,7 @@ It needs no root, no tracefs and none of the traced binaries.`,
 	flags.output.bind(c)
 	flags.export.bind(c)
 	flags.view.bind(c, reportViews...)
+	c.Flags().StringVar(&flags.filter, "filter", "", "keep only hits and calls for which `EXPR` holds")
 	c.Flags().StringVar((*string)(&flags.view.Kind), "view", string(view.Trace), "show the `VIEW` trace, count, latency or graph")
 	return c
 }
@@ -89,6 +94,9 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 		return err
 	}
 	defer source.Close()
+	if err := f.narrow(source.Table); err != nil {
+		return err
+	}
 	if f.export.format != "" {
 		return f.runExport(c, file, source, progress)
 	}
@@ -112,6 +120,14 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 		}
 		return err
 	})
+}
+
+// narrow adds --filter and --min to those that the run had.
+func (f *reportFlags) narrow(table *model.Table) error {
+	if err := compile.FilterSaved(table, f.filter); err != nil {
+		return asUsage(err)
+	}
+	return nil
 }
 
 func (f *reportFlags) openInput(c *cobra.Command, path string) (file *os.File, err error) {
