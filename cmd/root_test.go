@@ -1,6 +1,7 @@
 package cmd
 
 import (
+	"fmt"
 	"io"
 	"os"
 	"strings"
@@ -74,18 +75,32 @@ func TestHelpFitsTheTerminal(t *testing.T) {
 
 func TestCompletionOfChoices(t *testing.T) {
 	for typed, want := range map[string]string{
-		"report x --view ":        "trace\ncount\nlatency\ngraph\n:4\n",
-		"trace --route ":          "auto\ninstance\nperf\n:4\n",
-		"count --by ":             "caller\ntid\npid\ncomm\nstack\nret\n:4\n",
-		"sched --by ":             "cgroup\nprocess\n:4\n",
-		"learn 3":                 "3\n:4\n",
-		"count libc free -- mall": ":0\n",
+		"report x --view ":             "trace\ncount\nlatency\ngraph\n:4\n",
+		"trace --route ":               "auto\ninstance\nperf\n:4\n",
+		"count --by ":                  "caller\ntid\npid\ncomm\nstack\nret\n:4\n",
+		"sched --by ":                  "cgroup\nprocess\n:4\n",
+		"count libc getenv --arg ":     "name\n:4\n",
+		"count libc write --by comm,f": "comm,fd\n:4\n",
+		"trace libc kill --filter pi":  "pid\n:4\n",
+		"trace --buffer ":              ":4\n",
+		"trace --targets ":             ":0\n",
+		"learn 3":                      "3\n:4\n",
+		"count libc free -- mall":      ":0\n",
 	} {
 		root, args := newRoot(), strings.Split(cobra.ShellCompNoDescRequestCmd+" "+typed, " ")
 		prepareCompletion(root, args)
 		if got := execute(t, root, args...); got != want {
 			t.Errorf("%s: got %q, want %q", typed, got, want)
 		}
+	}
+}
+
+func TestCompletionOfProcesses(t *testing.T) {
+	root, args := newRoot(), []string{cobra.ShellCompRequestCmd, "trace", "-p", "1,"}
+	prepareCompletion(root, args)
+	got := execute(t, root, args...)
+	if !strings.Contains(got, fmt.Sprintf("1,%d\t", os.Getppid())) || !strings.HasSuffix(got, "\n:4\n") {
+		t.Errorf("our parent is not offered, or files are:\n%s", got)
 	}
 }
 

@@ -61,22 +61,26 @@ type variableRow struct {
 	Problem  text.JSONString `json:"problem,omitempty"`
 }
 
+func variablesAt(site target.Site) ([]compile.Variable, error) {
+	debug, err := site.File.DebugInfo()
+	if err != nil {
+		return nil, err
+	}
+	program, err := site.File.Code()
+	if err != nil {
+		return nil, err
+	}
+	return compile.Variables(compile.Where{
+		File: site.File.File, Debug: debug, Code: program, Func: site.Func, Name: site.Name, Address: site.Address,
+		AtEntry: site.Kind == target.Entry, Inline: site.Inline, USDT: site.USDT,
+	})
+}
+
 // siteVariables fails only if nothing is known of any site.
 func siteVariables(c *cobra.Command, sites []target.Site) (rows []variableRow, err error) {
 	var problems []error
 	for _, site := range sites {
-		debug, err := site.File.DebugInfo()
-		if err != nil {
-			return nil, err
-		}
-		program, err := site.File.Code()
-		if err != nil {
-			return nil, err
-		}
-		variables, err := compile.Variables(compile.Where{
-			File: site.File.File, Debug: debug, Code: program, Func: site.Func, Name: site.Name, Address: site.Address,
-			AtEntry: site.Kind == target.Entry, Inline: site.Inline, USDT: site.USDT,
-		})
+		variables, err := variablesAt(site)
 		if err != nil {
 			problems = append(problems, err)
 		}
