@@ -29,6 +29,7 @@ type reportFlags struct {
 	view   viewFlags
 	export exportFlags
 	filter string
+	within string
 }
 
 func newReport() *cobra.Command {
@@ -54,6 +55,7 @@ It needs no root, no tracefs and none of the traced binaries.`,
 	flags.export.bind(c)
 	flags.view.bind(c, reportViews...)
 	c.Flags().StringVar(&flags.filter, "filter", "", "keep only hits and calls for which `EXPR` holds")
+	c.Flags().StringVar(&flags.within, "within", "", "keep only what happened inside a recorded call of `NAME`")
 	c.Flags().StringVar((*string)(&flags.view.Kind), "view", string(view.Trace), "show the `VIEW` trace, count, latency or graph")
 	return c
 }
@@ -122,10 +124,15 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 	})
 }
 
-// narrow adds --filter and --min to those that the run had.
+// narrow adds --filter, --within and --min to those that the run had.
 func (f *reportFlags) narrow(table *model.Table) error {
 	if err := compile.FilterSaved(table, f.filter); err != nil {
 		return asUsage(err)
+	}
+	if f.within != "" {
+		if err := table.Confine(f.within); err != nil {
+			return usagef("--within cannot narrow this file: %v", err)
+		}
 	}
 	return nil
 }

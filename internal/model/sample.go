@@ -63,7 +63,7 @@ func (t *Table) ShowsStack() func(*Probe) bool {
 		case RoleHit:
 			return t.Stacks && !t.Heap // nobody asks who freed a block
 		case RoleEntry, RoleReturn:
-			return t.Stacks
+			return t.Stacks && !p.Hidden
 		case RoleRet, RoleJump:
 			return t.Stacks && endsAlone
 		}

@@ -133,6 +133,12 @@ type Probe struct {
 	HeadsLoop bool
 	Head      int
 
+	// Span is nil unless the probe is at the start or the end of one.
+	Span *SpanEnd
+	// Within marks the entries and exits of the calls that enclose all that the run is to show.
+	// Hidden says that those calls are not wanted for their own sake.
+	Within, Hidden bool
+
 	// These name fields of the record, and are "" when not fetched.
 	SP        string
 	Goroutine string
@@ -165,10 +171,12 @@ type Probe struct {
 func (s *Probe) Leaves() bool { return s.Role == RoleReturn || s.Role == RoleExit }
 
 // Reported reports whether the probe stands for something that the user asked to see. The Func of any other means nothing.
-func (s *Probe) Reported() bool { return s.Role == RoleHit || s.Role == RoleEntry || s.Leaves() }
+func (s *Probe) Reported() bool {
+	return !s.Hidden && (s.Role == RoleHit || s.Role == RoleEntry || s.Leaves())
+}
 
 // Shared reports whether the probe serves whichever calls pass through it, and belongs to no traced function.
-func (r Role) Shared() bool { return r == RoleJump || r == RoleRet || r == RoleBody }
+func (r Role) Shared() bool { return r == RoleJump || r == RoleRet || r == RoleBody || r.Resumes() }
 
 // Guard decides from the guard field whether an instruction that only sometimes leaves its function does so now.
 type Guard struct {

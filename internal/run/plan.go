@@ -51,13 +51,16 @@ func (p *Plan) Close() {
 
 // Headline says what is traced, where and for how long.
 func (p *Plan) Headline() string {
-	functions := p.layout.Table.Funcs
+	functions := p.layout.Table.ShownFuncs()
 	what := functions[0].Name
 	if len(functions) > 1 {
 		what = text.Count(len(functions), "function")
 	}
 	if probes := len(p.layout.Definitions); probes != len(functions) {
 		what += " (" + text.Count(probes, "probe") + ")"
+	}
+	if p.spec.Within != "" {
+		what += " within " + p.spec.Within
 	}
 	where, until := "every process", "; Ctrl-C stops"
 	switch scope := p.spec.Scope; {

@@ -127,21 +127,36 @@ func Place(spec Spec, facts host.Facts) (Placed, Notes, error) {
 	}
 	notes := Notes{Found: sites.Notes}
 	options := spec.PlaceOptions(facts)
-	var placement *place.Placement
-	var refused []error
-	if spec.Binary != nil {
-		placement, refused, err = placeEach(sites.Sites, options)
-	} else {
+	if spec.Binary == nil {
 		options.Follow = options.Follow || spec.Values.Ret != "" || spec.Values.FiltersResults()
 		options.Linker = sites.Linker(spec.TargetOptions(facts))
-		placement, err = place.Place(sites.Sites, options)
 	}
+	placement, refused, err := placeSites(sites, options, spec.Binary != nil)
 	if err != nil {
 		sites.Close()
 		return Placed{}, notes, err
 	}
 	notes.Placed, notes.Skipped = placement.Notes, placement.Skipped
 	return Placed{Sites: sites, Probes: placement.Probes, Missing: append(missing, refused...)}, notes, nil
+}
+
+// placeSites places all the sites, or with each as many as it can, and joins those that belong together.
+func placeSites(sites *target.Set, options place.Options, each bool) (placement *place.Placement, refused []error, err error) {
+	if err := place.CheckSpans(sites.Sites, options); err != nil {
+		return nil, nil, err
+	}
+	if options.Follow {
+		sites.ShareWithin()
+	}
+	if each {
+		placement, refused, err = placeEach(sites.Sites, options)
+	} else {
+		placement, err = place.Place(sites.Sites, options)
+	}
+	if err != nil {
+		return nil, nil, err
+	}
+	return placement, refused, placement.JoinSpans(sites.Sites, options)
 }
 
 // Find turns a spec's names into sites, which the caller closes. Only [Spec.Binary] can have missing ones.

@@ -23,6 +23,8 @@ func (s Spec) needs() model.Needs {
 		return needs
 	}
 	needs.Pids = needs.Pids || s.Values.Mentions(value.Pid)
+	// Keys and goroutines are told apart by their process.
+	needs.Pids = needs.Pids || s.Key != "" || s.Within != ""
 	needs.Comms = needs.Comms || s.Values.Mentions(value.Comm)
 	needs.Callers = needs.Callers || s.Values.Mentions(value.Caller)
 	needs.Ages = needs.Ages || s.TestsDurations()

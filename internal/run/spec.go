@@ -33,6 +33,10 @@ type Spec struct {
 	// Min leaves out the calls that are not known to have lasted so long. It implies [FollowAll].
 	Min    time.Duration
 	Follow Follow
+	// Key pairs the ends of spans: an expression, or START..END. Without it they pair by thread or goroutine.
+	Key string
+	// Within is a SITE or BINARY:SITE. Unless it is "", only what happens inside its calls is wanted.
+	Within string
 	// Method is how to see returns.
 	Method place.Method
 	// NoTailCalls leaves a call that ends in a tail jump untimed, and so spares the functions that it reaches their probes.
@@ -81,6 +85,7 @@ const (
 func (s Spec) TargetOptions(facts host.Facts) target.Options {
 	return target.Options{
 		Scope: s.Scope, Host: facts, TargetsFile: s.TargetsFile, DebugDirs: s.DebugDirs, Fallbacks: !s.KernelText,
+		Within: s.Within,
 	}
 }
 
@@ -89,6 +94,8 @@ func (s Spec) PlaceOptions(facts host.Facts) place.Options {
 	return place.Options{
 		Scope: s.Scope, Host: facts, Values: s.Values, Method: s.Method, Cheap: !s.Exact, Unchecked: s.Unchecked,
 
+		Key:              s.Key,
+		Within:           s.Within != "",
 		NoTailCalls:      s.NoTailCalls,
 		Follow:           s.follow() != FollowForResults,
 		CallsOnly:        s.follow() == FollowAll,

@@ -123,7 +123,7 @@ type probeSeries struct {
 func (b *binaryMetrics) seriesByProbe(table *model.Table) []probeSeries {
 	followed := map[int]bool{}
 	for i := range table.Probes {
-		if probe := &table.Probes[i]; probe.Role == model.RoleEntry {
+		if probe := &table.Probes[i]; probe.Role == model.RoleEntry && !probe.Hidden {
 			followed[probe.Func] = true
 		}
 	}

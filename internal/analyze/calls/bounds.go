@@ -81,6 +81,14 @@ func (p *Pairer) openCalls() []openCall {
 		for _, c := range t.stack {
 			all = append(all, openCall{c, t, false, t.lastSeen, c.ID})
 		}
+		for _, c := range t.spans {
+			all = append(all, openCall{c, t, false, c.Entry.Time, c.ID})
+		}
+	}
+	for _, spans := range p.keyed.open {
+		for _, c := range spans {
+			all = append(all, openCall{c, nil, false, c.Entry.Time, c.ID})
+		}
 	}
 	for key, chain := range p.parked {
 		for _, c := range chain {
@@ -106,7 +114,7 @@ func (p *Pairer) endAll(outcome Outcome) error {
 	// Walking a map costs as much as it has ever held, and gaps come in runs.
 	if p.open == 0 && p.mostOpen > minSweep {
 		p.threads, p.goroutines, p.parked = map[threadKey]*thread{}, map[uint64]*thread{}, map[parkedKey][]*Call{}
-		p.recent, p.sweepAt, p.mostOpen = nil, minSweep, 0
+		p.keyed.open, p.recent, p.sweepAt, p.mostOpen = nil, nil, minSweep, 0
 	}
 	return err
 }
@@ -116,9 +124,13 @@ func (p *Pairer) endEach(ending []openCall, outcome Outcome) (err error) {
 	slices.SortFunc(ending, func(a, b openCall) int { return cmp.Compare(b.id, a.id) })
 	shortened := map[*thread]bool{}
 	for _, c := range ending {
-		if c.parked {
+		switch {
+		case c.parked:
 			p.unpark(c.thread, c.Call)
-		} else {
+		case c.IsKeyed():
+			p.keyed.remove(c.Call)
+		default:
+			c.thread.stopEnclosing(c.Call)
 			shortened[c.thread] = true
 		}
 		err = p.end(c.Call, outcome)
@@ -127,7 +139,11 @@ func (p *Pairer) endEach(ending []openCall, outcome Outcome) (err error) {
 		}
 	}
 	for t := range shortened {
-		t.stack = slices.Clone(slices.DeleteFunc(t.stack, func(c *Call) bool { return c.ID == 0 }))
+		hasEnded := func(c *Call) bool { return c.ID == 0 }
+		t.stack = slices.Clone(slices.DeleteFunc(t.stack, hasEnded))
+		if len(t.spans) > 0 {
+			t.spans = slices.Clone(slices.DeleteFunc(t.spans, hasEnded))
+		}
 	}
 	return err
 }

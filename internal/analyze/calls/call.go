@@ -5,6 +5,7 @@
 //
 // A [Pairer] takes each hit to enter.go or exit.go, or to jumps.go if it is part of a chain of tail calls.
 // parked.go keeps the calls that a thread has left but may resume, and bounds.go limits how many are open.
+// spans.go and keyed.go pair the ends of spans, and within.go keeps a run to the inside of some calls.
 // running.go knows how long open calls have lasted, and selection.go which calls are wanted once they end.
 package calls
 
@@ -33,6 +34,8 @@ const (
 	Forgotten
 	// Execed means that the process began a new program while the call was open.
 	Execed
+	// Unended means that a span began again, or that its function went on, without reaching the span's end.
+	Unended
 	// Running means that no exit had been seen when tracing ended.
 	Running
 
@@ -41,7 +44,9 @@ const (
 
 // String returns the word for the outcome in JSON.
 func (o Outcome) String() string {
-	return [outcomes]string{"returned", "untimed", "unwound", "too_deep", "events_lost", "forgotten", "exec", "no_return"}[o]
+	return [outcomes]string{
+		"returned", "untimed", "unwound", "too_deep", "events_lost", "forgotten", "exec", "no_end", "no_return",
+	}[o]
 }
 
 // Unfinished reports an outcome in which the call was not seen to leave its function at all.
@@ -81,14 +86,20 @@ type Call struct {
 	kernelReturn bool
 	// chained says that the call began as the tail call of the one before it on the stack.
 	chained bool
+	// enclosed says that a call further up its stack is one of a [model.Probe.Within] probe.
+	enclosed bool
+	// overlaps says that it has outlasted a call or span around it, as only a span or a call in one may.
+	overlaps bool
+	// jumpedOver marks a span whose thread has made a longjmp to a setjmp from before its start.
+	jumpedOver bool
+	// kernelDepth counts the thread's pending kernel return probes, this call's included.
+	kernelDepth int32
 
 	parent, outerSame link
 	// ancestors has bit f%64 set if function f may be around this call.
 	ancestors uint64
 	// What calls inside this one took, and how much of that it has already passed up.
 	inChildren, inSame, passedChildren, passedSame time.Duration
-	// kernelDepth counts the thread's pending kernel return probes, this call's included.
-	kernelDepth int
 	// landing is where the call's last tail jump went. It is not Followed until there has been one.
 	landing model.Landing
 }

@@ -12,7 +12,9 @@ func (p *Pairer) enter(t *thread, hit *model.Hit) error {
 		}
 	}
 	p.restoreStack(t, hit)
+	p.confine(t, hit)
 	c := p.newCall(hit)
+	c.enclosed = p.confined && t.stackEncloses(hit)
 	if top := t.top(); top != nil {
 		c.kernelDepth = top.kernelDepth
 		c.chained = top.Entry.Position == hit.Position
@@ -26,7 +28,12 @@ func (p *Pairer) enter(t *thread, hit *model.Hit) error {
 		c.nestIn(parent)
 	}
 	t.stack = append(t.stack, c)
-	if p.starter != nil && !hit.Rejected {
+	return p.begin(c)
+}
+
+// begin announces a call that has been opened, and makes room for it.
+func (p *Pairer) begin(c *Call) error {
+	if p.starter != nil && !c.Entry.Rejected {
 		if err := p.starter.Start(c); err != nil {
 			return err
 		}

@@ -23,9 +23,14 @@ func (p *Pairer) exit(t *thread, hit *model.Hit) error {
 
 // unentered takes a function's exit whose entry was not seen.
 func (p *Pairer) unentered(t *thread, hit *model.Hit) error {
+	if hit.Probe.Within && hit.Probe.Span == nil && !t.encloses(hit) {
+		p.stats.Unfollowed++
+	}
 	switch {
-	case hit.Probe.Role == model.RoleReturn:
+	case hit.Probe.Role == model.RoleReturn, hit.Probe.Span != nil:
 		return p.point(hit, t.innermost())
+	case hit.Probe.Hidden, p.confined && !t.encloses(hit):
+		return nil
 	case !p.pairs, p.table.Filtered, p.needsResult, !p.table.Selection.IsZero():
 		return nil
 	}
@@ -38,10 +43,10 @@ func (p *Pairer) finish(t *thread, c *Call, hit *model.Hit) (err error) {
 	switch {
 	case c.Entry.Probe.Role == model.RoleStart:
 		err = p.point(hit, t.innermost())
-	case c.Entry.Rejected:
 	case hit.Probe.Tail:
 		c.lastedUntil(hit.Time)
 		return p.end(c, Untimed)
+	case c.Entry.Rejected:
 	default:
 		c.Traps = t.traps - c.trapsBefore
 		err = p.returned(c, hit)
@@ -52,6 +57,9 @@ func (p *Pairer) finish(t *thread, c *Call, hit *model.Hit) (err error) {
 
 // returned passes on a call with its exit, unless the filters reject it.
 func (p *Pairer) returned(c *Call, exit *model.Hit) error {
+	if err := p.leaveInner(c); err != nil {
+		return err
+	}
 	c.Exit, c.Outcome = exit, Returned
 	if c.Entry.Caller.Address == 0 {
 		c.Entry.Caller = exit.Caller
@@ -118,6 +126,15 @@ func (p *Pairer) leave(c *Call) error {
 
 // end passes on a call whose return was not seen.
 func (p *Pairer) end(c *Call, outcome Outcome) (err error) {
+	if c.jumpedOver {
+		outcome = Unwound
+	}
+	p.loseSight(c, outcome)
+	if outcome == Untimed || outcome == Unwound || outcome == Unended { // otherwise those inside it end too
+		if err := p.leaveInner(c); err != nil {
+			return err
+		}
+	}
 	switch {
 	case c.Entry.Rejected:
 	case !p.keepsUnreturned(c):

@@ -38,6 +38,8 @@ func (p *Pairer) continues(open *Call, entry *model.Hit) bool {
 	switch {
 	case entry.Probe.Role == model.RoleStart && open.Entry.Probe.Role == model.RoleEntry && open.Entry.Body == entry.Body:
 		return true // one function, traced both whole and by its return alone
+	case entry.Probe.Role == model.RoleStart && open.Entry.Time == entry.Time && open.Entry.Body == entry.Body:
+		return true // one return, at the ends of several spans
 	case open.kernelReturn:
 		return p.jumpedFrom(open, entry)
 	case !open.landing.Followed:

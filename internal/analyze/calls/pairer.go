@@ -1,6 +1,8 @@
 package calls
 
 import (
+	"slices"
+
 	"github.com/uprobe/uprobe/internal/model"
 )
 
@@ -15,6 +17,8 @@ type Pairer struct {
 	pairs bool
 	// needsResult says that a filter tests results, so that nothing passes without one.
 	needsResult bool
+	// confined says that only what is inside certain calls is wanted, and seesJumps that some probes notice a longjmp.
+	confined, seesJumps bool
 	// testsFacts marks the exits whose filters have been left to the pairer.
 	testsFacts []bool
 	// kernelReturn says by entry probe whether a kernel return probe ends its calls.
@@ -28,6 +32,8 @@ type Pairer struct {
 	recent *thread
 	// parked holds calls that their thread has left, and may come back to. A chain of tail calls is innermost first.
 	parked map[parkedKey][]*Call
+
+	keyed keyedSpans
 
 	// stacks makes the stacks that differ from those that hits come with, and frames is where they are put together.
 	stacks model.Interner
@@ -55,7 +61,8 @@ func NewPairer(table *model.Table, decoder Decoder, consumer Consumer, options O
 		table: table, decoder: decoder, consumer: consumer, starter: options.Starter, nester: options.Nester,
 		pairs: table.Calls && !options.EntriesOnly, needsResult: table.NeedsResult(), kernelReturn: kernelReturns(table),
 		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey][]*Call{}, sweepAt: minSweep,
-		testsFacts: table.FactTesters(),
+		testsFacts: table.FactTesters(), confined: table.Confined(),
+		seesJumps: slices.ContainsFunc(table.Probes, func(p model.Probe) bool { return p.Role.Resumes() }),
 	}
 }
 
@@ -66,6 +73,8 @@ func (p *Pairer) Totals() Totals { return p.stats }
 func (p *Pairer) Hit(hit *model.Hit) error {
 	role := hit.Probe.Role
 	switch {
+	case hit.Probe.Span != nil:
+		return p.spanHit(hit)
 	case role == model.RoleStart:
 		return p.enter(p.threadOf(hit), hit)
 	case role == model.RoleJump:
@@ -77,6 +86,12 @@ func (p *Pairer) Hit(hit *model.Hit) error {
 		return nil
 	case role == model.RoleRet:
 		return p.ret(p.threadOf(hit), hit)
+	case role.Resumes():
+		return p.resumed(p.trapped(hit), hit)
+	case !p.pairs && hit.Probe.Within && role == model.RoleEntry:
+		return p.enterUnpaired(p.threadOf(hit), hit)
+	case hit.Probe.Within && role == model.RoleExit:
+		return p.exit(p.threadOf(hit), hit)
 	case !p.pairs && role == model.RoleExit:
 		return nil
 	case !p.pairs:
@@ -95,6 +110,16 @@ func (p *Pairer) Hit(hit *model.Hit) error {
 
 // point passes on a hit that is no part of a followed call.
 func (p *Pairer) point(hit *model.Hit, within *Call) error {
+	if hit.Probe.Span != nil { // a return that was found at the end of a chain of tail calls
+		return p.spanHit(hit)
+	}
+	if p.confined {
+		t := p.threadOf(hit)
+		if err := p.confinePoint(t, hit); err != nil {
+			return err
+		}
+		within = t.innermost()
+	}
 	switch {
 	case hit.Rejected:
 		return nil

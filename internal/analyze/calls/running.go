@@ -2,7 +2,6 @@ package calls
 
 import (
 	"iter"
-	"slices"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/model"
@@ -37,7 +36,7 @@ func (c *Call) Open() bool { return c.Outcome == Running && c.Presence != Outsid
 func (p *Pairer) DueForLook(now uint64, all bool) iter.Seq[*Call] {
 	return func(yield func(*Call) bool) {
 		for _, t := range p.threads {
-			for _, c := range t.stack {
+			for c := range t.open() {
 				if c.Entry.Rejected || c.Presence == Outside || now < c.Entry.Time || now < c.nextLook && !all {
 					continue
 				}
@@ -59,11 +58,10 @@ func (p *Pairer) Sighted(event model.ProcessEvent) *Call {
 	if t == nil {
 		return nil
 	}
-	i := slices.IndexFunc(t.stack, func(c *Call) bool { return c.Entry.Time == event.Entered })
-	if i < 0 {
+	c := t.enteredAt(event.Entered)
+	if c == nil {
 		return nil
 	}
-	c := t.stack[i]
 	if event.Kind == model.Outside {
 		c.Presence = Outside
 		return c
@@ -81,7 +79,7 @@ func (c openCall) asOf(now uint64) Call {
 	described := *c.Call
 	described.Outcome = Running
 	// A call that has outlived the one around it was left there.
-	if c.parked || c.ParentID != 0 && c.Parent() == nil && c.Presence != Inside {
+	if c.parked || c.ParentID != 0 && c.Parent() == nil && !c.overlaps && c.Presence != Inside {
 		described.Presence = Outside
 	}
 	if described.Presence == Unchecked {
@@ -120,4 +118,6 @@ func (p *Pairer) Close(now uint64) error {
 }
 
 // MayHaveTrampoline reports whether a kernel return probe may have replaced the call's return address.
-func (c *Call) MayHaveTrampoline() bool { return c.kernelReturn || c.landing.Followed }
+func (c *Call) MayHaveTrampoline() bool {
+	return c.kernelReturn || c.landing.Followed || c.Entry.Probe.Span != nil
+}

@@ -17,7 +17,8 @@ type thread struct {
 	key   threadKey
 	track uint64
 	// stack holds the open calls around the thread's position, outermost first.
-	stack    []*Call
+	stack []*Call
+	*threadSpans
 	parked   int
 	lastSeen uint64
 	// traps counts the hits of probes that are never reported.
@@ -55,7 +56,7 @@ func (p *Pairer) unlistedThread(key threadKey) *thread {
 	default:
 		p.dropIdleThreads()
 		p.lastTrack++
-		t = &thread{track: p.lastTrack}
+		t = &thread{track: p.lastTrack, threadSpans: noSpans}
 	}
 	t.key, p.threads[key] = key, t
 	if key.goroutine != 0 {
@@ -64,7 +65,7 @@ func (p *Pairer) unlistedThread(key threadKey) *thread {
 	return t
 }
 
-func (t *thread) idle() bool { return len(t.stack) == 0 && t.parked == 0 }
+func (t *thread) idle() bool { return len(t.stack) == 0 && len(t.spans) == 0 && t.parked == 0 }
 
 func (t *thread) top() *Call {
 	if len(t.stack) == 0 {
@@ -80,11 +81,17 @@ func (t *thread) pop() *Call {
 	return c
 }
 
-// innermost skips calls whose entry failed the filter.
+// innermost returns the open call or span that began last. It skips those whose entry failed the filter.
 func (t *thread) innermost() *Call {
 	c := t.top()
 	if c != nil && c.Entry.Rejected {
-		return c.Parent()
+		c = c.Parent()
+	}
+	if len(t.spans) == 0 {
+		return c
+	}
+	if span := t.innermostSpan(); c == nil || span != nil && span.ID > c.ID {
+		return span
 	}
 	return c
 }

@@ -25,6 +25,11 @@ type Totals struct {
 	Traps, Inflated uint64
 	// Unentered counts exits without an entry. Under a filter they are neither counted nor passed on.
 	Unentered uint64
+	// Unstarted counts the ends of spans that had no start, and Keyless the starts and ends whose key was not read.
+	Unstarted, Keyless uint64
+	// In a confined run, Enclosing counts the calls that it is kept to, and Outside the hits and calls that were in none.
+	// Unfollowed are the enclosing calls of which a part was missed, and Overstayed those that were left unnoticed.
+	Enclosing, Outside, Unfollowed, Overstayed uint64
 }
 
 // Elapsed returns the length of the run.
@@ -78,8 +83,17 @@ func (t Totals) Warnings() (lines []string) {
 	add(t.Calls[Gap], "call", "unfinished: open when events were lost")
 	add(t.Calls[Forgotten], "call", fmt.Sprintf("unfinished: forgotten, as more than %d calls or %d MB of their values were open at once", MaxOpen, MaxOpenBytes>>20))
 	add(t.Calls[Execed], "call", "unfinished: the process began a new program")
+	add(t.Calls[Unended], "span", "unfinished: started again, or left by its function, without reaching its end")
 	add(t.Calls[Running], "call", "unfinished: no return by the end (still running, or left by exit, longjmp or an exception)")
 	add(t.Unentered, "return", "had no entry: the call began before tracing, a fork or a loss")
+	add(t.Unstarted, "span end", "had no start: that was not reached, or came before tracing, a fork or a loss")
+	add(t.Keyless, "hit", "left out of spans: the key was unreadable, or longer than --string-size")
+	add(t.Unfollowed, "call", "of the --within site not seen whole, so hits inside may be missing: "+
+		"begun before tracing, open at a loss, or left by a jump that cannot be followed")
+	add(t.Overstayed, "call", "of the --within site left where no probe saw it, so later hits may have been taken to be inside")
+	if t.Outside > 0 && t.Enclosing == 0 {
+		lines = append(lines, "No call of the --within site began while tracing; one that was already running is not seen")
+	}
 	add(t.Calls[Untimed], "call", "untimed: left by a jump to another function, whose return is not seen")
 	add(t.Inflated, "call", "inflated: probes that follow tail calls or loops fired many times inside, so the duration is only an upper bound")
 	if t.Traps > noticeableTraps {
@@ -107,6 +121,9 @@ func (t Totals) Headline(what string) string {
 	}
 	if n := t.Filtered + t.Unselected; n > 0 {
 		what += fmt.Sprintf(", %d filtered out", n)
+	}
+	if t.Outside > 0 {
+		what += fmt.Sprintf(", %d outside", t.Outside)
 	}
 	if n := t.Unfinished(); n > 0 {
 		what += fmt.Sprintf(", %d unfinished", n)

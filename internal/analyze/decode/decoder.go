@@ -203,7 +203,9 @@ func (d *Decoder) setCaller(address uint64, inlined bool) {
 
 // applyFilter counts a hit, and marks it if it fails its probe's filter.
 func (d *Decoder) applyFilter(hit *model.Hit) {
-	d.stats.Records++
+	if !hit.Probe.Hidden {
+		d.stats.Records++
+	}
 	var matches, decided bool
 	switch {
 	case !d.testsFacts[hit.ProbeID]:

@@ -187,7 +187,7 @@ func resolveProbe(probe *model.Probe, event *eventLayout, calls bool) (probeLayo
 	if probe.WordSize == 4 {
 		resolved.addressMask = math.MaxUint32
 	}
-	if err := checkRole(probe.Role, calls); err != nil {
+	if err := checkRole(probe.Role, calls || probe.Hidden); err != nil {
 		return resolved, err
 	}
 	var jumpField string

@@ -42,6 +42,11 @@ func checkValues(probe *model.Probe, reads int) error {
 			return err
 		}
 	}
+	if span := probe.Span; span != nil && span.Key != nil {
+		if err := span.Key.Validate(reads); err != nil {
+			return err
+		}
+	}
 	return errors.Join(probe.Memory.Validate(reads), probe.Filter.Validate(reads))
 }
 
@@ -51,7 +56,12 @@ func checkReferences(t *model.Table, probe *model.Probe) error {
 	switch {
 	case probe.Func < 0 || probe.Func >= len(t.Funcs):
 		return fmt.Errorf("there is no function %d", probe.Func)
-	case probe.Borrows && probe.Role != model.RoleReturn && (probe.Role != model.RoleExit || !t.Calls):
+	case probe.Span != nil && probe.Role != model.RoleEntry && probe.Role != model.RoleExit:
+		return errors.New("it is in a span, and neither its start nor its end")
+	case probe.Span != nil && probe.Span.Key != nil && probe.Within:
+		return errors.New("it is in a span that has a key, and so encloses nothing")
+	case probe.Borrows && probe.Span == nil && probe.Role != model.RoleReturn &&
+		(probe.Role != model.RoleExit || !t.Calls && !probe.Hidden):
 		return errors.New("it has no probe, and is no call's end")
 	case probe.Result != 0 && !isResult(probe.Result):
 		return fmt.Errorf("probe %d is no result probe", probe.Result)
@@ -69,7 +79,7 @@ func checkReferences(t *model.Table, probe *model.Probe) error {
 func checkRole(role model.Role, followsCalls bool) error {
 	switch role {
 	case model.RoleHit, model.RoleReturn, model.RoleStart, model.RoleJump, model.RoleRet,
-		model.RoleBody, model.RoleLoop:
+		model.RoleBody, model.RoleLoop, model.RoleSetjmp, model.RoleLongjmp, model.RoleCatch:
 		return nil
 	case model.RoleEntry, model.RoleExit:
 		if !followsCalls {

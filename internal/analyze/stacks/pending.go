@@ -27,7 +27,7 @@ func newPendingReturns(table *model.Table) *pendingReturns {
 		if !probe.KernelReturn {
 			continue
 		}
-		if probe.Role != model.RoleExit || table.Filtered {
+		if probe.Role != model.RoleExit || probe.Span != nil || table.Filtered {
 			return nil
 		}
 		p.hasKernelReturn[probe.Func] = true

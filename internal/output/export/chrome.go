@@ -38,6 +38,9 @@ func newChrome(r *run) *chrome {
 }
 
 func (c *chrome) Start(call *calls.Call) error {
+	if call.IsKeyed() {
+		return nil
+	}
 	t := c.visit(&call.Entry)
 	c.resume(t, call.Parent())
 	t.push(call, call.Entry.Time, false)
@@ -45,6 +48,9 @@ func (c *chrome) Start(call *calls.Call) error {
 }
 
 func (c *chrome) Call(call *calls.Call) error {
+	if call.IsKeyed() {
+		return c.writeKeyed(call)
+	}
 	if call.Outcome == calls.Returned {
 		t := c.trackOf(&call.Entry)
 		c.resume(t, call)

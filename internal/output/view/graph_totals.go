@@ -29,7 +29,7 @@ func newGraphTotals(v *View) *graphTotals {
 		followed: make([]bool, len(v.table.Funcs)),
 	}
 	for i := range v.table.Probes {
-		if probe := &v.table.Probes[i]; probe.Role == model.RoleEntry {
+		if probe := &v.table.Probes[i]; probe.Role == model.RoleEntry && !probe.Hidden {
 			t.followed[probe.Func] = true
 		}
 	}

@@ -18,6 +18,8 @@ func appendUnreturnedCall(dst []byte, c *calls.Call) []byte {
 		return appendAtLeast(dst, c)
 	case c.Presence == calls.Inside:
 		return text.AppendDuration(append(dst, ", still running after "...), c.Lasted)
+	case c.Entry.Probe.Span != nil:
+		return text.AppendDuration(append(dst, ", no end after "...), c.Lasted)
 	}
 	return dst
 }

@@ -74,6 +74,9 @@ func (f *format) appendPoint(dst []byte, hit *model.Hit) []byte {
 	if !hit.Probe.Leaves() {
 		return dst
 	}
+	if hit.Probe.Span != nil {
+		return append(f.appendResults(dst, hit), "  (start not seen)"...)
+	}
 	before := len(dst)
 	dst = f.appendResults(dst, hit)
 	if len(dst) == before {
@@ -100,6 +103,8 @@ func appendUnreturned(dst []byte, outcome calls.Outcome) []byte {
 		return append(dst, " (events lost)"...)
 	case calls.Execed:
 		return append(dst, " (exec)"...)
+	case calls.Unended:
+		return append(dst, " (end not reached)"...)
 	case calls.Forgotten:
 		return append(dst, " (too many open calls)"...)
 	default:

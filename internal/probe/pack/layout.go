@@ -151,17 +151,40 @@ func findSpots(probes []place.Probe) []*spot {
 		}
 		at[k].ids = append(at[k].ids, id)
 	}
-	order := []model.Role{
-		model.RoleEntry, model.RoleStart, model.RoleBody, model.RoleHit, model.RoleExit, model.RoleReturn,
-		model.RoleLoop, model.RoleJump, model.RoleRet,
-	}
 	for _, s := range spots {
 		slices.SortStableFunc(s.ids, func(a, b int) int {
-			return cmp.Compare(slices.Index(order, probes[a].Role), slices.Index(order, probes[b].Role))
+			return cmp.Compare(turnOf(&probes[a]), turnOf(&probes[b]))
 		})
 		for _, id := range s.ids {
 			s.members = append(s.members, &probes[id])
 		}
 	}
 	return spots
+}
+
+// turns is the order in which the probes on one instruction take its hit.
+var turns = []model.Role{
+	model.RoleSetjmp, model.RoleLongjmp, model.RoleCatch,
+	model.RoleEntry, model.RoleStart, model.RoleBody, model.RoleHit, model.RoleExit, model.RoleReturn,
+	model.RoleLoop, model.RoleJump, model.RoleRet,
+}
+
+// turnOf puts the ends of spans outside the call of the function that they are at, and an end before the next start.
+func turnOf(p *place.Probe) int {
+	const slotsPerRole = 3 // the ends of spans, their starts, and the probes of the role itself
+	const spanEnd, spanStart, own = 0, 1, 2
+	if p.Span == nil {
+		return slotsPerRole*slices.Index(turns, p.Role) + own
+	}
+	before := model.RoleEntry
+	switch {
+	case p.Role == model.RoleReturn:
+		before = model.RoleReturn
+	case p.Site.Kind != target.Entry:
+		before = model.RoleHit
+	}
+	if p.Site.EndsSpan {
+		return slotsPerRole*slices.Index(turns, before) + spanEnd
+	}
+	return slotsPerRole*slices.Index(turns, before) + spanStart
 }

@@ -41,7 +41,10 @@ func (s *spot) assignSlots(sites []model.Probe, opts Options) {
 		if i+1 < len(s.ids) {
 			site.Then = new(s.ids[i+1])
 		}
-		if p.HeadsLoop || p.Role != model.RoleHit && p.Role != model.RoleReturn {
+		switch {
+		case p.Frame != nil:
+			site.SP = s.word(fetch.Expr{Base: p.Frame.Register})
+		case p.HeadsLoop || p.Role != model.RoleHit && p.Role != model.RoleReturn:
 			site.SP = s.word(fetch.Expr{Base: p.Arch.SP})
 		}
 		if p.Goroutine {
@@ -68,7 +71,7 @@ func (s *spot) assignSlots(sites []model.Probe, opts Options) {
 		case p.Site.Kind == target.Inlined && p.Address > p.Site.Func.Address:
 			site.Caller = "__probe_ip" // the function that it was inlined into
 		}
-		if opts.Comm && (!opts.BareExits || !endsCall(p.Role)) {
+		if opts.Comm && (!opts.BareExits || !endsCall(site.Role)) {
 			site.Comm, s.comm = commField, true
 		}
 		for _, read := range p.Values.Reads {

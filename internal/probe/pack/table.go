@@ -18,14 +18,17 @@ func tableOf(placed []place.Probe) model.Table {
 		probe.File = numberOf(files, p.Site.File)
 		if !p.Role.Shared() {
 			fn := model.Func{Name: p.FuncName(), Path: p.Site.File.Path(), Approximate: p.Site.Approximate || p.Approximate}
+			if span := p.Site.Span; span != nil {
+				fn.Path = span.File.Path()
+			}
 			probe.Func = numberOf(funcs, fn)
 			if probe.Func == len(table.Funcs) {
 				table.Funcs = append(table.Funcs, fn)
 			}
 		}
 		table.Probes = append(table.Probes, probe)
-		table.Calls = table.Calls || p.Role == model.RoleEntry
-		table.FiltersResults = table.FiltersResults || p.FiltersResults
+		table.Calls = table.Calls || probe.Role == model.RoleEntry && !probe.Hidden
+		table.FiltersResults = table.FiltersResults || p.FiltersResults && (p.Site.Span == nil || p.Site.EndsSpan)
 		table.Filtered = table.Filtered || p.Values.Filter != nil || p.Values.Kernel != nil
 	}
 	linkProbes(table.Probes, placed)
@@ -48,6 +51,18 @@ func describe(p *place.Probe) model.Probe {
 		StackShift: p.StackShift, Values: p.Values.Values, Filter: p.Values.Filter,
 		Memory: p.Values.Memory, ArgsUnknown: p.Values.ArgsUnknown,
 		Borrows: p.Borrows, SharedReads: p.SharedReads, HeadsLoop: p.HeadsLoop,
+	}
+	if !p.Role.Shared() {
+		probe.Within, probe.Hidden = p.Site.Within && (p.Site.Span == nil || p.Span != nil), p.Site.Hidden
+	}
+	if p.Frame != nil {
+		probe.StackShift = p.Frame.Shift
+	}
+	if p.Span != nil {
+		probe.Span, probe.Role = p.Span, model.RoleEntry
+		if p.Site.EndsSpan {
+			probe.Role = model.RoleExit
+		}
 	}
 	if g := p.Guard; g != nil {
 		probe.Guard = &model.Guard{Bits: g.Bits, NonZero: g.NonZero, Truth: g.Truth, Inside: g.Inside}

@@ -61,7 +61,7 @@ func (w siteWork) entryProbe(role model.Role, forKernelReturn bool) (Probe, erro
 	if w.opts.Caller || forKernelReturn {
 		probe.Caller = w.returnAddress()
 	}
-	if role != model.RoleHit && w.opts.Decoded {
+	if (role != model.RoleHit || w.opts.Within) && w.opts.Decoded {
 		probe.ReturnAddress = w.returnAddress()
 	}
 	if w.site.Literal {

@@ -18,6 +18,8 @@ func (p *Probe) Explain() string {
 		return fmt.Sprintf("the result of %s, read at whichever return ends its call; %s", what, p.Method)
 	case p.Role == model.RoleStart || p.Role == model.RoleBody:
 		what = "start of " + what
+	case p.Role.Resumes():
+		what = fmt.Sprintf("landing place in %s (%s)", what, p.Role)
 	case p.Role == model.RoleLoop:
 		what = "jump back to the start of " + what
 	case p.Tail || p.Role == model.RoleJump:

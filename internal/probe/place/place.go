@@ -26,6 +26,10 @@ type Options struct {
 	CallsOnly bool
 	Method    Method
 	Values    compile.Request
+	// Key is what pairs the ends of spans, as it was typed, or "".
+	Key string
+	// Within says that the run has sites which enclose the others.
+	Within bool
 	// Caller reads the return address.
 	Caller bool
 	// Stack says that stacks are shown, in which a kernel return probe hides a caller.
@@ -76,7 +80,9 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 	}
 	placer := NewPlacer(opts)
 	p := &Placement{}
-	placer.hasEntry = slices.ContainsFunc(sites, func(site target.Site) bool { return site.Kind == target.Entry })
+	placer.hasEntry = slices.ContainsFunc(sites, func(site target.Site) bool {
+		return site.Kind == target.Entry && site.Span == nil && !site.Hidden
+	})
 	for i := range sites {
 		site := &sites[i]
 		if err := placer.checkAArch32(site); err != nil {

@@ -54,7 +54,7 @@ var errNoExit = errors.New("it is not the start of a function, so there is no re
 // siteWork is the placing of one site.
 type siteWork struct {
 	placer *Placer
-	// opts are the placer's.
+	// opts are the placer's, as far as they hold at this site.
 	opts    *Options
 	site    *target.Site
 	arch    *arch.Arch
@@ -63,7 +63,7 @@ type siteWork struct {
 
 // work prepares to place a site, or says why nothing in its code may be probed.
 func (p *Placer) work(site *target.Site) (siteWork, error) {
-	w := siteWork{placer: p, opts: &p.opts, site: site}
+	w := siteWork{placer: p, opts: p.optionsFor(site), site: site}
 	var err error
 	w.arch, err = arch.For(site.File.ELF())
 	if err != nil {
@@ -91,14 +91,14 @@ func (p *Placer) Site(site *target.Site) ([]Probe, error) {
 	}
 	var probes []Probe
 	switch {
-	case site.Kind == target.Entry && (site.Return || p.opts.Follow):
+	case site.Kind == target.Entry && (site.Return || w.opts.Follow):
 		probes, err = w.call()
-	case site.Return || p.opts.Values.FiltersResults():
+	case site.Return || site.Span == nil && w.opts.Values.FiltersResults():
 		err = errNoExit
-	case p.opts.CallsOnly && (site.Kind != target.Inlined || !p.hasEntry):
+	case w.opts.CallsOnly && (site.Kind != target.Inlined || !p.hasEntry):
 		err = errNoExit
 	default:
-		if p.opts.Follow {
+		if w.opts.Follow {
 			p.note("Inlined copies, lines and USDT probes have no return, so they show as hits.")
 		}
 		probes, err = w.hit()

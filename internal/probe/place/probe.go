@@ -36,6 +36,10 @@ type Probe struct {
 	// Approximate says that the hits are not known to equal calls.
 	Approximate bool
 
+	// Span is set at the ends of a span, and Frame wherever a probe that starts no call needs its stack position.
+	Span  *model.SpanEnd
+	Frame *Frame
+
 	// HeadsLoop marks an entry that the site's [model.RoleLoop] probes jump back to.
 	HeadsLoop bool
 	// Jump says where a [model.RoleJump] probe goes.

@@ -19,6 +19,9 @@ const futureMark = " (creating its future)"
 
 // FuncName returns the name under which the probe's hits or calls are shown.
 func (p *Probe) FuncName() string {
+	if p.Site.Span != nil {
+		return p.Site.Span.Name
+	}
 	timed := p.Role == model.RoleEntry || p.Role == model.RoleExit
 	if !timed || !compile.IsRust(p.Site.Func) {
 		return p.Site.Name
@@ -94,14 +97,14 @@ func (w siteWork) argsOfSite() (args []string) {
 // results compiles what is read when the function returns.
 func (w siteWork) results() (*compile.Compiled, error) {
 	request := w.request()
-	if w.site.Return && request.FiltersArgs() {
+	if w.site.Return && w.site.Span == nil && request.FiltersArgs() {
 		return nil, diag.Failf("a return alone cannot be filtered by arguments").
 			Hintf("use --return instead of %%return")
 	}
 	if w.site.Return && len(request.Args) > 0 {
 		w.placer.note("--arg is read on entry, so it does not apply to %%return; --return shows both.")
 	}
-	request.ReturnAlone = w.site.Return
+	request.ReturnAlone = w.site.Return && !w.site.EndsSpan
 	request.Results = request.Results || request.Ret != "" || request.FiltersResults()
 	if !request.Results && (!request.ReturnAlone || request.Filter == "") {
 		return &compile.Compiled{}, nil

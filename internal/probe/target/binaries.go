@@ -133,10 +133,13 @@ func (b Binary) Resolve(opts Options) (set *Set, missing []error, err error) {
 		missing = append(missing, r.targetLine(line))
 	}
 	missing = slices.DeleteFunc(missing, func(err error) bool { return err == nil })
-	set = r.set()
-	if len(set.Sites) == 0 {
+	if len(r.sites) == 0 {
 		r.finder.close()
 		return nil, missing, errors.Join(missing...)
 	}
-	return set, missing, nil
+	if err := r.within(); err != nil {
+		r.finder.close()
+		return nil, missing, err
+	}
+	return r.set(), missing, nil
 }

@@ -40,8 +40,8 @@ func (r *resolver) set() *Set {
 	return &Set{Sites: r.sites, Notes: r.notes.diagnostics(), files: r.finder.files}
 }
 
-// site adds the sites of one SITE.
-func (r *resolver) site(file *File, text string) error {
+// single adds the sites of one SITE that is no span.
+func (r *resolver) single(file *File, text string) error {
 	s, err := parseSite(text)
 	if s.text == "" {
 		return err

@@ -22,6 +22,8 @@ type Options struct {
 	Host        host.Facts
 	DebugDirs   []string
 	TargetsFile string
+	// Within is a SITE or BINARY:SITE whose calls enclose the hits that are wanted, or "".
+	Within string
 	// NoInlines leaves out the inlined copies of a named function.
 	NoInlines bool
 	// Fallbacks includes the sites marked Fallback. Set it only if the hits go through a model.Decoder.
@@ -72,6 +74,11 @@ type Site struct {
 	Guard  *flow.Guard
 	USDT   *elfsym.USDT
 	Inline *debuginfo.Inline
+	// Span is nil unless the site starts one, or with EndsSpan ends it.
+	Span     *Span
+	EndsSpan bool
+	// Within marks a site of [Options.Within], and Hidden one that is not also traced for its own sake.
+	Within, Hidden bool
 }
 
 // Set is the sites of one command, and the files that they keep open.
@@ -111,6 +118,9 @@ func Resolve(operands []string, opts Options) (*Set, error) {
 	err = r.operands(operands)
 	if err == nil && opts.TargetsFile != "" {
 		err = r.targetsFile(opts.TargetsFile)
+	}
+	if err == nil {
+		err = r.within()
 	}
 	if err != nil {
 		r.finder.close()

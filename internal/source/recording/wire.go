@@ -77,6 +77,15 @@ type wireProbe struct {
 	Filter        *wireFilter `json:"filter,omitempty"`
 	Memory        *wireMemory `json:"memory,omitempty"`
 	ArgsUnknown   bool        `json:"args_unknown,omitempty"`
+	Span          *wireSpan   `json:"span,omitempty"`
+	Within        bool        `json:"within,omitempty"`
+	Hidden        bool        `json:"hidden,omitempty"`
+}
+
+type wireSpan struct {
+	Key      *wireValue `json:"key,omitempty"`
+	InFrame  bool       `json:"in_frame,omitempty"`
+	Reenters bool       `json:"reenters,omitempty"`
 }
 
 type wireJump struct {
@@ -178,6 +187,7 @@ func probeToWire(p model.Probe) wireProbe {
 		GuardField: p.GuardField, ReturnAddress: p.ReturnAddress, Frames: p.Frames, StackShift: p.StackShift,
 		Guard: (*wireGuard)(p.Guard), Fields: p.Fields, Values: convert(p.Values, valueToWire),
 		Filter: optional(p.Filter, filterToWire), Memory: optional(p.Memory, memoryToWire),
+		Span: optional(p.Span, spanToWire), Within: p.Within, Hidden: p.Hidden,
 		ArgsUnknown: p.ArgsUnknown,
 	}
 }
@@ -192,8 +202,17 @@ func probeFromWire(p wireProbe) model.Probe {
 		GuardField: p.GuardField, ReturnAddress: p.ReturnAddress, Frames: p.Frames, StackShift: p.StackShift,
 		Guard: (*model.Guard)(p.Guard), Fields: p.Fields, Values: convert(p.Values, valueFromWire),
 		Filter: optional(p.Filter, filterFromWire), Memory: optional(p.Memory, memoryFromWire),
+		Span: optional(p.Span, spanFromWire), Within: p.Within, Hidden: p.Hidden,
 		ArgsUnknown: p.ArgsUnknown,
 	}
+}
+
+func spanToWire(s model.SpanEnd) wireSpan {
+	return wireSpan{Key: optional(s.Key, valueToWire), InFrame: s.InFrame, Reenters: s.Reenters}
+}
+
+func spanFromWire(s wireSpan) model.SpanEnd {
+	return model.SpanEnd{Key: optional(s.Key, valueFromWire), InFrame: s.InFrame, Reenters: s.Reenters}
 }
 
 func processToWire(e model.ProcessEvent) wireProcess {
