@@ -80,12 +80,15 @@ func compileAtEach(table *model.Table, cond *condition) (filters []*value.Filter
 		saved := newSavedValues(probe)
 		saved.hasCaller = saved.hasCaller || probe.Role == model.RoleExit && entriesHaveCallers
 		f, failed := cond.compile(saved.test)
+		var lacked *notSaved
 		switch {
 		case failed == nil:
 			filters[i], found = &f, true
 			onEntry = onEntry || !probe.Leaves()
-		case !errors.As(failed, &missing):
+		case !errors.As(failed, &lacked):
 			err = cmp.Or(err, failed)
+		case missing == nil || len(lacked.name) > len(missing.name): // the probe that got furthest says the most
+			missing = lacked
 		}
 		for _, v := range saved.values {
 			names = append(names, v.Name)
