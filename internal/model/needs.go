@@ -13,6 +13,8 @@ type Needs struct {
 	Calls bool
 	// Ages asks for open calls to be checked on, so that it is known how long those that do not return have lasted.
 	Ages bool
+	// Heap asks for probes on the allocators of the traced processes. The operands then name only further files.
+	Heap bool
 	// LoneExits asks for the exits whose entries were not seen, as hits.
 	LoneExits bool
 	// BareExits says that an exit need not carry its thread's name, as its entry does.
