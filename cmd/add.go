@@ -47,7 +47,7 @@ process, the guard, stays behind until they are removed, and disables them first
 	f.sites.bindFinding(c)
 	f.sites.bindValues(c)
 	f.sites.bindReturns(c)
-	c.Flags().IntVarP(&f.sites.spec.Scope.Pid, "pid", "p", 0,
+	bindOneProcess(c, &f.sites.spec.Scope,
 		"probe the file that process `PID` has mapped; every process that maps it is recorded")
 	c.Flags().StringVar(&f.name, "name", "", "call the event `NAME`")
 	c.Flags().StringVar(&f.raw, "raw", "", "add a literal `DEFINITION`, with the usual safety checks")
@@ -166,7 +166,7 @@ func (f *addFlags) printScript(c *cobra.Command, drafts []*lasting.Draft) error 
 		return err
 	}
 	var conditions []steps.Condition
-	if pid := f.sites.spec.Scope.Pid; pid != 0 { // the process chose the file, and any IFUNC's implementation
+	for _, pid := range f.sites.spec.Scope.Pids { // the process chose the file, and any IFUNC's implementation
 		sameProcess, err := shell.IsProcess(pid)
 		if err != nil {
 			return err

@@ -23,7 +23,7 @@ func completeTarget(c *cobra.Command, args []string, typed string) ([]cobra.Comp
 
 // completionOptions says where names are looked up. A verb without these flags keeps the zero values.
 func completionOptions(c *cobra.Command) (opts target.Options) {
-	opts.Scope.Pid, _ = c.Flags().GetInt("pid")
+	opts.Scope.Pids = typedPids(c)
 	opts.DebugDirs, _ = c.Flags().GetStringArray("debug-dir")
 	return opts
 }

@@ -57,7 +57,7 @@ write. The file may be of any architecture.`,
 	}
 	sites.bindFinding(c)
 	out.bind(c)
-	c.Flags().IntVarP(&sites.spec.Scope.Pid, "pid", "p", 0, "use the file that process `PID` has mapped")
+	bindOneProcess(c, &sites.spec.Scope, "use the file that process `PID` has mapped")
 	return c
 }
 

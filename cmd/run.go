@@ -41,8 +41,7 @@ func (f *runFlags) bind(c *cobra.Command) {
 	f.sites.bindFinding(c)
 	f.sites.bindValues(c)
 	flags, spec := c.Flags(), &f.sites.spec
-	flags.IntVarP(&spec.Scope.Pid, "pid", "p", 0, "trace only process `PID` and its descendants, present and future")
-	flags.BoolVar(&spec.Scope.NoChildren, "no-children", false, "with -p or a command, trace that process alone")
+	bindWhom(c, &spec.Scope)
 	bindDuration(c, &spec.Duration)
 	flags.StringVar(&spec.Scope.User, "user", "", "run the command as `USER` (default: who called sudo)")
 	flags.Var(&f.buffer, "buffer", "size of each CPU's buffer, such as 512K or 64M")
@@ -51,7 +50,7 @@ func (f *runFlags) bind(c *cobra.Command) {
 	f.sites.bindTailCalls(c)
 	spec.Scope.Route = model.RouteAuto
 	routes := choiceOf(&spec.Scope.Route, model.RouteAuto, model.RouteInstance, model.RoutePerf)
-	flags.Var(routes, "route", "how to limit the run to one process")
+	flags.Var(routes, "route", "how to limit the run to its processes")
 }
 
 func (f *siteFlags) bindTailCalls(c *cobra.Command) {
@@ -134,19 +133,11 @@ func (f *runFlags) spec(c *cobra.Command, args []string) (run.Spec, error) {
 }
 
 func checkScope(c *cobra.Command, scope model.Scope) error {
-	hasPid := c.Flags().Changed("pid")
-	limited := scope.HasCommand() || hasPid
-	switch {
-	case c.ArgsLenAtDash() >= 0 && !scope.HasCommand():
+	if c.ArgsLenAtDash() >= 0 && !scope.HasCommand() {
 		return usagef("-- must be followed by a command")
-	case scope.HasCommand() && hasPid:
-		return usagef("give -p or a command, not both")
-	case scope.User != "" && !scope.HasCommand():
-		return usagef("--user needs a command after --")
-	case scope.Route != model.RouteAuto && !limited:
-		return usagef("--route needs -p or a command")
-	case scope.NoChildren && !limited:
-		return usagef("--no-children needs -p or a command")
+	}
+	if err := scope.Check(); err != nil {
+		return usageError{err}
 	}
 	return nil
 }

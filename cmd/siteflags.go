@@ -40,7 +40,7 @@ func (f *siteFlags) bindFinding(c *cobra.Command) {
 
 func (f *siteFlags) bindValues(c *cobra.Command) {
 	flags := c.Flags()
-	flags.StringArrayVar(&f.spec.Values.Args, "arg", nil, "read a value: a source expression, or `NAME=EXPR:TYPE`; repeatable")
+	flags.StringArrayVar(&f.spec.Values.Args, "arg", nil, "read a value: a source expression, or `NAME=EXPR:TYPE`, with @SITE for one site; repeatable")
 	flags.StringVar(&f.spec.Values.Filter, "filter", "", "keep only hits for which `EXPR` holds")
 	flags.IntVar(&f.spec.Values.StringSize, "string-size", compile.DefaultStringSize, "read at most `BYTES` of each string")
 }
@@ -60,11 +60,8 @@ func newLastingSiteFlags() siteFlags { return siteFlags{spec: run.Spec{KernelTex
 // complete checks the flags, and returns their spec for the operands.
 func (f *siteFlags) complete(c *cobra.Command, operands []string) (run.Spec, error) {
 	spec := f.spec
-	switch {
-	case len(operands) == 0 && spec.TargetsFile == "":
+	if len(operands) == 0 && spec.TargetsFile == "" {
 		return spec, usagef("name a binary and a function, as in `uprobe %s /bin/bash main`", c.Name())
-	case c.Flags().Changed("pid") && spec.Scope.Pid <= 0:
-		return spec, usagef("-p needs a positive process id")
 	}
 	spec.Operands = operands
 	if f.returns && spec.Follow == run.FollowForResults {

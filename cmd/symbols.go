@@ -46,7 +46,7 @@ offset of each. A PATTERN is a name or a glob, as for the verbs that trace.`,
 	out.bind(c)
 	c.Flags().BoolVar(&usdt, "usdt", false, "list USDT probes instead of functions")
 	c.Flags().StringArrayVar(&opts.DebugDirs, "debug-dir", nil, "also look for debug files in `DIR`")
-	c.Flags().IntVarP(&opts.Scope.Pid, "pid", "p", 0, "read the file that process `PID` has mapped")
+	bindOneProcess(c, &opts.Scope, "read the file that process `PID` has mapped")
 	return c
 }
 

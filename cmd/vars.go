@@ -45,7 +45,7 @@ with the type and location of each and the fetch arguments that it becomes.`,
 	}
 	out.bind(c)
 	c.Flags().StringArrayVar(&opts.DebugDirs, "debug-dir", nil, "also look for debug files in `DIR`")
-	c.Flags().IntVarP(&opts.Scope.Pid, "pid", "p", 0, "read the file that process `PID` has mapped")
+	bindOneProcess(c, &opts.Scope, "read the file that process `PID` has mapped")
 	return c
 }
 

@@ -62,12 +62,9 @@ func (p *Plan) Headline() string {
 	if p.spec.Within != "" {
 		what += " within " + p.spec.Within
 	}
-	where, until := "every process", "; Ctrl-C stops"
-	switch scope := p.spec.Scope; {
-	case scope.HasCommand():
-		where, until = scope.Command[0], ""
-	case scope.Pid != 0:
-		where = fmt.Sprintf("process %d", scope.Pid)
+	where, until := p.spec.Scope.String(), "; Ctrl-C stops"
+	if p.spec.Scope.HasCommand() {
+		until = ""
 	}
 	if p.spec.Duration > 0 {
 		until = " for " + p.spec.Duration.String()
@@ -112,7 +109,7 @@ func (p *Plan) without(refused []pack.Definition) (*Plan, diag.List, error) {
 
 // repacked returns a plan that shares this one's name, route and open files.
 func (p *Plan) repacked(probes []place.Probe, packing pack.Options) (*Plan, error) {
-	layout, err := pack.Pack(probes, p.layout.Group, packing)
+	layout, err := p.pack(probes, p.layout.Group, packing)
 	if err != nil {
 		return nil, err
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/route"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model/diag"
-	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
@@ -61,6 +60,11 @@ func PrepareProbes(spec Spec, probes []place.Probe, facts host.Facts) (*Plan, er
 }
 
 func newPlan(spec Spec, facts host.Facts) (*Plan, error) {
+	scope, err := ResolveScope(spec.Scope, facts)
+	if err != nil {
+		return nil, err
+	}
+	spec.Scope = scope
 	plan := &Plan{spec: spec, facts: facts, packing: spec.packOptions(facts)}
 	if !spec.Scope.HasCommand() || spec.Scope.KeepUser {
 		return plan, nil
@@ -98,7 +102,7 @@ func (p *Plan) complete(probes []place.Probe) (err error) {
 	if p.spec.KernelText {
 		name = scriptName(name)
 	}
-	if p.layout, err = pack.Pack(probes, name, p.packing); err != nil {
+	if p.layout, err = p.pack(probes, name, p.packing); err != nil {
 		return err
 	}
 	if !p.spec.KernelText { // only an instance has text
@@ -161,7 +165,7 @@ func placeSites(sites *target.Set, options place.Options, each bool) (placement 
 
 // Find turns a spec's names into sites, which the caller closes. Only [Spec.Binary] can have missing ones.
 func Find(spec Spec, facts host.Facts) (sites *target.Set, missing []error, err error) {
-	if pid := spec.Scope.Pid; pid != 0 {
+	for _, pid := range spec.Scope.Pids {
 		if err := facts.CheckProcess(pid); err != nil {
 			return nil, nil, err
 		}

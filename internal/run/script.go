@@ -8,6 +8,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/instance"
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/attach/shell"
+	"github.com/uprobe/uprobe/internal/linux/cgroups"
 	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/source/ring"
 	"github.com/uprobe/uprobe/tracefs"
@@ -32,17 +33,24 @@ func (p *Plan) Script(tfs *tracefs.FS) (script string, caveats diag.List, err er
 	}
 	spec := plan.spec
 	caveats = plan.scriptCaveats()
-	if pid := spec.Scope.Pid; pid != 0 && !plan.facts.InInitialPIDNamespace() {
-		const blind = "a script cannot follow process %d from inside this PID namespace, as tracefs knows only the host's ids"
-		return "", caveats, diag.Hintf(fmt.Errorf(blind, pid), "prepare it on the host")
+	if len(spec.Scope.Pids) > 0 && !plan.facts.InInitialPIDNamespace() {
+		const blind = "a script cannot follow %s from inside this PID namespace, as tracefs knows only the host's ids"
+		return "", caveats, diag.Hintf(fmt.Errorf(blind, spec.Scope), "prepare it on the host")
+	}
+	var cgroup cgroups.Group
+	if spec.Scope.Cgroup != "" {
+		if cgroup, err = plan.facts.Cgroup(spec.Scope.Cgroup); err != nil {
+			return "", caveats, err
+		}
 	}
 	script, err = shell.Run{
 		Instance: instance.Private{FS: tfs, Name: plan.layout.Group},
 		Settings: instance.Settings{
 			Kilobytes: cmp.Or(spec.BufferKB, scriptBufferKB), WakePercent: ring.WakePercent, Stacks: spec.Needs.Stacks,
+			OnlyListed: len(spec.Scope.Tids) > 0,
 		},
 		Layout: plan.layout, Unshared: plan.packing.Unshared,
-		Scope: spec.Scope, Duration: spec.Duration, Caveats: caveats.Lines(),
+		Scope: spec.Scope, CgroupDir: cgroup.Dir, Duration: spec.Duration, Caveats: caveats.Lines(),
 	}.Script()
 	return script, caveats, err
 }
@@ -65,7 +73,11 @@ func (p *Plan) scriptCaveats() diag.List {
 		caveats.Add(diag.Notef("The script's stacks are the kernel's walk along frame pointers: at most 8 frames, " +
 			"which may be missing or false. Only a run unwinds them."))
 	}
-	if p.spec.Scope.NoChildren {
+	if p.spec.Scope.Cgroup != "" {
+		caveats.Add(diag.Notef("The script follows the threads that the cgroup has at its start, and all that they start. " +
+			"It misses processes that are moved in later, and keeps those that are moved out."))
+	}
+	if p.spec.Scope.NoChildren && len(p.spec.Scope.Tids) == 0 {
 		caveats.Add(diag.Notef("The script also prints the hits of new children, " +
 			"as tracefs cannot follow new threads without them."))
 	}

@@ -102,7 +102,7 @@ func (s Spec) PlaceOptions(facts host.Facts) place.Options {
 		Caller:           s.needs().Callers || s.Needs.Stacks,
 		Stack:            s.Needs.Stacks,
 		Decoded:          !s.KernelText,
-		RaisesSemaphores: !s.KernelText && !s.Scope.IsEverything(),
+		RaisesSemaphores: !s.KernelText && s.Scope.HasProcesses(),
 	}
 }
 

@@ -25,8 +25,16 @@ type Spec struct {
 	// DebugDirs are further places to look for debug files, as for --debug-dir.
 	DebugDirs []string
 
-	// Pid limits the trace to a running process and its descendants. Without it or Command, every process is traced.
+	// Pid limits the trace to a running process and its descendants. Without any limit, every process is traced.
 	Pid int
+	// Pids are further processes.
+	Pids []int
+	// Tids limits the trace to running threads instead, as for --tid.
+	Tids []int
+	// Cgroup limits it to a version 2 cgroup and those below it instead, as for --cgroup.
+	Cgroup string
+	// Comm keeps only the threads whose names match a glob, as for --comm. It goes with any other limit.
+	Comm string
 	// Command is a program to start and trace from its first instruction. It needs [EnableHelpers].
 	// It shares our standard files, and under sudo it runs as the user who called sudo.
 	Command []string
@@ -73,12 +81,20 @@ func (s Spec) check() error {
 		return errors.New("a Spec's Pid, BufferKB and StringSize cannot be negative")
 	case s.Pid != 0 && hasCommand:
 		return errors.New("a Spec takes a Pid or a Command, not both")
-	case s.NoChildren && s.Pid == 0 && !hasCommand:
+	case s.NoChildren && s.Pid == 0 && len(s.Pids) == 0 && !hasCommand:
 		return errors.New("a Spec's NoChildren needs a Pid or a Command")
 	case hasCommand && !self.CanStartHelpers():
 		return fmt.Errorf("cannot start %s: %w", s.Command[0], ErrNeedsHelpers)
 	}
-	return nil
+	return s.scope().Check()
+}
+
+func (s Spec) scope() model.Scope {
+	scope := model.Scope{Pids: s.Pids, Tids: s.Tids, Cgroup: s.Cgroup, Comm: s.Comm, Command: s.Command, NoChildren: s.NoChildren}
+	if s.Pid != 0 {
+		scope.Pids = append([]int{s.Pid}, s.Pids...)
+	}
+	return scope
 }
 
 func (s Spec) needs() model.Needs {
@@ -89,7 +105,7 @@ func (s Spec) forDriver() run.Spec {
 	spec := run.Spec{
 		Operands:  append([]string{s.Binary}, s.Sites...),
 		DebugDirs: s.DebugDirs,
-		Scope:     model.Scope{Pid: s.Pid, Command: s.Command, NoChildren: s.NoChildren},
+		Scope:     s.scope(),
 		Values: compile.Request{
 			Args: s.Args, Auto: len(s.Args) == 0 && !s.NoArgs,
 			Results: true, Ret: s.ResultType, Filter: s.Filter, StringSize: s.StringSize,

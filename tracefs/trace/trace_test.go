@@ -147,7 +147,7 @@ func TestLiveEveryHitIsDeliveredOrCountedAsLost(t *testing.T) {
 	session, err := trace.Start(ctx, trace.Spec{Binary: program, Sites: []string{"tick"}, Callers: true, BufferKB: 8})
 	must(t, err)
 	defer session.Close()
-	if family := (procs.Scope{Pid: os.Getpid()}).Processes(); len(family) != 2 {
+	if family := (procs.Scope{Pids: []int{os.Getpid()}}).Processes(); len(family) != 2 {
 		t.Errorf("this process's family is %v, want only itself and the ticker", family)
 	}
 	tick(calls)

@@ -6,6 +6,7 @@ package backend
 import (
 	"errors"
 	"fmt"
+	"os"
 
 	"golang.org/x/sys/unix"
 
@@ -58,6 +59,8 @@ type Request struct {
 	// Processes are the traced ones. Command is the first of them, if the run starts it.
 	Processes procs.Scope
 	Command   *launch.Command
+	// Cgroup, unless nil, is the open folder of the cgroup that is traced instead. Only [PerCPU] takes one.
+	Cgroup *os.File
 	// AskedKB is the size of each CPU's buffer that the user gave, or 0. FittingKB is the size that memory allows.
 	AskedKB, FittingKB int
 	// Journal takes every change to tracefs, and the narration.
@@ -109,4 +112,10 @@ func MayBeRefusal(err error) bool {
 	return errors.Is(err, tracefs.ErrUnsupportedInstruction) || errors.As(err, new(bareEINVAL))
 }
 
-func endedEarly(pid int) error { return fmt.Errorf("process %d ended before tracing began", pid) }
+func endedEarly(processes procs.Scope) error {
+	return fmt.Errorf("%s ended before tracing began", name(processes))
+}
+
+func name(processes procs.Scope) string {
+	return model.Scope{Pids: processes.Pids, Tids: processes.Tids}.String()
+}

@@ -27,7 +27,8 @@ type Instance struct {
 func attachInstance(r Request) (Backend, error) {
 	in := &Instance{request: r}
 	in.stream.LocalIDs = procs.InInitialNamespace()
-	in.stream.HasChildren = r.Processes.NoChildren // an instance follows new threads only by following children too
+	// An instance follows new threads only by following children too.
+	in.stream.HasChildren = r.Processes.NoChildren && len(r.Processes.Tids) == 0
 	if err := in.attach(); err != nil {
 		return nil, errors.Join(err, in.Close())
 	}
@@ -41,14 +42,14 @@ func (in *Instance) attach() (err error) {
 			return err
 		}
 	}
-	settings := instance.Settings{Kilobytes: r.FittingKB, WakePercent: ring.WakePercent}
+	settings := instance.Settings{Kilobytes: r.FittingKB, WakePercent: ring.WakePercent, OnlyListed: len(r.Processes.Tids) > 0}
 	if err := r.Journal.Apply(r.Instance.Configure(settings)...); err != nil {
 		return err
 	}
 	switch {
 	case r.Command != nil:
 		err = r.Journal.Apply(r.Instance.Follow(in.stream.CommandRawTid))
-	case r.Processes.Pid != 0:
+	case !r.Processes.IsEverything():
 		err = in.followThreads()
 	}
 	if err != nil {
@@ -96,7 +97,7 @@ func (in *Instance) followThreads() error {
 	for range attempts {
 		threads := r.Processes.Threads()
 		if len(threads) == 0 {
-			return endedEarly(r.Processes.Pid)
+			return endedEarly(r.Processes)
 		}
 		followed, err := in.followedThreads()
 		if err != nil {
@@ -105,7 +106,7 @@ func (in *Instance) followThreads() error {
 		missing := slices.DeleteFunc(threads, func(tid int) bool { return followed[tid] || !procs.Running(tid) })
 		switch {
 		case len(missing) == 0 && len(followed) == 0: // an empty list would mean every process
-			return endedEarly(r.Processes.Pid)
+			return endedEarly(r.Processes)
 		case len(missing) == 0:
 			return nil
 		}
@@ -113,7 +114,7 @@ func (in *Instance) followThreads() error {
 			return err
 		}
 	}
-	tooFast := fmt.Errorf("process %d starts threads or children faster than they can be listed", r.Processes.Pid)
+	tooFast := fmt.Errorf("threads or children start in %s faster than they can be listed", name(r.Processes))
 	return diag.Hintf(tooFast, "try again")
 }
 
@@ -133,7 +134,7 @@ func (in *Instance) watchFamily() {
 	processes := in.request.Processes
 	needed := in.request.Layout.Table.Calls
 	if !in.stream.LocalIDs {
-		needed = processes.Pid != 0
+		needed = !processes.IsEverything()
 	}
 	if !needed {
 		return

@@ -9,8 +9,9 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// PerCPU opens the events with perf_event_open on each CPU. It stands in for an instance in a run with stacks, as only
-// perf copies those. Here too, every process that maps a probed file takes the traps, and none is lost at an exec.
+// PerCPU opens the events with perf_event_open on each CPU. It stands in for an instance in a run with stacks or a cgroup,
+// as only perf knows those.
+// Here too, every process that maps a probed file takes the traps, and none is lost at an exec.
 type PerCPU struct {
 	stream Stream
 }
@@ -21,8 +22,8 @@ func attachPerCPU(r Request) (Backend, error) {
 	if err != nil {
 		return nil, err
 	}
-	options.PerCPU, options.OnExec = true, false
-	stream := Stream{LocalIDs: true, HasPids: true, HasStrangers: r.Processes.Pid != 0}
+	options.PerCPU, options.Cgroup, options.Processes = true, r.Cgroup, procs.Scope{}
+	stream := Stream{LocalIDs: true, HasPids: true, HasStrangers: !r.Processes.IsEverything()}
 	switch {
 	case stream.HasStrangers:
 		stream.Family, err = procs.WatchLineage(r.Processes)
@@ -32,7 +33,11 @@ func attachPerCPU(r Request) (Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", perfevent.ErrUnavailable, err)
 	}
-	r.Journal.Narrate("Open the events with perf_event_open on each CPU, as only perf can copy the stack at a hit.")
+	ability := "copy the stack at a hit"
+	if r.Cgroup != nil {
+		ability = "keep to the hits of a cgroup"
+	}
+	r.Journal.Narrate("Open the events with perf_event_open on each CPU, as only perf can " + ability + ".")
 	if stream.HasStrangers {
 		r.Journal.Narrate(fmt.Sprintf("Keep only the hits of %s.", describe(r.Processes)))
 	}

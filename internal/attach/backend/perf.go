@@ -31,7 +31,7 @@ func attachPerf(r Request) (Backend, error) {
 	family, err := procs.WatchFamily(r.Processes)
 	switch {
 	case errors.Is(err, unix.ESRCH):
-		return nil, endedEarly(r.Processes.Pid)
+		return nil, endedEarly(r.Processes)
 	case err != nil:
 		return nil, fmt.Errorf("%w: %w", perfevent.ErrUnavailable, err)
 	}
@@ -55,8 +55,7 @@ func openPerf(options ring.PerfOptions) (*ring.Reader, error) {
 
 func perfOptions(r Request) (ring.PerfOptions, error) {
 	options := ring.PerfOptions{
-		Pid: r.Processes.Pid, NoChildren: r.Processes.NoChildren, OnExec: r.Processes.OnExec,
-		BufferKB: r.AskedKB, Sampling: r.Sampling,
+		Processes: r.Processes, BufferKB: r.AskedKB, Sampling: r.Sampling,
 	}
 	for i, event := range r.Layout.Events {
 		format, err := events.ParseFormat(strings.NewReader(r.Formats[i]))
@@ -71,10 +70,13 @@ func perfOptions(r Request) (ring.PerfOptions, error) {
 }
 
 func describe(processes procs.Scope) string {
-	if processes.NoChildren {
-		return fmt.Sprintf("process %d", processes.Pid)
+	switch {
+	case processes.NoChildren:
+		return name(processes)
+	case len(processes.Pids) > 1:
+		return name(processes) + " and their descendants"
 	}
-	return fmt.Sprintf("process %d and its descendants", processes.Pid)
+	return name(processes) + " and its descendants"
 }
 
 // Stream implements [Backend].
@@ -93,7 +95,7 @@ func (p *Perf) Recover(news procs.Happening) model.ProcessEventKind {
 		return model.Escape
 	}
 	if err := p.stream.Reader.Reattach(escaped); err != nil && !errors.Is(err, unix.ESRCH) {
-		p.notify(diag.Notef("Process %d escaped tracing, and cannot be traced again: %w.", escaped.Pid, err))
+		p.notify(diag.Notef("Process %d escaped tracing, and cannot be traced again: %w.", news.Pid, err))
 	}
 	return model.Escape
 }

@@ -73,7 +73,7 @@ func (s *Set) open(hook Hook, scope procs.Scope) error {
 		}
 		return err
 	}
-	if scope.Pid == 0 {
+	if scope.IsEverything() {
 		cpus, err := perfevent.OnlineCPUs()
 		if err != nil {
 			return err

@@ -61,11 +61,17 @@ type Settings struct {
 	// WakePercent is how full a buffer gets before its reader is woken.
 	WakePercent int
 	Stacks      bool
+	// OnlyListed leaves out the threads and children that the followed threads start.
+	OnlyListed bool
 }
 
 // Configure returns the steps that set all that the reader relies on, as an instance inherits the top level's options.
 func (p Private) Configure(s Settings) []steps.Step {
 	in := p.Instance()
+	forks := "Follow new threads and children of traced ones."
+	if s.OnlyListed {
+		forks = "Leave out the threads and children that the traced ones start."
+	}
 	return []steps.Step{
 		{Why: "Use a clock that agrees across CPUs.", Do: in.SetClock("mono")},
 		// Resizing a paused buffer makes the kernel wait for a grace period.
@@ -73,7 +79,7 @@ func (p Private) Configure(s Settings) []steps.Step {
 		p.Pause(),
 		{Why: "Wake the reader early only for a batch of events.", Do: in.SetWakePercent(s.WakePercent)},
 		{Why: "Overwrite when full: only then does the kernel mark where events were lost.", Do: in.SetOption("overwrite", true)},
-		{Why: "Follow new threads and children of traced ones.", Do: in.SetOption("event-fork", true)},
+		{Why: forks, Do: in.SetOption("event-fork", !s.OnlyListed)},
 		{Why: "Choose what is recorded with each event.", Do: in.SetOption("userstacktrace", s.Stacks)},
 		{Do: in.SetOption("stacktrace", false)},
 		{Why: "Let the reader wait for data.", Do: in.SetOption("block", false)},

@@ -104,7 +104,7 @@ func (r Request) starters() []starter {
 	var starters []starter
 	seen := map[string]bool{}
 	for _, pid := range r.tracedProcesses() {
-		if pid != r.Scope.Pid && r.Host.IsOurAncestor(pid) {
+		if !slices.Contains(r.Scope.Pids, pid) && r.Host.IsOurAncestor(pid) {
 			continue // such as the sudo that started us
 		}
 		ids, err := r.Host.IDs(pid)

@@ -17,6 +17,7 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/place"
+	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
 // Request is what the choice depends on.
@@ -62,7 +63,7 @@ func (c Choice) Route() model.Route {
 	switch {
 	case c.perf:
 		return model.RoutePerf
-	case c.samples:
+	case c.samples, c.scope.Cgroup != "":
 		return model.RoutePerCPU
 	}
 	return model.RouteInstance
@@ -74,12 +75,15 @@ func Choose(r Request) Choice {
 	if scope.IsEverything() {
 		return Choice{samples: r.Samples}
 	}
+	if !scope.HasProcesses() {
+		return r.chooseUnconfined()
+	}
 	inNamespace := !r.Host.InInitialPIDNamespace()
 	choice := Choice{
 		Sharing:   r.judgeSharing(),
 		scope:     scope,
 		samples:   r.Samples,
-		needsPerf: inNamespace && (scope.Pid != 0 || scope.NoChildren),
+		needsPerf: inNamespace && (len(scope.Pids) > 0 || scope.NoChildren),
 	}
 	if scope.Route == model.RouteInstance {
 		choice = choice.WithoutPerf(errors.New("--route is instance"))
@@ -107,6 +111,31 @@ func Choose(r Request) Choice {
 	return choice
 }
 
+// chooseUnconfined is for a cgroup or a name. Any process may come to have those, so all have to take the traps.
+func (r Request) chooseUnconfined() Choice {
+	choice := Choice{Sharing: r.judgeSharing(), scope: r.Scope, samples: r.Samples}
+	if choice.Sharing == Shared {
+		choice = choice.WithoutPerf(errors.New("only -p, --tid or a command can spare them"))
+	}
+	if r.Scope.Cgroup == "" {
+		return choice
+	}
+	group, err := r.Host.Cgroup(r.Scope.Cgroup)
+	if err == nil {
+		err = r.Host.CgroupUsable(group)
+	}
+	if err != nil {
+		return choice.withoutCgroups(err)
+	}
+	return choice
+}
+
+func (c Choice) withoutCgroups(why error) Choice {
+	c.Notices = nil
+	c.Refusal = diag.Failf("--cgroup cannot work here: %w", why).Hintf("give its processes with -p")
+	return c
+}
+
 // whyNotPerf returns nil if perf is the better route.
 func whyNotPerf(f forecast, anyToSpare bool) error {
 	switch {
@@ -126,7 +155,9 @@ func (c Choice) WithoutPerf(why error) Choice {
 	switch {
 	case c.scope.Route == model.RoutePerf:
 		c.Refusal = why
-	case isBlind && c.scope.Pid != 0:
+	case isBlind && len(c.scope.Tids) > 0:
+		c.Refusal = diag.Hintf(fmt.Errorf(blind, "--tid", why), "run uprobe on the host")
+	case isBlind && len(c.scope.Pids) > 0:
 		c.Refusal = diag.Hintf(fmt.Errorf(blind, "-p", why), "run uprobe on the host, or start the program with -- COMMAND")
 	case isBlind:
 		c.Refusal = diag.Hintf(fmt.Errorf(blind, "--no-children", why), "run uprobe on the host")
@@ -144,6 +175,9 @@ func (c Choice) WithoutPerf(why error) Choice {
 func (c Choice) After(failure error) Choice {
 	if c.perf {
 		return c.WithoutPerf(failure)
+	}
+	if c.scope.Cgroup != "" {
+		return c.withoutCgroups(failure)
 	}
 	c.samples = false
 	c = c.WithoutPerf(failure)
@@ -170,12 +204,5 @@ func (r Request) judgeSharing() Sharing {
 
 // tracedProcesses returns those of the scope that exist already. A command has none.
 func (r Request) tracedProcesses() []int {
-	pid := r.Scope.Pid
-	switch {
-	case pid == 0:
-		return nil
-	case r.Scope.NoChildren:
-		return []int{pid}
-	}
-	return append([]int{pid}, r.Host.Descendants(pid)...)
+	return target.Members(r.Scope, r.Host)
 }

@@ -54,17 +54,17 @@ func TestChoose(t *testing.T) {
 		notice, refusal string
 	}{
 		{name: "every process", machine: machine{users: shared}, want: model.RouteInstance},
-		{name: "a bystander is spared", scope: model.Scope{Pid: traced}, machine: machine{users: shared}, want: model.RoutePerf},
+		{name: "a bystander is spared", scope: model.Scope{Pids: []int{traced}}, machine: machine{users: shared}, want: model.RoutePerf},
 		{
-			name: "or warned of", scope: model.Scope{Pid: traced}, machine: machine{users: shared, noPerf: true},
+			name: "or warned of", scope: model.Scope{Pids: []int{traced}}, machine: machine{users: shared, noPerf: true},
 			want: model.RouteInstance, notice: "Warning: other processes",
 		},
 		{
-			name: "also if an instance was asked for", scope: model.Scope{Pid: traced, Route: model.RouteInstance},
+			name: "also if an instance was asked for", scope: model.Scope{Pids: []int{traced}, Route: model.RouteInstance},
 			machine: machine{users: shared}, want: model.RouteInstance, notice: "--route is instance",
 		},
 		{
-			name: "a child that is left out is a bystander", scope: model.Scope{Pid: traced, NoChildren: true},
+			name: "a child that is left out is a bystander", scope: model.Scope{Pids: []int{traced}, NoChildren: true},
 			machine: machine{users: []int{child}, noPerf: true}, want: model.RouteInstance, notice: "Warning: other processes",
 		},
 		{
@@ -76,25 +76,25 @@ func TestChoose(t *testing.T) {
 			want: model.RoutePerf,
 		},
 		{
-			name: "perf was asked for in vain", scope: model.Scope{Pid: traced, Route: model.RoutePerf},
+			name: "perf was asked for in vain", scope: model.Scope{Pids: []int{traced}, Route: model.RoutePerf},
 			machine: machine{noPerf: true}, want: model.RouteInstance, refusal: "no perf here",
 		},
-		{name: "-p in a namespace", scope: model.Scope{Pid: traced}, machine: machine{inNamespace: true}, want: model.RoutePerf},
+		{name: "-p in a namespace", scope: model.Scope{Pids: []int{traced}}, machine: machine{inNamespace: true}, want: model.RoutePerf},
 		{
-			name: "-p in a namespace without perf", scope: model.Scope{Pid: traced},
+			name: "-p in a namespace without perf", scope: model.Scope{Pids: []int{traced}},
 			machine: machine{inNamespace: true, noPerf: true}, want: model.RouteInstance, refusal: "-p cannot work",
 		},
 		{name: "stacks of every process", samples: true, want: model.RoutePerCPU},
 		{
-			name: "stacks spare a bystander too", scope: model.Scope{Pid: traced}, samples: true,
+			name: "stacks spare a bystander too", scope: model.Scope{Pids: []int{traced}}, samples: true,
 			machine: machine{users: shared}, want: model.RoutePerf,
 		},
 		{
-			name: "stacks in a namespace on an old kernel", scope: model.Scope{Pid: traced}, samples: true,
+			name: "stacks in a namespace on an old kernel", scope: model.Scope{Pids: []int{traced}}, samples: true,
 			machine: machine{inNamespace: true, noPerf: true}, want: model.RoutePerCPU,
 		},
 		{
-			name: "stacks when an instance was asked for", scope: model.Scope{Pid: traced, Route: model.RouteInstance},
+			name: "stacks when an instance was asked for", scope: model.Scope{Pids: []int{traced}, Route: model.RouteInstance},
 			samples: true, want: model.RoutePerCPU, notice: "An instance cannot copy stacks",
 		},
 	} {

@@ -66,7 +66,7 @@ func (s *Session) readFormats() ([]string, error) {
 func (s *Session) attach(formats []string) error {
 	request := backend.Request{
 		Instance: s.instance, Layout: s.layout, Formats: formats, Sampling: s.config.Sampling,
-		Processes: s.processes(), Command: s.command,
+		Processes: s.processes(), Command: s.command, Cgroup: s.cgroup.folder,
 		AskedKB: s.config.BufferKB, FittingKB: s.fittingKB,
 		Journal: &s.journal, Notify: s.config.Notify,
 	}

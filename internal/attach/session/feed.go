@@ -2,6 +2,7 @@ package session
 
 import (
 	"encoding/binary"
+	"slices"
 
 	"github.com/uprobe/uprobe/internal/attach/backend"
 	"github.com/uprobe/uprobe/internal/linux/procs"
@@ -17,8 +18,10 @@ type feed struct {
 	family *procs.Family
 	// followsCalls says that an exec matters, as it ends the calls that are open.
 	followsCalls bool
-	// onlyPid, unless 0, is the one process whose records are wanted, although its children's come too.
-	onlyPid int
+	// onlyPids, if there are any, are the processes whose records are wanted, although their children's come too.
+	onlyPids []int
+	// onlyTids, if there are any, are the threads whose records are wanted, although others' may come too.
+	onlyTids []int
 	// hasStrangers says that the records of every process come, and the family knows which are wanted.
 	hasStrangers bool
 
@@ -33,8 +36,9 @@ func (s *Session) newFeed(sink model.Sink) *feed {
 	f := &feed{sink: sink, backend: s.backend, names: &s.names, family: s.stream.Family, followsCalls: s.table.Calls}
 	f.hasStrangers = s.stream.HasStrangers
 	if s.stream.HasChildren {
-		f.onlyPid = s.processes().Pid
+		f.onlyPids = s.processes().Pids
 	}
+	f.onlyTids = s.config.Scope.Tids
 	return f
 }
 
@@ -44,7 +48,9 @@ func (f *feed) record(record *model.Record) error {
 	}
 	switch {
 	case record.Lost != 0:
-	case f.onlyPid != 0:
+	case len(f.onlyTids) > 0 && !slices.Contains(f.onlyTids, threadOf(record)):
+		return nil
+	case len(f.onlyPids) > 0:
 		return f.recordIfOwn(record)
 	case f.hasStrangers:
 		if pid, _ := f.names.Task(threadOf(record)); !f.family.Has(pid, record.Time) {
@@ -64,7 +70,7 @@ func (f *feed) recordIfOwn(record *model.Record) error {
 	tid := threadOf(record)
 	pid, _ := f.names.Task(tid)
 	switch {
-	case pid == f.onlyPid:
+	case slices.Contains(f.onlyPids, pid):
 		return f.sink.Record(record)
 	case pid == 0 && tid != f.doubted:
 		f.doubted = tid

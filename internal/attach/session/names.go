@@ -43,7 +43,7 @@ func (s *Session) watchNames() error {
 	}
 	processes := s.processes()
 	tracker, err := procs.Watch(procs.Options{
-		Pid: processes.Pid, OnExec: processes.OnExec, Everywhere: stream.HasStrangers,
+		Pids: processes.Pids, OnExec: processes.OnExec, Everywhere: stream.HasStrangers,
 		User: s.commandUser(), Maps: tracksSymbols, DebugDirs: s.config.DebugDirs,
 	})
 	if err != nil {

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"slices"
+	"sync"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -19,15 +21,21 @@ func (s *Session) untilOver(parent context.Context) (context.Context, context.Ca
 	if s.config.Duration > 0 {
 		ctx, stop = context.WithTimeout(parent, s.config.Duration)
 	}
-	if s.config.Scope.IsEverything() {
+	if s.config.Scope.Cgroup != "" {
+		go func() {
+			defer stop()
+			s.awaitCgroup(ctx)
+		}()
+	}
+	if !s.config.Scope.HasProcesses() {
 		return ctx, stop
 	}
 	// A process that we descend from leaves some that wait for us, such as sudo and the rest of our pipeline.
 	processes := s.processes()
-	awaitsDescendants := !processes.NoChildren && !procs.IsAncestor(processes.Pid)
+	awaitsDescendants := !processes.NoChildren && !slices.ContainsFunc(processes.Pids, procs.IsAncestor)
 	go func() {
 		defer stop()
-		s.awaitFirstProcess(ctx)
+		s.awaitNamed(ctx)
 		if awaitsDescendants {
 			s.awaitDescendants(ctx)
 		}
@@ -35,15 +43,28 @@ func (s *Session) untilOver(parent context.Context) (context.Context, context.Ca
 	return ctx, stop
 }
 
-func (s *Session) awaitFirstProcess(ctx context.Context) {
-	if s.command == nil {
-		awaitExit(ctx, s.config.Scope.Pid)
-		return
+// awaitNamed returns when the command has ended, or all the threads or processes that the scope names.
+func (s *Session) awaitNamed(ctx context.Context) {
+	switch scope := s.config.Scope; {
+	case s.command != nil:
+		select {
+		case <-s.command.Exited():
+		case <-ctx.Done():
+		}
+	case len(scope.Tids) > 0:
+		awaitEach(scope.Tids, func(tid int) { pollWhile(ctx, func() bool { return procs.Running(tid) }) })
+	default:
+		awaitEach(scope.Pids, func(pid int) { awaitExit(ctx, pid) })
 	}
-	select {
-	case <-s.command.Exited():
-	case <-ctx.Done():
+}
+
+// awaitEach waits for all at once, as the id of one that ends early can be given to a stranger.
+func awaitEach(ids []int, await func(id int)) {
+	var waiting sync.WaitGroup
+	for _, id := range ids {
+		waiting.Go(func() { await(id) })
 	}
+	waiting.Wait()
 }
 
 // awaitDescendants says that it waits, unless they are only a moment behind.
@@ -61,12 +82,15 @@ func (s *Session) awaitDescendants(ctx context.Context) {
 }
 
 func (s *Session) tellOfLingering() {
-	first := "The command"
-	if s.command == nil {
-		first = fmt.Sprintf("Process %d", s.config.Scope.Pid)
+	exited := "The command has exited, but its"
+	switch pids := s.config.Scope.Pids; {
+	case len(pids) == 1:
+		exited = fmt.Sprintf("Process %d has exited, but its", pids[0])
+	case len(pids) > 1:
+		exited = "The processes have exited, but their"
 	}
-	const lingering = "%s has exited, but its descendants still run; following them until they are gone."
-	s.config.Notify(diag.Notef(lingering, first).WithHint("Ctrl-C stops."))
+	const lingering = "%s descendants still run; following them until they are gone."
+	s.config.Notify(diag.Notef(lingering, exited).WithHint("Ctrl-C stops."))
 }
 
 // awaitExit returns when the process has ended, or ctx has.
@@ -80,9 +104,14 @@ func awaitExit(ctx context.Context, pid int) {
 			return
 		}
 	}
+	pollWhile(ctx, func() bool { return !errors.Is(unix.Kill(pid, 0), unix.ESRCH) })
+}
+
+// pollWhile returns when a condition no longer holds, or ctx has ended.
+func pollWhile(ctx context.Context, holds func() bool) {
 	poll := time.NewTicker(100 * time.Millisecond)
 	defer poll.Stop()
-	for !errors.Is(unix.Kill(pid, 0), unix.ESRCH) {
+	for holds() {
 		select {
 		case <-ctx.Done():
 			return

@@ -19,10 +19,12 @@ func (s *Session) raiseSemaphores() (err error) {
 	if len(files) == 0 {
 		return nil
 	}
-	if s.config.Scope.IsEverything() {
+	if !s.config.Scope.HasProcesses() {
 		return fmt.Errorf("the USDT semaphores of %s can be raised only with -p or a command", files[0].Path())
 	}
-	if s.keeper, err = semaphore.Raise(s.processes(), files); err != nil {
+	processes := s.processes()
+	processes.Tids = nil // any thread may load a library
+	if s.keeper, err = semaphore.Raise(processes, files); err != nil {
 		return fmt.Errorf("cannot raise the USDT semaphores of %s, which the kernel cannot count: %w", files[0].Path(), err)
 	}
 	s.notef("The kernel cannot count the USDT semaphores of %s, so they are raised with ptrace. "+

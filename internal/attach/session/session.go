@@ -45,6 +45,7 @@ type Session struct {
 	// aliveLock tells other runs that this one has not died.
 	aliveLock *os.File
 	files     heldFiles
+	cgroup    tracedCgroup
 	backend   backend.Backend
 	stream    backend.Stream
 	names     names
@@ -79,6 +80,9 @@ func (s *Session) setUp(ctx context.Context) error {
 	}
 	s.useLayout(s.config.Layout)
 	if err := s.useRoute(s.config.Route); err != nil {
+		return err
+	}
+	if err := s.cgroup.open(s.config.Scope.Cgroup); err != nil {
 		return err
 	}
 	if err := s.fitBuffers(); err != nil {
@@ -167,13 +171,13 @@ func (s *Session) createInstance() (err error) {
 	return err
 }
 
-// processes returns the traced ones. Its Pid is 0 for every process.
+// processes returns the traced ones. It has no Pids where they are not known by id.
 func (s *Session) processes() procs.Scope {
 	scope := s.config.Scope
 	if s.command != nil {
-		return procs.Scope{Pid: s.command.Pid(), NoChildren: scope.NoChildren, OnExec: true}
+		return procs.Scope{Pids: []int{s.command.Pid()}, NoChildren: scope.NoChildren, OnExec: true}
 	}
-	return procs.Scope{Pid: scope.Pid, NoChildren: scope.NoChildren}
+	return procs.Scope{Pids: scope.Pids, Tids: scope.Tids, NoChildren: scope.NoChildren}
 }
 
 // Table returns what is needed to read the run's records.
@@ -207,6 +211,7 @@ func (s *Session) Close() error {
 	if s.backend != nil {
 		detachErr = s.backend.Close()
 	}
+	s.cgroup.close()
 	err := errors.Join(detachErr, s.undo())
 	if s.aliveLock != nil {
 		s.aliveLock.Close()

@@ -17,7 +17,7 @@ func (s *Session) findDebugger() string {
 	if name := cmdline.Debugger(s.config.Scope.Command); name != "" {
 		return "the command runs " + name
 	}
-	if s.config.Scope.Pid == 0 {
+	if len(s.config.Scope.Pids) == 0 {
 		return ""
 	}
 	for _, pid := range s.processes().Processes() {

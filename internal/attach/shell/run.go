@@ -29,8 +29,10 @@ type Run struct {
 	// Unshared says that the layout does not rely on [tracefs.FS.SharesEvents].
 	Unshared bool
 	// Scope's NoChildren leaves out only the descendants that its process has already.
-	Scope    model.Scope
-	Duration time.Duration
+	Scope model.Scope
+	// CgroupDir is the folder of the scope's cgroup, if it has one.
+	CgroupDir string
+	Duration  time.Duration
 	// Caveats say how the script differs from the run.
 	Caveats []string
 }
@@ -62,9 +64,7 @@ func (r Run) Script() (string, error) {
 		s.WriteString(steps.Comment(line))
 	}
 	s.WriteString(steps.Script(prepare))
-	if r.Scope.Pid != 0 {
-		s.WriteString(r.follow())
-	}
+	s.WriteString(r.follow())
 	s.WriteString(steps.Script(enable))
 	s.WriteString(watchFiles(files, enable))
 	if !r.Scope.HasCommand() { // a command's own shell starts the recording
@@ -79,14 +79,14 @@ func (r Run) Script() (string, error) {
 // header tests all that the script needs of the machine where it runs, before anything is changed.
 func (r Run) header(files []probedFile) (string, error) {
 	first := haveContents(files)
-	if r.Scope.Pid != 0 {
-		sameProcess, err := IsProcess(r.Scope.Pid)
+	for _, id := range slices.Concat(r.Scope.Pids, r.Scope.Tids) {
+		sameProcess, err := IsProcess(id)
 		if err != nil {
 			return "", err
 		}
 		first = append(first, sameProcess)
 	}
-	if !r.Scope.IsEverything() {
+	if r.Scope.HasProcesses() || r.CgroupDir != "" {
 		first = append(first, inInitialNamespace)
 	}
 	probes := make([]tracefs.Probe, len(r.Layout.Definitions))
@@ -119,16 +119,6 @@ $as true || stop "cannot run the command as the user $uid"
 `
 }
 
-// follow limits the instance to the threads that the process has when the script runs.
-func (r Run) follow() string {
-	// Each write makes the kernel wait, so a line holds many.
-	body := "  ls /proc/$1/task 2>/dev/null | xargs -n 100 echo >> " + r.quotedPath("set_event_pid") + "\n"
-	if !r.Scope.NoChildren {
-		body += `  for child in $(grep -ls "^PPid:.$1\$" /proc/[0-9]*/status | cut -d / -f 3); do follow "$child"; done` + "\n"
-	}
-	return fmt.Sprintf("# Record only the traced threads.\nfollow() {\n%s}\nfollow %d\n", body, r.Scope.Pid)
-}
-
 // wait returns the lines that last as long as the run does.
 func (r Run) wait() string {
 	switch {
@@ -142,8 +132,10 @@ func (r Run) wait() string {
 			text.ShellQuote(enter), strings.Join(words, " "))
 	case r.Duration > 0: // a trap interrupts wait, but no other command
 		return fmt.Sprintf("sleep %d &\n%swait $!\n", (r.Duration+time.Second-1)/time.Second, noteStarted)
-	case r.Scope.Pid != 0:
-		return fmt.Sprintf("while [ -d /proc/%d ]; do sleep 1; done\n", r.Scope.Pid)
+	case len(r.Scope.Tids) > 0:
+		return whileAnyRuns(r.Scope.Tids)
+	case len(r.Scope.Pids) > 0:
+		return whileAnyRuns(r.Scope.Pids)
 	}
 	return "wait $! || true\n" // for the reader
 }

@@ -49,7 +49,7 @@ func (e Evidence) Explain() string {
 	if len(e.Layout.Table.Funcs) == 1 {
 		unreached = "no probe on " + e.Layout.Probes[0].Site.Name + " was reached"
 	}
-	if e.Scope.NoChildren {
+	if e.Scope.NoChildren && len(e.Scope.Tids) == 0 {
 		return "No hits: " + unreached + " in the process itself while tracing. Its children were left out, by --no-children."
 	}
 	return "No hits: " + unreached + " while tracing." + unseenCalls(e.Layout.Probes, len(e.Layout.Table.Funcs))
@@ -61,7 +61,12 @@ func (e Evidence) whyUnrecorded() string {
 	times := text.Count(hits, "time")
 	filtered := slices.ContainsFunc(e.Layout.Events, func(event pack.SharedEvent) bool { return event.Filter != "" })
 	elsewhere := !e.Scope.IsEverything() && !e.Confined
+	hasOneProcess := len(e.Scope.Pids) == 1 && len(e.Scope.Tids) == 0 || e.Scope.HasCommand()
 	switch {
+	case e.Scope.Comm != "" && !known:
+		return "none was in " + e.Scope.String() + orFiltered(e.Layout)
+	case hits > 0 && (e.Scope.Comm != "" || !e.Scope.IsEverything() && !hasOneProcess):
+		return "the probes fired " + times + ", but never in " + e.Scope.String() + orFiltered(e.Layout)
 	case !known && filtered:
 		return "either the filter dropped them all, or there were none"
 	case hits == 0:
@@ -76,6 +81,13 @@ func (e Evidence) whyUnrecorded() string {
 		return "the probes fired " + times + ", but only in other processes than the traced one"
 	}
 	return "the probes fired " + times + ", but only just before or after recording"
+}
+
+func orFiltered(layout *pack.Layout) string {
+	if layout.Table.Filtered {
+		return ", unless the filter dropped it"
+	}
+	return ""
 }
 
 // tracedProbes returns a test for the probes of the traced sites. Those that follow tail calls fire for other callers too.
@@ -138,8 +150,8 @@ func (e Evidence) whyUnused(file *elfsym.File) string {
 	}
 	identity := procs.Identify(file.OSFile())
 	var runners []int
-	if e.Scope.Pid != 0 {
-		runners = procs.Scope{Pid: e.Scope.Pid, NoChildren: e.Scope.NoChildren}.Processes()
+	if len(e.Scope.Pids) > 0 {
+		runners = procs.Scope{Pids: e.Scope.Pids, NoChildren: e.Scope.NoChildren}.Processes()
 	} else {
 		runners, _ = identity.Runners()
 	}

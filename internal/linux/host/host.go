@@ -18,6 +18,7 @@ type Facts interface {
 	Environment
 	Processes
 	Routes
+	Scopes
 }
 
 // Kernel tells what the kernel and the processor do.

@@ -21,7 +21,7 @@ func (local) Runners(file *os.File) []int {
 }
 
 func (local) Descendants(pid int) []int {
-	family := procs.Scope{Pid: pid}.Processes()
+	family := procs.Scope{Pids: []int{pid}}.Processes()
 	return family[1:] // the first is the process itself
 }
 

@@ -36,18 +36,16 @@ func (local) PerfUsable() error              { return perfevent.Usable() }
 func (local) IsOurAncestor(pid int) bool     { return procs.IsAncestor(pid) }
 func (local) IDs(pid int) (procs.IDs, error) { return procs.IDsOf(pid) }
 
-func (local) CheckProcess(pid int) error {
+func (l local) CheckProcess(pid int) error {
 	if own, _ := os.Readlink("/proc/self"); own != strconv.Itoa(os.Getpid()) {
 		return diag.Hintf(errors.New("-p needs a /proc that belongs to this PID namespace"), "mount one")
 	}
-	status, err := os.ReadFile(procFile(pid, "status"))
+	leader, err := l.ProcessOf(pid)
 	if err != nil {
 		return fmt.Errorf("there is no process %d", pid)
 	}
-	_, afterLabel, _ := strings.Cut(string(status), "\nTgid:\t")
-	leader, _, _ := strings.Cut(afterLabel, "\n")
-	if leader != strconv.Itoa(pid) {
-		return diag.Hintf(fmt.Errorf("%d is a thread", pid), "give its process, -p %s", leader)
+	if leader != pid {
+		return diag.Hintf(fmt.Errorf("%d is a thread", pid), "give its process, -p %d, or use --tid", leader)
 	}
 	return nil
 }

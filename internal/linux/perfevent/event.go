@@ -23,12 +23,14 @@ const (
 
 // Open opens an event whose times are CLOCK_MONOTONIC. It does not retry after
 // EINTR, which is how a uprobe event says that tracefs is using it.
-func Open(attr unix.PerfEventAttr, tid, cpu int) (int, error) {
+func Open(attr unix.PerfEventAttr, tid, cpu int) (int, error) { return open(attr, tid, cpu, 0) }
+
+func open(attr unix.PerfEventAttr, target, cpu, flags int) (int, error) {
 	attr.Size = uint32(unsafe.Sizeof(attr))
 	attr.Bits |= unix.PerfBitUseClockID
 	attr.Clockid = unix.CLOCK_MONOTONIC
 	attr.Bits = kernelBits(attr.Bits)
-	fd, err := unix.PerfEventOpen(&attr, tid, cpu, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	fd, err := unix.PerfEventOpen(&attr, target, cpu, -1, flags|unix.PERF_FLAG_FD_CLOEXEC)
 	return fd, os.NewSyscallError("perf_event_open", err)
 }
 

@@ -97,7 +97,7 @@ func (t *Tracker) fork(c *change) {
 // others from unmounting.
 func (t *Tracker) pin(c *change) {
 	p := t.tasks.byTID[c.tid].process
-	if p.traced || t.options.Pid != 0 && !t.options.Everywhere {
+	if p.traced || len(t.options.Pids) > 0 && !t.options.Everywhere {
 		for _, m := range c.maps {
 			t.objects.pin(m, p, c.tid)
 		}

@@ -70,7 +70,7 @@ const maxFamilyEvents = 1 << 16
 func WatchFamily(scope Scope) (*Family, error) {
 	const wakePercent = 10
 	bits := uint64(unix.PerfBitComm | unix.PerfBitCommExec)
-	if scope.Pid != 0 { // only events on a task can be taken off it, and mappings tell of that
+	if len(scope.Pids) > 0 { // only events on a task can be taken off it, and mappings tell of that
 		bits |= unix.PerfBitMmap | unix.PerfBitMmap2 | scope.InheritBits()
 	}
 	sideBand, err := openSideBand(scope, bits, wakePercent)
@@ -138,7 +138,7 @@ func (f *Family) apply(c *change) {
 	case f.lineage != nil && !f.lineage.has(c.pid, c.time):
 	case c.kind == execed:
 		f.events = append(f.events, Happening{Kind: Execed, Time: c.time, Pid: c.pid})
-		if f.scope.Pid != 0 {
+		if len(f.scope.Pids) > 0 {
 			f.unmapped[c.pid] = true
 		}
 	case c.kind == mapped:
@@ -180,7 +180,10 @@ func (f *Family) Readmit(pid int) (Scope, bool) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	f.escapees = slices.DeleteFunc(f.escapees, func(escapee int) bool { return escapee == pid })
-	scope := Scope{Pid: pid, NoChildren: f.scope.NoChildren}
+	scope := Scope{Pids: []int{pid}, NoChildren: f.scope.NoChildren}
+	if len(f.scope.Tids) > 0 {
+		scope.Tids = scope.Pids // the thread that execs takes its process's id
+	}
 	if f.readmissions == maxReadmissions || !Running(pid) || scope.EachThread(f.sideBand.attach) != nil {
 		return Scope{}, false
 	}
@@ -188,7 +191,7 @@ func (f *Family) Readmit(pid int) (Scope, bool) {
 	return scope, true
 }
 
-// Alive reports whether any thread of a scope that has a Pid has yet to exit.
+// Alive reports whether any thread of a scope that has Pids has yet to exit.
 func (f *Family) Alive() bool {
 	f.mu.Lock()
 	defer f.mu.Unlock()

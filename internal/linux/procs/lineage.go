@@ -30,7 +30,7 @@ func WatchLineage(scope Scope) (*Family, error) {
 	defer f.mu.Unlock()
 	f.lineage = &lineage{scope: scope, members: map[int]membership{}}
 	if scope.OnExec {
-		f.lineage.members[scope.Pid] = membership{from: forever, until: forever}
+		f.lineage.members[scope.Pids[0]] = membership{from: forever, until: forever}
 	} else {
 		f.lineage.addRunning()
 	}

@@ -7,7 +7,7 @@ import (
 
 func TestLineageFollowsForksAndReusedIDs(t *testing.T) {
 	const root, child, grandchild, stranger = 5_000_001, 5_000_002, 5_000_003, 5_000_004
-	l := lineage{scope: Scope{Pid: root}, members: map[int]membership{root: {from: forever, until: forever}}}
+	l := lineage{scope: Scope{Pids: []int{root}}, members: map[int]membership{root: {from: forever, until: forever}}}
 	fork := func(time uint64, parent, pid int) {
 		l.apply(&change{kind: forked, time: time, pid: pid, tid: pid, parentPID: parent})
 	}

@@ -101,7 +101,7 @@ func watch(t *testing.T, options Options) *Tracker {
 }
 
 func (p *program) watch(t *testing.T) *Tracker {
-	return watch(t, Options{Pid: p.cmd.Process.Pid, Maps: true})
+	return watch(t, Options{Pids: []int{p.cmd.Process.Pid}, Maps: true})
 }
 
 func wantPlaces(t *testing.T, tracker *Tracker, places ...place) {
@@ -149,7 +149,7 @@ func TestLiveAnswersAfterExecAndExit(t *testing.T) {
 func TestLiveFollowsALauncher(t *testing.T) {
 	testkit.NeedTracing(t)
 	p := start(t, "omega", false)
-	tracker := watch(t, Options{Pid: p.cmd.Process.Pid, OnExec: true, Maps: true})
+	tracker := watch(t, Options{Pids: []int{p.cmd.Process.Pid}, OnExec: true, Maps: true})
 	p.ask("exec @/alpha\nhere")
 	wantPlaces(t, tracker, p.live()...)
 }
@@ -239,7 +239,7 @@ func TestLiveOverflowNeverGivesAStaleName(t *testing.T) {
 
 func TestWithoutPerf(t *testing.T) {
 	p := start(t, "alpha", false)
-	tracker := newTracker(Options{Pid: p.cmd.Process.Pid, Maps: true}, nil, unix.ENOSYS)
+	tracker := newTracker(Options{Pids: []int{p.cmd.Process.Pid}, Maps: true}, nil, unix.ENOSYS)
 	defer tracker.Close()
 	first := p.ask("here")
 	wantPlaces(t, tracker, first)
@@ -257,7 +257,7 @@ func TestWithoutPerf(t *testing.T) {
 
 func TestLiveMissingProcess(t *testing.T) {
 	testkit.NeedTracing(t)
-	if _, err := Watch(Options{Pid: 1<<22 + 1}); !errors.Is(err, unix.ESRCH) {
+	if _, err := Watch(Options{Pids: []int{1<<22 + 1}}); !errors.Is(err, unix.ESRCH) {
 		t.Errorf("got %v", err)
 	}
 }
@@ -266,7 +266,7 @@ func BenchmarkWatch(b *testing.B) {
 	testkit.NeedTracing(b)
 	pid := start(b, "alpha", false).cmd.Process.Pid
 	for b.Loop() {
-		tracker, err := Watch(Options{Pid: pid, OnExec: true, Maps: true})
+		tracker, err := Watch(Options{Pids: []int{pid}, OnExec: true, Maps: true})
 		check(b, err)
 		check(b, tracker.Close())
 	}

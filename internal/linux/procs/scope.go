@@ -12,38 +12,46 @@ import (
 
 // A Scope is the processes that a run is about.
 type Scope struct {
-	// Pid is a process, with all its threads and descendants, present and future. 0 means every process.
-	Pid int
+	// Pids are processes, with all their threads and descendants, present and future. None means every process.
+	Pids []int
+	// Tids, if there are any, are the only threads of those processes that count.
+	Tids []int
 	// NoChildren leaves out the descendants.
 	NoChildren bool
-	// OnExec says that Pid is a launcher whose main thread is about to exec. Only what follows that counts.
+	// OnExec says that the one process is a launcher whose main thread is about to exec. Only what follows that counts.
 	OnExec bool
 }
 
-// Processes lists those now in a scope that has a Pid, that one first.
+// IsEverything reports whether the scope is every process.
+func (s Scope) IsEverything() bool { return len(s.Pids) == 0 }
+
+// Processes lists those now in a scope that has Pids, those first.
 // Our own process and its descendants are left out, as tracing them would feed on itself.
 func (s Scope) Processes() []int {
+	family := slices.Clone(s.Pids)
 	if s.NoChildren || s.OnExec {
-		return []int{s.Pid}
+		return family
 	}
 	pids, _ := All() // without /proc no descendant is known
 	children := map[int][]int{}
 	for _, pid := range pids {
-		if stat, ok := readStat(pid); ok && pid != os.Getpid() && pid != s.Pid {
+		if stat, ok := readStat(pid); ok && pid != os.Getpid() && !slices.Contains(s.Pids, pid) {
 			children[stat.parent] = append(children[stat.parent], pid)
 		}
 	}
-	family := []int{s.Pid}
 	for i := 0; i < len(family); i++ {
 		family = append(family, children[family[i]]...)
 	}
 	return family
 }
 
-// Threads lists those now in a scope that has a Pid.
+// Threads lists those now in a scope that has Pids.
 func (s Scope) Threads() []int {
-	if s.OnExec {
-		return []int{s.Pid}
+	switch {
+	case s.OnExec:
+		return slices.Clone(s.Pids)
+	case len(s.Tids) > 0:
+		return slices.Clone(s.Tids)
 	}
 	var tids []int
 	for _, pid := range s.Processes() {
@@ -56,14 +64,17 @@ func (s Scope) Threads() []int {
 // EachThread is [perfevent.EachThread] for the threads in the scope.
 func (s Scope) EachThread(attach func(tid int) error) error {
 	if s.OnExec {
-		return attach(s.Pid)
+		return attach(s.Pids[0])
 	}
 	return perfevent.EachThread(s.Threads, attach)
 }
 
 // InheritBits returns the flags with which a perf event passes to the scope's new threads and children.
 func (s Scope) InheritBits() uint64 {
-	if s.NoChildren {
+	switch {
+	case len(s.Tids) > 0:
+		return 0
+	case s.NoChildren:
 		return perfevent.BitsInheritThreads
 	}
 	return perfevent.BitsInheritAll

@@ -30,7 +30,7 @@ func openSideBand(scope Scope, bits uint64, wakePercent int) (*sideBand, error) 
 	if bits&unix.PerfBitMmap != 0 {
 		size = min(max(8<<20/runtime.NumCPU(), least), 512<<10)
 	}
-	options := perfevent.BufferOptions{Size: size, Least: least, WakePercent: wakePercent, SystemWide: scope.Pid == 0}
+	options := perfevent.BufferOptions{Size: size, Least: least, WakePercent: wakePercent, SystemWide: scope.IsEverything()}
 	buffers, err := perfevent.MapAll(options)
 	if err != nil {
 		return nil, err
@@ -39,7 +39,7 @@ func openSideBand(scope Scope, bits uint64, wakePercent int) (*sideBand, error) 
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Sample_type: unix.PERF_SAMPLE_TIME,
 		Bits: bits | unix.PerfBitTask | unix.PerfBitSampleIDAll | unix.PerfBitExcludeKernel,
 	}}
-	if scope.Pid == 0 {
+	if scope.IsEverything() {
 		s.hotplug, err = perfevent.WatchHotplug()
 		err = errors.Join(err, s.attach(everyTask))
 	} else {

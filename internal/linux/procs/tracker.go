@@ -21,10 +21,10 @@ import (
 
 // Options say what to watch.
 type Options struct {
-	// Pid is a process, watched with its threads and descendants, present and
-	// future. 0 means every process.
-	Pid int
-	// OnExec says that Pid is a launcher whose main thread is about to exec.
+	// Pids are processes, watched with their threads and descendants, present and
+	// future. None means every process.
+	Pids []int
+	// OnExec says that the one process is a launcher whose main thread is about to exec.
 	OnExec bool
 	// Everywhere takes the news of every process even so, as the kernel takes events off a task at some execs.
 	Everywhere bool
@@ -36,7 +36,7 @@ type Options struct {
 	DebugDirs []string
 }
 
-func (o Options) scope() Scope { return Scope{Pid: o.Pid, OnExec: o.OnExec} }
+func (o Options) scope() Scope { return Scope{Pids: o.Pids, OnExec: o.OnExec} }
 
 // A Tracker answers questions about tasks. It is not safe for concurrent use.
 type Tracker struct {
@@ -63,7 +63,7 @@ func Watch(options Options) (*Tracker, error) {
 		bits |= unix.PerfBitComm | unix.PerfBitCommExec | unix.PerfBitMmap | unix.PerfBitMmap2
 	}
 	var watched Scope
-	if options.Pid != 0 && !options.Everywhere {
+	if len(options.Pids) > 0 && !options.Everywhere {
 		watched = options.scope()
 		bits |= perfevent.BitsInheritAll
 	}
@@ -79,11 +79,11 @@ func newTracker(options Options, sideBand *sideBand, degraded error) *Tracker {
 	t.tasks.byTID = map[int]*task{}
 	t.objects = objectCache{clock: t.clock, debugDirs: options.DebugDirs, open: map[Version]*object{}}
 	switch {
-	case options.Pid == 0 && options.Maps && sideBand != nil:
+	case len(options.Pids) == 0 && options.Maps && sideBand != nil:
 		t.survey = startSurvey(t.clock)
 	case options.OnExec:
-		t.tasks.ensure(options.Pid, options.Pid).process.traced = true
-	case options.Pid != 0:
+		t.tasks.ensure(options.Pids[0], options.Pids[0]).process.traced = true
+	case len(options.Pids) > 0:
 		for _, pid := range options.scope().Processes() {
 			t.tasks.ensure(pid, pid).process.traced = true
 			tids, _ := Threads(pid) // if it has just exited, it has none
@@ -103,8 +103,10 @@ func (t *Tracker) Degraded() error { return t.degraded }
 // Update catches up with the kernel. Questions do that when they need to; call
 // it also about every 50 ms, so that the kernel's buffers do not overflow.
 func (t *Tracker) Update() {
-	if t.sideBand == nil && t.options.Pid != 0 {
-		t.snapshot(t.options.Pid)
+	if t.sideBand == nil {
+		for _, pid := range t.options.Pids {
+			t.snapshot(pid)
+		}
 	}
 	t.catchUp()
 }

@@ -28,14 +28,10 @@ type mappedIn struct {
 }
 
 func (p *Placer) tracedMappings(file *target.File) (users []mappedIn) {
-	pids := []int{p.opts.Scope.Pid}
-	if !p.opts.Scope.NoChildren {
-		pids = append(pids, p.opts.Host.Descendants(p.opts.Scope.Pid)...)
-	}
-	for _, pid := range pids {
+	for _, pid := range target.Members(p.opts.Scope, p.opts.Host) {
 		mappings := p.opts.Host.MappingsOf(pid, file.OSFile())
 		// A descendant that only reads the file, as a linker does, maps it in one piece.
-		if len(mappings) > 1 || len(mappings) == 1 && pid == p.opts.Scope.Pid {
+		if len(mappings) > 1 || len(mappings) == 1 && slices.Contains(p.opts.Scope.Pids, pid) {
 			users = append(users, mappedIn{pid, mappings})
 		}
 	}
@@ -47,7 +43,7 @@ func (p *Placer) checkCopied(site *target.Site) error {
 	found, ok := p.copied[site.File]
 	if !ok {
 		found.copier = p.findCopier(site.File)
-		if p.opts.Scope.Pid != 0 && p.opts.Host.Known() {
+		if len(p.opts.Scope.Pids) > 0 && p.opts.Host.Known() {
 			found.users = p.tracedMappings(site.File)
 		}
 		p.copied[site.File] = found
@@ -76,8 +72,8 @@ var emulator = regexp.MustCompile(`(^|/)(valgrind(\.bin|/[^/]+)?|qemu-(x86_64|i3
 
 func (p *Placer) findCopier(file *target.File) string {
 	programs := cmdline.Programs(p.opts.Scope.Command)
-	if p.opts.Scope.Pid != 0 {
-		programs = append(programs, p.opts.Host.Program(p.opts.Scope.Pid))
+	for _, pid := range p.opts.Scope.Pids {
+		programs = append(programs, p.opts.Host.Program(pid))
 	}
 	if i := slices.IndexFunc(programs, emulator.MatchString); i >= 0 && !emulator.MatchString(file.Path()) {
 		return programs[i]

@@ -36,7 +36,7 @@ func (w siteWork) checkFIPS() error {
 	case module.enabledBy != "":
 		return fmt.Errorf("it is in Go's FIPS 140 module, whose check at start-up panics if it finds a probe, "+
 			"and %s turns that check on", module.enabledBy)
-	case w.opts.Scope.IsEverything(), w.opts.Scope.HasCommand() && !w.placer.users.commandIs(file):
+	case !w.opts.Scope.HasProcesses(), w.opts.Scope.HasCommand() && !w.placer.users.commandIs(file):
 		// Whatever starts the program may turn the mode on.
 		w.placer.tell(diag.Warningf("some probes are in Go's FIPS 140 module. " +
 			"While they are in place, the program cannot start with GODEBUG=fips140=on."))

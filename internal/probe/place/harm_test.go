@@ -130,12 +130,12 @@ func TestKernelReturnProbeDependsOnHowTheProgramStarts(t *testing.T) {
 
 	plain := testkit.StartCommand(t, exec.Command(program, "wait"))
 	plain.WaitStdout("7 1")
-	wantReason(t, "a plain process", danger(Options{Scope: model.Scope{Pid: plain.Pid}}), "")
+	wantReason(t, "a plain process", danger(Options{Scope: model.Scope{Pids: []int{plain.Pid}}}), "")
 
 	preloaded := exec.Command(program, "wait")
 	preloaded.Env = append(os.Environ(), "LD_PRELOAD="+plugin)
 	testkit.StartCommand(t, preloaded).WaitStdout("7 1")
-	wantReason(t, "beside a process with a preload", danger(Options{Scope: model.Scope{Pid: plain.Pid}}), "libplugin.so imports sigaltstack")
+	wantReason(t, "beside a process with a preload", danger(Options{Scope: model.Scope{Pids: []int{plain.Pid}}}), "libplugin.so imports sigaltstack")
 	wantReason(t, "every process", danger(Options{}), "libplugin.so imports sigaltstack")
 }
 

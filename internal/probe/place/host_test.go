@@ -31,7 +31,7 @@ func TestEnvironmentIsTheOneHandedIn(t *testing.T) {
 
 func TestProcessIsTheOneHandedIn(t *testing.T) {
 	const noSuchProcess = 1 << 30
-	opts := Options{Scope: model.Scope{Pid: noSuchProcess}}
+	opts := Options{Scope: model.Scope{Pids: []int{noSuchProcess}}}
 	for program, want := range map[string]string{"/usr/bin/qemu-x86_64": "runs the code from a copy", "/bin/app": ""} {
 		_, err := placeOn(t, madeUp{machine: harmlessMachine, program: program}, opts, stackPrograms.Path(t), "leaf")
 		wantReason(t, program, reasonOf(err), want)

@@ -86,10 +86,10 @@ func (u *fileUsers) libraries(file *target.File) (paths []string, unknown string
 		return nil, "LD_AUDIT adds libraries to the program"
 	}
 	var err error
-	if u.scope.Pid == 0 {
-		paths, err = u.host.Libraries(file.File)
+	if len(u.scope.Pids) == 1 {
+		paths, err = u.host.CodeFiles(u.scope.Pids[0])
 	} else {
-		paths, err = u.host.CodeFiles(u.scope.Pid)
+		paths, err = u.host.Libraries(file.File)
 	}
 	if err != nil {
 		return nil, fmt.Sprintf("its libraries are not all known (%v)", err)

@@ -27,15 +27,17 @@ func newFileUsers(opts Options) *fileUsers {
 	}
 }
 
-// processes returns the traced process, if there is one, and every other that has the file's code mapped.
+// processes returns the processes that the scope names, and every other that has the file's code mapped.
 func (u *fileUsers) processes(file *target.File) []int {
 	pids, ok := u.running[file]
 	if ok {
 		return pids
 	}
 	pids = u.host.Runners(file.OSFile())
-	if u.scope.Pid != 0 && !slices.Contains(pids, u.scope.Pid) {
-		pids = append(pids, u.scope.Pid)
+	for _, pid := range u.scope.Pids {
+		if !slices.Contains(pids, pid) {
+			pids = append(pids, pid)
+		}
 	}
 	u.running[file] = pids
 	return pids

@@ -33,8 +33,8 @@ func newFinder(opts Options) (*finder, error) {
 		}
 	}
 	var err error
-	if opts.Scope.Pid != 0 {
-		f.process, err = readProcess(f.host, opts.Scope.Pid)
+	if len(opts.Scope.Pids) > 0 {
+		f.process, err = readProcess(f.host, opts.Scope.Pids[0])
 	}
 	return f, err
 }

@@ -29,7 +29,7 @@ func (r *resolver) implementations(file *File, s siteSyntax, resolver Site) ([]S
 		candidates, err = []flow.Implementation{{Symbol: *chosen}}, nil
 		remarks = slices.DeleteFunc(remarks, func(remark flow.IFuncNote) bool { return !remark.AnyChoice })
 		const topic = "Of an IFUNC's implementations, only the one that process %d chose is probed"
-		r.notes.under(fmt.Sprintf(topic, r.opts.Scope.Pid), resolver.Name)
+		r.notes.under(fmt.Sprintf(topic, file.mapping.process.pid), resolver.Name)
 	}
 	if err != nil {
 		return nil, err
@@ -73,7 +73,7 @@ func (r *resolver) chosenImplementation(
 	}
 	if vdso := file.mapping.process.vdso; vdso.Start <= choice && choice < vdso.End {
 		return nil, diag.Failf("in process %d, %s is the kernel's own code in the vDSO, which cannot be probed",
-			r.opts.Scope.Pid, resolver.Name).
+			file.mapping.process.pid, resolver.Name).
 			Hintf("probe its callers")
 	}
 	address := elfsym.Address(choice - file.bias())

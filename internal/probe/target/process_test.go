@@ -21,7 +21,7 @@ func startWaiting(t *testing.T, cmd *exec.Cmd) Options {
 	}
 	p := testkit.StartCommand(t, cmd)
 	p.WaitStdout("waiting")
-	return Options{Scope: model.Scope{Pid: p.Pid}}
+	return Options{Scope: model.Scope{Pids: []int{p.Pid}}}
 }
 
 func needRoot(t *testing.T) {
@@ -47,7 +47,7 @@ func TestProcessNamesItsFiles(t *testing.T) {
 	wantSites(t, resolve(t, opts, "libc:getenv", "libc.so.6:getenv"), "entry getenv")
 	wantFailure(t, opts, "has not mapped libssl; its code is in "+path, "libssl", "SSL_read")
 	wantFailure(t, opts, "has not mapped", plain.Path(t), "work")
-	wantFailure(t, Options{Scope: model.Scope{Pid: 1 << 30}}, "no process", path, "work")
+	wantFailure(t, Options{Scope: model.Scope{Pids: []int{1 << 30}}}, "no process", path, "work")
 }
 
 func TestProcessKeepsAReplacedOrDeletedFile(t *testing.T) {

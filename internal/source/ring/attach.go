@@ -13,6 +13,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 type task struct{ pid, tid uint32 }
@@ -83,7 +84,7 @@ func (a *attachment) covered(tid uint32, time uint64) bool {
 func (a *attachment) explain(scope procs.Scope, err error) error {
 	switch {
 	case errors.Is(err, unix.ESRCH):
-		return fmt.Errorf("cannot attach to process %d: %w", scope.Pid, unix.ESRCH)
+		return fmt.Errorf("cannot attach to %s: %w", model.NameIDs("process", "processes", scope.Pids), unix.ESRCH)
 	case errors.Is(err, unix.EMFILE), errors.Is(err, unix.ENFILE):
 		return fmt.Errorf("%w: each of its threads needs %d file descriptors, and there are too few; raise `ulimit -n`",
 			perfevent.ErrUnavailable, len(a.rings)*a.eventsPerCPU())
@@ -127,9 +128,9 @@ func (p *perfRing) open(event *PerfEvent, tid int, bits uint64) error {
 	if tid == everyTask {
 		attr = perfevent.PerCPUAttr(unix.PERF_TYPE_TRACEPOINT, uint64(event.ID))
 	}
-	attr.Bits |= bits
+	attr.Bits = attr.Bits&^unix.PerfBitInherit | bits
 	openInto := func(buffer *perfevent.Buffer, events *[]int, attr unix.PerfEventAttr) error {
-		fd, err := perfevent.Open(attr, tid, buffer.CPU)
+		fd, err := p.options.openEvent(attr, tid, buffer.CPU)
 		if err != nil {
 			return err
 		}
@@ -155,6 +156,13 @@ func (p *perfRing) open(event *PerfEvent, tid int, bits uint64) error {
 		return err
 	}
 	return openInto(p.long.buffer, &p.long.events, withStack(attr, sampling.Registers, sampling.StackBytes))
+}
+
+func (o *PerfOptions) openEvent(attr unix.PerfEventAttr, tid, cpu int) (int, error) {
+	if o.Cgroup != nil {
+		return perfevent.OpenInCgroup(attr, o.Cgroup, cpu)
+	}
+	return perfevent.Open(attr, tid, cpu)
 }
 
 // closeEvents leaves the buffers readable. It takes tens of milliseconds for

@@ -178,7 +178,7 @@ func BenchmarkLive(b *testing.B) {
 				var reader *Reader
 				var stop func() error
 				if route == "perf" {
-					reader = r.openPerf(PerfOptions{Pid: p.Pid})
+					reader = r.openPerf(PerfOptions{Processes: familyOf(p.Pid)})
 					stop = reader.Stop
 				} else {
 					reader, stop = r.openTrace(DefaultBufferKB())

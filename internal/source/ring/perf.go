@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"math"
 	"math/bits"
+	"os"
 	"sync"
 
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
@@ -16,16 +17,12 @@ import (
 // PerfOptions say what [OpenPerf] attaches to.
 type PerfOptions struct {
 	Events []PerfEvent
-	// PerCPU takes the hits of every process, as an instance would. The next three fields are then unused.
+	// PerCPU takes the hits of every process, as an instance would. Processes is then unused.
 	PerCPU bool
-	// Pid is the process, in our PID namespace. All its threads and descendants
-	// are followed, present and future.
-	Pid int
-	// NoChildren leaves out the descendants.
-	NoChildren bool
-	// OnExec says that Pid is a launcher whose main thread is about to exec:
-	// only what follows that is traced.
-	OnExec bool
+	// Cgroup, unless nil, is the open folder of the cgroup to which per-CPU events are limited.
+	Cgroup *os.File
+	// Processes are the traced ones, by their ids in our PID namespace.
+	Processes procs.Scope
 	// BufferKB is rounded up to a power of two. 0 means the default, or as much
 	// of it as is available and may be locked in memory.
 	BufferKB int
@@ -42,11 +39,11 @@ type PerfEvent struct {
 	Sampled bool
 }
 
-// OpenPerf arms events in one process and its descendants, and leaves the code of all others alone, unless they are
+// OpenPerf arms events in the processes of a scope, and leaves the code of all others alone, unless they are
 // per CPU. The stream starts, for all threads at once, just before it returns. Records look like an instance's,
 // except that common_pid is the thread's id in our PID namespace; see also [ForeignTid].
 func OpenPerf(options PerfOptions) (*Reader, error) {
-	if options.Pid <= 0 && !options.PerCPU || len(options.Events) == 0 {
+	if options.Processes.IsEverything() && !options.PerCPU || len(options.Events) == 0 {
 		return nil, errors.New("perf needs a process, and events")
 	}
 	if !options.PerCPU {
@@ -72,10 +69,10 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	if err := reader.mapBuffers(); err != nil {
 		return nil, errors.Join(err, reader.Close())
 	}
-	if err := a.attach(procs.Scope{Pid: options.Pid, NoChildren: options.NoChildren, OnExec: options.OnExec}); err != nil {
+	if err := a.attach(options.Processes); err != nil {
 		return nil, errors.Join(err, reader.Close())
 	}
-	if !options.OnExec {
+	if !options.Processes.OnExec {
 		a.start = a.clock.Now()
 	}
 	return reader, nil

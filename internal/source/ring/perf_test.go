@@ -29,7 +29,7 @@ func newPerfRig(t *testing.T) (r *rig, both []PerfEvent) {
 	needPerf(t)
 	r = newRig(t)
 	both = []PerfEvent{{ID: r.entryFormat.ID}, {ID: r.exitFormat.ID}}
-	r.openPerf(PerfOptions{Pid: r.start("steps", 0).Pid, Events: both, BufferKB: 64})
+	r.openPerf(PerfOptions{Processes: familyOf(r.start("steps", 0).Pid), Events: both, BufferKB: 64})
 	return r, both
 }
 
@@ -39,7 +39,7 @@ func TestLivePerfFollowsDescendants(t *testing.T) {
 	for mode, bursts := range map[string]int{"forks": 22, "orphan": 7, "headless": 1, "threads": 2} {
 		for range scaled(30) {
 			p, c := r.start(mode, calls), r.tally()
-			reader := r.openPerf(PerfOptions{Pid: p.Pid, Events: both, BufferKB: 256})
+			reader := r.openPerf(PerfOptions{Processes: familyOf(p.Pid), Events: both, BufferKB: 256})
 			p.follow(reader, reader.Stop, c.emit)
 			if c.entries != bursts*calls || c.exits != bursts*calls || c.gaps != 0 {
 				t.Fatalf("%s: %d entries, %d exits and %d gaps for %d calls", mode, c.entries, c.exits, c.gaps, bursts*calls)
@@ -53,7 +53,7 @@ func TestLivePerfCatchesThreadsBornWhileAttaching(t *testing.T) {
 	r, _ := newPerfRig(t)
 	for range scaled(20) {
 		p, c := r.start("breed", 5), r.tally()
-		reader := r.openPerf(PerfOptions{Pid: p.Pid, BufferKB: 1024})
+		reader := r.openPerf(PerfOptions{Processes: familyOf(p.Pid), BufferKB: 1024})
 		p.follow(reader, reader.Stop, c.emit)
 		var threads int
 		_, err := fmt.Sscanf(p.Stdout(), "ready\n%d threads", &threads)
@@ -66,7 +66,7 @@ func TestLivePerfCatchesThreadsBornWhileAttaching(t *testing.T) {
 func TestLivePerfCountsOnceWhatTwoEventsReport(t *testing.T) {
 	r, both := newPerfRig(t)
 	p, c := r.start("forks", 10), r.tally()
-	reader := r.openPerf(PerfOptions{Pid: p.Pid, Events: both, BufferKB: 1024})
+	reader := r.openPerf(PerfOptions{Processes: familyOf(p.Pid), Events: both, BufferKB: 1024})
 	check(t, reader.perf.attachThread(procs.Scope{}, p.Pid))
 	check(t, reader.perf.attachThread(procs.Scope{}, p.Pid))
 	p.follow(reader, reader.Stop, c.emit)
@@ -79,7 +79,7 @@ func TestLivePerfStartsAtExec(t *testing.T) {
 	r, _ := newPerfRig(t)
 	for range scaled(20) {
 		p, c := r.start("exec", 10), r.tally()
-		reader := r.openPerf(PerfOptions{Pid: p.Pid, OnExec: true, BufferKB: 64})
+		reader := r.openPerf(PerfOptions{Processes: procs.Scope{Pids: []int{p.Pid}, OnExec: true}, BufferKB: 64})
 		p.follow(reader, reader.Stop, c.emit)
 		c.wantExactly(4 * 10)
 		check(t, reader.Close())
@@ -91,7 +91,7 @@ func TestLivePerfNamesProcessAndThread(t *testing.T) {
 	p := r.start("threads", 1)
 	tasks, err := os.ReadDir(fmt.Sprintf("/proc/%d/task", p.Pid))
 	check(t, err)
-	reader := r.openPerf(PerfOptions{Pid: p.Pid, BufferKB: 64})
+	reader := r.openPerf(PerfOptions{Processes: familyOf(p.Pid), BufferKB: 64})
 	records := 0
 	p.follow(reader, reader.Stop, func(record *model.Record) error {
 		records++
@@ -125,11 +125,11 @@ func TestLivePerfFilters(t *testing.T) {
 	r, both := newPerfRig(t)
 	p, c := r.start("forks", 10), r.tally()
 	filtered := func(filter string) []PerfEvent { return []PerfEvent{{ID: both[0].ID, Filter: filter}, both[1]} }
-	if _, err := OpenPerf(PerfOptions{Pid: p.Pid, Events: filtered("nope > 1")}); err == nil ||
+	if _, err := OpenPerf(PerfOptions{Processes: familyOf(p.Pid), Events: filtered("nope > 1")}); err == nil ||
 		errors.Is(err, perfevent.ErrUnavailable) || !strings.Contains(err.Error(), "nope > 1") {
 		t.Errorf("a bad filter gave %v", err)
 	}
-	reader := r.openPerf(PerfOptions{Pid: p.Pid, Events: filtered("n < 3"), BufferKB: 256})
+	reader := r.openPerf(PerfOptions{Processes: familyOf(p.Pid), Events: filtered("n < 3"), BufferKB: 256})
 	p.follow(reader, reader.Stop, c.emit)
 	if c.entries != 15*3 || c.exits != 220 {
 		t.Errorf("got %d entries and %d exits from 15 processes", c.entries, c.exits)
@@ -151,7 +151,7 @@ func TestLivePerfSparesBystanders(t *testing.T) {
 		return !bytes.Equal(code, original)
 	}
 	earlier, target := r.start("steps", 1), r.start("steps", 1)
-	reader := r.openPerf(PerfOptions{Pid: target.Pid, BufferKB: 64})
+	reader := r.openPerf(PerfOptions{Processes: familyOf(target.Pid), BufferKB: 64})
 	later := r.start("steps", 1)
 	if !patched(target) || patched(earlier) || patched(later) {
 		t.Errorf("patched: target %v, earlier %v, later %v", patched(target), patched(earlier), patched(later))
@@ -164,7 +164,7 @@ func TestLivePerfSparesBystanders(t *testing.T) {
 func TestLivePerfStopEndsTheStream(t *testing.T) {
 	r, _ := newPerfRig(t)
 	p, c := r.start("forever", 100), r.tally()
-	reader := r.openPerf(PerfOptions{Pid: p.Pid})
+	reader := r.openPerf(PerfOptions{Processes: familyOf(p.Pid)})
 	p.release()
 	for deadline := time.Now().Add(time.Minute); c.entries == 0 && time.Now().Before(deadline); {
 		check(t, reader.Drain(c.emit))
@@ -194,7 +194,7 @@ func openFiles(t *testing.T) int {
 func TestLivePerfRefusals(t *testing.T) {
 	r := newRig(t)
 	p := r.start("threads", 1)
-	options := PerfOptions{Pid: p.Pid, Events: []PerfEvent{{ID: r.entryFormat.ID}}, BufferKB: 64}
+	options := PerfOptions{Processes: familyOf(p.Pid), Events: []PerfEvent{{ID: r.entryFormat.ID}}, BufferKB: 64}
 	if unusable := perfevent.Usable(); unusable != nil {
 		if _, err := OpenPerf(options); !errors.Is(err, perfevent.ErrUnavailable) || !errors.Is(unusable, perfevent.ErrUnavailable) {
 			t.Errorf("got %v and %v", err, unusable)
@@ -219,7 +219,7 @@ func TestLivePerfRefusals(t *testing.T) {
 		t.Errorf("too few descriptors gave %v", err)
 	}
 
-	options.Pid = 1<<22 + 1 // above any pid_max
+	options.Processes = familyOf(1<<22 + 1) // above any pid_max
 	if _, err := OpenPerf(options); !errors.Is(err, unix.ESRCH) {
 		t.Errorf("a missing process gave %v", err)
 	}
@@ -235,7 +235,7 @@ func BenchmarkLivePerfAttach(b *testing.B) {
 	var opening, closing time.Duration
 	for b.Loop() {
 		start := time.Now()
-		reader := r.openPerf(PerfOptions{Pid: p.Pid, Events: []PerfEvent{{ID: r.entryFormat.ID}, {ID: r.exitFormat.ID}}})
+		reader := r.openPerf(PerfOptions{Processes: familyOf(p.Pid), Events: []PerfEvent{{ID: r.entryFormat.ID}, {ID: r.exitFormat.ID}}})
 		opened := time.Now()
 		check(b, errors.Join(reader.Stop(), reader.Close()))
 		opening, closing = opening+opened.Sub(start), closing+time.Since(opened)
@@ -243,3 +243,5 @@ func BenchmarkLivePerfAttach(b *testing.B) {
 	b.ReportMetric(opening.Seconds()*1e3/float64(b.N), "open-ms")
 	b.ReportMetric(closing.Seconds()*1e3/float64(b.N), "close-ms")
 }
+
+func familyOf(pid int) procs.Scope { return procs.Scope{Pids: []int{pid}} }

@@ -153,7 +153,7 @@ func eachGaplessRoute(t *testing.T, test func(t *testing.T, r *rig, open opener)
 		needPerf(t)
 		r := newRig(t)
 		test(t, r, func(p *program, kilobytes int) (*Reader, func() error) {
-			reader := r.openPerf(PerfOptions{Pid: p.Pid, BufferKB: kilobytes})
+			reader := r.openPerf(PerfOptions{Processes: familyOf(p.Pid), BufferKB: kilobytes})
 			return reader, reader.Stop
 		})
 	})
