@@ -6,6 +6,7 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/analyze/symbols"
 	"github.com/uprobe/uprobe/internal/analyze/unwind"
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/target"
@@ -35,6 +36,8 @@ type Live interface {
 	CodeOf(rawTid int, time uint64) procs.Code
 	// SiteKind says how the site of a probe, given by its index, relates to its function.
 	SiteKind(probe int) target.Kind
+	// DebugInfoOf returns a file's DWARF if the run has it open, or nil.
+	DebugInfoOf(*elfsym.File) *debuginfo.Data
 }
 
 // keptBytes is where a sampler forgets its stacks, so that a run with ever new ones stays in bounds.
@@ -75,6 +78,7 @@ type knownStack struct {
 
 func newSampler(table *model.Table, live Live) *sampler {
 	s := &sampler{table: table, live: live, machine: unwind.Native(), known: map[uint64]*knownStack{}}
+	s.resolver.Loaded = live.DebugInfoOf
 	s.mask = Sampling(0).Registers
 	s.process.pending = newPendingReturns(table)
 	return s

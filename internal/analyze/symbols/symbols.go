@@ -39,6 +39,9 @@ type Frame struct {
 // Resolver names places in any number of files, and remembers its answers. When it is full it starts afresh.
 // It is not safe for concurrent use. The zero value is ready.
 type Resolver struct {
+	// Loaded, unless nil, returns a file's DWARF if another has it open. Reading libc's again would take 25 MB.
+	Loaded func(*elfsym.File) *debuginfo.Data
+
 	modules map[*elfsym.File]*module
 	bytes   int
 }
@@ -85,14 +88,27 @@ func (r *Resolver) module(file *elfsym.File) *module {
 	m = &module{file: file, frames: map[elfsym.Offset][]Frame{}}
 	m.ehFrame = sync.OnceValue(func() *cfi.Table { return cfi.EHFrame(file.ELF(), cfi.Segments(file.ELF())) })
 	m.locator = sync.OnceValue(func() *debuginfo.Locator {
-		data, err := debuginfo.New(file)
-		if err != nil || data == nil {
+		data := r.debugInfoOf(file)
+		if data == nil {
 			return nil
 		}
 		return data.NewLocator()
 	})
 	r.modules[file] = m
 	return m
+}
+
+func (r *Resolver) debugInfoOf(file *elfsym.File) *debuginfo.Data {
+	if r.Loaded != nil {
+		if data := r.Loaded(file); data != nil {
+			return data
+		}
+	}
+	data, err := debuginfo.New(file)
+	if err != nil {
+		return nil
+	}
+	return data
 }
 
 // Unnamed returns the frame for an offset in a file of which only the path is known.

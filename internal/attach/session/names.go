@@ -4,6 +4,8 @@ import (
 	"os"
 	"slices"
 
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
@@ -97,6 +99,18 @@ func (n *names) CodeOf(rawTid int, time uint64) procs.Code {
 
 // SiteKind is for naming the first frame of a stack.
 func (n *names) SiteKind(probe int) target.Kind { return n.probes[probe].Site.Kind }
+
+// DebugInfoOf returns the DWARF of a probed file, which planning may have read already, or nil for any other file.
+func (n *names) DebugInfoOf(file *elfsym.File) *debuginfo.Data {
+	for i := range n.probes {
+		probed := n.probes[i].Site.File
+		if procs.VersionOf(probed.Info()) == procs.VersionOf(file.Info()) {
+			data, _ := probed.DebugInfo() // without it, symbols still name the frames
+			return data
+		}
+	}
+	return nil
+}
 
 // LocalTid returns a thread's id in our own PID namespace, or 0 if that is unknown. It is for use from the run's sink.
 func (s *Session) LocalTid(rawTid int) int { return s.names.localTid(rawTid) }
