@@ -31,16 +31,20 @@ func (f *exportFlags) bind(c *cobra.Command) {
 }
 
 // check refuses an unknown format, and the flags that an export would ignore.
-func (f *exportFlags) check(c *cobra.Command, shape *viewFlags, out *outputFlags) error {
+func (f *exportFlags) check(c *cobra.Command, out *outputFlags) error {
 	if !c.Flags().Changed("format") {
 		return nil
 	}
 	if !slices.Contains(export.Formats, f.format) {
 		return usagef("there is no format %q; choose %s", f.format, formatList)
 	}
-	for _, name := range []string{"view", "json", "interval", "by", "top", "depth", "min"} {
-		implied := name == "by" && shape.ByStack() && f.format.FlameGraph()
-		if c.Flags().Changed(name) && !implied {
+	for _, name := range []string{"view", "json", "interval", "by", "sum", "hist", "top", "depth", "min"} {
+		groups := name == "by" || name == "sum"
+		switch {
+		case !c.Flags().Changed(name), groups && f.format.FlameGraph():
+		case groups:
+			return usagef("--%s adds events up, and %s lists each one; choose folded, pprof or html", name, f.format)
+		default:
 			return usagef("--%s shapes a view, and --format exports the whole run; leave one of them out", name)
 		}
 	}

@@ -36,8 +36,9 @@ func newLiveExport(c *cobra.Command, args []string, verb *liveView) *liveExport 
 
 func (e *liveExport) needs() model.Needs {
 	options := &e.verb.view.Options
-	needs := export.Needs()
-	needs.Callers, needs.Stacks = options.Caller, e.stacks
+	needs, grouped := export.Needs(), options.Grouping().Needs()
+	needs.Callers, needs.Stacks = options.Caller || grouped.Callers, e.stacks || grouped.Stacks
+	needs.Values = grouped.Values
 	// Only the page says what the probes add to durations.
 	timed := options.Kind == view.Latency || options.Kind == view.Graph
 	needs.ProbeCost = timed && e.verb.export.format == export.HTML
@@ -58,7 +59,10 @@ func (e *liveExport) open(c *cobra.Command) (commandOutput *os.File, err error) 
 }
 
 func (e *liveExport) consume(ctx context.Context, c *cobra.Command, started startedRun) error {
-	exporter := e.out.newExporter(export.Options{Title: e.title, Started: time.Now(), ProbeCost: started.probeCost})
+	exporter := e.out.newExporter(export.Options{
+		Title: e.title, Started: time.Now(), ProbeCost: started.probeCost,
+		Grouping: e.verb.view.Grouping().Named(started.plan.ValueName),
+	})
 	defer exporter.Release()
 	if err := started.Connect(exporter); err != nil {
 		return usageError{err}

@@ -43,7 +43,7 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 	if err := v.view.check(c); err != nil {
 		return err
 	}
-	if err := v.export.check(c, &v.view, &v.outFlags); err != nil {
+	if err := v.export.check(c, &v.outFlags); err != nil {
 		return err
 	}
 	if v.export.format != "" {
@@ -77,6 +77,11 @@ func (v *liveView) consume(ctx context.Context, c *cobra.Command, started starte
 	}
 	if err := emptyFile(v.out.file); err != nil {
 		return err
+	}
+	if options.Redraws() {
+		var stop func()
+		ctx, stop = untilQuit(ctx, options.Terminal)
+		defer stop()
 	}
 	if err := started.Stream(ctx); err != nil {
 		return err

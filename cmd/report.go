@@ -64,10 +64,10 @@ func (f *reportFlags) check(c *cobra.Command) error {
 	if !slices.Contains(reportViews, f.view.Kind) {
 		return usagef("there is no view %q; the views are trace, count, latency and graph", f.view.Kind)
 	}
-	if err := f.export.check(c, &f.view, &f.output); err != nil {
+	if err := f.export.check(c, &f.output); err != nil {
 		return err
 	}
-	if f.export.format != "" && f.view.ByStack() {
+	if f.export.format != "" && !f.view.Grouping().IsZero() {
 		f.view.Kind = view.Count // which is the view that a flame graph draws
 	}
 	return f.view.check(c)

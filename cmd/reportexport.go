@@ -29,6 +29,7 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	}
 	exporter := out.newExporter(export.Options{
 		Title: filepath.Base(input.Name()), Started: source.Started, ProbeCost: source.ProbeCost,
+		Grouping: f.view.Grouping(),
 	})
 	defer exporter.Release()
 	lines, damage, err := writeExport(exporter, source, f.view.limit)

@@ -34,9 +34,10 @@ func newServe() *cobra.Command {
 		Short: "Expose call counts and latencies to Prometheus",
 		Long: `Count and time calls in every process, and serve the totals at /metrics.
 When a binary is replaced the probes follow it, and the counters carry on.
-Arguments and results are never read.`,
+No argument or result is read unless --by, --sum or --hist names it.`,
 		GroupID: groupRun,
 		Example: `  uprobe serve ./app handle 'parse_*'
+  uprobe serve libc write --by comm --hist count
   uprobe serve --targets /etc/uprobe/targets --count-only
   uprobe serve --sched --xdp --listen :9732`,
 		RunE: f.serve,
@@ -50,6 +51,11 @@ Arguments and results are never read.`,
 	flags.BoolVar(&f.sched, "sched", false, "also measure waits for a CPU, by cgroup")
 	flags.BoolVar(&f.xdp, "xdp", false, "also count XDP redirects, exceptions and drops")
 	flags.IntVar(&f.config.MaxFunctions, "max-functions", 1000, "give `N` functions their own series, and add up the rest")
+	grouping := &f.config.Grouping
+	flags.Var((*keyList)(&grouping.By), "by", "also count by the labels `KEY,...`: caller, tid, pid, comm, cgroup, ret or a value")
+	flags.StringVar(&grouping.Sum, "sum", "", "add up the integer `EXPR`")
+	flags.StringVar(&grouping.Hist, "hist", "", "keep a histogram of the integer `EXPR`")
+	flags.IntVar(&f.config.MaxKeys, "max-keys", 1000, "give `N` keys their own series, and add up the rest")
 	flags.IntVar(&f.config.MaxCgroups, "max-cgroups", 500, "give `N` cgroups their own series, and add up the rest")
 	flags.Var(&f.buffer, "buffer", "size of each CPU's buffer for each file, such as 512K or 64M")
 	flags.BoolVar(&f.explain, "explain", false, "narrate each write to tracefs on stderr")
@@ -97,6 +103,13 @@ func (f *serveFlags) configure(c *cobra.Command, operands []string) (cfg serve.C
 		return cfg, usagef("there is nothing to serve; name a binary and a function, or pass --targets, --sched or --xdp")
 	case cfg.MaxFunctions < 1 || cfg.MaxCgroups < 1:
 		return cfg, usagef("--max-functions and --max-cgroups must be at least 1")
+	case cfg.MaxKeys < 1:
+		return cfg, usagef("--max-keys must be at least 1")
+	case !cfg.Grouping.IsZero() && len(operands) == 0 && f.sites.spec.TargetsFile == "":
+		return cfg, usagef("--by, --sum and --hist are about calls; name a binary and a function")
+	}
+	if _, err := serve.KeyLabels(cfg.Grouping.By); err != nil {
+		return cfg, usageError{err}
 	}
 	if cfg.Binaries, err = target.Binaries(operands, f.sites.spec.TargetOptions(host.This())); err != nil {
 		return cfg, asUsage(err)

@@ -18,6 +18,9 @@ type callMetrics struct {
 	attached, missing, old             *prometheus.GaugeVec
 	duration                           *prometheus.HistogramVec
 
+	// grouped is nil without --by, --sum and --hist.
+	grouped *groupedMetrics
+
 	// limit is the most functions that get series of their own.
 	limit  int
 	notify func(string)

@@ -14,6 +14,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/linux/cgroups"
 	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
@@ -37,8 +38,11 @@ type Config struct {
 	RunQueue *ebpfx.RunQueueMonitor
 	XDP      *ebpfx.XDPMonitor
 
-	// MaxFunctions and MaxCgroups are how many get series of their own.
-	MaxFunctions, MaxCgroups int
+	// Grouping adds metrics by key, and those of values.
+	Grouping aggregate.Grouping
+
+	// MaxFunctions, MaxKeys and MaxCgroups are how many get series of their own.
+	MaxFunctions, MaxKeys, MaxCgroups int
 
 	// Notify takes notices, and Narration, if set, each change to tracefs. Several goroutines use them.
 	Notify    func(diag.Diagnostic)
@@ -65,6 +69,13 @@ func Run(ctx context.Context, listener net.Listener, cfg Config) (err error) {
 		err = errors.Join(err, errors.Join(failures...))
 	}()
 	metrics := newCallMetrics(registry, cfg.MaxFunctions, func(line string) { cfg.Notify(diag.Notef("%s", line)) })
+	if !cfg.Grouping.IsZero() {
+		timed := cfg.Spec.Follow != run.FollowForResults
+		if metrics.grouped, err = newGroupedMetrics(cfg.Grouping, timed, cfg.MaxKeys, metrics.notify); err != nil {
+			return err
+		}
+		registry.MustRegister(metrics.grouped)
+	}
 	for i, binary := range cfg.Binaries {
 		w := &watcher{cfg: &cfg, binary: binary, metrics: metrics.binary(binary.Name)}
 		if err := w.start(ctx); err != nil {

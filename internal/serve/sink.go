@@ -4,6 +4,7 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
@@ -15,6 +16,9 @@ type sink struct {
 	metrics  *binaryMetrics
 	byProbe  []probeSeries
 	progress pipeline.Progress
+	// grouper is nil unless there is a grouping.
+	grouping aggregate.Grouping
+	grouper  *grouper
 	// unreadable is how many unreadable records the metrics have been told of.
 	unreadable uint64
 	// records counts the hits, also those that failed the filter. Other goroutines read it.
@@ -28,11 +32,18 @@ func newSink(metrics *binaryMetrics) *sink {
 	return &sink{metrics: metrics, started: make(chan struct{})}
 }
 
-func (*sink) Needs() model.Needs { return model.Needs{Calls: true} }
+func (s *sink) Needs() model.Needs {
+	needs := s.grouping.Needs()
+	needs.Calls = true
+	return needs
+}
 
-func (s *sink) Begin(table *model.Table, progress pipeline.Progress) error {
+func (s *sink) Begin(table *model.Table, progress pipeline.Progress) (err error) {
 	s.byProbe, s.progress = s.metrics.seriesByProbe(table), progress
-	return nil
+	if !s.grouping.IsZero() {
+		s.grouper, err = newGrouper(s.metrics, table, s.grouping)
+	}
+	return err
 }
 
 // Start implements [calls.Starter].
@@ -42,6 +53,9 @@ func (s *sink) Start(call *calls.Call) error {
 }
 
 func (s *sink) Hit(hit *model.Hit, _ *calls.Call) error {
+	if s.grouper != nil {
+		s.grouper.table.AddHit(hit)
+	}
 	series := &s.byProbe[hit.ProbeID]
 	series.hits.Inc()
 	if series.untimed != nil { // an inlined call of a function whose other calls are timed
@@ -51,6 +65,9 @@ func (s *sink) Hit(hit *model.Hit, _ *calls.Call) error {
 }
 
 func (s *sink) Call(call *calls.Call) error {
+	if s.grouper != nil {
+		s.grouper.addCall(call)
+	}
 	series := &s.byProbe[call.Entry.ProbeID]
 	switch {
 	case call.Outcome.Unfinished():
@@ -81,6 +98,9 @@ func (s *sink) End() error {
 }
 
 func (s *sink) publishTotals() {
+	if s.grouper != nil {
+		s.grouper.flush()
+	}
 	totals := s.progress.Totals()
 	s.records.Store(totals.Records)
 	s.metrics.lost.Add(float64(totals.Unreadable - s.unreadable))

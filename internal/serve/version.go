@@ -45,10 +45,12 @@ func (w *watcher) attach(ctx context.Context, path string, strict bool) (*versio
 	trial.Release()
 
 	sink := newSink(w.metrics)
+	sink.grouping = w.cfg.Grouping
 	plan, err := w.prepare(sink.Needs(), strict)
 	if err != nil {
 		return nil, err
 	}
+	sink.grouping = sink.grouping.Named(plan.ValueName)
 	started, err := w.startRun(ctx, plan, sink)
 	if err != nil {
 		plan.Close()

@@ -15,6 +15,9 @@ type Grouping struct {
 	Sum, Hist string
 }
 
+// IsZero reports that none of the flags was given.
+func (g Grouping) IsZero() bool { return len(g.By) == 0 && g.Sum == "" && g.Hist == "" }
+
 // SplitKeys splits KEY,KEY... It leaves the commas inside an expression, as in limits<int, 2>::most.
 func SplitKeys(list string) []string {
 	var keys []string

@@ -21,6 +21,8 @@ type situation struct {
 	fn     int
 	stack  *model.Stack
 	caller string
+	// key is the node that the path starts under.
+	key nodeID
 	// The rest is about the traced call around the event. outer is root if there is none.
 	outer      nodeID
 	outerFn    int
@@ -43,12 +45,18 @@ type route struct {
 	frames []model.Frame
 }
 
-// place returns the node of a hit or an entry.
-func (t *Tree) place(hit *model.Hit, within *calls.Call) nodeID {
-	s := situation{fn: hit.Probe.Func, stack: hit.Stack, caller: hit.Caller.Func}
-	if within != nil && !t.funcs[s.fn].Approximate {
+// place finds the node of a hit or an entry.
+func (t *Tree) place(hit *model.Hit, within *calls.Call) position {
+	key, fits := t.keyNode(hit)
+	if !fits {
+		t.totals.Overflowed++
+		return position{node: t.paths.overflow(t.names.Funcs[hit.Probe.Func])}
+	}
+	s := situation{fn: hit.Probe.Func, stack: hit.Stack, caller: hit.Caller.Func, key: key}
+	// A call with another key is in another part of the tree.
+	if within != nil && t.open[within.ID].key == key && !t.funcs[s.fn].Approximate {
 		entry := &within.Entry
-		s.outer, s.outerFn, s.outerStack = t.open[within.ID], entry.Probe.Func, entry.Stack
+		s.outer, s.outerFn, s.outerStack = t.open[within.ID].node, entry.Probe.Func, entry.Stack
 		s.tailCall = hit.Probe.Role == model.RoleEntry && hit.Probe.SP != "" && hit.Position == entry.Position
 		s.sameCaller = hit.Caller.Address == entry.Caller.Address
 	}
@@ -59,7 +67,7 @@ func (t *Tree) place(hit *model.Hit, within *calls.Call) nodeID {
 	if placed.tooDeep {
 		t.totals.TooDeep++
 	}
-	return placed.node
+	return position{node: placed.node, key: key}
 }
 
 func (t *Tree) placementOf(s situation) placement {
@@ -110,9 +118,9 @@ func (t *Tree) routeTo(s situation) route {
 	if s.outer != root {
 		return t.routeWithin(s)
 	}
-	r := route{from: root, cut: s.stack.Status(), frames: t.callersIn(s.stack, s.fn)}
+	r := route{from: s.key, cut: s.stack.Status(), frames: t.callersIn(s.stack, s.fn)}
 	if t.funcs[s.fn].Approximate {
-		r.from = t.paths.child(root, t.paths.intern(Label{Name: ApproximateFrame}))
+		r.from = t.paths.child(s.key, t.paths.intern(Label{Name: ApproximateFrame}))
 	}
 	if s.stack == nil && t.hasStacks {
 		r.cut = model.StackAbsent

@@ -32,10 +32,14 @@ type Tree struct {
 	names     FrameNames
 	paths     paths
 	placed    model.StackCache[situation, placement]
-	// open holds the node of each call that has not ended, by the call's ID.
-	open   map[uint64]nodeID
+	keys      treeKeys
+	// open holds each call that has not ended, by its ID.
+	open   map[uint64]position
 	totals TreeTotals
 }
+
+// position is the node of an event, and that of its key.
+type position struct{ node, key nodeID }
 
 // Node is the end of one path.
 type Node struct {
@@ -45,6 +49,8 @@ type Node struct {
 	Counts Counts
 	// Self is exact. Time that is only an upper bound goes to a child named [UnsplitFrame] or [InflatedFrame].
 	Self time.Duration
+	// Sum is empty unless the tree is grouped with one.
+	Sum Sum
 
 	parent nodeID
 }
@@ -57,6 +63,8 @@ type TreeTotals struct {
 	Hits uint64
 	// Overflowed counts the events under [OverflowFrame], and TooDeep those that were cut to [MaxTreeDepth].
 	Overflowed, TooDeep uint64
+	// NotInSum counts the events that had no value to add up.
+	NotInSum uint64
 	// Paths is the number of nodes, the root included.
 	Paths int
 }
@@ -71,12 +79,13 @@ type FrameNames struct {
 
 // NewTree returns an empty tree for the events of a run.
 func NewTree(run *model.Table, names FrameNames) *Tree {
-	return &Tree{funcs: run.Funcs, hasStacks: run.Stacks, names: names, paths: newPaths(), open: map[uint64]nodeID{}}
+	return &Tree{funcs: run.Funcs, hasStacks: run.Stacks, names: names, paths: newPaths(), open: map[uint64]position{}}
 }
 
 // AddHit counts a hit that is not part of a call. within is the innermost call around it, or nil.
 func (t *Tree) AddHit(hit *model.Hit, within *calls.Call) {
-	at := t.place(hit, within)
+	at := t.place(hit, within).node
+	t.addToSum(at, hit, nil)
 	t.paths.nodes[at].Counts.addHit(hit, t.funcs)
 	t.totals.Hits++
 }
@@ -92,8 +101,9 @@ func (t *Tree) DropCall(call *calls.Call) { delete(t.open, call.ID) }
 
 // AddCall counts a call that has ended.
 func (t *Tree) AddCall(call *calls.Call) {
-	at := t.open[call.ID]
+	at := t.open[call.ID].node
 	delete(t.open, call.ID)
+	t.addToSum(at, &call.Entry, call.Exit)
 	t.paths.nodes[at].Counts.addCall(call)
 	if call.Outcome != calls.Returned {
 		return

@@ -18,11 +18,12 @@ type Role string
 
 // The roles.
 const (
-	Launcher        Role = "uprobe-launcher"
-	Watchdog        Role = "uprobe-watchdog"
-	Guard           Role = "uprobe-guard"
-	SeccompTest     Role = "uprobe-seccomp-test"
-	SemaphoreKeeper Role = "uprobe-semaphores"
+	Launcher         Role = "uprobe-launcher"
+	Watchdog         Role = "uprobe-watchdog"
+	Guard            Role = "uprobe-guard"
+	SeccompTest      Role = "uprobe-seccomp-test"
+	SemaphoreKeeper  Role = "uprobe-semaphores"
+	TerminalRestorer Role = "uprobe-terminal"
 )
 
 // SampleVerb is the first argument of the sample program.

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
@@ -44,6 +45,8 @@ type Options struct {
 	// Started and ProbeCost are zero if unknown.
 	Started   time.Time
 	ProbeCost time.Duration
+	// Grouping splits and weighs a flame graph. It has no Hist.
+	Grouping aggregate.Grouping
 	// SpoolDir is where tracedat keeps its pages until the end; "" is the system's temporary folder.
 	SpoolDir string
 }
@@ -120,9 +123,9 @@ func (e *Exporter) Begin(table *model.Table, progress pipeline.Progress) (err er
 	}
 	switch r.options.Format {
 	case Pprof, Folded:
-		e.encoder = newTreeEncoder(r)
+		e.encoder, err = newTreeEncoder(r)
 	case HTML:
-		e.encoder = newPage(r)
+		e.encoder, err = newPage(r)
 	case Chrome:
 		e.encoder = newChrome(r)
 	case CSV:

@@ -12,6 +12,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
@@ -22,11 +23,12 @@ type probe = modeltest.Fetched
 
 // script is a run to export.
 type script struct {
-	table   *model.Table
-	names   modeltest.Names
-	records []*model.Record
-	notes   []string
-	limit   uint64
+	table    *model.Table
+	names    modeltest.Names
+	records  []*model.Record
+	notes    []string
+	limit    uint64
+	grouping aggregate.Grouping
 }
 
 const damageNote = "the recording is truncated after byte 99"
@@ -82,7 +84,7 @@ func hostileRun() *script {
 func (s *script) export(t testing.TB, format Format) (content, stderr string) {
 	t.Helper()
 	var out bytes.Buffer
-	e := New(bufio.NewWriter(&out), Options{Format: format, Title: "<i>run</i>"})
+	e := New(bufio.NewWriter(&out), Options{Format: format, Title: "<i>run</i>", Grouping: s.grouping})
 	sink, err := pipeline.New(s.table, s.names, e, s.limit)
 	if err != nil {
 		t.Fatal(err)

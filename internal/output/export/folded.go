@@ -8,14 +8,14 @@ import (
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 )
 
-// writeFolded writes "main;f;g 1234", a line a path, weighed by self time or else by count.
+// writeFolded writes "main;f;g 1234", a line a path, weighed by its sum, or else self time, or else count.
 // It leaves any error with the writer, which reports it when it is flushed.
 func writeFolded(w *bufio.Writer, tree *aggregate.Tree, end closing) {
 	writeLine := func(path []byte, mark string, weight uint64) {
 		w.Write(path)
 		w.WriteString(mark + " " + strconv.FormatUint(weight, 10) + "\n")
 	}
-	timed := tree.Totals().Timed
+	timed, summed := tree.Totals().Timed, tree.Summed() != nil
 	var path []byte
 	// ends[d] is where the frame of depth d ends in the path.
 	var ends [aggregate.MaxTreeDepth + 1]int
@@ -27,6 +27,13 @@ func writeFolded(w *bufio.Writer, tree *aggregate.Tree, end closing) {
 		path = append(path, foldedFrame(tree.Labels()[node.Label].Name)...)
 		ends[node.Depth] = len(path)
 
+		if summed {
+			if sum := Folded.sumOf(node); sum.Sign() > 0 {
+				w.Write(path)
+				w.WriteString(" " + sum.String() + "\n")
+			}
+			continue
+		}
 		untimed := untimedCount(node.Counts)
 		weight, untimedWeight := node.Counts.All()-untimed, untimed
 		if timed {
@@ -39,7 +46,7 @@ func writeFolded(w *bufio.Writer, tree *aggregate.Tree, end closing) {
 			writeLine(path, untimedMark, untimedWeight)
 		}
 	}
-	if lost := end.lost(); lost > 0 && !timed {
+	if lost := end.lost(); lost > 0 && !timed && !summed {
 		writeLine([]byte("[lost events]"), "", lost)
 	}
 }

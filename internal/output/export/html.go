@@ -26,11 +26,15 @@ type page struct {
 	scratch     []byte
 }
 
-func newPage(r *run) *page {
+func newPage(r *run) (*page, error) {
+	paths, err := newTreeEncoder(r)
+	if err != nil {
+		return nil, err
+	}
 	share := maxSlowest / max(len(r.table.Funcs), 1)
-	p := &page{run: r, paths: newTreeEncoder(r), slowestEach: min(max(share, 1), maxSlowestEach)}
+	p := &page{run: r, paths: paths, slowestEach: min(max(share, 1), maxSlowestEach)}
 	p.funcs = aggregate.NewTable(r.table, aggregate.Query[slowCall]{Slowest: p.slowestEach, Describe: p.describe})
-	return p
+	return p, nil
 }
 
 func (p *page) sinceStart(time uint64) uint64 { return time - min(time, p.run.progress.Start()) }

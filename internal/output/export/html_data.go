@@ -36,6 +36,7 @@ type pageRun struct {
 	Gaps        uint64        `json:"unsizedGaps"`
 	Warnings    []string      `json:"warnings,omitempty"`
 	Timed       bool          `json:"timed"`
+	Summed      string        `json:"summed,omitempty"`
 	SlowestEach int           `json:"slowestEach"`
 	SpanLength  uint64        `json:"spanLength"`
 	Spans       []pageSpan    `json:"spans"`
@@ -116,8 +117,12 @@ func (p *page) finish(end closing) error {
 	}
 	w.WriteString("null],\n" + `"nodes":[`)
 	for node := range tree.Nodes() {
-		fmt.Fprintf(w, "[%d,%d,%d,%d,%d,%d,%d],", node.Depth, node.Label,
+		fmt.Fprintf(w, "[%d,%d,%d,%d,%d,%d,%d", node.Depth, node.Label,
 			exactCount(node), node.Counts.Unfinished, node.Self, untimedCount(node.Counts), node.Counts.Approximate)
+		if tree.Summed() != nil {
+			fmt.Fprintf(w, `,"%d"`, HTML.sumOf(node)) // a string, as JavaScript would round a large number
+		}
+		w.WriteString("],")
 	}
 	w.WriteString("null]}" + afterData)
 	return nil
@@ -136,6 +141,9 @@ func (p *page) runData(end closing) pageRun {
 		Timed:       p.paths.tree.Totals().Timed,
 		SlowestEach: p.slowestEach,
 		SpanLength:  spanLength,
+	}
+	if summed := p.paths.tree.Summed(); summed != nil {
+		data.Summed = text.Escape(summed.ValueName)
 	}
 	for _, span := range spans {
 		data.Spans = append(data.Spans, pageSpan(span))

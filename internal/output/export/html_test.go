@@ -47,6 +47,12 @@ func TestPageInABrowser(t *testing.T) {
 	b.click("#by-count")
 	wantEqual(t, b.frames(), "0 all 100|1 ns::inner 25|1 outer 75|2 ns::inner 25")
 
+	b.open(grouped(nil, "n").file(t, HTML))
+	wantEqual(t, b.frames(), "0 all 100|1 ns::inner 30|1 outer 70|2 ns::inner 20")
+	wantText(t, b.textOf("detail"), "all: n 10 (100.0%)")
+	b.click("#by-time")
+	wantEqual(t, b.frames(), whole)
+
 	b.open(sourced().file(t, HTML))
 	wantEqual(t, b.frames(), "0 all 100|1 [incomplete stack: stack copy too small] 33|2 h 33|3 f 33|"+
 		"1 main 67|2 g (inlined) 67|3 f 67")

@@ -1,9 +1,12 @@
 package export
 
 import (
+	"slices"
+
 	"github.com/google/pprof/profile"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
+	"github.com/uprobe/uprobe/internal/text"
 )
 
 // sampleKind is one of the values of each sample.
@@ -38,6 +41,15 @@ func sampleKinds(r *run, tree *aggregate.Tree, end closing) (all []sampleKind, m
 	}
 	if end.totals.Approximate > 0 {
 		all = append(all, approximateSamples)
+	}
+	if summed := tree.Summed(); summed != nil {
+		name := text.Escape(summed.ValueName)
+		// The bits of a negative sum come through unchanged.
+		sums := sampleKind{name, sumUnit(name), func(n *aggregate.Node) uint64 { return uint64(Pprof.sumOf(n).Int64()) }}
+		if slices.ContainsFunc(all, func(kind sampleKind) bool { return kind.name == name }) {
+			sums.name = "sum_" + name
+		}
+		return append(all, sums), sums
 	}
 	switch {
 	case tree.Totals().Timed:

@@ -6,6 +6,7 @@ import (
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -15,12 +16,13 @@ type treeEncoder struct {
 	tree *aggregate.Tree
 }
 
-func newTreeEncoder(r *run) *treeEncoder {
+func newTreeEncoder(r *run) (*treeEncoder, error) {
 	names := aggregate.FrameNames{Funcs: r.labels, Label: labelWithSource}
 	if r.options.Format == Folded {
 		names.Label = labelByName
 	}
-	return &treeEncoder{run: r, tree: aggregate.NewTree(r.table, names)}
+	tree := aggregate.NewTree(r.table, names)
+	return &treeEncoder{run: r, tree: tree}, tree.Group(r.table, r.options.Grouping, view.TextNotation, keyFrame)
 }
 
 func labelByName(frame model.Frame) aggregate.Label {
@@ -68,11 +70,11 @@ func (e *treeEncoder) caveats() (lines []string) {
 		lines = append(lines, fmt.Sprintf("%s deeper than %d frames had their paths cut to that depth",
 			text.Count(totals.TooDeep, "event"), aggregate.MaxTreeDepth))
 	}
-	if e.run.options.Format == Folded && totals.Timed && totals.Hits > 0 {
+	if e.run.options.Format == Folded && e.tree.Summed() == nil && totals.Timed && totals.Hits > 0 {
 		lines = append(lines, text.Count(totals.Hits, "hit")+
 			" had no duration, and folded stacks weigh time; pprof and html count them too")
 	}
-	return lines
+	return append(lines, e.sumCaveats()...)
 }
 
 func (e *treeEncoder) finish(end closing) error {

@@ -50,8 +50,8 @@ func newRanking(v *View) (*ranking, error) {
 	}
 	r.needsExits = r.timed || v.table.NeedsResult() || r.query.NeedsExits()
 	r.current = r.newTally()
-	if !v.options.JSON {
-		r.screen = newScreen(v.w, v.options.Terminal)
+	if v.options.Redraws() {
+		r.screen = &screen{w: v.w, terminal: v.options.Terminal}
 	}
 	if r.screen != nil && v.options.Interval > 0 {
 		r.whole = r.newTally()

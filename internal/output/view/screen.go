@@ -33,12 +33,9 @@ type screen struct {
 	lines    int
 }
 
-// newScreen returns nil where the cursor cannot be moved.
-func newScreen(w *bufio.Writer, terminal *os.File) *screen {
-	if terminal == nil || os.Getenv("TERM") == "dumb" {
-		return nil
-	}
-	return &screen{w: w, terminal: terminal}
+// Redraws reports whether the view is a live table, which needs a terminal whose cursor can be moved.
+func (o Options) Redraws() bool {
+	return (o.Kind == Count || o.Kind == Latency) && !o.JSON && o.Terminal != nil && os.Getenv("TERM") != "dumb"
 }
 
 func (s *screen) size() Room { return RoomOf(s.terminal) }

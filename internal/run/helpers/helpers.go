@@ -8,6 +8,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/attach/semaphore"
+	"github.com/uprobe/uprobe/internal/linux/quitkey"
 	"github.com/uprobe/uprobe/internal/linux/seccomp"
 	"github.com/uprobe/uprobe/internal/linux/self"
 	"github.com/uprobe/uprobe/internal/run/sample"
@@ -17,11 +18,12 @@ import (
 // It is the first call in main, and in the TestMain of a package whose tests start helpers.
 func Dispatch() {
 	self.Dispatch(map[self.Role]self.Main{
-		self.Launcher:        launch.LauncherMain,
-		self.Watchdog:        owner.WatchdogMain,
-		self.Guard:           guard.Main,
-		self.SeccompTest:     seccomp.TrialMain,
-		self.SemaphoreKeeper: semaphore.KeeperMain,
+		self.Launcher:         launch.LauncherMain,
+		self.Watchdog:         owner.WatchdogMain,
+		self.Guard:            guard.Main,
+		self.SeccompTest:      seccomp.TrialMain,
+		self.SemaphoreKeeper:  semaphore.KeeperMain,
+		self.TerminalRestorer: quitkey.RestorerMain,
 	})
 	if self.IsSample() && sample.Supported {
 		os.Exit(sample.Main(os.Args[2], os.Args[3:]))

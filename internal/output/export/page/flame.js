@@ -24,15 +24,15 @@ function duration(ns) {
 function newNode(name, parent) {
   return {
     name, parent, depth: parent ? parent.depth + 1 : 0, children: [], frames: new Set(),
-    own: 0, untimed: 0, unfinished: 0, approximate: 0, self: 0, time: 0, count: 0,
+    own: 0, untimed: 0, unfinished: 0, approximate: 0, self: 0, time: 0, count: 0, sum: 0, exactSum: 0n,
   };
 }
 
-// Rows are [depth, frame, count, unfinished, self time, untimed, approximate], each before its children.
+// Rows are [depth, frame, count, unfinished, self time, untimed, approximate, sum if any], each before its children.
 // The frames of one function under one caller become one node, whatever their lines.
 function buildTree(rows, frames) {
   const root = newNode("all"), path = [root], all = [];
-  for (const [depth, index, own, unfinished, self, untimed, approximate] of rows) {
+  for (const [depth, index, own, unfinished, self, untimed, approximate, sum = "0"] of rows) {
     const parent = path[depth - 1], frame = frames[index];
     parent.byName ??= new Map();
     if (!parent.byName.has(frame.name)) {
@@ -44,11 +44,15 @@ function buildTree(rows, frames) {
     const node = parent.byName.get(frame.name);
     const sums = { own, unfinished, self, untimed, approximate, time: self, count: own + untimed + unfinished + approximate };
     for (const key in sums) node[key] += sums[key];
+    node.sum += Number(sum);
+    node.exactSum += BigInt(sum);
     node.frames.add(frame);
     path[depth] = node;
   }
   for (const node of all.reverse()) {
     node.parent.time += node.time;
+    node.parent.sum += node.sum;
+    node.parent.exactSum += node.exactSum;
     node.parent.count += node.count;
     node.parent.approximate += node.approximate;
   }
@@ -79,9 +83,10 @@ function colour(name) {
   return `hsl(${10 + (hash >>> 8) % 40} 92% ${66 + (hash >>> 20) % 10}%)`;
 }
 
-function showFlame(root, traced, timed) {
+function showFlame(root, traced, { timed, summed }) {
   const rowHeight = 24, minLabelWidth = 28, flame = byId("flame"), nodes = new WeakMap();
-  let focus = root, weight = timed ? "time" : "count";
+  const weights = [summed && "sum", timed && "time", "count"].filter(Boolean);
+  let focus = root, weight = weights[0];
 
   const caption = (node) => isInlined(node) ? `${node.name} (inlined)` : node.name;
 
@@ -89,7 +94,8 @@ function showFlame(root, traced, timed) {
     const share = percent(node[weight], root[weight]);
     const exact = node.count - node.approximate;
     const counts = [(exact || !node.approximate) && counted(exact, "event"), node.approximate && counted(node.approximate, "approximate hit")];
-    const parts = [`${weight === "time" ? duration(node.time) : counts.filter(Boolean).join(" and ")} (${share})`];
+    const figures = { sum: `${summed} ${number(node.exactSum)}`, time: duration(node.time), count: counts.filter(Boolean).join(" and ") };
+    const parts = [`${figures[weight]} (${share})`];
     if (node.self) parts.push(`self ${duration(node.self)}`);
     if (node.own) parts.push(`${number(node.own)} here`);
     if (node.untimed) parts.push(`${number(node.untimed)} untimed`);
@@ -132,7 +138,7 @@ function showFlame(root, traced, timed) {
     byId("matched").textContent = query && `Matches cover ${percent(matched(root), root[weight])}.`;
     byId("detail").textContent = describe(focus);
     byId("reset").disabled = focus === root;
-    for (const kind of ["time", "count"]) byId(`by-${kind}`).setAttribute("aria-pressed", kind === weight);
+    for (const kind of weights) byId(`by-${kind}`).setAttribute("aria-pressed", kind === weight);
     return focusFrame;
   }
 
@@ -146,8 +152,10 @@ function showFlame(root, traced, timed) {
   flame.onmouseleave = () => { byId("detail").textContent = describe(focus); };
   byId("reset").onclick = () => zoom(root);
   byId("search").oninput = draw;
-  byId("weights").hidden = !timed;
-  for (const kind of ["time", "count"]) {
+  byId("weights").hidden = weights.length === 1;
+  byId("by-time").hidden = !timed;
+  Object.assign(byId("by-sum"), { hidden: !summed, textContent: `Sum of ${summed}` });
+  for (const kind of weights) {
     byId(`by-${kind}`).onclick = () => {
       weight = kind;
       zoom(focus[weight] ? focus : root);

@@ -139,7 +139,7 @@ function showPage() {
   showTimeline(run);
   showFunctions(run, funcs);
   showSlowest(run, funcs);
-  showFlame(buildTree(nodes, frames), new Set(funcs.map((f) => f.name)), run.timed);
+  showFlame(buildTree(nodes, frames), new Set(funcs.map((f) => f.name)), run);
   for (const id of ["graph", "activity", "functions"]) byId(id).hidden = !funcs.length;
   byId("nothing").hidden = funcs.length > 0;
 }
