@@ -9,6 +9,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/route"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/probe/allocator"
 	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
@@ -55,6 +56,9 @@ func (p *Plan) Headline() string {
 	what := functions[0].Name
 	if len(functions) > 1 {
 		what = text.Count(len(functions), "function")
+	}
+	if p.layout.Table.Heap {
+		what = allocator.Describe(&p.layout.Table)
 	}
 	if probes := len(p.layout.Definitions); probes != len(functions) {
 		what += " (" + text.Count(probes, "probe") + ")"

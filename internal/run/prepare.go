@@ -60,12 +60,17 @@ func PrepareProbes(spec Spec, probes []place.Probe, facts host.Facts) (*Plan, er
 }
 
 func newPlan(spec Spec, facts host.Facts) (*Plan, error) {
-	scope, err := ResolveScope(spec.Scope, facts)
+	resolve := ResolveScope
+	if spec.Needs.Heap {
+		resolve = resolveHeapScope
+	}
+	scope, err := resolve(spec.Scope, facts)
 	if err != nil {
 		return nil, err
 	}
 	spec.Scope = scope
 	plan := &Plan{spec: spec, facts: facts, packing: spec.packOptions(facts)}
+	plan.packing.Heap = spec.Needs.Heap
 	if !spec.Scope.HasCommand() || spec.Scope.KeepUser {
 		return plan, nil
 	}
@@ -125,6 +130,9 @@ type Placed struct {
 
 // Place is the first half of [Prepare]. It is all that probes which outlive a run need.
 func Place(spec Spec, facts host.Facts) (Placed, Notes, error) {
+	if spec.Needs.Heap {
+		return placeAllocators(spec, facts)
+	}
 	sites, missing, err := Find(spec, facts)
 	if err != nil {
 		return Placed{}, Notes{}, err
