@@ -15,6 +15,8 @@ type Needs struct {
 	Ages bool
 	// Heap asks for probes on the allocators of the traced processes. The operands then name only further files.
 	Heap bool
+	// States asks for what the threads do between their hits: run, wait for a CPU or block.
+	States bool
 	// LoneExits asks for the exits whose entries were not seen, as hits.
 	LoneExits bool
 	// BareExits says that an exit need not carry its thread's name, as its entry does.

@@ -23,6 +23,8 @@ type Record struct {
 	Walk []uint64
 	// Stacks are those that the event's hits had when it was recorded.
 	Stacks []ProbeStack
+	// Change, unless nil, is all that the record holds, besides the Sample for its stack.
+	Change *StateChange
 	// Parsed is set if the event was read from text.
 	Parsed *Parsed
 }

@@ -47,6 +47,8 @@ type Table struct {
 	Stacks bool
 	// Heap says that the probes are on all of an allocator's functions, with the values that heap.go names.
 	Heap bool
+	// States says which changes of the threads' states come between the hits.
+	States Coverage
 	// Parsed says that every record comes [Parsed], so that there are no formats.
 	Parsed bool
 }

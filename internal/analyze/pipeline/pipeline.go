@@ -36,6 +36,7 @@ func New(table *model.Table, names model.Names, output Output, limit uint64) (*P
 		s.recorder, decoderNames = recorder, recorder.Remember(names)
 	}
 	s.watcher, _ = output.(ProcessWatcher)
+	s.states = newStateStage(table, names, output)
 	var err error
 	if s.decoder, err = decode.New(table, decoderNames); err != nil {
 		return nil, err
@@ -65,6 +66,9 @@ func New(table *model.Table, names model.Names, output Output, limit uint64) (*P
 func (p *Pipeline) Record(record *model.Record) error {
 	if p.enough {
 		return model.ErrEnough
+	}
+	if record.Change != nil {
+		return p.stages.change(record)
 	}
 	p.reach(record.Time)
 	if p.joiner != nil {
@@ -106,6 +110,7 @@ func (p *Pipeline) Idle(now uint64) error {
 
 // Close passes on the calls that are still open, and ends the output.
 func (p *Pipeline) Close(end model.End) error {
+	defer p.stages.states.close()
 	if p.stages.stacks != nil {
 		defer p.stages.stacks.Close()
 	}

@@ -15,6 +15,7 @@ type stages struct {
 	stacks       *stacks.Maker
 	pairer       *calls.Pairer
 	limiter      limiter
+	states       stateStage
 	// recorder and watcher are nil unless the output is one.
 	recorder Recorder
 	watcher  ProcessWatcher

@@ -49,9 +49,10 @@ const (
 	entryText
 	entryStack
 	entryHitStack
+	entryChange
 
 	// Entries from this type on have a time and a length, so that a reader can skip those that it does not know.
-	// They are the room for further kinds of event, such as a thread's waits.
+	// They are the room for further kinds of event.
 	firstSkippable = 128
 )
 

@@ -43,6 +43,7 @@ type Reader struct {
 	checksum     uint32
 	payload      bytes.Buffer
 	record       model.Record
+	change       model.StateChange
 }
 
 // NewReader reads and validates the header.
@@ -194,6 +195,8 @@ func (r *Reader) replayChunk(e entries, sink model.Sink) (err error) {
 		case entry == entryRecord || entry == entryLost:
 			err = sink.Record(&r.record)
 			r.record.Stacks = r.record.Stacks[:0]
+		case entry == entryChange:
+			err = sink.Record(&model.Record{Time: r.change.Time, Change: &r.change})
 		case entry == entryIdle:
 			err = sink.Idle(e.now)
 		}
@@ -222,6 +225,8 @@ func (r *Reader) readEntry(entry byte, e *entries) {
 		r.readText(e)
 	case entryStack:
 		r.readStack(e)
+	case entryChange:
+		r.readChange(e)
 	case entryHitStack:
 		r.readHitStack(e)
 	default:

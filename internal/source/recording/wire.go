@@ -31,6 +31,7 @@ type wireTable struct {
 	Heap           bool        `json:"heap,omitempty"`
 	MinNS          int64       `json:"min_ns,omitempty"`
 	CallFilter     *wireFilter `json:"call_filter,omitempty"`
+	States         string      `json:"states,omitempty"`
 	// Sites is what version 1 calls the probes.
 	Sites []wireProbe `json:"sites,omitempty"`
 }
@@ -157,6 +158,7 @@ func tableToWire(t *model.Table) *wireTable {
 		Probes:    convert(t.Probes, probeToWire),
 		MinNS:     int64(t.Selection.Min), CallFilter: optional(t.Selection.Filter, filterToWire),
 		Filtered: t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
+		States: string(t.States),
 	}
 }
 
@@ -174,6 +176,7 @@ func tableFromWire(t *wireTable) *model.Table {
 		Probes:    convert(t.Probes, probeFromWire),
 		Selection: model.Selection{Min: time.Duration(t.MinNS), Filter: optional(t.CallFilter, filterFromWire)},
 		Filtered:  t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
+		States: model.Coverage(t.States),
 	}
 }
 

@@ -24,8 +24,9 @@ type Writer struct {
 	textNumbers  map[string]int
 	stackNumbers map[*model.Stack]int
 
-	// chunk starts with room for its head.
+	// chunk starts with room for its head. entry is where one is put together apart.
 	chunk    []byte
+	entry    []byte
 	lastTime uint64
 	checksum uint32
 	// unsettled says that records have come since the last idle mark.
@@ -139,6 +140,12 @@ func (w *Writer) Record(record *model.Record) error {
 		w.addInts(record.CPU)
 		w.chunk = append(binary.AppendUvarint(w.chunk, uint64(len(record.Data))), record.Data...)
 	}
+	w.settle()
+	return w.err
+}
+
+// settle follows each event. It keeps what the file has stored within bounds.
+func (w *Writer) settle() {
 	w.unsettled = true
 	if w.stored.bytes > maxNameBytes {
 		w.stored.forget()
@@ -146,7 +153,6 @@ func (w *Writer) Record(record *model.Record) error {
 		clear(w.stackNumbers)
 		w.begin(entryForget)
 	}
-	return w.err
 }
 
 // Process implements [pipeline.Recorder].

@@ -1,0 +1,50 @@
+package pipeline
+
+import (
+	"github.com/uprobe/uprobe/internal/analyze/stacks"
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// A StateWatcher is an [Output] that also takes what threads did between their hits, in order with those.
+type StateWatcher interface {
+	// Change takes a change that is valid only during the call.
+	Change(*model.StateChange) error
+}
+
+// stateStage takes changes of state to the output. They pass the decoder and the pairer by.
+type stateStage struct {
+	// watcher is nil unless the output is one, and stacks in a saved run.
+	watcher StateWatcher
+	stacks  *stacks.Threads
+}
+
+func newStateStage(table *model.Table, names model.Names, output Output) stateStage {
+	var stage stateStage
+	stage.watcher, _ = output.(StateWatcher)
+	if live, isLive := names.(stacks.Live); isLive && table.States != model.NoStates {
+		stage.stacks = stacks.NewThreads(live)
+	}
+	return stage
+}
+
+func (stage stateStage) close() {
+	if stage.stacks != nil {
+		stage.stacks.Close()
+	}
+}
+
+// change unwinds a sample only if it tells of a traced call, as most of a server's waits are for its next request.
+func (s *stages) change(record *model.Record) error {
+	change, stage := record.Change, s.states
+	if stage.watcher == nil {
+		return nil
+	}
+	switch {
+	case record.Sample == nil || stage.stacks == nil || !s.pairer.InCall(change.Tid):
+	case change.Kind == model.Woken:
+		change.WakerStack = stage.stacks.Of(change.Waker.Tid, change.Time, record.Sample)
+	default:
+		change.Stack = stage.stacks.Of(change.Tid, change.Time, record.Sample)
+	}
+	return stage.watcher.Change(change)
+}

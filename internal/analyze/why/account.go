@@ -1,0 +1,131 @@
+package why
+
+import (
+	"cmp"
+	"math/bits"
+	"slices"
+	"time"
+	"unique"
+
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+const (
+	// MaxIntervals is the most that are kept of one call.
+	MaxIntervals = 512
+	// These bound the causes that are kept apart, in one call and in all the slow calls of a group.
+	maxCallCauses, maxGroupCauses = 128, 1024
+)
+
+// causeKey is what tells causes apart. The threads of a pool, which share a name, are one cause.
+type causeKey struct {
+	stack, otherStack      unique.Handle[string]
+	reason                 model.WaitReason
+	otherComm, quota       string
+	state                  State
+	includesRunnable, rest bool
+}
+
+// shares adds up time by cause.
+type shares struct {
+	list  []Share
+	index map[causeKey]int
+}
+
+// add adds to the share with the same key. Once there are most of them, a new one goes to its state's rest.
+func (s *shares) add(share Share, most int) {
+	i, known := s.index[share.key]
+	if !known && len(s.list) >= most {
+		share.Cause, share.Rest = Cause{State: share.State, IncludesRunnable: share.IncludesRunnable}, true
+		share.key = causeKey{state: share.State, includesRunnable: share.IncludesRunnable, rest: true}
+		i, known = s.index[share.key]
+	}
+	if !known {
+		if s.index == nil {
+			s.index = map[causeKey]int{}
+		}
+		s.index[share.key], s.list = len(s.list), append(s.list, share)
+		return
+	}
+	sum := &s.list[i]
+	sum.Time += share.Time
+	sum.Samples += share.Samples
+	sum.Calls += share.Calls
+	if sum.Other.Tid != share.Other.Tid {
+		sum.Other.Tid = 0
+	}
+	if sum.Other.Pid != share.Other.Pid {
+		sum.Other.Pid = 0
+	}
+}
+
+// ranked returns the shares that have any time, the largest first.
+func (s *shares) ranked() []Share {
+	ranked := slices.DeleteFunc(slices.Clone(s.list), func(share Share) bool { return share.Time == 0 })
+	slices.SortStableFunc(ranked, func(a, b Share) int { return cmp.Compare(b.Time, a.Time) })
+	return ranked
+}
+
+// An account is the details of one call.
+type account struct {
+	// shares has no time on CPU yet, but only the samples.
+	shares    shares
+	samples   uint64
+	intervals []Interval
+}
+
+// add takes a call's next intervals, and keeps at most so many of them all.
+func (a *account) add(intervals []Interval, function string, shapes *shapes, most int) {
+	for _, interval := range intervals {
+		own := shapes.of(interval.Stack, function, interval.State == OnCPU)
+		other := shapes.of(interval.OtherStack, "", false)
+		if interval.Reason == model.OnLock {
+			interval.Reason = cmp.Or(own.futexReason, model.OnLock)
+		}
+		interval.Stack, interval.OtherStack = own.stack, other.stack
+		if interval.End > interval.Start {
+			a.intervals = append(a.intervals, interval)
+		}
+
+		share := Share{Cause: interval.Cause, Time: interval.Duration()}
+		switch {
+		case interval.State == Runnable: // where it happened to be is no cause
+			share.Stack, own = nil, shape{}
+		case interval.State == OnCPU && interval.Stack == nil:
+			continue
+		case interval.State == OnCPU:
+			share.Time, share.Samples = 0, 1
+			a.samples++
+		}
+		share.key = causeKey{
+			state: share.State, stack: own.text, reason: share.Reason, includesRunnable: share.IncludesRunnable,
+			otherComm: share.Other.Comm, otherStack: other.text, quota: share.Quota,
+		}
+		a.shares.add(share, maxCallCauses)
+	}
+	if len(a.intervals) > most {
+		slices.SortStableFunc(a.intervals, func(x, y Interval) int { return cmp.Compare(y.Duration(), x.Duration()) })
+		a.intervals = slices.Clone(a.intervals[:most])
+		slices.SortFunc(a.intervals, func(x, y Interval) int { return cmp.Compare(x.Start, y.Start) })
+	}
+}
+
+// causes shares out the call's time on CPU, to the nanosecond, and returns all its causes.
+func (a *account) causes(onCPU time.Duration) []Share {
+	if a.samples == 0 {
+		a.shares.add(Share{Time: onCPU}, maxCallCauses+states)
+	}
+	var samples uint64
+	var given time.Duration
+	for i := range a.shares.list {
+		share := &a.shares.list[i]
+		share.Calls = 1
+		if share.Samples > 0 {
+			samples += share.Samples
+			high, low := bits.Mul64(uint64(onCPU), samples)
+			upToHere, _ := bits.Div64(high, low, a.samples)
+			share.Time, given = time.Duration(upToHere)-given, time.Duration(upToHere)
+		}
+	}
+	return a.shares.ranked()
+}

@@ -1,0 +1,197 @@
+package scheduler
+
+import (
+	"errors"
+	"fmt"
+	"math/bits"
+	"os"
+	"runtime"
+	"time"
+	"unsafe"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/linux/procs"
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// samplePeriod is the CPU time between two samples of a thread. It is no round number, so as to keep out of step
+// with the program's own timers.
+const samplePeriod = 997 * time.Microsecond
+
+// everyTask stands for a thread's id in an event that is on a CPU alone.
+const everyTask = -1
+
+// identity starts every sample and ends every other record.
+const identity = unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME
+
+// An eventSet is the open events and their buffers, of which each CPU has two. The large copies of stacks have one to
+// themselves, so that an overflow there costs a wait its stack, and never its length.
+type eventSet struct {
+	states, stacks []*perfevent.Buffer
+	fds            []int
+	// kinds says by its id what an event's samples are.
+	kinds     map[uint64]kind
+	sampling  model.Sampling
+	registers int
+	// tracepoints is nil without them, and degraded says why if they were asked for.
+	tracepoints *tracepoints
+	degraded    error
+	// threads are those that the events were opened on. It is empty if they are on the CPUs.
+	threads []int
+}
+
+func openEvents(options Options) (_ *eventSet, err error) {
+	s := &eventSet{kinds: map[uint64]kind{}, sampling: options.Sampling}
+	s.registers = bits.OnesCount64(options.Sampling.Registers)
+	defer func() {
+		if err != nil {
+			err = errors.Join(err, s.close())
+		}
+	}()
+	if err := s.mapBuffers(); err != nil {
+		return nil, err
+	}
+	if options.Tracepoints != nil {
+		s.degraded = s.openTracepoints(options)
+	}
+	if options.Processes == nil {
+		return s, s.follow(everyTask, 0)
+	}
+	err = s.followAll(*options.Processes)
+	if errors.Is(err, unix.EMFILE) {
+		const perCPU = 4
+		return nil, fmt.Errorf("each thread needs %d file descriptors; raise `ulimit -n`", perCPU*len(s.states))
+	}
+	return s, err
+}
+
+func (s *eventSet) mapBuffers() (err error) {
+	const wakePercent = 20
+	// The sizes are for a machine of few CPUs. With more, each gets less.
+	share := func(most, least int) perfevent.BufferOptions {
+		const fewCPUs = 4
+		size := max(min(most, most*fewCPUs/runtime.NumCPU()), least)
+		return perfevent.BufferOptions{Size: size, Least: least / 2, WakePercent: wakePercent}
+	}
+	if s.states, err = perfevent.MapAll(share(2<<20, 512<<10)); err != nil {
+		return err
+	}
+	s.stacks, err = perfevent.MapAll(share(8<<20, 1<<20))
+	return err
+}
+
+// openTracepoints leaves none of them open if it fails.
+func (s *eventSet) openTracepoints(options Options) error {
+	points, err := readTracepoints(options.Tracepoints)
+	if err != nil {
+		return err
+	}
+	for kind, id := range map[kind]int{waking: points.wakingID, handover: points.switchID, migration: points.migrateID} {
+		attr := unix.PerfEventAttr{
+			Type: unix.PERF_TYPE_TRACEPOINT, Config: uint64(id), Sample: 1, Sample_type: unix.PERF_SAMPLE_RAW,
+		}
+		if err := s.open(kind, attr, everyTask, s.states); err != nil {
+			return errors.Join(err, s.closeEvents())
+		}
+	}
+	s.tracepoints = points
+	return nil
+}
+
+func (s *eventSet) followAll(processes procs.Scope) error {
+	flags := processes.InheritBits()
+	return processes.EachThread(func(tid int) error {
+		err := s.follow(tid, flags)
+		if errors.Is(err, unix.EINVAL) && flags != perfevent.BitsInheritAll {
+			// Before Linux 5.13, new threads come only together with children. Those have no calls to explain.
+			flags = perfevent.BitsInheritAll
+			err = s.follow(tid, flags)
+		}
+		if err == nil {
+			s.threads = append(s.threads, tid)
+		}
+		return err
+	})
+}
+
+// follow opens the events of a thread, or of [everyTask].
+func (s *eventSet) follow(tid int, flags uint64) error {
+	switches := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY,
+		Bits: flags | unix.PerfBitContextSwitch | unix.PerfBitTask,
+	}
+	if err := s.open(switchedOut, switches, tid, s.states); err != nil {
+		return err
+	}
+	stops := s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CONTEXT_SWITCHES, 1, flags)
+	stops.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
+	stops.Bits |= unix.PerfBitExcludeCallchainUser
+	if err := s.open(stopSample, stops, tid, s.stacks); err != nil {
+		return err
+	}
+	clock := s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK, uint64(samplePeriod), flags)
+	clock.Bits |= unix.PerfBitExcludeIdle
+	if err := s.open(clockSample, clock, tid, s.stacks); err != nil {
+		return err
+	}
+	if s.tracepoints == nil {
+		return nil
+	}
+	wakes := s.withStack(unix.PERF_TYPE_TRACEPOINT, uint64(s.tracepoints.wakingID), 1, flags)
+	wakes.Sample_type |= unix.PERF_SAMPLE_RAW
+	return s.open(wakerSample, wakes, tid, s.stacks)
+}
+
+func (s *eventSet) withStack(source uint32, config, period, flags uint64) unix.PerfEventAttr {
+	// The kernel takes a multiple of eight that is under 64 KB.
+	const wordSize, mostBytes = 8, 1<<16 - 8
+	attr := unix.PerfEventAttr{Type: source, Config: config, Sample: period, Bits: flags}
+	if s.registers > 0 {
+		attr.Sample_type = unix.PERF_SAMPLE_REGS_USER | unix.PERF_SAMPLE_STACK_USER
+		attr.Sample_regs_user = s.sampling.Registers
+		attr.Sample_stack_user = uint32(min(s.sampling.StackBytes, mostBytes) / wordSize * wordSize)
+	}
+	return attr
+}
+
+// open opens an event for each CPU, as an inherited one can only write to the buffer of a CPU.
+func (s *eventSet) open(kind kind, attr unix.PerfEventAttr, tid int, buffers []*perfevent.Buffer) error {
+	attr.Sample_type |= identity
+	attr.Bits |= unix.PerfBitSampleIDAll
+	for _, buffer := range buffers {
+		fd, err := perfevent.Open(attr, tid, buffer.CPU)
+		if errors.Is(err, unix.ENODEV) {
+			continue // offline
+		}
+		if err != nil {
+			return err
+		}
+		s.fds = append(s.fds, fd)
+		var id uint64
+		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_ID, uintptr(unsafe.Pointer(&id)))
+		if errno != 0 {
+			return os.NewSyscallError("asking for a perf event's id", errno)
+		}
+		s.kinds[id] = kind
+		if err := buffer.Collect(fd); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (s *eventSet) closeEvents() error {
+	var errs []error
+	for _, fd := range s.fds {
+		errs = append(errs, unix.Close(fd))
+	}
+	s.fds = nil
+	clear(s.kinds)
+	return errors.Join(errs...)
+}
+
+func (s *eventSet) close() error {
+	return errors.Join(s.closeEvents(), perfevent.CloseAll(s.states), perfevent.CloseAll(s.stacks))
+}

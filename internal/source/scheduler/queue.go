@@ -1,0 +1,180 @@
+package scheduler
+
+import (
+	"cmp"
+	"errors"
+	"os"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
+
+	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
+)
+
+const (
+	// commitMargin allows for records that are stamped but not yet readable.
+	commitMargin = uint64(time.Millisecond)
+	// maxQueued bounds the observations that wait for a slow output. Beyond it the kernel's buffers overflow.
+	maxQueued = 1 << 18
+	// restInterval is the longest that the buffers go unread.
+	restInterval = 50 * time.Millisecond
+)
+
+// A lane is a buffer, and how far it has been read.
+type lane struct {
+	*perfevent.Buffer
+	// hasStates says that an overflow matters.
+	hasStates bool
+	// last is the time of the latest record. lossReported says that the kernel's own notice of a loss is no news.
+	last         uint64
+	lossReported bool
+}
+
+// A queue holds observations until the run's hits have come as far. Copies of stacks fill the kernel's buffers in
+// milliseconds, so a goroutine of its own empties them.
+type queue struct {
+	events    *eventSet
+	clock     perfevent.Clock
+	quotas    *quotas
+	snapshots *snapshots
+	ownPid    int32
+
+	// mu guards the lanes, what has been read from them, and the first failure.
+	mu    sync.Mutex
+	lanes []lane
+	read  []observation
+	err   error
+
+	// The consumer's side. sorted has every observation up to complete, and has been consumed up to head.
+	sorted   []observation
+	head     int
+	complete uint64
+
+	// Closing the write end of this pipe stops the goroutine, which then closes stopped.
+	stopRead, stopWrite *os.File
+	stopped             chan struct{}
+}
+
+func startQueue(events *eventSet, clock perfevent.Clock, quotas *quotas) (q *queue, err error) {
+	q = &queue{
+		events: events, clock: clock, quotas: quotas, snapshots: newSnapshots(events.sampling),
+		ownPid: int32(os.Getpid()), stopped: make(chan struct{}),
+	}
+	if q.stopRead, q.stopWrite, err = os.Pipe(); err != nil {
+		return nil, err
+	}
+	// Of two records with one time, a sample comes first, as a stop's does.
+	for _, buffer := range events.stacks {
+		q.lanes = append(q.lanes, lane{Buffer: buffer})
+	}
+	for _, buffer := range events.states {
+		q.lanes = append(q.lanes, lane{Buffer: buffer, hasStates: true, last: clock.Now()})
+	}
+	polled := []unix.PollFd{{Fd: int32(q.stopRead.Fd()), Events: unix.POLLIN}}
+	for i := range q.lanes {
+		polled = append(polled, unix.PollFd{Fd: int32(q.lanes[i].FD()), Events: unix.POLLIN})
+	}
+	go q.keepEmptying(polled)
+	return q, nil
+}
+
+func (q *queue) keepEmptying(polled []unix.PollFd) {
+	const niceness = -15
+	defer close(q.stopped)
+	runtime.LockOSThread()                                           // the thread ends with the goroutine
+	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), niceness) // without it, more may be lost, and that is shown
+	for polled[0].Revents == 0 {
+		rest := restInterval
+		if q.quotas.poll() {
+			rest = quotaInterval
+		}
+		_, _ = unix.Poll(polled, int(rest.Milliseconds())) // a signal only makes it look sooner
+		q.mu.Lock()
+		if len(q.read) < maxQueued {
+			q.empty()
+		}
+		q.mu.Unlock()
+	}
+}
+
+func (q *queue) stop() error {
+	err := q.stopWrite.Close()
+	<-q.stopped
+	return errors.Join(err, q.stopRead.Close())
+}
+
+// empty reads every buffer. The caller holds mu.
+func (q *queue) empty() {
+	for i := range q.lanes {
+		if q.err == nil {
+			q.err = q.emptyLane(&q.lanes[i])
+		}
+	}
+}
+
+func (q *queue) emptyLane(l *lane) error {
+	for {
+		record, misc, body, err := l.Next()
+		if err != nil {
+			return err
+		}
+		if body == nil {
+			break
+		}
+		seen := observation{cpu: int32(l.CPU)}
+		if err := q.parse(&seen, record, misc, body); err != nil {
+			return err
+		}
+		switch {
+		case seen.kind == ignored:
+			continue
+		case seen.kind != lost:
+			q.read = append(q.read, seen)
+		case l.hasStates && !l.lossReported:
+			q.addLoss(l, seen.time)
+		}
+		l.last, l.lossReported = max(l.last, seen.time), false
+	}
+	// The kernel tells of a loss only with the next record that fits, which may be long after.
+	if l.WasFull() && l.hasStates {
+		now := q.clock.Now()
+		q.addLoss(l, now)
+		l.last, l.lossReported = now, true
+	}
+	return nil
+}
+
+func (q *queue) addLoss(l *lane, until uint64) {
+	q.read = append(q.read, observation{kind: lost, time: l.last, until: until})
+}
+
+// next returns the oldest observation, unless that is after the time. It is valid until the next call.
+func (q *queue) next(time uint64) (*observation, error) {
+	if time > q.complete {
+		if err := q.refill(time); err != nil {
+			return nil, err
+		}
+	}
+	if q.head == len(q.sorted) || q.sorted[q.head].time > time {
+		return nil, nil
+	}
+	q.head++
+	return &q.sorted[q.head-1], nil
+}
+
+// refill takes in all that has happened up to a time, which is in the past.
+func (q *queue) refill(time uint64) error {
+	q.complete = max(time, q.clock.Now()-commitMargin)
+	q.sorted, q.head = slices.Delete(q.sorted, 0, q.head), 0
+	q.mu.Lock()
+	q.empty()
+	q.sorted, q.read = append(q.sorted, q.read...), q.read[:0]
+	err := q.err
+	q.mu.Unlock()
+	q.quotas.poll()
+	slices.SortStableFunc(q.sorted, func(a, b observation) int { return cmp.Compare(a.time, b.time) })
+	return err
+}

@@ -1,0 +1,265 @@
+package scheduler
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// maxThreads is where the tracker starts afresh. It hears of exits, so only losses let threads pile up.
+const maxThreads = 1 << 18
+
+// A tracker joins observations, which come in time order, into changes of state.
+type tracker struct {
+	sink      model.Sink
+	reasons   kernelReasons
+	quotas    *quotas
+	snapshots *snapshots
+	// seesWakeups says that the tracepoints are open.
+	seesWakeups bool
+
+	// threads are the followed ones. byHostTid has those that have been switched out, and so can be woken.
+	threads, byHostTid map[int32]*thread
+	cpus               map[int32]*cpu
+
+	record model.Record
+	change model.StateChange
+	delays []model.Delay
+}
+
+// state is what a thread was last seen to do.
+type state uint8
+
+const (
+	unseen state = iota
+	running
+	blocked
+	runnable
+)
+
+type thread struct {
+	pid, tid, hostTid int32
+	state             state
+	// since is when it was switched out.
+	since uint64
+	// queues are the CPUs that it has been assigned to since then, starting with the one that it left.
+	queues []assignment
+	// wake is passed on when the thread runs, as its two halves come in either order.
+	wake wake
+}
+
+type wake struct {
+	// time is 0 if there has been none.
+	time  uint64
+	waker model.Task
+	// early says that it came before the thread was off its CPU. It may have been for a wait that never began.
+	early bool
+	// snapshot is of the thread snapshotTid.
+	snapshot    *snapshot
+	snapshotTid int32
+}
+
+func newTracker(events *eventSet, reasons kernelReasons, quotas *quotas, snapshots *snapshots) *tracker {
+	return &tracker{
+		reasons: reasons, quotas: quotas, snapshots: snapshots, seesWakeups: events.tracepoints != nil,
+		threads: map[int32]*thread{}, byHostTid: map[int32]*thread{}, cpus: map[int32]*cpu{},
+	}
+}
+
+// announce names the threads that are followed from the start, as one may run for long before its first switch.
+func (t *tracker) announce(tids []int, now uint64) error {
+	for _, tid := range tids {
+		if err := t.emit(model.StateChange{Kind: model.Watched, Time: now, Tid: tid}, nil); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// emit passes a change on, and is done with its snapshot, which may be nil.
+func (t *tracker) emit(change model.StateChange, snapshot *snapshot) error {
+	defer t.snapshots.put(snapshot)
+	t.change = change
+	t.record = model.Record{Time: change.Time, Change: &t.change}
+	if snapshot != nil && len(snapshot.sample.Registers) > 0 {
+		t.record.Sample = &snapshot.sample
+	}
+	return t.sink.Record(&t.record)
+}
+
+func (th *thread) change(kind model.ChangeKind, time uint64) model.StateChange {
+	return model.StateChange{Kind: kind, Time: time, Pid: int(th.pid), Tid: int(th.tid)}
+}
+
+func (t *tracker) take(seen *observation) error {
+	switch seen.kind {
+	case lost:
+		return t.lose(seen.time, seen.until)
+	case handover:
+		t.cpu(seen.cpu).handOver(seen)
+	case migration:
+		if th := t.byHostTid[seen.subject]; th != nil {
+			th.assign(seen.time, seen.destination)
+		}
+	case waking, wakerSample:
+		t.noteWake(seen)
+	case stopSample:
+		c := t.cpu(seen.cpu)
+		t.snapshots.put(c.stop.snapshot)
+		c.stop = *seen
+	default:
+		return t.takeOwn(seen)
+	}
+	return nil
+}
+
+// takeOwn takes what a followed thread does itself.
+func (t *tracker) takeOwn(seen *observation) error {
+	if seen.tid <= 0 { // idle, reaped, or outside our PID namespace
+		return nil
+	}
+	th := t.threads[seen.tid]
+	if th == nil {
+		if len(t.threads) == maxThreads {
+			t.forgetThreads()
+		}
+		th = &thread{tid: seen.tid}
+		t.threads[seen.tid] = th
+	}
+	th.pid = seen.pid
+	switch seen.kind {
+	case switchedIn:
+		return t.switchIn(th, seen.time)
+	case switchedOut:
+		return t.switchOut(th, seen)
+	case exited:
+		t.dropWake(th)
+		delete(t.threads, th.tid)
+		delete(t.byHostTid, th.hostTid)
+		return t.emit(th.change(model.Gone, seen.time), nil)
+	default:
+		return t.emit(th.change(model.Sampled, seen.time), seen.snapshot)
+	}
+}
+
+func (t *tracker) switchOut(th *thread, seen *observation) error {
+	if th.state == blocked || th.state == runnable {
+		if seen.time-th.since < commitMargin {
+			return nil // a thread that was born as we attached can have its events twice
+		}
+		t.dropWake(th)
+	}
+	c := t.cpu(seen.cpu)
+	if c.left.tid == th.tid {
+		th.hostTid, t.byHostTid[c.left.hostTid] = c.left.hostTid, th
+	}
+	var stop *snapshot
+	if c.stop.tid == th.tid {
+		stop, c.stop = c.stop.snapshot, observation{}
+	}
+	th.since, th.queues = seen.time, append(th.queues[:0], assignment{seen.time, seen.cpu})
+	if seen.preempted {
+		th.state = runnable
+		t.dropWake(th)
+		return t.emit(th.change(model.Preempted, seen.time), stop)
+	}
+	th.state = blocked
+	change := th.change(model.Blocked, seen.time)
+	if stop != nil {
+		change.Reason = t.reasons.of(stop.callchain)
+	}
+	return t.emit(change, stop)
+}
+
+func (t *tracker) switchIn(th *thread, now uint64) error {
+	if th.state == running {
+		return t.emit(th.change(model.Ran, now), nil)
+	}
+	if err := t.passWake(th); err != nil {
+		return err
+	}
+	change := th.change(model.Ran, now)
+	quotas := t.quotas.of(int(th.pid), now)
+	if th.state == runnable {
+		change.Delays = t.divideWait(th, quotas, now)
+	}
+	th.state = running
+	return t.emit(change, nil)
+}
+
+// noteWake takes either half of a wake-up.
+func (t *tracker) noteWake(seen *observation) {
+	th := t.byHostTid[seen.subject]
+	// Some kernels also sample a waker that we do not follow, for the sake of the thread that it wakes.
+	if th == nil || seen.kind == wakerSample && t.threads[seen.tid] == nil {
+		t.snapshots.put(seen.snapshot)
+		return
+	}
+	if seen.kind == wakerSample {
+		t.snapshots.put(th.wake.snapshot)
+		th.wake.snapshot, th.wake.snapshotTid = seen.snapshot, seen.tid
+		return
+	}
+	th.wake.time, th.wake.early, th.wake.waker = seen.time, th.state == running, model.Interrupt
+	if !seen.inInterrupt {
+		th.wake.waker = t.cpu(seen.cpu).running(seen)
+	}
+}
+
+// passWake makes a blocked thread runnable, if its wake-up was seen.
+func (t *tracker) passWake(th *thread) error {
+	wake := th.wake
+	if th.state != blocked || wake.time == 0 {
+		t.dropWake(th)
+		return nil
+	}
+	th.state, th.since = runnable, max(th.since, wake.time)
+	change := th.change(model.Woken, th.since)
+	change.Waker = wake.waker
+	if wake.waker.Tid != int(wake.snapshotTid) {
+		t.dropWake(th)
+		return t.emit(change, nil)
+	}
+	th.wake.snapshot = nil
+	t.dropWake(th)
+	return t.emit(change, wake.snapshot)
+}
+
+func (t *tracker) dropWake(th *thread) {
+	t.snapshots.put(th.wake.snapshot)
+	th.wake = wake{}
+}
+
+// flush passes on the wake-ups of the threads that have yet to run when tracing ends.
+func (t *tracker) flush() error {
+	byTid := func(a, b *thread) int { return cmp.Compare(a.tid, b.tid) }
+	for _, th := range slices.SortedFunc(maps.Values(t.threads), byTid) {
+		if th.wake.early {
+			continue
+		}
+		if err := t.passWake(th); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (t *tracker) lose(from, until uint64) error {
+	for _, th := range t.threads {
+		th.state = unseen
+	}
+	for _, c := range t.cpus {
+		c.forget(until)
+	}
+	return t.emit(model.StateChange{Kind: model.ChangesLost, Time: from, Until: until}, nil)
+}
+
+func (t *tracker) forgetThreads() {
+	for _, th := range t.threads {
+		t.dropWake(th)
+	}
+	clear(t.threads)
+	clear(t.byHostTid)
+}

@@ -1,0 +1,155 @@
+package scheduler
+
+import (
+	"encoding/binary"
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// transcript is the sink that spells the changes of thread 1.
+type transcript struct {
+	model.Sink
+	lines []string
+}
+
+func (s *transcript) Record(record *model.Record) error {
+	c := record.Change
+	line := fmt.Sprint([]string{"", "watched", "ran", "sampled", "preempted", "blocked", "woken", "gone", "lost"}[c.Kind], " ", c.Time)
+	if c.Kind == model.Woken {
+		line += fmt.Sprintf(" by %s/%d", c.Waker.Comm, c.Waker.Tid)
+	}
+	for _, delay := range c.Delays {
+		line += fmt.Sprintf(" %d:%s%s", int64(delay.Duration), delay.Quota, delay.Rival.Comm)
+	}
+	if record.Sample != nil {
+		line += " at " + string(record.Sample.Stack)
+	}
+	if c.Tid <= 1 {
+		s.lines = append(s.lines, line)
+	}
+	return nil
+}
+
+// In these tests a thread's id on the host is 100 more than its own, as inside a PID namespace.
+func hostID(tid int32) int32 {
+	if tid == 0 {
+		return 0
+	}
+	return tid + 100
+}
+
+func by(kind kind, time uint64, cpu, tid int32) observation {
+	return observation{kind: kind, time: time, cpu: cpu, pid: tid, tid: tid, hostTid: hostID(tid)}
+}
+
+func passes(time uint64, cpu, from, to int32) observation {
+	seen := by(handover, time, cpu, from)
+	seen.subject = hostID(to)
+	copy(seen.comm[:], fmt.Sprint("t", from))
+	copy(seen.nextComm[:], fmt.Sprint("t", to))
+	return seen
+}
+
+func about(seen observation, change func(*observation)) observation {
+	seen.subject = hostID(1)
+	change(&seen)
+	return seen
+}
+
+func at(place string) func(*observation) {
+	return func(seen *observation) {
+		seen.snapshot = &snapshot{sample: model.Sample{Registers: []byte{0}, Stack: []byte(place)}}
+	}
+}
+
+func TestObservationsAreJoinedIntoChanges(t *testing.T) {
+	plain := func(*observation) {}
+	blocks := []observation{
+		passes(1, 1, 0, 2), by(switchedIn, 1, 1, 2), passes(9, 0, 1, 0), about(by(stopSample, 9, 0, 1), at("lock")),
+		by(switchedOut, 10, 0, 1),
+	}
+	runs := []observation{passes(59, 0, 0, 1), by(switchedIn, 60, 0, 1)}
+	for _, c := range []struct {
+		name    string
+		between []observation
+		want    string
+	}{
+		{"no wake-up", nil, "ran 60"},
+		{"the waker's stack first", []observation{about(by(wakerSample, 49, 1, 2), at("unlock")), about(by(waking, 50, 1, 2), plain)},
+			"woken 50 by t2/2 at unlock; ran 60 10:[idle]"},
+		{"the waker's stack last", []observation{about(by(waking, 50, 1, 2), plain), about(by(wakerSample, 51, 1, 2), at("unlock"))},
+			"woken 50 by t2/2 at unlock; ran 60 10:[idle]"},
+		{"a stranger's stack is not shown", []observation{
+			passes(20, 1, 2, 3), about(by(waking, 50, 1, 3), plain), about(by(wakerSample, 51, 1, 3), at("secret")),
+		}, "woken 50 by t3/3; ran 60 10:[idle]"},
+		{"an interrupt", []observation{about(by(waking, 50, 1, 2), func(seen *observation) { seen.inInterrupt = true })},
+			"woken 50 by [interrupt]/0; ran 60 10:[idle]"},
+		{"rivals on the CPUs that it was queued on", []observation{
+			about(by(waking, 20, 1, 2), plain), about(by(migration, 20, 1, 2), func(seen *observation) { seen.destination = 1 }),
+			passes(30, 1, 2, 3), about(by(migration, 55, 0, 0), plain),
+		}, "woken 20 by t2/2; ran 60 10:t2 25:t3 5:[idle]"},
+		{"a loss", []observation{about(by(waking, 20, 1, 2), plain), {kind: lost, time: 30, until: 40}}, "lost 30; ran 60"},
+	} {
+		sink := new(transcript)
+		quotas := &quotas{byPid: map[int]lookup{1: {time: 1}, 2: {time: 1}}}
+		tracker := newTracker(&eventSet{tracepoints: new(tracepoints)}, nil, quotas, new(snapshots))
+		tracker.sink = sink
+		for _, part := range [][]observation{blocks, c.between, runs} {
+			for _, seen := range part {
+				if err := tracker.take(&seen); err != nil {
+					t.Fatal(err)
+				}
+			}
+		}
+		if got, want := strings.Join(sink.lines, "; "), "blocked 10 at lock; "+c.want; got != want {
+			t.Errorf("%s:\ngot  %s\nwant %s", c.name, got, want)
+		}
+	}
+}
+
+func TestAQuotaIsBlamedOnlyForTheWaitsThatItsReleaseEnds(t *testing.T) {
+	q := quota{releases: []release{{after: 100, before: 105, length: 80}, {after: 200, before: 205, length: 160}}}
+	for _, c := range []struct {
+		from, until uint64
+		want        time.Duration
+	}{
+		{22, 102, 80}, {10, 130, 80}, {50, 102, 52}, {122, 260, 83}, {20, 203, 183},
+		{10, 99, 0}, {103, 104, 0}, {106, 190, 0},
+	} {
+		if got := q.heldBack(c.from, c.until); got != c.want {
+			t.Errorf("from %d until %d: %d, want %d", c.from, c.until, got, c.want)
+		}
+	}
+}
+
+func TestTheOutermostKnownFrameGivesTheReason(t *testing.T) {
+	const kallsyms = `0100 T handle_mm_fault
+0100 t an_alias
+0200 t pipe_read.isra.0
+0300 T schedule
+0400 T io_schedule
+0500 T __pfx_next
+0900 t tcp_recvmsg	[module]
+0800 t unordered	[module]
+`
+	reasons := parseReasons(strings.NewReader(kallsyms))
+	for want, frames := range map[model.WaitReason][]uint64{
+		model.OnPageFault: {0x310, 0x410, 0x110}, model.OnPipe: {0x310, 0x300}, model.OnDisk: {0x310, 0x410, 0x510},
+		"": {0x310, 0x910, 0x50},
+	} {
+		var callchain []byte
+		for _, address := range frames {
+			callchain = binary.NativeEndian.AppendUint64(callchain, address)
+		}
+		if got := reasons.of(callchain); got != want {
+			t.Errorf("%#x: %q, want %q", frames, got, want)
+		}
+	}
+	if hidden := parseReasons(strings.NewReader("0000 T do_futex\n0000 T next\n")); len(hidden) > 0 {
+		t.Errorf("hidden addresses gave %v", hidden)
+	}
+}
