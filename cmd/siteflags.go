@@ -39,6 +39,7 @@ func (f *siteFlags) bindFinding(c *cobra.Command) {
 }
 
 func (f *siteFlags) bindValues(c *cobra.Command) {
+	f.bindSpans(c)
 	flags := c.Flags()
 	flags.StringArrayVar(&f.spec.Values.Args, "arg", nil, "read a value: a source expression, or `NAME=EXPR:TYPE`, with @SITE for one site; repeatable")
 	flags.StringVar(&f.spec.Values.Filter, "filter", "", "keep only hits for which `EXPR` holds")

@@ -48,6 +48,7 @@ type Call struct {
 	// Returned says that the call was seen to return. Only then does it have a Duration and Results.
 	// Otherwise Reason says why not: "untimed" after a tail call, "unwound" after an exception or a panic,
 	// "no_return" if it was still running at the end, or "too_deep", "events_lost", "forgotten" or "exec".
+	// A span that started again without reaching its end has "no_end".
 	Returned bool
 	Reason   string
 	// Duration includes a microsecond or so of the probes' own. Inflated says that it includes much more,

@@ -22,6 +22,10 @@ type Spec struct {
 	Binary string
 	// Sites are functions, patterns or source lines, such as "main.handle", "parse_*" or "app.c:42".
 	Sites []string
+	// Key pairs the ends of the spans among the Sites, such as "enqueue..finish", as for --key.
+	Key string
+	// Within keeps only what happens inside the calls of a site, as for --within.
+	Within string
 	// DebugDirs are further places to look for debug files, as for --debug-dir.
 	DebugDirs []string
 
@@ -105,6 +109,8 @@ func (s Spec) forDriver() run.Spec {
 	spec := run.Spec{
 		Operands:  append([]string{s.Binary}, s.Sites...),
 		DebugDirs: s.DebugDirs,
+		Key:       s.Key,
+		Within:    s.Within,
 		Scope:     s.scope(),
 		Values: compile.Request{
 			Args: s.Args, Auto: len(s.Args) == 0 && !s.NoArgs,

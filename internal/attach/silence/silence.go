@@ -46,13 +46,13 @@ func (e Evidence) Explain() string {
 		}
 	}
 	unreached := "none of the probes was reached"
-	if len(e.Layout.Table.Funcs) == 1 {
+	if len(e.Layout.Table.ShownFuncs()) == 1 {
 		unreached = "no probe on " + e.Layout.Probes[0].Site.Name + " was reached"
 	}
 	if e.Scope.NoChildren && len(e.Scope.Tids) == 0 {
 		return "No hits: " + unreached + " in the process itself while tracing. Its children were left out, by --no-children."
 	}
-	return "No hits: " + unreached + " while tracing." + unseenCalls(e.Layout.Probes, len(e.Layout.Table.Funcs))
+	return "No hits: " + unreached + " while tracing." + unseenCalls(e.Layout.Probes, len(e.Layout.Table.ShownFuncs()))
 }
 
 // whyUnrecorded is for probes that fired, or may have.

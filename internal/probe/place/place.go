@@ -78,6 +78,10 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 	if err := checkTiedValues(opts.Values, sites); err != nil {
 		return nil, err
 	}
+	// Spans are made of points, and other points may show what happens inside them.
+	if slices.ContainsFunc(sites, func(site target.Site) bool { return site.Span != nil && !site.Hidden }) {
+		opts.CallsOnly = false
+	}
 	placer := NewPlacer(opts)
 	p := &Placement{}
 	placer.hasEntry = slices.ContainsFunc(sites, func(site target.Site) bool {

@@ -65,8 +65,16 @@ func (r *resolver) span(file *File, text string, cut int) error {
 		return fmt.Errorf("the start of %s: %w", text, err)
 	}
 	ends, err := r.apart([]*File{starts[0].File}, second, (*resolver).single)
+	if start := starts[0]; err != nil && start.Kind == USDT && !strings.Contains(second, ":") {
+		// The second of two USDT probes need not repeat its provider.
+		ends, err = r.apart([]*File{start.File}, "usdt:"+start.USDT.Provider+":"+second, (*resolver).single)
+	}
 	if err != nil {
 		return fmt.Errorf("the end of %s: %w", text, err)
+	}
+	if isSilentPythonEntry(starts[0]) {
+		r.notes.addf("Python 3.11 reaches function__entry only while usdt:python:line is probed too, " +
+			"which costs a trap a line and is known to crash 3.11.0.")
 	}
 	span := &Span{Name: text, File: starts[0].File, EndsAtReturn: ends[0].Return, InFunction: inFunction(starts, ends)}
 	if slices.ContainsFunc(r.sites, func(site Site) bool { return site.Span != nil && *site.Span == *span }) {
@@ -79,6 +87,17 @@ func (r *resolver) span(file *File, text string, cut int) error {
 		r.sites = append(r.sites, site)
 	}
 	return nil
+}
+
+// isSilentPythonEntry reports the probe on the entries of Python functions in CPython 3.11, which is the only
+// version that has both Py_Version and a probe on lines.
+func isSilentPythonEntry(site Site) bool {
+	if site.Name != "usdt:python:function__entry" {
+		return false
+	}
+	_, hasVersion := site.File.Variable("Py_Version")
+	_, noLines := site.File.ListUSDT([]string{"python:line"})
+	return hasVersion && noLines == nil
 }
 
 // inFunction reports whether the same functions hold both ends of a span, and a call of theirs can run from one to

@@ -27,7 +27,7 @@ const (
 // Measure times an empty function of the built-in program under the kind of probes that most of these are.
 // It returns 0 if they time no calls.
 func Measure(ctx context.Context, tfs *tracefs.FS, like []place.Probe) (cost time.Duration, err error) {
-	if !slices.ContainsFunc(like, func(p place.Probe) bool { return p.Role == model.RoleEntry }) {
+	if !slices.ContainsFunc(like, func(p place.Probe) bool { return startsTimedCall(&p) }) {
 		return 0, nil
 	}
 	program, err := sample.New()
@@ -67,14 +67,19 @@ func Measure(ctx context.Context, tfs *tracefs.FS, like []place.Probe) (cost tim
 	return measured[sampleCalls/2], nil
 }
 
+func startsTimedCall(p *place.Probe) bool {
+	return !p.Site.Hidden && (p.Role == model.RoleEntry || p.IsSpanEnd() && !p.Site.EndsSpan)
+}
+
 // imitate places probes in the program that cost what most of the given ones do.
 func imitate(program *sample.Program, like []place.Probe) (function string, probes []place.Probe, err error) {
 	var entries, emulated, kernelReturns int
 	for i := range like {
 		switch p := &like[i]; {
+		case p.Site.Hidden:
 		case p.KernelReturn:
 			kernelReturns++
-		case p.Role == model.RoleEntry:
+		case startsTimedCall(p):
 			entries++
 			if p.Emulated {
 				emulated++
