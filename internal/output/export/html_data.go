@@ -5,6 +5,7 @@ import (
 	_ "embed" // the page's parts
 	"encoding/json"
 	"fmt"
+	"iter"
 	"math/bits"
 	"slices"
 	"strings"
@@ -40,6 +41,7 @@ type pageRun struct {
 	SlowestEach int           `json:"slowestEach"`
 	SpanLength  uint64        `json:"spanLength"`
 	Spans       []pageSpan    `json:"spans"`
+	Heap        *pageHeap     `json:"heap,omitempty"`
 }
 
 type pageFunc struct {
@@ -91,27 +93,38 @@ func writeJSON[T pageRun | pageFunc | pageFrame](r *run, v T, after string) erro
 	return r.write(append(encoded, after...))
 }
 
-// finish writes the data a piece at a time, as a copy of it all would double the memory.
-// Each list ends in a null, which spares its elements from knowing whether they are the last.
 func (p *page) finish(end closing) error {
+	byFunc := func(a, b *aggregate.Row[slowCall]) int { return cmp.Compare(a.Func, b.Func) }
+	funcs := func(yield func(pageFunc) bool) {
+		for _, row := range slices.SortedFunc(slices.Values(p.funcs.Rows()), byFunc) {
+			if !yield(p.funcData(row)) {
+				return
+			}
+		}
+	}
+	return writePage(p.run, p.runData(end), funcs, p.paths.tree)
+}
+
+// writePage writes the data a piece at a time, as a copy of it all would double the memory.
+// Each list ends in a null, which spares its elements from knowing whether they are the last.
+func writePage(r *run, data pageRun, funcs iter.Seq[pageFunc], tree *aggregate.Tree) error {
 	markup := strings.NewReplacer("/*style*/", pageStyle, "/*script*/", flameScript+pageScript).Replace(pageMarkup)
 	beforeData, afterData, _ := strings.Cut(markup, "/*data*/")
-	w, tree := p.run.w, p.paths.tree
+	w := r.w
 
 	w.WriteString(beforeData + `{"run":`)
-	if err := writeJSON(p.run, p.runData(end), ",\n"); err != nil {
+	if err := writeJSON(r, data, ",\n"); err != nil {
 		return err
 	}
 	w.WriteString(`"funcs":[`)
-	byFunc := func(a, b *aggregate.Row[slowCall]) int { return cmp.Compare(a.Func, b.Func) }
-	for _, row := range slices.SortedFunc(slices.Values(p.funcs.Rows()), byFunc) {
-		if err := writeJSON(p.run, p.funcData(row), ",\n"); err != nil {
+	for fn := range funcs {
+		if err := writeJSON(r, fn, ",\n"); err != nil {
 			return err
 		}
 	}
 	w.WriteString(`null],"frames":[`)
 	for _, label := range tree.Labels() {
-		if err := writeJSON(p.run, pageFrame(label), ","); err != nil {
+		if err := writeJSON(r, pageFrame(label), ","); err != nil {
 			return err
 		}
 	}
@@ -128,20 +141,23 @@ func (p *page) finish(end closing) error {
 	return nil
 }
 
+// pageData returns what every page has.
+func (r *run) pageData(end closing) pageRun {
+	return pageRun{
+		Title:     text.Escape(r.options.Title),
+		Started:   r.options.Started,
+		Elapsed:   end.totals.Elapsed(),
+		ProbeCost: r.options.ProbeCost,
+		Lost:      end.lost(),
+		Gaps:      end.totals.UnsizedGaps,
+		Warnings:  end.warnings,
+	}
+}
+
 func (p *page) runData(end closing) pageRun {
 	spans, spanLength := p.timeline.Spans(uint64(end.totals.Elapsed()))
-	data := pageRun{
-		Title:       text.Escape(p.run.options.Title),
-		Started:     p.run.options.Started,
-		Elapsed:     end.totals.Elapsed(),
-		ProbeCost:   p.run.options.ProbeCost,
-		Lost:        end.lost(),
-		Gaps:        end.totals.UnsizedGaps,
-		Warnings:    end.warnings,
-		Timed:       p.paths.tree.Totals().Timed,
-		SlowestEach: p.slowestEach,
-		SpanLength:  spanLength,
-	}
+	data := p.run.pageData(end)
+	data.Timed, data.SlowestEach, data.SpanLength = p.paths.tree.Totals().Timed, p.slowestEach, spanLength
 	if summed := p.paths.tree.Summed(); summed != nil {
 		data.Summed = text.Escape(summed.ValueName)
 	}

@@ -63,6 +63,10 @@ func sampleKinds(r *run, tree *aggregate.Tree, end closing) (all []sampleKind, m
 // writePprof writes a sample for each path.
 func writePprof(r *run, tree *aggregate.Tree, end closing) error {
 	kinds, main := sampleKinds(r, tree, end)
+	return writeProfile(r, tree, end, kinds, main)
+}
+
+func writeProfile(r *run, tree *aggregate.Tree, end closing, kinds []sampleKind, main sampleKind) error {
 	out := &profile.Profile{
 		DefaultSampleType: main.name,
 		DurationNanos:     int64(end.totals.Elapsed()),

@@ -83,7 +83,7 @@ function colour(name) {
   return `hsl(${10 + (hash >>> 8) % 40} 92% ${66 + (hash >>> 20) % 10}%)`;
 }
 
-function showFlame(root, traced, { timed, summed }) {
+function showFlame(root, traced, { timed, summed, heap }) {
   const rowHeight = 24, minLabelWidth = 28, flame = byId("flame"), nodes = new WeakMap();
   const weights = [summed && "sum", timed && "time", "count"].filter(Boolean);
   let focus = root, weight = weights[0];
@@ -92,6 +92,10 @@ function showFlame(root, traced, { timed, summed }) {
 
   function describe(node) {
     const share = percent(node[weight], root[weight]);
+    if (heap) {
+      const held = `${counted(node.sum, "byte")} in ${counted(node.count, "block")} (${share})`;
+      return [`${caption(node)}: ${held}`, source(node)].filter(Boolean).join(" · ");
+    }
     const exact = node.count - node.approximate;
     const counts = [(exact || !node.approximate) && counted(exact, "event"), node.approximate && counted(node.approximate, "approximate hit")];
     const figures = { sum: `${summed} ${number(node.exactSum)}`, time: duration(node.time), count: counts.filter(Boolean).join(" and ") };

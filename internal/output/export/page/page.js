@@ -7,6 +7,10 @@ function pairs(list, entries) {
   return list;
 }
 
+function heapTiles(run, lost) {
+  return [["Allocations", number(run.heap.allocations)], ["Run time", duration(run.elapsed)], ["Lost events", lost, lost !== "0"]];
+}
+
 function showHeader(run, funcs) {
   const sum = (key) => funcs.reduce((total, f) => total + f[key], 0);
   const paths = [...new Set(funcs.map((f) => f.path).filter(Boolean))];
@@ -18,7 +22,7 @@ function showHeader(run, funcs) {
 
   const paired = sum("calls") + sum("untimed") + sum("unfinished") > 0;
   const lost = !run.unsizedGaps ? number(run.lost) : run.lost ? `over ${number(run.lost)}` : "unknown";
-  pairs(byId("tiles"), [
+  pairs(byId("tiles"), run.heap ? heapTiles(run, lost) : [
     paired && ["Calls", number(sum("calls") + sum("untimed"))],
     (!paired || sum("hits") > 0) && ["Hits", number(sum("hits"))],
     sum("approximate") > 0 && ["Approximate hits", number(sum("approximate")), true],
@@ -131,11 +135,23 @@ function showSlowest(run, funcs) {
   draw();
 }
 
+// A heap has only the flame graph.
+function showHeap(run, root, frames) {
+  const [heading, note] = [byId("graph").querySelector("h2"), byId("matched").parentNode.firstChild];
+  heading.textContent = run.heap.total;
+  note.textContent = "Callers are above callees. Click a frame to zoom in; Esc zooms out. ";
+  for (const id of ["activity", "functions", "slowest"]) byId(id).hidden = true;
+  showFlame(root, new Set(frames.map((frame) => frame.name)), run);
+  byId("by-sum").textContent = "Bytes";
+  byId("by-count").textContent = "Blocks";
+}
+
 function showPage() {
   const { run, ...lists } = JSON.parse(byId("data").textContent);
   const [funcs, frames, nodes] = [lists.funcs, lists.frames, lists.nodes].map((list) => list.slice(0, -1));
   funcs.sort((a, b) => b.total - a.total || events(b) - events(a));
   showHeader(run, funcs);
+  if (run.heap) return showHeap(run, buildTree(nodes, frames), frames);
   showTimeline(run);
   showFunctions(run, funcs);
   showSlowest(run, funcs);
