@@ -62,10 +62,8 @@ func (r *resolver) single(file *File, text string) error {
 		sites, err = r.line(file, s)
 	case s.form == formNamePlus:
 		sites, err = namePlus(file, s)
-	case s.isGlob():
-		sites, err = r.glob(file, s)
 	default:
-		sites, err = r.named(file, s, nil)
+		sites, err = r.functions(file, s)
 	}
 	if err != nil {
 		return err
