@@ -46,6 +46,7 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 	if err := v.export.check(c, &v.outFlags); err != nil {
 		return err
 	}
+	v.sites.spec.Min = v.view.selectedMin(v.export)
 	if v.export.format != "" {
 		return v.run(c, args, newLiveExport(c, args, v))
 	}

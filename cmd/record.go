@@ -60,6 +60,7 @@ func (r *recorder) start(c *cobra.Command, args []string) error {
 	case r.path == "-" && term.IsTerminal(int(os.Stdout.Fd())):
 		return usagef("a recording is binary, and stdout is a terminal; redirect it, or name a file")
 	}
+	r.sites.spec.Min = r.view.Min
 	return r.run(c, args, r)
 }
 

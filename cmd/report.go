@@ -134,6 +134,11 @@ func (f *reportFlags) narrow(table *model.Table) error {
 			return usagef("--within cannot narrow this file: %v", err)
 		}
 	}
+	least := f.view.selectedMin(f.export)
+	if least > 0 && !table.Calls {
+		return errors.New("--min needs durations, and these events do not pair up; record with --return")
+	}
+	table.Selection.Min = max(table.Selection.Min, least)
 	return nil
 }
 

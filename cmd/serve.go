@@ -34,7 +34,7 @@ func newServe() *cobra.Command {
 		Short: "Expose call counts and latencies to Prometheus",
 		Long: `Count and time calls in every process, and serve the totals at /metrics.
 When a binary is replaced the probes follow it, and the counters carry on.
-No argument or result is read unless --by, --sum or --hist names it.`,
+No argument or result is read unless --filter, --by, --sum or --hist names it.`,
 		GroupID: groupRun,
 		Example: `  uprobe serve ./app handle 'parse_*'
   uprobe serve libc write --by comm --hist count
@@ -47,6 +47,8 @@ No argument or result is read unless --by, --sum or --hist names it.`,
 	flags := c.Flags()
 	flags.StringVar(&f.listen, "listen", defaultListen, "serve at `HOST:PORT`")
 	f.sites.bindTailCalls(c)
+	flags.StringVar(&f.sites.spec.Values.Filter, "filter", "", "count only the calls for which `EXPR` holds")
+	flags.Var((*positiveDuration)(&f.sites.spec.Min), "min", "count only the calls that last at least `DURATION`")
 	flags.BoolVar(&f.countOnly, "count-only", false, "count calls without timing them, which costs less")
 	flags.BoolVar(&f.sched, "sched", false, "also measure waits for a CPU, by cgroup")
 	flags.BoolVar(&f.xdp, "xdp", false, "also count XDP redirects, exceptions and drops")
@@ -101,6 +103,8 @@ func (f *serveFlags) configure(c *cobra.Command, operands []string) (cfg serve.C
 		return cfg, usagef("serve runs no command; it counts in every process")
 	case len(operands) == 0 && f.sites.spec.TargetsFile == "" && !f.sched && !f.xdp:
 		return cfg, usagef("there is nothing to serve; name a binary and a function, or pass --targets, --sched or --xdp")
+	case f.countOnly && (f.sites.spec.TestsDurations() || f.sites.spec.Values.FiltersResults()):
+		return cfg, usagef("--count-only sees no returns, so it cannot choose calls by duration or result; leave it out")
 	case cfg.MaxFunctions < 1 || cfg.MaxCgroups < 1:
 		return cfg, usagef("--max-functions and --max-cgroups must be at least 1")
 	case cfg.MaxKeys < 1:
@@ -110,6 +114,9 @@ func (f *serveFlags) configure(c *cobra.Command, operands []string) (cfg serve.C
 	}
 	if _, err := serve.KeyLabels(cfg.Grouping.By); err != nil {
 		return cfg, usageError{err}
+	}
+	if err := f.sites.spec.Values.Check(); err != nil {
+		return cfg, asUsage(err)
 	}
 	if cfg.Binaries, err = target.Binaries(operands, f.sites.spec.TargetOptions(host.This())); err != nil {
 		return cfg, asUsage(err)

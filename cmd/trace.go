@@ -15,6 +15,7 @@ table of libc functions describes them.`,
 		Example: `  uprobe trace bash readline --return --ret cstring
   uprobe trace libc getenv --return -- ls
   uprobe trace ./app work --arg n=arg1:s64 --filter 'n > 5' -- ./app
+  uprobe trace ./app handle --min 10ms --stack --time wall -p 1234
   uprobe trace ./app app.c:42 --arg sum -p 1234`,
 	}
 	v := newLiveView(c, view.Trace)

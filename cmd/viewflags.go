@@ -30,7 +30,7 @@ var viewsOfFlag = []struct {
 	{"hist", []view.Kind{view.Count}},
 	{"top", []view.Kind{view.Count, view.Latency}},
 	{"depth", []view.Kind{view.Graph}},
-	{"min", []view.Kind{view.Graph}},
+	{"min", reportViews},
 	{"caller", []view.Kind{view.Trace, view.Latency, view.Graph}},
 	{"stack", []view.Kind{view.Trace, view.Latency, view.Graph}},
 }
@@ -45,7 +45,7 @@ func (f *viewFlags) bind(c *cobra.Command, kinds ...view.Kind) {
 	all.StringVar(&f.Hist, "hist", "", "draw a histogram of the integer `EXPR` for each row")
 	all.IntVar(&f.Top, "top", 0, "show only the first `N` rows")
 	all.IntVar(&f.Depth, "depth", 0, "show only `N` levels of calls")
-	all.DurationVar(&f.Min, "min", 0, "hide calls shorter than `DURATION`")
+	all.DurationVar(&f.Min, "min", 0, "keep only the calls that last at least `DURATION`, such as 10ms")
 	all.BoolVar(&f.Caller, "caller", false, "name the calling function")
 	all.BoolVar(&f.Stack, "stack", false, "show the chain of callers")
 	for _, flag := range viewsOfFlag {
@@ -78,6 +78,14 @@ func (f *viewFlags) check(c *cobra.Command) error {
 		return usagef("--min cannot be negative")
 	}
 	return nil
+}
+
+// selectedMin returns --min as it selects calls for any output. A graph only hides the shorter ones, so that its totals cover them.
+func (f *viewFlags) selectedMin(export exportFlags) time.Duration {
+	if f.Kind == view.Graph && export.format == "" {
+		return 0
+	}
+	return f.Min
 }
 
 // options returns the view's options for an output.

@@ -19,6 +19,8 @@ type sink struct {
 	// grouper is nil unless there is a grouping.
 	grouping aggregate.Grouping
 	grouper  *grouper
+	// countsLate says that a call is counted as it ends, since only then is it known to pass the filters.
+	countsLate bool
 	// unreadable is how many unreadable records the metrics have been told of.
 	unreadable uint64
 	// records counts the hits, also those that failed the filter. Other goroutines read it.
@@ -40,6 +42,7 @@ func (s *sink) Needs() model.Needs {
 
 func (s *sink) Begin(table *model.Table, progress pipeline.Progress) (err error) {
 	s.byProbe, s.progress = s.metrics.seriesByProbe(table), progress
+	s.countsLate = table.DropsCalls()
 	if !s.grouping.IsZero() {
 		s.grouper, err = newGrouper(s.metrics, table, s.grouping)
 	}
@@ -48,7 +51,9 @@ func (s *sink) Begin(table *model.Table, progress pipeline.Progress) (err error)
 
 // Start implements [calls.Starter].
 func (s *sink) Start(call *calls.Call) error {
-	s.byProbe[call.Entry.ProbeID].hits.Inc()
+	if !s.countsLate {
+		s.byProbe[call.Entry.ProbeID].hits.Inc()
+	}
 	return nil
 }
 
@@ -69,6 +74,9 @@ func (s *sink) Call(call *calls.Call) error {
 		s.grouper.addCall(call)
 	}
 	series := &s.byProbe[call.Entry.ProbeID]
+	if s.countsLate {
+		series.hits.Inc()
+	}
 	switch {
 	case call.Outcome.Unfinished():
 		s.metrics.unfinished[call.Outcome].Inc()

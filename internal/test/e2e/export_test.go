@@ -169,7 +169,7 @@ func TestExportWritesThroughALink(t *testing.T) {
 
 func TestExportRefusesWhatItWouldIgnore(t *testing.T) {
 	input := fileWith(t, savedTrace(t))
-	for _, flags := range [][]string{{"svg"}, {""}, {"csv", "--json"}, {"csv", "--view", "count"}, {"html", "--min", "1ms"}} {
+	for _, flags := range [][]string{{"svg"}, {""}, {"csv", "--json"}, {"csv", "--view", "count"}, {"html", "--depth", "1"}} {
 		wantFailure(t, testkit.Uprobe(t, append([]string{"report", input, "--format"}, flags...)...), 2, "format")
 	}
 	wantFailure(t, testkit.Uprobe(t, "report", input, "--format", "folded", "--stack"), 1, "no stacks")
