@@ -7,13 +7,18 @@ type Latency[D any] struct {
 	Durations Histogram[time.Duration]
 	// Slowest starts with the slowest call. Of two that are equal, the earlier comes first.
 	Slowest []SlowCall[D]
+	// Unreturned is of the calls that have been counted, and open, unless nil, holds those that have yet to end.
+	Unreturned Unreturned
+	open       *Latency[D]
 	// keep is the query's Slowest.
 	keep int
 }
 
 // SlowCall is one of the slowest calls of a row.
 type SlowCall[D any] struct {
-	Duration    time.Duration
+	Duration time.Duration
+	// AtLeast says that the call has not returned, so that Duration is only how long it has lasted.
+	AtLeast     bool
 	Description D
 }
 
@@ -28,7 +33,7 @@ func (l *Latency[D]) insertSlow(duration time.Duration, keep int) *SlowCall[D] {
 		l.Slowest = append(l.Slowest, SlowCall[D]{})
 	}
 	i := len(l.Slowest) - 1
-	l.Slowest[i].Duration = duration
+	l.Slowest[i].Duration, l.Slowest[i].AtLeast = duration, false
 	for ; i > 0 && l.Slowest[i-1].Duration < duration; i-- {
 		l.Slowest[i-1], l.Slowest[i] = l.Slowest[i], l.Slowest[i-1]
 	}

@@ -32,6 +32,7 @@ func (t *Times) merge(other *Times) {
 
 func (l *Latency[D]) merge(other *Latency[D]) {
 	l.Durations.merge(&other.Durations)
+	l.Unreturned.merge(other.Unreturned)
 	for _, call := range other.Slowest {
 		if l.isSlow(call.Duration, l.keep) {
 			*l.insertSlow(call.Duration, l.keep) = call

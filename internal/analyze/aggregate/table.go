@@ -1,6 +1,7 @@
 package aggregate
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
@@ -150,8 +151,11 @@ func (t *Table[D]) AddHit(hit *model.Hit) *Row[D] {
 func (t *Table[D]) AddCall(call *calls.Call) *Row[D] {
 	row := t.rowOf(&call.Entry, call.Exit)
 	row.Counts.addCall(call)
-	t.measure(row, &call.Entry, call.Exit, call.Duration)
+	t.measure(row, &call.Entry, call.Exit, cmp.Or(call.Duration, call.Lasted))
 	if call.Outcome != calls.Returned {
+		if row.Latency != nil {
+			row.Latency.addUnreturned(call, t.query.Describe)
+		}
 		return row
 	}
 	row.Times.add(call)

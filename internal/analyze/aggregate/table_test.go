@@ -204,7 +204,7 @@ func (r *naiveRow) measures(slowest int) (counts Counts, times Times, slow []Slo
 		default:
 			counts.Returned++
 			times = Times{times.Total + call.Own, times.Self + call.Self, times.SelfAtMost || call.SelfAtMost}
-			slow = append(slow, SlowCall[uint64]{call.Duration, call.ID})
+			slow = append(slow, SlowCall[uint64]{Duration: call.Duration, Description: call.ID})
 		}
 	}
 	slices.SortStableFunc(slow, func(a, b SlowCall[uint64]) int { return int(b.Duration - a.Duration) })

@@ -21,7 +21,7 @@ func appendUnreturnedCall(dst []byte, c *calls.Call) []byte {
 	case c.Entry.Probe.Span != nil:
 		return text.AppendDuration(append(dst, ", no end after "...), c.Lasted)
 	}
-	return dst
+	return text.AppendDuration(append(dst, ", no end seen in "...), c.Lasted)
 }
 
 func appendAtLeast(dst []byte, c *calls.Call) []byte {

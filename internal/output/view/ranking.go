@@ -87,7 +87,11 @@ func (r *ranking) describe(into *shownCall, c *calls.Call) {
 	}
 	line = f.appendWhen(line, &c.Entry)
 	line = f.appendInvocation(line, &c.Entry)
-	line = f.appendResults(line, c.Exit)
+	if c.Outcome == calls.Returned {
+		line = f.appendResults(line, c.Exit)
+	} else {
+		line = appendUnreturnedCall(line, c)
+	}
 	*into = f.endLine(line, &c.Entry)
 }
 
@@ -149,6 +153,7 @@ func (r *ranking) advance(now uint64) error {
 	}
 	r.passed += (now - from) / interval
 	defer r.current.reset()
+	r.showOpenCalls(period{from, from + interval})
 	if r.whole == nil {
 		r.noteCaveats(r.current)
 	}
@@ -169,6 +174,7 @@ func (r *ranking) idle(now uint64) error {
 		return nil
 	}
 	r.lastDrawn = now
+	r.showOpenCalls(period{to: now})
 	return r.redraw(r.current, period{r.view.progress.Start(), now})
 }
 
@@ -181,6 +187,9 @@ func (r *ranking) close(now uint64) error {
 		r.current = r.whole
 	} else if err := r.advance(now); err != nil {
 		return err
+	}
+	if r.timed {
+		r.current.table.ClearOpen() // they have all been counted by now
 	}
 	r.noteCaveats(r.current)
 	totals := r.view.progress.Totals()

@@ -19,7 +19,7 @@ const (
 func (r *ranking) writeDetails(page *bytes.Buffer, t *tally, rows []rankedRow) {
 	detailed := r.firstOf(rows, detailedRows)
 	for _, row := range detailed {
-		if row.count() > 0 {
+		if row.hasDetails() {
 			r.writeRowDetails(page, t, row)
 		}
 	}
@@ -71,8 +71,12 @@ func (r *ranking) writeRowDetails(page *bytes.Buffer, t *tally, row rankedRow) {
 	r.writeRowHeading(page, t, row, remark)
 	writeBars(page, row.durations().Bars())
 	page.WriteString("  slowest:\n")
-	for _, call := range row.sums.Latency.Slowest {
-		fmt.Fprintf(page, "  %6s  %s", text.Duration(call.Duration), call.Description)
+	for _, call := range row.sums.Latency.AllSlowest() {
+		mark := ""
+		if call.AtLeast {
+			mark = ">"
+		}
+		fmt.Fprintf(page, " %7s  %s", mark+text.Duration(call.Duration), call.Description)
 	}
 }
 

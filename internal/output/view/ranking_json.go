@@ -60,6 +60,7 @@ func (r *ranking) appendLatencyJSON(dst []byte, row rankedRow) []byte {
 	dst = envelope.AppendIfKnown(dst, `,"total_ns":`, durations.Sum, anyTimed)
 	dst = envelope.AppendNumber(dst, `,"untimed":`, row.untimed())
 	dst = envelope.AppendNumber(dst, `,"unfinished":`, row.unfinished())
+	dst = appendRunningJSON(dst, row)
 	dst = appendInflatedCountJSON(dst, &row.sums.Counts)
 	cost := r.view.options.ProbeCost
 	dst = envelope.AppendIfKnown(dst, `,"probe_cost_ns":`, cost, cost > 0)
@@ -71,7 +72,7 @@ func (r *ranking) appendLatencyJSON(dst []byte, row rankedRow) []byte {
 		dst = append(dst, '}')
 	}
 	dst = append(dst, `],"slowest":[`...)
-	for _, call := range row.sums.Latency.Slowest {
+	for _, call := range row.sums.Latency.AllSlowest() {
 		dst = append(envelope.Separate(dst), call.Description...)
 	}
 	return append(dst, ']')

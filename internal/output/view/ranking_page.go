@@ -140,7 +140,7 @@ func (r *ranking) newSheet(t *tally, p period, l layout) (*sheet, error) {
 		s.heading = text.Escape(strings.Join(heading, ", ")) + "\n"
 	}
 	r.writeFooter(&s.footer, t, rest, l.advises)
-	if r.timed && slices.ContainsFunc(rows, func(row rankedRow) bool { return row.count() > 0 }) {
+	if r.timed && slices.ContainsFunc(rows, rankedRow.hasDetails) {
 		r.writeDetails(&s.details, t, rows)
 	}
 	if r.query.Hist != nil {

@@ -74,6 +74,9 @@ func (r *ranking) newGrid(t *tally, rows []rankedRow, p period) *grid {
 	r.addAmountColumns(columns, t)
 	columns.addCountIfAny("UNTIMED", rankedRow.untimed)
 	columns.addCountIfAny("UNFINISHED", rankedRow.unfinished)
+	if r.timed {
+		addRunningColumns(columns)
+	}
 	if !r.timed && r.view.options.Interval > 0 && p.length() > 0 {
 		columns.add(table.Right("PER SECOND"), func(row rankedRow) string {
 			rate := float64(row.count()) * float64(time.Second) / float64(p.length())

@@ -86,8 +86,8 @@ func (t *tally) rank(funcs []model.Func, spell func(aggregate.Key) string) []ran
 		t.ranked = append(t.ranked, rankedRow{sums: row, key: spell(row.Key)})
 	}
 	slices.SortStableFunc(t.ranked, func(a, b rankedRow) int {
-		if a.timed() && a.durations().Sum != b.durations().Sum {
-			return cmp.Compare(b.durations().Sum, a.durations().Sum)
+		if a.timed() && a.sums.Latency.KnownTime() != b.sums.Latency.KnownTime() {
+			return cmp.Compare(b.sums.Latency.KnownTime(), a.sums.Latency.KnownTime())
 		}
 		if order := b.sums.Sum.Compare(&a.sums.Sum); order != 0 {
 			return order
@@ -102,5 +102,9 @@ func (t *tally) rank(funcs []model.Func, spell func(aggregate.Key) string) []ran
 			strings.Compare(a.key, b.key),
 		)
 	})
+	isEmpty := func(row rankedRow) bool { return row.sums.Empty() }
+	if slices.ContainsFunc(t.ranked, isEmpty) {
+		return slices.DeleteFunc(slices.Clone(t.ranked), isEmpty)
+	}
 	return t.ranked
 }

@@ -75,6 +75,7 @@ func (o Options) Needs() model.Needs {
 	needs.Comms = needs.Comms || o.Kind != Count
 	needs.Pids = needs.Pids || o.Kind != Count && o.JSON
 	needs.Calls = o.Kind != Count
+	needs.Ages = needs.Calls
 	needs.LoneExits = o.Kind == Trace || o.Kind == Graph
 	needs.BareExits = o.Kind == Latency
 	needs.ProbeCost = o.Kind == Latency

@@ -83,7 +83,7 @@ func TestTraceOfCalls(t *testing.T) {
 10.000015 app[101] eval(n=9) = 90  20.0µs
 10.000010 app[100] eval(n=2) = 20  40.0µs
 10.000000 app[100] parse(n=1) = -2  1.42ms
-10.001500 app[101] parse(n=5)  unfinished
+10.001500 app[101] parse(n=5)  unfinished, no end seen in 2.50s
 10.000060 app[100] eval(n=4)  unfinished
 `)
 	same(t, summary.Lines[0], "4 calls in 2.50s, 2 unfinished, none lost")
@@ -235,12 +235,12 @@ app[100]
   1.42ms  } parse = -2
 app[101]
   20.0µs  eval(n=9) = 90
-          parse(n=5)  unfinished
+          parse(n=5)  unfinished, no end seen in 2.50s
 `+totals)
 	got, _ = show(t, Pairs("parse", "eval"), Options{Kind: Graph, Min: 30 * time.Microsecond}, program()[:9]...)
 	same(t, strings.SplitAfter(got, "-2\n")[0], "app[100]\n          parse(n=1) {\n  40.0µs    eval(n=2) = 20\n  1.42ms  } parse = -2\n")
 	got, _ = show(t, Pairs("parse", "eval"), Options{Kind: Graph, Depth: 1}, program()...)
-	same(t, got, "app[101]\n  20.0µs  eval(n=9) = 90\napp[100]\n  1.42ms  parse(n=1) = -2\napp[101]\n          parse(n=5)  unfinished\n"+totals)
+	same(t, got, "app[101]\n  20.0µs  eval(n=9) = 90\napp[100]\n  1.42ms  parse(n=1) = -2\napp[101]\n          parse(n=5)  unfinished, no end seen in 2.50s\n"+totals)
 	got, _ = show(t, Pairs("parse", "eval"), Options{Kind: Graph, JSON: true}, program()...)
 	for _, want := range []string{`"ret":20,"duration_ns":40000,"id":2,"depth":1,"parent":1,"self_ns":30000}`, `"func":"eval","count":3,"untimed":0,"unfinished":1,"total_ns":60000,"self_ns":60000`} {
 		if !strings.Contains(got, want) {
