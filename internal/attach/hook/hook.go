@@ -9,7 +9,6 @@ import (
 	"fmt"
 	"os"
 	"sync"
-	"unsafe"
 
 	"golang.org/x/sys/unix"
 
@@ -37,13 +36,7 @@ type Set struct {
 func Attach(hooks []Hook, scope procs.Scope) (*Set, error) {
 	s := &Set{hooks: hooks}
 	for _, hook := range hooks {
-		first := len(s.events)
-		err := s.open(hook, scope)
-		if err == nil {
-			err = unix.IoctlSetInt(s.events[first], unix.PERF_EVENT_IOC_SET_BPF, hook.ProgramFD)
-			err = os.NewSyscallError("PERF_EVENT_IOC_SET_BPF", err)
-		}
-		if err != nil {
+		if err := s.open(hook, scope, true); err != nil {
 			return nil, errors.Join(fmt.Errorf("cannot attach a BPF program to the probes: %w", err), s.Close())
 		}
 	}
@@ -55,36 +48,56 @@ func (s *Set) Extend(scope procs.Scope) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for _, hook := range s.hooks {
-		if err := s.open(hook, scope); err != nil {
+		if err := s.open(hook, scope, false); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-func (s *Set) open(hook Hook, scope procs.Scope) error {
+// open covers a scope with a hook's event, and gives that its program if it needsProgram.
+func (s *Set) open(hook Hook, scope procs.Scope, needsProgram bool) error {
 	const everyTask, everyCPU = -1, -1
 	attr := unix.PerfEventAttr{Type: unix.PERF_TYPE_TRACEPOINT, Config: uint64(hook.EventID)}
-	attr.Size = uint32(unsafe.Sizeof(attr))
-	openOn := func(tid, cpu int) error {
-		fd, err := perfevent.Open(attr, tid, cpu)
-		if err == nil {
-			s.events = append(s.events, fd)
-		}
-		return err
-	}
 	if scope.IsEverything() {
 		cpus, err := perfevent.OnlineCPUs()
-		if err != nil {
+		if err != nil || !needsProgram {
 			return err
 		}
-		return openOn(everyTask, cpus[0]) // the program runs on them all
+		return s.openWithProgram(attr, everyTask, cpus[0], hook.ProgramFD) // it runs on them all
 	}
-	attr.Bits = scope.InheritBits()
 	if scope.OnExec {
-		attr.Bits |= unix.PerfBitDisabled | unix.PerfBitEnableOnExec
+		attr.Bits = unix.PerfBitDisabled | unix.PerfBitEnableOnExec
 	}
-	return scope.EachThread(func(tid int) error { return openOn(tid, everyCPU) })
+	inherited := attr
+	inherited.Bits |= scope.InheritBits()
+	return scope.EachThread(func(tid int) error {
+		// The program gets an event that no thread inherits. On some kernels, the end of any heir would detach it.
+		if needsProgram {
+			if err := s.openWithProgram(attr, tid, everyCPU, hook.ProgramFD); err != nil {
+				return err
+			}
+			needsProgram = false
+		}
+		_, err := s.openEvent(inherited, tid, everyCPU)
+		return err
+	})
+}
+
+func (s *Set) openEvent(attr unix.PerfEventAttr, tid, cpu int) (fd int, err error) {
+	fd, err = perfevent.Open(attr, tid, cpu)
+	if err == nil {
+		s.events = append(s.events, fd)
+	}
+	return fd, err
+}
+
+func (s *Set) openWithProgram(attr unix.PerfEventAttr, tid, cpu, program int) error {
+	fd, err := s.openEvent(attr, tid, cpu)
+	if err != nil {
+		return err
+	}
+	return os.NewSyscallError("PERF_EVENT_IOC_SET_BPF", unix.IoctlSetInt(fd, unix.PERF_EVENT_IOC_SET_BPF, program))
 }
 
 // Close stops the programs and takes the breakpoints out. Closing again does nothing.

@@ -33,6 +33,8 @@ type Origin struct {
 	Offset  int64
 	Size    int
 	Witness bool
+	// Captured, unless 0, is the size of a read that a BPF program makes. The other fields are then unused.
+	Captured int
 }
 
 // Validate checks a description from a file, whose probe has the given number of reads. A nil Memory is sound.
@@ -66,6 +68,9 @@ func (s *Slots) fault(f *Field) string {
 
 // readable returns how many of the first size bytes of f are known to be the program's, and why no more are.
 func (s *Slots) readable(f *Field, size int) (count int, problem string) {
+	if f.Size > 0 && s.Memory.Sources[f.Read].Captured > 0 {
+		return s.captured(f, size)
+	}
 	if f.Size == 0 || s.Memory.Sources[f.Read].Size == 0 {
 		return size, ""
 	}

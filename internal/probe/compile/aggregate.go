@@ -42,11 +42,7 @@ func (s *valueBuilder) sequence(seq sequence, at position) value.Value {
 	v := value.Value{Kind: value.Array}
 	isBytes := seq.elem != nil && seq.elem.Kind == debuginfo.Int && seq.elem.Size == 1 && !seq.elem.Signed
 	if isBytes || seq.elem == nil {
-		size := uint64(s.stringSize)
-		if length.Size == 0 {
-			size = max(min(length.Add, MaxStringSize), 1)
-		}
-		v = s.text(address, int(size))
+		v = s.buffer(address, length)
 		if v.Kind == value.Missing {
 			return v
 		}

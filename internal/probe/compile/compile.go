@@ -28,6 +28,8 @@ type Where struct {
 	AtEntry bool
 	Inline  *debuginfo.Inline
 	USDT    *elfsym.USDT
+	// Capturing says what can be read besides by tracefs.
+	Capturing Capturing
 }
 
 // Compiled is what to read at a site and how to show it. Unless the user names %sp or %ip
@@ -35,6 +37,8 @@ type Where struct {
 type Compiled struct {
 	Reads  []fetch.Read
 	Values []value.Value
+	// After are the values that are read beside results.
+	After []value.After
 	// Memory tells which of the Reads faulted at a hit. It is nil if none can.
 	Memory *value.Memory
 	// Filter is exact. Kernel passes at least what Filter does. Either may be nil, and results have no Kernel.
@@ -59,10 +63,13 @@ type compiler struct {
 	goAssembly bool
 	// showsResults says that the request is for results too.
 	showsResults bool
+	// showsOutputs says that it is for all that a prototype describes.
+	showsOutputs bool
 	// goConvention is set once it has been worked out.
 	goConvention *arch.Convention
-	// atExit is set for results, beside which nothing else can be named.
+	// atExit is set for results. Other names are then looked up by entry, which is made when first needed.
 	atExit bool
+	entry  *compiler
 	// scope is nil if nothing is known of the site's variables, and then scopeErr may say why.
 	scope    *debuginfo.Scope
 	scopeErr error
@@ -94,10 +101,15 @@ func newCompiler(w Where, r Request) (*compiler, error) {
 		return nil, err
 	}
 	w.AtEntry = w.AtEntry && w.Inline == nil && w.USDT == nil
-	return &compiler{
+	c := &compiler{
 		where: w, request: p, arch: machine, reads: reads{arch: machine, pc: int64(w.Address)},
-		isGo: w.File.IsGo(w.Address), showsResults: r.Results || r.Ret != "",
-	}, nil
+		isGo: w.File.IsGo(w.Address), showsResults: r.Results || r.Ret != "", showsOutputs: r.Auto,
+	}
+	if r.StringSize == 0 && w.Capturing.Allowed && c.tlsPrototype() != nil {
+		c.request.bufferSize = fetch.MaxBuffer
+	}
+	c.deferConditions()
+	return c, nil
 }
 
 // Args compiles the values that are read on reaching a site. With AtEntry, the reads
@@ -146,7 +158,7 @@ func Results(w Where, r Request) (*Compiled, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !r.Results && r.Ret == "" && len(c.request.onRet) == 0 {
+	if !r.Results && r.Ret == "" && len(c.request.onRet) == 0 && len(r.After) == 0 {
 		return &Compiled{}, nil
 	}
 	c.named, err = c.results()
@@ -154,11 +166,16 @@ func Results(w Where, r Request) (*Compiled, error) {
 		return nil, err
 	}
 	c.atExit = true
+	results := slices.Clone(c.named)
+	after, err := c.evaluateAfter()
+	if err != nil {
+		return nil, err
+	}
 	if !r.Results && r.Ret == "" {
-		return c.finish(nil, c.request.onRet)
+		return c.finishExit(nil, after)
 	}
 	if len(c.request.ofResults) == 0 {
-		return c.finish(c.named, c.request.onRet)
+		return c.finishExit(results, after)
 	}
 	var shown []namedObject
 	for _, e := range c.request.ofResults {
@@ -168,7 +185,7 @@ func Results(w Where, r Request) (*Compiled, error) {
 		}
 		shown = append(shown, namedObject{name: e.name, object: o})
 	}
-	return c.finish(shown, c.request.onRet)
+	return c.finishExit(shown, after)
 }
 
 // finish spends the event's room in order of need: the filter, what was asked for, then ever more detail of the rest.
@@ -192,14 +209,15 @@ func (c *compiler) finish(shown []namedObject, conditions []*condition) (*Compil
 			}
 		}
 	}
-	memory := c.reads.addWitnesses()
+	memory := c.reads.markCaptured(c.reads.addWitnesses())
 	compiled := &Compiled{Reads: c.reads.list, Values: values, Memory: memory, Filter: filter, Notes: c.notes}
 	for _, arg := range c.request.args {
 		if arg.expr.isChain() {
 			compiled.chains = append(compiled.chains, arg.name)
 		}
 	}
-	if !c.atExit { // a call whose exit the kernel dropped would look unfinished
+	// A call whose exit the kernel dropped would look unfinished, and what is captured needs its record.
+	if !c.atExit && c.reads.buffers == 0 {
 		compiled.Kernel = compiled.kernelFilter(c.arch.Order)
 	}
 	return compiled, nil

@@ -85,6 +85,9 @@ func (c *compiler) convert(o object, f *format, source string) (object, error) {
 		if err == nil && (!isNumber(length.typ) || length.typ.Kind == debuginfo.Float) {
 			err = namef("%s is %s, which is no length", f.count.source, length.typ.Name)
 		}
+		if length.rawResult && length.typ.Size == wordBytes { // an int's -1 must not pass for 4 GB
+			length = length.part(sized(debuginfo.Int, "s32", 4), 0)
+		}
 		return c.counted(c.asPointer(o), length), err
 	case f.count != nil:
 		count := int64(f.count.number)

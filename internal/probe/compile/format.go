@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/probe/fetch"
 	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
@@ -72,7 +73,10 @@ func (p *parser) format() *format {
 
 func (p *parser) checkCount(f *format) {
 	limit := uint64(maxArray)
-	if f.name == "bytes" || f.name == "char" {
+	switch f.name {
+	case "bytes":
+		limit = fetch.MaxBuffer
+	case "char":
 		limit = MaxStringSize
 	}
 	switch {

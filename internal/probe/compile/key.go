@@ -13,6 +13,10 @@ func (r *Request) AddKey(flag, typed string) (name string, onReturn bool, err er
 	if isName && slices.ContainsFunc(r.Args, func(arg string) bool { return nameOf(arg) == typed }) {
 		return typed, false, nil
 	}
+	if r.isAfter(key.expr) {
+		r.addAfterKey(key, typed)
+		return key.name, true, nil
+	}
 	onReturn = isResultName(key.expr.root())
 	switch {
 	case onReturn && isName && key.expr.op == opName:

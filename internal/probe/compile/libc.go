@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	_ "embed"
 	"path"
-	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
@@ -18,23 +17,21 @@ type prototype struct {
 	params []namedExpr
 }
 
-// prototype returns that of a C library function or its replacement, or nil. It is preferred to libc's DWARF, which
-// has no parameters for assembly, gives internal names, and would show the insides of FILE and DIR.
+// prototype returns that of a C library function, its replacement or a TLS function, or nil. It is preferred to DWARF,
+// which in libc has no parameters for assembly, gives internal names, and would show the insides of FILE and DIR.
 func (c *compiler) prototype() *prototype {
 	if !c.where.AtEntry {
 		return nil
 	}
-	for line := range strings.Lines(libcPrototypes) {
-		names, rest, _ := strings.Cut(line, " ")
-		isListed := strings.Contains(names, c.where.Name) && slices.Contains(strings.Split(names, ","), c.where.Name)
-		if isListed && (c.inLibc() || c.replacesLibc()) {
+	for rest := range linesFor(libcPrototypes, c.where.Name) {
+		if c.inLibc() || c.replacesLibc() {
 			if c.inMusl() { // its file offsets have 64 bits on every machine
 				rest = strings.ReplaceAll(rest, "off_t", "s64")
 			}
 			return parsePrototype(rest)
 		}
 	}
-	return nil
+	return c.tlsPrototype()
 }
 
 // inMusl goes by what only musl's libc does: it is the dynamic linker too, whose second stage it exports.

@@ -19,7 +19,7 @@ func (c *compiler) variable(name string) (object, error) {
 		}
 	}
 	if c.atExit {
-		return object{}, c.noSuchResult(name)
+		return c.pastVariable(name)
 	}
 	if c.scope != nil {
 		for _, v := range c.scope.Locals {

@@ -38,6 +38,8 @@ type reads struct {
 	list []fetch.Read
 	// These count what the list takes of the limits above.
 	blocks, bytes, text int
+	// buffers counts the reads of that kind, which take none of them.
+	buffers int
 	// refused is set when a read does not fit.
 	refused bool
 	// distrusted are the pointers that may lead nowhere, and texts the indexes of the reads that hold text.

@@ -10,7 +10,7 @@ import (
 const (
 	// DefaultStringSize fills a 128-byte block, with the byte that tells whether there is more.
 	DefaultStringSize = 127
-	// MaxStringSize leaves room for other values beside one string.
+	// MaxStringSize leaves room for other values beside one string. One that has a length can be captured beyond that.
 	MaxStringSize = 3*fetch.MaxBlock - 1
 )
 
@@ -20,8 +20,12 @@ type Request struct {
 	Ret  string
 	// OfResults are expressions on the results, which are shown in their place.
 	OfResults []string
+	// After are like Args, but read when the call returns.
+	After []string
 	// Auto asks for every parameter, and Results for the results.
 	Auto, Results bool
+	// Plaintext has the calls of TLS functions followed, where Auto is set, to show what they read.
+	Plaintext bool
 	// Filter's conditions on ret apply to Results, and the others to Args.
 	Filter string
 	// ReturnAlone says that no entry is probed, so that Results takes the whole filter.
@@ -35,14 +39,23 @@ type parsedRequest struct {
 	args, ofResults []namedExpr
 	rets            []*format
 	partedFilter
-	stringSize int
+	// stringSize is the most bytes shown of a string, and bufferSize of one that has a length.
+	stringSize, bufferSize int
+	after                  []namedExpr
+	// testedOutputs names the outputs of the site's prototype that the filter tests.
+	testedOutputs []string
 }
 
 func (r Request) parse() (p parsedRequest, err error) {
-	if r.StringSize < 0 || r.StringSize > MaxStringSize {
-		return p, syntaxf("--string-size must be from 1 to %d, to fit in one kernel event", MaxStringSize)
+	if r.StringSize < 0 || r.StringSize > fetch.MaxBuffer {
+		return p, syntaxf("--string-size must be from 1 to %d", fetch.MaxBuffer)
 	}
-	p.stringSize = cmp.Or(r.StringSize, DefaultStringSize)
+	p.bufferSize = cmp.Or(r.StringSize, DefaultStringSize)
+	p.stringSize = min(p.bufferSize, MaxStringSize)
+	p.after, err = parseAfter(r.After)
+	if err != nil {
+		return p, err
+	}
 	for _, typed := range r.Args {
 		arg, err := parseArg(typed)
 		if err != nil {
@@ -83,11 +96,13 @@ func (r Request) Check() error {
 // FiltersArgs reports whether the filter has a condition that only a function's entry can test.
 func (r Request) FiltersArgs() bool {
 	parted, _ := parseFilter(r.Filter)
-	return (&condition{terms: parted.onArgs}).hasTest((*condition).testsValue)
+	return slices.ContainsFunc(parted.onArgs, func(c *condition) bool {
+		return c.hasTest((*condition).testsValue) && !r.testsAfter(c)
+	})
 }
 
 // FiltersResults reports whether the filter has a condition that only a function's exit can test.
 func (r Request) FiltersResults() bool {
 	parted, _ := parseFilter(r.Filter)
-	return len(parted.onRet) > 0
+	return len(parted.onRet) > 0 || slices.ContainsFunc(parted.onArgs, r.testsAfter)
 }

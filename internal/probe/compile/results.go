@@ -64,6 +64,7 @@ func (c *compiler) results() (named []namedObject, err error) {
 		if reason := c.resultProblem(locations[i], formats == nil); reason != "" {
 			n.at = debuginfo.Nowhere(reason)
 		}
+		n.object = c.resultByEntry(n.object)
 		if formats != nil {
 			n.untyped = true
 			n.object, err = c.convert(n.object, formats[i], n.name)

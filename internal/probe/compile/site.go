@@ -23,7 +23,7 @@ func (p *parser) site() string {
 
 // Sites returns the SITE of each value that was typed as VALUE@SITE.
 func (r Request) Sites() (sites []string) {
-	for _, typed := range slices.Concat(r.Args, r.OfResults) {
+	for _, typed := range slices.Concat(r.Args, r.OfResults, r.After) {
 		parsed, _ := parseArg(typed) // mistakes are for [Request.Check] to find
 		if parsed.site != "" {
 			sites = append(sites, parsed.site)
@@ -34,7 +34,7 @@ func (r Request) Sites() (sites []string) {
 
 // At returns the request without the values that are tied to other sites. That is the one to compile there.
 func (r Request) At(w Where) Request {
-	r.Args, r.OfResults = w.selectValues(r.Args), w.selectValues(r.OfResults)
+	r.Args, r.OfResults, r.After = w.selectValues(r.Args), w.selectValues(r.OfResults), w.selectValues(r.After)
 	return r
 }
 

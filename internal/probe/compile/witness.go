@@ -28,6 +28,9 @@ var canary = fetch.Expr{Base: "@0"}.Load(0)
 
 // distrust notes that an address comes from the program's data, and so may lead nowhere.
 func (r *reads) distrust(address debuginfo.Operand) {
+	if address.IsKept() { // a program reads there, and reports its own faults
+		return
+	}
 	loaded := address.Deref().Expr
 	pointer := fetch.Expr{Base: loaded.Base, Loads: address.Loads}
 	if !slices.ContainsFunc(r.distrusted, func(have fetch.Expr) bool { return sameExpr(have, pointer) }) {

@@ -62,10 +62,11 @@ type wireMemory struct {
 }
 
 type wireOrigin struct {
-	Pointer int   `json:"pointer,omitempty"`
-	Offset  int64 `json:"offset,omitempty"`
-	Size    int   `json:"size,omitempty"`
-	Witness bool  `json:"witness,omitempty"`
+	Pointer  int   `json:"pointer,omitempty"`
+	Offset   int64 `json:"offset,omitempty"`
+	Size     int   `json:"size,omitempty"`
+	Witness  bool  `json:"witness,omitempty"`
+	Captured int   `json:"captured,omitempty"`
 }
 
 func fieldToWire(f value.Field) wireField { return wireField(f) }
