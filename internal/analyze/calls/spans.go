@@ -191,6 +191,9 @@ func (p *Pairer) leaveInner(c *Call) error {
 			stack = stack[:len(stack)-1]
 		}
 		inner.overlaps = c.Entry.Probe.Span != nil || inner.Entry.Probe.Span != nil
+		if outer := c.Parent(); outer != nil && inner.overlaps { // the rest of the inner one is spent there
+			outer.SelfAtMost = true
+		}
 		if err := p.leave(inner); err != nil {
 			return err
 		}

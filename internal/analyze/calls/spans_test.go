@@ -1,6 +1,7 @@
 package calls_test
 
 import (
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -172,6 +173,59 @@ func TestOpenSpansAreBounded(t *testing.T) {
 		open := ended[calls.Running]
 		if ended[calls.Returned] != 1 || open > calls.MaxOpen || open+ended[calls.Forgotten] != starts-1 {
 			t.Errorf("of %d starts, the outcomes were %v", starts, ended)
+		}
+	}
+}
+
+// Each span has its own number at both ends, so a wrong pair shows. Calls overlap the spans, and events are lost.
+func TestSpansNeverPairWrongly(t *testing.T) {
+	for seed := range uint64(200) {
+		random := rand.New(rand.NewPCG(seed, 0))
+		table := withSpan(model.SpanEnd{})
+		if seed%2 == 1 {
+			table = keyed()
+		}
+		r := start(t, table)
+		r.onCall = func(c *calls.Call) {
+			if c.Exit != nil && r.name(&c.Entry) != r.name(c.Exit) {
+				t.Errorf("seed %d: %s ended as %s", seed, r.name(&c.Entry), r.name(c.Exit))
+			}
+		}
+		var threads [3]struct{ spans, calls []int64 }
+		var starts uint64
+		losing := false
+		for n := range int64(300) {
+			tid := random.IntN(len(threads))
+			thread := &threads[tid]
+			sp := uint64(10_000 - 16*len(thread.calls))
+			var next move
+			switch kind := random.IntN(4); {
+			case kind == 0 && len(thread.spans) > 0:
+				last := len(thread.spans) - 1
+				next, thread.spans = out(f, sp, thread.spans[last]), thread.spans[:last]
+			case kind == 1 && len(thread.calls) > 0:
+				last := len(thread.calls) - 1
+				next, thread.calls = out(g, sp, thread.calls[last]), thread.calls[:last]
+			case kind == 2:
+				next, thread.calls = in(g, sp-16, n), append(thread.calls, n)
+			default:
+				next, thread.spans = in(f, sp, n), append(thread.spans, n)
+			}
+			if random.IntN(40) == 0 {
+				losing = true
+				continue
+			}
+			if losing {
+				r.play(loss)
+				losing = false
+			}
+			if next.probe%2 == 0 {
+				starts++
+			}
+			r.play(next.on(100 + tid))
+		}
+		if totals := r.close(); totals.Calls[calls.Returned]+totals.Unfinished() != starts {
+			t.Errorf("seed %d: of %d starts, the outcomes were %v", seed, starts, totals.Calls)
 		}
 	}
 }

@@ -248,7 +248,9 @@ func (p *Placement) checkWithin(opts Options) error {
 			enclosing[probe.Goroutine] = true
 		default:
 			traced[probe.Goroutine] = true
-			enclosing[probe.Goroutine] = enclosing[probe.Goroutine] || probe.Site.Within
+			if probe.Site.Within && probe.Role == model.RoleEntry {
+				enclosing[probe.Goroutine] = true
+			}
 		}
 	}
 	switch {
