@@ -44,6 +44,7 @@ No argument or result is read unless --filter, --by, --sum or --hist names it.`,
 	}
 	f.bindDir(c)
 	f.sites.bindFinding(c)
+	f.sites.bindSpans(c)
 	flags := c.Flags()
 	flags.StringVar(&f.listen, "listen", defaultListen, "serve at `HOST:PORT`")
 	f.sites.bindTailCalls(c)

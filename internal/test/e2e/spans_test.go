@@ -164,6 +164,21 @@ func TestLiveSpansAndWithinFollowGoroutines(t *testing.T) {
 	}
 }
 
+func TestLiveServeSpansAndWithin(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.12")
+	program := spansProgram.Copy(t)
+	keyed := startServe(t, program, "enqueue..finish", "--key", "req->id")
+	confined := startServe(t, program, "leaf", "--within", "parse")
+	runProgram(t, program)
+	keyed.await("uprobe_calls_total function=enqueue..finish", 20)
+	keyed.await("uprobe_call_duration_seconds_count function=enqueue..finish", 19)
+	page := confined.await("uprobe_calls_total function=leaf", leavesInParse)
+	if strings.Contains(page, `function="parse"`) {
+		t.Errorf("the enclosing function has series:\n%s", page)
+	}
+}
+
 func TestSpanMistakes(t *testing.T) {
 	program := spansProgram.Copy(t)
 	for _, c := range []struct{ command, want string }{
