@@ -38,7 +38,7 @@ func (f *exportFlags) check(c *cobra.Command, out *outputFlags) error {
 	if !slices.Contains(export.Formats, f.format) {
 		return usagef("there is no format %q; choose %s", f.format, formatList)
 	}
-	for _, name := range []string{"view", "json", "interval", "by", "sum", "hist", "top", "depth"} {
+	for _, name := range []string{"view", "json", "interval", "by", "sum", "hist", "top", "depth", "time"} {
 		groups := name == "by" || name == "sum"
 		switch {
 		case !c.Flags().Changed(name), groups && f.format.FlameGraph():

@@ -26,6 +26,7 @@ func newLiveView(c *cobra.Command, kind view.Kind) *liveView {
 	c.Use, c.GroupID, c.RunE = string(kind)+" BINARY SITE... [flags] [-- COMMAND...]", groupRun, v.start
 	v.bind(c)
 	v.view.bind(c, kind)
+	v.view.bindTime(c)
 	v.outFlags.bind(c)
 	v.export.bind(c)
 	return v

@@ -54,6 +54,7 @@ It needs no root, no tracefs and none of the traced binaries.`,
 	flags.output.bind(c)
 	flags.export.bind(c)
 	flags.view.bind(c, reportViews...)
+	flags.view.bindTime(c)
 	c.Flags().StringVar(&flags.filter, "filter", "", "keep only hits and calls for which `EXPR` holds")
 	c.Flags().StringVar(&flags.within, "within", "", "keep only what happened inside a recorded call of `NAME`")
 	c.Flags().StringVar((*string)(&flags.view.Kind), "view", string(view.Trace), "show the `VIEW` trace, count, latency or graph")

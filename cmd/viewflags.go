@@ -56,6 +56,12 @@ func (f *viewFlags) bind(c *cobra.Command, kinds ...view.Kind) {
 	c.Flags().Uint64VarP(&f.limit, "events", "n", 0, "stop after `N` hits or finished calls")
 }
 
+// bindTime is for the verbs that print a view.
+func (f *viewFlags) bindTime(c *cobra.Command) {
+	clocks := choiceOf(&f.Time, view.Boot, view.Wall, view.Relative)
+	c.Flags().Var(clocks, "time", "show times since boot, as the date and time of day, or since the run began")
+}
+
 // check refuses values that make no sense, and flags that the chosen view would ignore.
 func (f *viewFlags) check(c *cobra.Command) error {
 	for _, flag := range viewsOfFlag {

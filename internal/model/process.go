@@ -1,5 +1,7 @@
 package model
 
+import "time"
+
 // A ProcessEventKind says what a [ProcessEvent] is. Recordings store these words.
 type ProcessEventKind string
 
@@ -12,6 +14,8 @@ const (
 	// Inside means that a thread was seen to be still in an open call, and Outside that it was seen not to be.
 	Inside  ProcessEventKind = "inside"
 	Outside ProcessEventKind = "outside"
+	// ClockSet means that the wall clock has jumped, as when it is set or the machine wakes. It is of no process.
+	ClockSet ProcessEventKind = "clock"
 	// Escape means that the kernel took the probes off a traced process, which ran on unseen.
 	Escape ProcessEventKind = "escaped"
 	// Untracked means that the run could not tell what became of its processes, so hits may be missing.
@@ -28,4 +32,6 @@ type ProcessEvent struct {
 	RawTid int
 	// At [Inside] and [Outside], RawTid and Goroutine are those of the call's entry, and Entered is its time.
 	Goroutine, Entered uint64
+	// At [ClockSet], WallOffset replaces that of the [Table].
+	WallOffset time.Duration
 }

@@ -4,6 +4,7 @@ package model
 
 import (
 	"slices"
+	"time"
 
 	"github.com/uprobe/uprobe/internal/model/value"
 )
@@ -49,6 +50,8 @@ type Table struct {
 	Heap bool
 	// States says which changes of the threads' states come between the hits.
 	States Coverage
+	// WallOffset added to the records' times gave Unix time as the run began. It is 0 if that is unknown.
+	WallOffset time.Duration
 	// Parsed says that every record comes [Parsed], so that there are no formats.
 	Parsed bool
 }

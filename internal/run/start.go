@@ -9,6 +9,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/filehold"
 	"github.com/uprobe/uprobe/internal/attach/launch"
 	"github.com/uprobe/uprobe/internal/attach/session"
+	"github.com/uprobe/uprobe/internal/linux/kernelclock"
 	"github.com/uprobe/uprobe/internal/linux/self"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/diag"
@@ -100,9 +101,11 @@ func (r *Run) Connect(output pipeline.Output) (err error) {
 	if table.Selection, err = spec.selection(); err != nil {
 		return err
 	}
+	table.WallOffset = kernelclock.WallOffset()
 	if r.pipeline, err = pipeline.New(&table, r.session.Names(), output, spec.Limit); err != nil {
 		return err
 	}
+	r.pipeline.WatchWallClock(kernelclock.WallOffset)
 	if spec.needs().Ages {
 		r.pipeline.LookWith(stackLooker{localTid: r.session.LocalTid})
 	}

@@ -2,6 +2,7 @@ package pipeline
 
 import (
 	"iter"
+	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
@@ -28,6 +29,8 @@ type Progress interface {
 	Start() uint64
 	// Now returns the time up to which the output has had everything.
 	Now() uint64
+	// Wall returns the date and time of a record's time. It means nothing unless the table has a WallOffset.
+	Wall(at uint64) time.Time
 	// Totals returns the counts so far.
 	Totals() calls.Totals
 	// OpenCalls visits the calls that have yet to end, and are known to pass the filters by now.

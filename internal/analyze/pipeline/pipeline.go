@@ -31,6 +31,7 @@ type Pipeline struct {
 func New(table *model.Table, names model.Names, output Output, limit uint64) (*Pipeline, error) {
 	p := &Pipeline{output: output}
 	s := &p.stages
+	s.wall.first = table.WallOffset
 	decoderNames := names
 	if recorder, ok := output.(Recorder); ok {
 		s.recorder, decoderNames = recorder, recorder.Remember(names)
@@ -102,6 +103,9 @@ func (p *Pipeline) Idle(now uint64) error {
 		now = p.joiner.Settled(now)
 	}
 	p.stages.now = max(p.stages.now, now)
+	if err := p.stages.checkWallClock(); err != nil {
+		return err
+	}
 	if err := p.lookAgain(); err != nil {
 		return err
 	}

@@ -19,6 +19,7 @@ type stages struct {
 	// recorder and watcher are nil unless the output is one.
 	recorder Recorder
 	watcher  ProcessWatcher
+	wall     wallClock
 	// record is the one that is being decoded.
 	record *model.Record
 	// now is the time up to which everything has come this far.
@@ -40,6 +41,9 @@ func (s *stages) Process(event model.ProcessEvent) error {
 	s.now = max(s.now, event.Time)
 	if event.Kind == model.Inside || event.Kind == model.Outside {
 		return s.sighted(event)
+	}
+	if event.Kind == model.ClockSet {
+		s.wall.add(event)
 	}
 	err := s.decoder.Process(event, s.afterDecoder)
 	if s.watcher != nil {

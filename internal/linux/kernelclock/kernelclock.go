@@ -4,6 +4,7 @@ package kernelclock
 
 import (
 	"fmt"
+	"math"
 	"os"
 	"strings"
 	"sync"
@@ -35,6 +36,20 @@ func Monotonic() time.Duration { return read(unix.CLOCK_MONOTONIC, offsets()["mo
 
 // Boottime returns the kernel's own CLOCK_BOOTTIME.
 func Boottime() time.Duration { return read(unix.CLOCK_BOOTTIME, offsets()["boottime"]) }
+
+// WallOffset returns what to add to [Monotonic] for Unix time.
+// The thread may be preempted between reading the two clocks, so the quickest of a few tries counts.
+func WallOffset() (offset time.Duration) {
+	const tries = 3
+	quickest := time.Duration(math.MaxInt64)
+	for range tries {
+		before, wall, after := Monotonic(), read(unix.CLOCK_REALTIME, 0), Monotonic()
+		if after-before < quickest {
+			quickest, offset = after-before, wall-(before+after)/2
+		}
+	}
+	return offset
+}
 
 func read(clock int32, offset time.Duration) time.Duration {
 	var now unix.Timespec

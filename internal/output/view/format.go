@@ -13,6 +13,7 @@ type format struct {
 	table         *model.Table
 	json          bool
 	caller, stack bool
+	times         times
 	sites         []*siteText
 	stacks        model.StackTexts
 	// results is how many each function has, which a tail call's site may not say.
@@ -33,9 +34,10 @@ type taskText struct {
 	comm, text []byte
 }
 
-func newFormat(table *model.Table, options Options) *format {
+func newFormat(v *View) *format {
+	table, options := v.table, v.options
 	f := &format{
-		table: table, json: options.JSON, caller: options.Caller, stack: options.Stack,
+		table: table, json: options.JSON, caller: options.Caller, stack: options.Stack, times: v.times(),
 		sites: make([]*siteText, len(table.Probes)), results: map[int]int{},
 	}
 	f.stacks.Spell = appendStackText

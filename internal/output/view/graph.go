@@ -32,7 +32,7 @@ type graph struct {
 }
 
 func newGraph(v *View) *graph {
-	format := newFormat(v.table, v.options)
+	format := newFormat(v)
 	return &graph{
 		view:       v,
 		format:     format,

@@ -23,7 +23,7 @@ const (
 )
 
 func (g *graph) writeHitText(hit *model.Hit, within *calls.Call, depth int) error {
-	line := appendMargin(g.openAround(within), noDuration, depth)
+	line := appendMargin(g.appendTime(g.openAround(within), hit.Time), noDuration, depth)
 	line = g.format.appendPoint(line, hit)
 	g.line = g.format.endLine(line, hit)
 	return g.tracks.add(hit, g.line, depth == 0, g.view.progress.Now())
@@ -60,7 +60,11 @@ func (g *graph) writeLeftText(c *calls.Call) error {
 // startLastLine returns the lines that open the calls around c, and the start of its own last line.
 // That is its only line, unless something inside it was printed.
 func (g *graph) startLastLine(c *calls.Call, duration time.Duration) []byte {
-	line := appendMargin(g.openAround(c.Parent()), duration, c.Depth)
+	at := c.Entry.Time
+	if c.Mark == opened { // the line is that of its end
+		at += uint64(max(c.Duration, c.Lasted))
+	}
+	line := appendMargin(g.appendTime(g.openAround(c.Parent()), at), duration, c.Depth)
 	if c.Mark == opened {
 		line = append(line, "} "...)
 		return append(line, g.format.site(&c.Entry).name...)
@@ -92,12 +96,20 @@ func (g *graph) openAround(inner *calls.Call) []byte {
 	}
 	line := g.line[:0]
 	for _, c := range slices.Backward(g.around) {
-		line = appendMargin(line, noDuration, c.Depth)
+		line = appendMargin(g.appendTime(line, c.Entry.Time), noDuration, c.Depth)
 		line = g.format.appendInvocation(line, &c.Entry)
 		line = g.endFirstLine(append(line, " {"...), c)
 		c.Mark = opened
 	}
 	return line
+}
+
+// appendTime starts a line with its time, if a clock was asked for.
+func (g *graph) appendTime(dst []byte, at uint64) []byte {
+	if g.view.options.Time == "" {
+		return dst
+	}
+	return append(g.format.times.appendText(dst, at), ' ')
 }
 
 // appendMargin appends the duration and the indent.

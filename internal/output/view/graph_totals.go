@@ -76,7 +76,7 @@ func (t *graphTotals) writeJSON(rows []funcTotal, run period) error {
 			line = envelope.AppendNumber(line, `,"total_ns":`, row.Times.Total)
 			line = appendSelfJSON(line, row.Times.Self, row.Times.SelfAtMost)
 		}
-		if err := t.view.write(closeRowJSON(line, run, losses)); err != nil {
+		if err := t.view.write(t.view.times().closeRowJSON(line, run, losses)); err != nil {
 			return err
 		}
 	}

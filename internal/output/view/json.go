@@ -53,6 +53,7 @@ func (f *format) appendCallJSON(dst []byte, c *calls.Call) []byte {
 func (f *format) appendEventJSON(dst []byte, kind envelope.Type, first, exit *model.Hit, untimed bool) []byte {
 	site := f.site(first)
 	dst = envelope.OpenEvent(dst, kind, first.Time, first.CPU)
+	dst = f.times.appendJSON(dst, first.Time)
 	dst = f.appendTask(dst, first)
 	if first.Goroutine != 0 {
 		dst = append(appendHex(append(dst, `,"goroutine":"`...), first.Goroutine), '"')
@@ -132,8 +133,9 @@ func appendResultsJSON(dst []byte, exit *model.Hit) []byte {
 }
 
 // appendLossJSON appends a whole line.
-func appendLossJSON(dst []byte, loss model.Loss) []byte {
+func (f *format) appendLossJSON(dst []byte, loss model.Loss) []byte {
 	dst = envelope.OpenEvent(dst, envelope.Lost, loss.Time, loss.CPU)
+	dst = f.times.appendJSON(dst, loss.Time)
 	if loss.Cause != "" {
 		dst = text.AppendJSON(append(dst, `,"reason":`...), string(loss.Cause))
 	}

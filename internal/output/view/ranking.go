@@ -41,7 +41,7 @@ type ranking struct {
 func newRanking(v *View) (*ranking, error) {
 	r := &ranking{
 		view:   v,
-		format: newFormat(v.table, v.options),
+		format: newFormat(v),
 		label:  Labeller(v.table.Funcs),
 		timed:  v.options.Kind == Latency,
 	}

@@ -13,12 +13,13 @@ func (r *ranking) writeJSON(t *tally, p period) error {
 		line := envelope.Open(nil, envelope.Lost)
 		line = envelope.AppendIfKnown(line, `,"count":`, t.losses.Events, t.losses.UnsizedGaps == 0)
 		line = envelope.AppendPeriod(line, p.to, p.length())
+		line = r.format.times.appendJSON(line, p.to)
 		return r.view.write(append(line, "}\n"...))
 	}
 	var line []byte
 	for _, row := range rows {
 		line = r.appendRowJSON(append(line[:0], '{'), t, row)
-		line = closeRowJSON(line, p, t.losses)
+		line = r.format.times.closeRowJSON(line, p, t.losses)
 		if err := r.view.write(line); err != nil {
 			return err
 		}

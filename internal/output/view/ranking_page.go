@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -116,9 +115,7 @@ func (r *ranking) newSheet(t *tally, p period, l layout) (*sheet, error) {
 	s := new(sheet)
 	var heading []string
 	if l.headed {
-		start := r.view.progress.Start()
-		from, to := time.Duration(p.from-start), time.Duration(p.to-start)
-		heading = append(heading, fmt.Sprintf("%.3fs to %.3fs", from.Seconds(), to.Seconds()))
+		heading = append(heading, r.format.times.heading(p))
 	}
 	rows, rest := r.top(t, l.rows)
 	s.top = []byte("no events\n")

@@ -99,3 +99,23 @@ func TestIntervalsShowOpenCallsAndCountThemOnce(t *testing.T) {
 	}
 	wantParts(t, lines[len(lines)-1], `"unfinished":2,"open":1,"oldest_ns":2500000000`)
 }
+
+func TestClocks(t *testing.T) {
+	started := time.Date(2026, 3, 1, 12, 0, 0, 0, time.UTC)
+	table := Points("f")
+	table.WallOffset = time.Duration(started.UnixNano() - int64(begin))
+	steps := []step{
+		record(at(5, 1, 0, 0, 0)),
+		news(model.ProcessEvent{Kind: model.ClockSet, Time: begin + second, WallOffset: table.WallOffset + time.Hour}),
+		record(at(2_000_000, 1, 0, 0, 0)),
+	}
+	wantParts(t, showSteps(t, table, Options{Kind: Trace, Time: Wall, JSON: true}, steps...),
+		`"time_ns":10000005000,`, `"wall_time":"2026-03-01T12:00:00.000005000Z"`, `"wall_time":"2026-03-01T13:00:02.000000000Z"`)
+	wantParts(t, showSteps(t, table, Options{Kind: Trace, Time: Wall}, steps...), started.Local().Format("2006-01-02T15:04:05.")+"000005")
+	wantParts(t, showSteps(t, table, Options{Kind: Trace, Time: Relative}, steps...), "0.000005 app[1]", "\n2.000000 app[1]")
+	wantParts(t, showSteps(t, table, Options{Kind: Count, Time: Boot, Interval: time.Second}, steps...), "10.000000 to 11.000000")
+
+	if _, err := pipeline.New(Points("f"), names, New(nil, Options{Kind: Trace, Time: Wall}), 0); err == nil {
+		t.Error("a run that has no wall clock was shown by it")
+	}
+}

@@ -11,17 +11,9 @@ import (
 
 func appendHex(dst []byte, n uint64) []byte { return strconv.AppendUint(append(dst, "0x"...), n, 16) }
 
-// appendTime appends seconds and microseconds, as the kernel's trace does.
-func appendTime(dst []byte, ns uint64) []byte {
-	dst = strconv.AppendUint(dst, ns/1e9, 10)
-	us := uint32(ns % 1e9 / 1e3)
-	return append(dst, '.', '0'+byte(us/1e5), '0'+byte(us/1e4%10), '0'+byte(us/1e3%10),
-		'0'+byte(us/100%10), '0'+byte(us/10%10), '0'+byte(us%10))
-}
-
 // appendWhen appends the time and the thread, which start a line of the trace view.
 func (f *format) appendWhen(dst []byte, hit *model.Hit) []byte {
-	dst = append(appendTime(dst, hit.Time), ' ')
+	dst = append(f.times.appendText(dst, hit.Time), ' ')
 	return append(f.appendTask(dst, hit), ' ')
 }
 
@@ -128,9 +120,9 @@ func (f *format) endLine(dst []byte, hit *model.Hit) []byte {
 
 func (f *format) appendLoss(dst []byte, loss model.Loss) []byte {
 	if f.json {
-		return appendLossJSON(dst, loss)
+		return f.appendLossJSON(dst, loss)
 	}
-	dst = append(appendTime(dst, loss.Time), " LOST "...)
+	dst = append(f.times.appendText(dst, loss.Time), " LOST "...)
 	if loss.Count < 0 {
 		dst = append(dst, "an unknown number of events"...)
 	} else {

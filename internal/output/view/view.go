@@ -48,6 +48,8 @@ type Options struct {
 	Min   time.Duration
 	// Caller and Stack show these where the sites fetch them.
 	Caller, Stack bool
+	// Time is "" for each view's usual clock.
+	Time Clock
 	// ProbeCost is how much of every duration is the probes' own; 0 if unknown.
 	ProbeCost time.Duration
 }
@@ -117,7 +119,7 @@ func (v *View) Begin(table *model.Table, progress pipeline.Progress) error {
 	}
 	switch v.options.Kind {
 	case Trace:
-		v.body = &trace{view: v, format: newFormat(table, v.options)}
+		v.body = &trace{view: v, format: newFormat(v)}
 	case Graph:
 		v.body = newGraph(v)
 	case Count, Latency:
@@ -140,6 +142,8 @@ func (v *View) checkNeeds() error {
 	case (o.Kind == Latency || o.Kind == Graph) && !v.table.Calls:
 		return fmt.Errorf("the %s view needs both entries and returns, and these events do not pair up; "+
 			"trace with --return", o.Kind)
+	case o.Time == Wall && v.table.WallOffset == 0:
+		return errNoWallClock
 	case v.needs.Stacks && !v.table.Stacks:
 		return errors.New("these events have no stacks; trace with --stack")
 	case v.needs.Callers && !hasCaller:

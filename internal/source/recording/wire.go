@@ -32,6 +32,7 @@ type wireTable struct {
 	MinNS          int64       `json:"min_ns,omitempty"`
 	CallFilter     *wireFilter `json:"call_filter,omitempty"`
 	States         string      `json:"states,omitempty"`
+	WallOffsetNS   int64       `json:"wall_offset_ns,omitempty"`
 	// Sites is what version 1 calls the probes.
 	Sites []wireProbe `json:"sites,omitempty"`
 }
@@ -112,8 +113,9 @@ type wireProcess struct {
 	Pid    int    `json:"pid,omitempty"`
 	RawTid int    `json:"raw_tid,omitempty"`
 
-	Goroutine uint64 `json:"goroutine,omitempty"`
-	Entered   uint64 `json:"entered,omitempty"`
+	Goroutine    uint64 `json:"goroutine,omitempty"`
+	Entered      uint64 `json:"entered,omitempty"`
+	WallOffsetNS int64  `json:"wall_offset_ns,omitempty"`
 }
 
 // wireTail is the payload of a TAIL chunk.
@@ -152,11 +154,12 @@ func optional[From, To any](pointer *From, convert func(From) To) *To {
 
 func tableToWire(t *model.Table) *wireTable {
 	return &wireTable{
-		BigEndian: t.BigEndian,
-		Formats:   slices.DeleteFunc(slices.Clone(t.Formats), describesStacks),
-		Funcs:     convert(t.Funcs, func(f model.Func) wireFunc { return wireFunc(f) }),
-		Probes:    convert(t.Probes, probeToWire),
-		MinNS:     int64(t.Selection.Min), CallFilter: optional(t.Selection.Filter, filterToWire),
+		BigEndian:    t.BigEndian,
+		Formats:      slices.DeleteFunc(slices.Clone(t.Formats), describesStacks),
+		Funcs:        convert(t.Funcs, func(f model.Func) wireFunc { return wireFunc(f) }),
+		Probes:       convert(t.Probes, probeToWire),
+		WallOffsetNS: int64(t.WallOffset),
+		MinNS:        int64(t.Selection.Min), CallFilter: optional(t.Selection.Filter, filterToWire),
 		Filtered: t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
 		States: string(t.States),
 	}
@@ -170,12 +173,13 @@ func describesStacks(source string) bool {
 
 func tableFromWire(t *wireTable) *model.Table {
 	return &model.Table{
-		BigEndian: t.BigEndian,
-		Formats:   t.Formats,
-		Funcs:     convert(t.Funcs, func(f wireFunc) model.Func { return model.Func(f) }),
-		Probes:    convert(t.Probes, probeFromWire),
-		Selection: model.Selection{Min: time.Duration(t.MinNS), Filter: optional(t.CallFilter, filterFromWire)},
-		Filtered:  t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
+		BigEndian:  t.BigEndian,
+		Formats:    t.Formats,
+		Funcs:      convert(t.Funcs, func(f wireFunc) model.Func { return model.Func(f) }),
+		Probes:     convert(t.Probes, probeFromWire),
+		WallOffset: time.Duration(t.WallOffsetNS),
+		Selection:  model.Selection{Min: time.Duration(t.MinNS), Filter: optional(t.CallFilter, filterFromWire)},
+		Filtered:   t.Filtered, FiltersResults: t.FiltersResults, Calls: t.Calls, Stacks: t.Stacks, Heap: t.Heap,
 		States: model.Coverage(t.States),
 	}
 }
@@ -221,13 +225,14 @@ func spanFromWire(s wireSpan) model.SpanEnd {
 func processToWire(e model.ProcessEvent) wireProcess {
 	return wireProcess{
 		Kind: string(e.Kind), Time: e.Time, Pid: e.Pid, RawTid: e.RawTid, Goroutine: e.Goroutine, Entered: e.Entered,
+		WallOffsetNS: int64(e.WallOffset),
 	}
 }
 
 func processFromWire(e wireProcess) model.ProcessEvent {
 	return model.ProcessEvent{
 		Kind: model.ProcessEventKind(e.Kind), Time: e.Time, Pid: e.Pid, RawTid: e.RawTid,
-		Goroutine: e.Goroutine, Entered: e.Entered,
+		Goroutine: e.Goroutine, Entered: e.Entered, WallOffset: time.Duration(e.WallOffsetNS),
 	}
 }
 

@@ -163,6 +163,7 @@ func (w *Writer) Process(event model.ProcessEvent) error {
 	}
 	w.flush()
 	w.writeChunk(kindProcess, append(w.chunk, payload...))
+	w.unsettled = true
 	return w.err
 }
 
