@@ -6,6 +6,7 @@ import (
 	"math/bits"
 	"os"
 	"runtime"
+	"slices"
 	"time"
 	"unsafe"
 
@@ -40,6 +41,16 @@ type eventSet struct {
 	degraded    error
 	// threads are those that the events were opened on. It is empty if they are on the CPUs.
 	threads []int
+	// onCPUs are the events that a CPU needs when it comes online, which hotplug tells.
+	onCPUs  []event
+	hotplug *perfevent.Hotplug
+}
+
+// An event is opened once for each of its buffers, as an inherited one can only write to the buffer of a CPU.
+type event struct {
+	kind    kind
+	attr    unix.PerfEventAttr
+	buffers []*perfevent.Buffer
 }
 
 func openEvents(options Options) (_ *eventSet, err error) {
@@ -50,6 +61,9 @@ func openEvents(options Options) (_ *eventSet, err error) {
 			err = errors.Join(err, s.close())
 		}
 	}()
+	if s.hotplug, err = perfevent.WatchHotplug(); err != nil {
+		return nil, err
+	}
 	if err := s.mapBuffers(); err != nil {
 		return nil, err
 	}
@@ -92,7 +106,7 @@ func (s *eventSet) openTracepoints(options Options) error {
 		attr := unix.PerfEventAttr{
 			Type: unix.PERF_TYPE_TRACEPOINT, Config: uint64(id), Sample: 1, Sample_type: unix.PERF_SAMPLE_RAW,
 		}
-		if err := s.open(kind, attr, everyTask, s.states); err != nil {
+		if err := s.open(event{kind, attr, s.states}, everyTask); err != nil {
 			return errors.Join(err, s.closeEvents())
 		}
 	}
@@ -122,18 +136,18 @@ func (s *eventSet) follow(tid int, flags uint64) error {
 		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY,
 		Bits: flags | unix.PerfBitContextSwitch | unix.PerfBitTask,
 	}
-	if err := s.open(switchedOut, switches, tid, s.states); err != nil {
+	if err := s.open(event{switchedOut, switches, s.states}, tid); err != nil {
 		return err
 	}
 	stops := s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CONTEXT_SWITCHES, 1, flags)
 	stops.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
 	stops.Bits |= unix.PerfBitExcludeCallchainUser
-	if err := s.open(stopSample, stops, tid, s.stacks); err != nil {
+	if err := s.open(event{stopSample, stops, s.stacks}, tid); err != nil {
 		return err
 	}
 	clock := s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK, uint64(samplePeriod), flags)
 	clock.Bits |= unix.PerfBitExcludeIdle
-	if err := s.open(clockSample, clock, tid, s.stacks); err != nil {
+	if err := s.open(event{clockSample, clock, s.stacks}, tid); err != nil {
 		return err
 	}
 	if s.tracepoints == nil {
@@ -141,7 +155,7 @@ func (s *eventSet) follow(tid int, flags uint64) error {
 	}
 	wakes := s.withStack(unix.PERF_TYPE_TRACEPOINT, uint64(s.tracepoints.wakingID), 1, flags)
 	wakes.Sample_type |= unix.PERF_SAMPLE_RAW
-	return s.open(wakerSample, wakes, tid, s.stacks)
+	return s.open(event{wakerSample, wakes, s.stacks}, tid)
 }
 
 func (s *eventSet) withStack(source uint32, config, period, flags uint64) unix.PerfEventAttr {
@@ -156,30 +170,52 @@ func (s *eventSet) withStack(source uint32, config, period, flags uint64) unix.P
 	return attr
 }
 
-// open opens an event for each CPU, as an inherited one can only write to the buffer of a CPU.
-func (s *eventSet) open(kind kind, attr unix.PerfEventAttr, tid int, buffers []*perfevent.Buffer) error {
-	attr.Sample_type |= identity
-	attr.Bits |= unix.PerfBitSampleIDAll
-	for _, buffer := range buffers {
-		fd, err := perfevent.Open(attr, tid, buffer.CPU)
-		if errors.Is(err, unix.ENODEV) {
-			continue // offline
-		}
-		if err != nil {
-			return err
-		}
-		s.fds = append(s.fds, fd)
-		var id uint64
-		_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_ID, uintptr(unsafe.Pointer(&id)))
-		if errno != 0 {
-			return os.NewSyscallError("asking for a perf event's id", errno)
-		}
-		s.kinds[id] = kind
-		if err := buffer.Collect(fd); err != nil {
+func (s *eventSet) open(e event, tid int) error {
+	e.attr.Sample_type |= identity
+	e.attr.Bits |= unix.PerfBitSampleIDAll
+	if tid == everyTask {
+		s.onCPUs = append(s.onCPUs, e)
+	}
+	for _, buffer := range e.buffers {
+		if err := s.openInto(buffer, e, tid); err != nil {
 			return err
 		}
 	}
 	return nil
+}
+
+func (s *eventSet) openInto(buffer *perfevent.Buffer, e event, tid int) error {
+	fd, err := perfevent.Open(e.attr, tid, buffer.CPU)
+	if errors.Is(err, unix.ENODEV) {
+		return nil // offline
+	}
+	if err != nil {
+		return err
+	}
+	s.fds = append(s.fds, fd)
+	var id uint64
+	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_ID, uintptr(unsafe.Pointer(&id)))
+	if errno != 0 {
+		return os.NewSyscallError("asking for a perf event's id", errno)
+	}
+	s.kinds[id] = e.kind
+	return buffer.Collect(fd)
+}
+
+// coverNewCPUs reports whether any CPU has come online, and so has run for a while without its events.
+func (s *eventSet) coverNewCPUs() (arrivals bool, err error) {
+	if len(s.onCPUs) == 0 {
+		return false, nil
+	}
+	arrived := s.hotplug.Arrived()
+	for _, e := range s.onCPUs {
+		for _, buffer := range e.buffers {
+			if slices.Contains(arrived, buffer.CPU) {
+				err = errors.Join(err, s.openInto(buffer, e, everyTask))
+			}
+		}
+	}
+	return len(arrived) > 0, err
 }
 
 func (s *eventSet) closeEvents() error {
@@ -187,7 +223,7 @@ func (s *eventSet) closeEvents() error {
 	for _, fd := range s.fds {
 		errs = append(errs, unix.Close(fd))
 	}
-	s.fds = nil
+	s.fds, s.onCPUs = nil, nil
 	clear(s.kinds)
 	return errors.Join(errs...)
 }

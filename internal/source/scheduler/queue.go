@@ -108,6 +108,12 @@ func (q *queue) stop() error {
 
 // empty reads every buffer. The caller holds mu.
 func (q *queue) empty() {
+	arrivals, err := q.events.coverNewCPUs()
+	q.err = cmp.Or(q.err, err)
+	if arrivals {
+		now := q.clock.Now()
+		q.read = append(q.read, observation{kind: lost, time: now - 2*uint64(restInterval), until: now})
+	}
 	for i := range q.lanes {
 		if q.err == nil {
 			q.err = q.emptyLane(&q.lanes[i])

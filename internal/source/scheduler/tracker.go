@@ -4,12 +4,18 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"time"
 
+	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// maxThreads is where the tracker starts afresh. It hears of exits, so only losses let threads pile up.
-const maxThreads = 1 << 18
+const (
+	// Threads are swept each time that their number has doubled, from leastSweep on.
+	leastSweep = 4096
+	// longestLag is how long a thread must have been silent for /proc, which is ahead of us, to speak for it.
+	longestLag = uint64(5 * time.Second)
+)
 
 // A tracker joins observations, which come in time order, into changes of state.
 type tracker struct {
@@ -22,6 +28,7 @@ type tracker struct {
 
 	// threads are the followed ones. byHostTid has those that have been switched out, and so can be woken.
 	threads, byHostTid map[int32]*thread
+	sweepAt            int
 	cpus               map[int32]*cpu
 
 	record model.Record
@@ -64,7 +71,7 @@ type wake struct {
 func newTracker(events *eventSet, reasons kernelReasons, quotas *quotas, snapshots *snapshots) *tracker {
 	return &tracker{
 		reasons: reasons, quotas: quotas, snapshots: snapshots, seesWakeups: events.tracepoints != nil,
-		threads: map[int32]*thread{}, byHostTid: map[int32]*thread{}, cpus: map[int32]*cpu{},
+		threads: map[int32]*thread{}, byHostTid: map[int32]*thread{}, cpus: map[int32]*cpu{}, sweepAt: leastSweep,
 	}
 }
 
@@ -122,8 +129,10 @@ func (t *tracker) takeOwn(seen *observation) error {
 	}
 	th := t.threads[seen.tid]
 	if th == nil {
-		if len(t.threads) == maxThreads {
-			t.forgetThreads()
+		if len(t.threads) >= t.sweepAt {
+			if err := t.sweep(seen.time); err != nil {
+				return err
+			}
 		}
 		th = &thread{tid: seen.tid}
 		t.threads[seen.tid] = th
@@ -135,10 +144,7 @@ func (t *tracker) takeOwn(seen *observation) error {
 	case switchedOut:
 		return t.switchOut(th, seen)
 	case exited:
-		t.dropWake(th)
-		delete(t.threads, th.tid)
-		delete(t.byHostTid, th.hostTid)
-		return t.emit(th.change(model.Gone, seen.time), nil)
+		return t.end(th, seen.time)
 	default:
 		return t.emit(th.change(model.Sampled, seen.time), seen.snapshot)
 	}
@@ -256,10 +262,24 @@ func (t *tracker) lose(from, until uint64) error {
 	return t.emit(model.StateChange{Kind: model.ChangesLost, Time: from, Until: until}, nil)
 }
 
-func (t *tracker) forgetThreads() {
-	for _, th := range t.threads {
-		t.dropWake(th)
+// sweep drops the threads that ended unnoticed: in a loss, or by being switched out once more after their exit.
+func (t *tracker) sweep(now uint64) error {
+	for _, tid := range slices.Sorted(maps.Keys(t.threads)) {
+		th := t.threads[tid]
+		if th.state == running || now < th.since+longestLag || procs.Running(int(tid)) {
+			continue
+		}
+		if err := t.end(th, now); err != nil {
+			return err
+		}
 	}
-	clear(t.threads)
-	clear(t.byHostTid)
+	t.sweepAt = max(leastSweep, 2*len(t.threads))
+	return nil
+}
+
+func (t *tracker) end(th *thread, now uint64) error {
+	t.dropWake(th)
+	delete(t.threads, th.tid)
+	delete(t.byHostTid, th.hostTid)
+	return t.emit(th.change(model.Gone, now), nil)
 }
