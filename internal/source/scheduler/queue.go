@@ -20,7 +20,9 @@ const (
 	// maxQueued bounds the observations that wait for a slow output. Beyond it the kernel's buffers overflow.
 	maxQueued = 1 << 18
 	// restInterval is the longest that the buffers go unread.
-	restInterval = 50 * time.Millisecond
+	restInterval = 20 * time.Millisecond
+	// hotplugDelay is about the longest that a new CPU goes unnoticed.
+	hotplugDelay = uint64(100 * time.Millisecond)
 )
 
 // A lane is a buffer, and how far it has been read.
@@ -86,11 +88,8 @@ func (q *queue) keepEmptying(polled []unix.PollFd) {
 	defer close(q.stopped)
 	runtime.LockOSThread()                                           // the thread ends with the goroutine
 	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), niceness) // without it, more may be lost, and that is shown
-	for polled[0].Revents == 0 {
-		rest := restInterval
-		if q.quotas.poll() {
-			rest = quotaInterval
-		}
+	for rest := restInterval; polled[0].Revents == 0; {
+		rest = cmp.Or(q.quotas.poll(q.clock.Now()-uint64(rest/2)), restInterval)
 		_, _ = unix.Poll(polled, int(rest.Milliseconds())) // a signal only makes it look sooner
 		q.mu.Lock()
 		if len(q.read) < maxQueued {
@@ -112,7 +111,7 @@ func (q *queue) empty() {
 	q.err = cmp.Or(q.err, err)
 	if arrivals {
 		now := q.clock.Now()
-		q.read = append(q.read, observation{kind: lost, time: now - 2*uint64(restInterval), until: now})
+		q.read = append(q.read, observation{kind: lost, time: now - hotplugDelay, until: now})
 	}
 	for i := range q.lanes {
 		if q.err == nil {
@@ -141,6 +140,9 @@ func (q *queue) emptyLane(l *lane) error {
 			q.read = append(q.read, seen)
 		case l.hasStates && !l.lossReported:
 			q.addLoss(l, seen.time)
+		}
+		if seen.kind == switchedIn && seen.pid > 0 {
+			q.quotas.of(int(seen.pid), seen.time) // the tracker may come too late to see a first throttling end
 		}
 		l.last, l.lossReported = max(l.last, seen.time), false
 	}
@@ -180,7 +182,7 @@ func (q *queue) refill(time uint64) error {
 	q.sorted, q.read = append(q.sorted, q.read...), q.read[:0]
 	err := q.err
 	q.mu.Unlock()
-	q.quotas.poll()
+	q.quotas.poll(q.complete)
 	slices.SortStableFunc(q.sorted, func(a, b observation) int { return cmp.Compare(a.time, b.time) })
 	return err
 }

@@ -17,24 +17,26 @@ import (
 
 const (
 	// quotaInterval is how often the files are read, while any followed process is under a quota.
-	quotaInterval = 5 * time.Millisecond
+	// Each quotasPerInterval more of them add as much again.
+	quotaInterval, quotasPerInterval = 5 * time.Millisecond, 16
 	// lookupInterval is how long the answer to which quotas a process is under is taken to hold.
 	lookupInterval = uint64(250 * time.Millisecond)
 	// These bound the quotas that are read, the releases that each remembers, and the answers that are kept.
-	maxQuotas, keptReleases, maxLookups = 64, 256, 4096
+	maxQuotas, keptReleases, maxLookups = 256, 256, 4096
 )
 
 // quotas watches those that the followed processes are under.
 type quotas struct {
 	clock  perfevent.Clock
 	finder cgroups.QuotaFinder
-	// These are the consumer's own. The second is by the text of /proc/PID/cgroup.
-	byPid        map[int]lookup
-	byMembership map[string]lookup
 
-	// mu guards watched, and all in it.
+	// mu guards the rest, and all in it.
 	mu      sync.Mutex
 	watched []*quota
+	// The second of these is by the text of /proc/PID/cgroup.
+	byPid        map[int]lookup
+	byMembership map[string]lookup
+	polledAt     uint64
 }
 
 type lookup struct {
@@ -64,6 +66,8 @@ func newQuotas(clock perfevent.Clock) *quotas {
 
 // of returns the quotas that a process is under, and watches them from now on.
 func (q *quotas) of(pid int, now uint64) []*quota {
+	q.mu.Lock()
+	defer q.mu.Unlock()
 	known := q.byPid[pid]
 	if known.time != 0 && now < known.time+lookupInterval {
 		return known.quotas
@@ -85,8 +89,6 @@ func (q *quotas) of(pid int, now uint64) []*quota {
 }
 
 func (q *quotas) watch(found []cgroups.Quota) (watched []*quota) {
-	q.mu.Lock()
-	defer q.mu.Unlock()
 	for _, limit := range found {
 		i := slices.IndexFunc(q.watched, func(w *quota) bool { return w.Quota == limit })
 		if i < 0 && len(q.watched) < maxQuotas {
@@ -101,10 +103,18 @@ func (q *quotas) watch(found []cgroups.Quota) (watched []*quota) {
 	return watched
 }
 
-// poll reads each quota's file, and reports whether there are any.
-func (q *quotas) poll() bool {
+// poll reads each quota's file, unless that has been done since a time. It returns when to do it again, or 0.
+func (q *quotas) poll(since uint64) time.Duration {
 	q.mu.Lock()
 	defer q.mu.Unlock()
+	if q.polledAt <= since {
+		q.polledAt = q.clock.Now()
+		q.readAll()
+	}
+	return quotaInterval * time.Duration((len(q.watched)+quotasPerInterval-1)/quotasPerInterval)
+}
+
+func (q *quotas) readAll() {
 	q.watched = slices.DeleteFunc(q.watched, func(w *quota) bool {
 		start := q.clock.Now()
 		throttled, exists := w.Throttled()
@@ -114,7 +124,6 @@ func (q *quotas) poll() bool {
 		w.throttled, w.readAt = throttled, start
 		return !exists
 	})
-	return len(q.watched) > 0
 }
 
 func (w *quota) add(ended release) {

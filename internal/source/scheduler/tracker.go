@@ -187,9 +187,8 @@ func (t *tracker) switchIn(th *thread, now uint64) error {
 		return err
 	}
 	change := th.change(model.Ran, now)
-	quotas := t.quotas.of(int(th.pid), now)
 	if th.state == runnable {
-		change.Delays = t.divideWait(th, quotas, now)
+		change.Delays = t.divideWait(th, t.quotas.of(int(th.pid), now), now)
 	}
 	th.state = running
 	return t.emit(change, nil)
