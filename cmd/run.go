@@ -90,10 +90,10 @@ func (f *runFlags) run(c *cobra.Command, args []string, to consumer) error {
 		return err
 	}
 	spec.Needs, spec.Limit = to.needs(), to.limit()
-	if spec.StackKB != 0 && !spec.Needs.Stacks {
+	if spec.StackKB != 0 && !spec.Needs.Stacks && !spec.Needs.States {
 		return usagef("--stack-size needs stacks: add --stack, --by stack or the --format of a flame graph")
 	}
-	if spec.Needs.Stacks {
+	if spec.Needs.Stacks || spec.Needs.States {
 		spareProcessors()
 	}
 	interrupted, command, err := f.trace(c, spec, to)

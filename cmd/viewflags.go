@@ -25,10 +25,10 @@ var viewsOfFlag = []struct {
 	kinds []view.Kind
 }{
 	{"interval", []view.Kind{view.Count, view.Latency}},
-	{"by", []view.Kind{view.Count, view.Latency}},
+	{"by", []view.Kind{view.Count, view.Latency, view.Why}},
 	{"sum", []view.Kind{view.Count}},
 	{"hist", []view.Kind{view.Count}},
-	{"top", []view.Kind{view.Count, view.Latency}},
+	{"top", []view.Kind{view.Count, view.Latency, view.Why}},
 	{"depth", []view.Kind{view.Graph}},
 	{"min", reportViews},
 	{"caller", []view.Kind{view.Trace, view.Latency, view.Graph}},
@@ -86,9 +86,10 @@ func (f *viewFlags) check(c *cobra.Command) error {
 	return nil
 }
 
-// selectedMin returns --min as it selects calls for any output. A graph only hides the shorter ones, so that its totals cover them.
+// selectedMin returns --min as it selects calls for any output.
+// The graph and why views take the shorter calls too, for their totals and to compare with.
 func (f *viewFlags) selectedMin(export exportFlags) time.Duration {
-	if f.Kind == view.Graph && export.format == "" {
+	if (f.Kind == view.Graph || f.Kind == view.Why) && export.format == "" {
 		return 0
 	}
 	return f.Min

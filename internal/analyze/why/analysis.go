@@ -225,7 +225,7 @@ func (a *Analysis) End(call *calls.Call, now uint64) error {
 	explained := &Call{
 		Call: lasting(call), Split: split, Causes: open.account.causes(split[OnCPU]), Intervals: open.account.intervals,
 	}
-	explained.Duration = split.Sum()
+	explained.Duration, explained.Lasted = split.Sum(), split.Sum()
 	return a.keep(g, explained)
 }
 

@@ -24,6 +24,7 @@ const (
 	Count   Kind = "count"
 	Latency Kind = "latency"
 	Graph   Kind = "graph"
+	Why     Kind = "why"
 )
 
 // Options says what to show.
@@ -44,6 +45,7 @@ type Options struct {
 	// Top is the most rows that count and latency print; 0 is all.
 	Top int
 	// Depth and Min hide the deeper and the shorter calls of a graph. Its totals still cover them.
+	// The why view explains the calls that reach Min.
 	Depth int
 	Min   time.Duration
 	// Caller and Stack show these where the sites fetch them.
@@ -79,7 +81,8 @@ func (o Options) Needs() model.Needs {
 	needs.Calls = o.Kind != Count
 	needs.Ages = needs.Calls
 	needs.LoneExits = o.Kind == Trace || o.Kind == Graph
-	needs.BareExits = o.Kind == Latency
+	needs.BareExits = o.Kind == Latency || o.Kind == Why
+	needs.States = o.Kind == Why
 	needs.ProbeCost = o.Kind == Latency
 	needs.CountsUnfinished = o.Kind == Count
 	return needs
@@ -122,6 +125,12 @@ func (v *View) Begin(table *model.Table, progress pipeline.Progress) error {
 		v.body = &trace{view: v, format: newFormat(v)}
 	case Graph:
 		v.body = newGraph(v)
+	case Why:
+		explained, err := newExplanation(v)
+		if err != nil {
+			return err
+		}
+		v.body = explained
 	case Count, Latency:
 		r, err := newRanking(v)
 		if err != nil {
@@ -130,7 +139,7 @@ func (v *View) Begin(table *model.Table, progress pipeline.Progress) error {
 		v.body = r
 		v.needs.Calls = r.needsExits
 	default:
-		return fmt.Errorf("there is no view %q; the views are trace, count, latency and graph", v.options.Kind)
+		return fmt.Errorf("there is no view %q; the views are trace, count, latency, graph and why", v.options.Kind)
 	}
 	return nil
 }
@@ -164,8 +173,8 @@ func (v *View) Lost(loss model.Loss) error { return v.body.Lost(loss) }
 
 // Leave implements [calls.Nester].
 func (v *View) Leave(call *calls.Call) error {
-	if graph, ok := v.body.(*graph); ok {
-		return graph.Leave(call)
+	if nester, ok := v.body.(calls.Nester); ok {
+		return nester.Leave(call)
 	}
 	return nil
 }
@@ -199,6 +208,9 @@ func (v *View) Summary() Summary {
 	shown := v.progress.Shown()
 	s := Summary{Totals: v.progress.Totals(), Shown: shown}
 	s.Lines = append([]string{s.Headline(s.Exact(shown))}, s.Warnings()...)
+	if explained, ok := v.body.(*explanation); ok {
+		s.Lines = append(s.Lines, explained.warnings()...)
+	}
 	if r, ok := v.body.(*ranking); ok {
 		s.Lines = append(s.Lines, r.caveats(s.Noun(shown))...)
 	}
