@@ -8,7 +8,7 @@ import (
 
 func TestFlagsThatEveryVerbChecks(t *testing.T) {
 	for line, want := range map[string]string{
-		"count libc f -p 1 --pid=2":            `--pid takes one value, but was given both "1" and "2"`,
+		"count libc f -n 1 --events=2":         `--events takes one value, but was given both "1" and "2"`,
 		"count --sum a libc f --sum b":         "--sum takes one value",
 		"bpf prog list -j --json=false":        "--json takes one value",
 		"add libc f --instance a/b":            "not a legal instance name",

@@ -36,9 +36,8 @@ func newLiveExport(c *cobra.Command, args []string, verb *liveView) *liveExport 
 
 func (e *liveExport) needs() model.Needs {
 	options := &e.verb.view.Options
-	needs, grouped := export.Needs(), options.Grouping().Needs()
+	needs, grouped := export.Needs(options.Grouping()), options.Grouping().Needs()
 	needs.Callers, needs.Stacks = options.Caller || grouped.Callers, e.stacks || grouped.Stacks
-	needs.Values = grouped.Values
 	// Only the page says what the probes add to durations.
 	timed := options.Kind == view.Latency || options.Kind == view.Graph
 	needs.ProbeCost = timed && e.verb.export.format == export.HTML

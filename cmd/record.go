@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/outfile"
 	"github.com/uprobe/uprobe/internal/output/view"
@@ -22,6 +23,7 @@ import (
 type recorder struct {
 	runFlags
 	view      viewFlags
+	by        keyList
 	path      string
 	overwrite bool
 
@@ -46,6 +48,7 @@ to read it on another machine. Add --return for latencies and call graphs.`,
 	r.sites.bindReturns(c)
 	r.view.bind(c, view.Trace)
 	c.Flags().StringVarP(&r.path, "output", "o", "", "write the recording to `FILE`, or with - to stdout")
+	c.Flags().Var(&r.by, "by", "also record what a report needs to split rows by `KEY,...`")
 	c.Flags().BoolVar(&r.overwrite, "overwrite", false, "replace FILE if it exists")
 	return c
 }
@@ -64,7 +67,12 @@ func (r *recorder) start(c *cobra.Command, args []string) error {
 	return r.run(c, args, r)
 }
 
-func (r *recorder) needs() model.Needs { return recording.Needs(r.view.Caller, r.view.Stack) }
+func (r *recorder) needs() model.Needs {
+	grouped := aggregate.Grouping{By: r.by}.Needs()
+	needs := recording.Needs(r.view.Caller || grouped.Callers, r.view.Stack || grouped.Stacks)
+	needs.Values, needs.ExactCgroups = grouped.Values, grouped.ExactCgroups
+	return needs
+}
 
 func (r *recorder) limit() uint64 { return r.view.limit }
 

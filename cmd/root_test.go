@@ -77,7 +77,7 @@ func TestCompletionOfChoices(t *testing.T) {
 	for typed, want := range map[string]string{
 		"report x --view ":             "trace\ncount\nlatency\ngraph\n:4\n",
 		"trace --route ":               "auto\ninstance\nperf\n:4\n",
-		"count --by ":                  "caller\ntid\npid\ncomm\nstack\nret\n:4\n",
+		"count --by ":                  "caller\ntid\npid\ncomm\nstack\ncgroup\nret\n:4\n",
 		"sched --by ":                  "cgroup\nprocess\n:4\n",
 		"count libc getenv --arg ":     "name\n:4\n",
 		"count libc write --by comm,f": "comm,fd\n:4\n",

@@ -37,6 +37,7 @@ type File struct {
 	dynamic     func() *dynamic
 	goTable     func() *goTable
 	isGoProgram func() bool
+	variables   func() []entry
 	debug       debugFile
 	index       addressIndex
 }
@@ -86,6 +87,7 @@ func Open(path string, opts ...Option) (*File, error) {
 		return nil, fmt.Errorf("%s %w", f.options.name, err)
 	}
 	f.tables = sync.OnceValues(f.loadTables)
+	f.variables = sync.OnceValue(f.loadVariables)
 	f.dynamic = sync.OnceValue(f.loadDynamic)
 	f.goTable = sync.OnceValue(f.loadGoTable)
 	f.isGoProgram = sync.OnceValue(f.builtByGo)

@@ -28,6 +28,9 @@ type Hit struct {
 	Caller Frame
 	// Stack is nil unless the run has stacks and the output needs them.
 	Stack *Stack
+	// Cgroup is "" and Globals empty unless they are known, and the output needs them. See [Surroundings].
+	Cgroup  string
+	Globals []Global
 	// Slots is where the probe's values are read from.
 	Slots value.Slots
 	// Rejected marks an entry or exit that failed the filter. Pairing needs to see it all the same.
@@ -41,8 +44,9 @@ func (h *Hit) Comm() []byte { return h.Slots.Data[h.CommAt.Start:h.CommAt.End] }
 
 // CopyFrom makes h a lasting copy of other, reusing the memory that h has.
 func (h *Hit) CopyFrom(other *Hit) {
-	slots := h.Slots
+	slots, globals := h.Slots, h.Globals
 	*h = *other
+	h.Globals = append(globals[:0], other.Globals...)
 	slots.Data, slots.At, slots.Order = append(slots.Data[:0], other.Slots.Data...), other.Slots.At, other.Slots.Order
 	slots.Memory = other.Slots.Memory
 	h.Slots = slots

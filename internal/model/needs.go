@@ -8,6 +8,10 @@ type Needs struct {
 	Callers, Stacks bool
 	// Comms and Pids ask for the name and the process of each hit's thread.
 	Comms, Pids bool
+	// Cgroups and Globals ask for each hit's [Surroundings].
+	Cgroups, Globals bool
+	// ExactCgroups says that they are worth a run on perf, which notes the cgroup at the hit itself.
+	ExactCgroups bool
 	// Calls asks for entries to be paired with exits, if the run has both.
 	// Without it an entry arrives at once as a hit, and exits are dropped.
 	Calls bool

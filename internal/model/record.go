@@ -11,6 +11,8 @@ type Record struct {
 	Data []byte
 	// Lost is 0 for an event. Otherwise so many events are missing on the CPU before Time, or -1 if that is unknown.
 	Lost int64
+	// Cgroup is the id of the thread's cgroup, from a source that has it. Otherwise it is 0.
+	Cgroup uint64
 	// HostTid is the thread's id in the initial PID namespace, from a source that writes another into Data. Otherwise it is 0.
 	HostTid int
 

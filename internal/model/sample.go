@@ -7,6 +7,8 @@ type Sampling struct {
 	StackPointer int
 	// StackBytes is the most that is copied of the stack.
 	StackBytes int
+	// Cgroups has every record come with its Cgroup, stack or no stack, if the kernel can do that.
+	Cgroups bool
 	// Insist keeps up large copies even while hits come fast and none has needed one.
 	Insist bool
 }

@@ -63,10 +63,12 @@ type Spec struct {
 
 // sampling returns what perf is to copy at each hit.
 func (s Spec) sampling() model.Sampling {
-	if !s.Needs.Stacks {
-		return model.Sampling{}
+	var sampling model.Sampling
+	if s.Needs.Stacks {
+		sampling = stacks.Sampling(s.StackKB << 10)
 	}
-	return stacks.Sampling(s.StackKB << 10)
+	sampling.Cgroups = s.Needs.Cgroups
+	return sampling
 }
 
 // Follow says which calls are followed from entry to exit.

@@ -19,12 +19,15 @@ const (
 	ByPid
 	ByComm
 	ByStack
+	ByCgroup
 	// ByValue is an argument, a result or another value that the probes fetch.
 	ByValue
 )
 
 // builtIn names the properties that every event has.
-var builtIn = [ByValue]string{ByCaller: "caller", ByTid: "tid", ByPid: "pid", ByComm: "comm", ByStack: "stack"}
+var builtIn = [ByValue]string{
+	ByCaller: "caller", ByTid: "tid", ByPid: "pid", ByComm: "comm", ByStack: "stack", ByCgroup: "cgroup",
+}
 
 // String returns the word for the property.
 func (b By) String() string {

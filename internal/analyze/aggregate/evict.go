@@ -30,7 +30,13 @@ func (b Bound) orMore(other Bound) Bound {
 func (r *Row[D]) Partial() bool { return !r.Other && r.Hidden.Events > 0 }
 
 // bound covers all the events of a row's key, including those that the row lacks.
-func (r *Row[D]) bound() Bound { return r.Hidden.plus(Bound{Events: r.Counts.All(), Weight: r.weight}) }
+func (r *Row[D]) bound() Bound {
+	bound := r.Hidden.plus(Bound{Events: r.Counts.All(), Weight: r.weight})
+	if r.Latency != nil && r.Latency.open != nil { // the row of a call that hangs has to stay
+		bound.Weight = addWeights(bound.Weight, uint64(r.Latency.open.Unreturned.Lasted))
+	}
+	return bound
+}
 
 // Evictions counts the times that rows have left [Table.Rows], other than by a reset.
 func (t *Table[D]) Evictions() int { return t.evictions }

@@ -51,6 +51,8 @@ func (g Grouping) Needs() model.Needs {
 		Stacks:  g.Has(ByStack),
 		Comms:   g.Has(ByComm) || g.Has(ByTid) || g.Has(ByPid),
 		Pids:    g.Has(ByPid),
+		Globals: g.Has(ByValue),
+		Cgroups: g.Has(ByCgroup), ExactCgroups: g.Has(ByCgroup),
 	}
 	add := func(flag, word string) {
 		if _, typed := ParseBy(word); typed != "" {

@@ -26,12 +26,14 @@ const (
 	ID
 	// Address is that of a caller without a name, in Number.
 	Address
-	// Name is a thread's or a caller's, in Text. It is the traced program's own, and not escaped.
+	// Name is a thread's, a caller's or a cgroup's, in Text. It is the traced program's own, and not escaped.
 	Name
 	// Integer is a value that is a whole number of at most 64 bits, in Number.
 	Integer
 	// Negative is such a value below zero, in Number as two's complement.
 	Negative
+	// Pointer is a value that may be an address, in Number. Text names the global that lies there, if any.
+	Pointer
 	// Value is any other, in Text and Status, as the query's [Notation] spells them.
 	Value
 	// Stack is a chain of calls, which [Table.Stack] unpacks.
@@ -79,6 +81,9 @@ func cutPart(packed string) (part Part, rest string) {
 	switch part.Kind {
 	case ID, Address, Integer, Negative:
 		part.Number, rest = packing.Uint64([]byte(rest[:numberBytes])), rest[numberBytes:]
+	case Pointer:
+		part.Number = packing.Uint64([]byte(rest[:numberBytes]))
+		part.Text, rest = cutText(rest[numberBytes:])
 	case Name:
 		part.Text, rest = cutText(rest)
 	case Value, Stack:
@@ -106,6 +111,10 @@ func (d *Dimension) appendPart(dst []byte, hit, exit *model.Hit, notation Notati
 	case ByPid:
 		if hit.Pid != 0 {
 			return appendNumber(dst, ID, uint64(hit.Pid))
+		}
+	case ByCgroup:
+		if hit.Cgroup != "" {
+			return appendName(dst, hit.Cgroup)
 		}
 	case ByStack: // the table packs these, as it holds their frames
 	case ByCaller:
@@ -139,6 +148,14 @@ func (d *Dimension) appendValue(dst []byte, hit, exit *model.Hit, notation Notat
 		return append(dst, byte(Missing))
 	}
 	slots := &holder.Slots
+	// A pointer stands for the thing that it points to, such as one lock of many, and not for what that holds now.
+	if v.IsAddress(holder.Probe.WordSize) {
+		if address, read := v.Number(slots); read {
+			name := holder.GlobalAt(address)
+			dst = packing.AppendUint32(appendNumber(dst, Pointer, address), uint32(len(name)))
+			return append(dst, name...)
+		}
+	}
 	if v.Kind != value.Int || v.Raw || len(v.More) > 0 {
 		return d.appendSpelled(dst, v, slots, notation)
 	}

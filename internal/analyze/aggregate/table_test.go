@@ -155,7 +155,7 @@ func TestOnlyResultsNeedExits(t *testing.T) {
 }
 
 func TestAnUnknownValueListsTheChoices(t *testing.T) {
-	const want = `these events have no value "size"; --by takes caller, tid, pid, comm, stack, n, pid, ret`
+	const want = `these events have no value "size"; --by takes caller, tid, pid, comm, stack, cgroup, n, pid, ret`
 	if _, err := NewDimension(run, "size"); fmt.Sprint(err) != want {
 		t.Errorf("got %v, want %s", err, want)
 	}

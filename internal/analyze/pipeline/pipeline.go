@@ -60,6 +60,9 @@ func New(table *model.Table, names model.Names, output Output, limit uint64) (*P
 		s.afterDecoder = stackStage{s}
 		p.joiner = s.decoder.NewJoiner(s)
 	}
+	if err := s.addSurroundings(table, decoderNames, needs); err != nil {
+		return nil, err
+	}
 	return p, nil
 }
 

@@ -2,7 +2,7 @@
 //
 // An instance filters by thread id, so every process that maps a probed file takes the traps.
 // Perf puts the breakpoints in the traced processes alone, but can lose one at an exec.
-// Only perf copies stacks, so a run that has them uses its per-CPU events wherever another would use an instance.
+// Only perf copies stacks and notes cgroups, so a run that has them uses its per-CPU events wherever another would use an instance.
 package route
 
 import (
@@ -28,8 +28,8 @@ type Request struct {
 	// Files are the probed files.
 	Files []*elfsym.File
 	Host  host.Facts
-	// Samples says that stacks are to be copied.
-	Samples bool
+	// Samples says that stacks are to be copied, and Cgroups that each hit's cgroup is to be noted.
+	Samples, Cgroups bool
 }
 
 // Sharing is how far the probed files are used outside the run's scope.
@@ -52,8 +52,9 @@ type Choice struct {
 	// Notices tell of the bystanders that an instance will slow.
 	Notices diag.List
 
-	perf, samples bool
-	scope         model.Scope
+	// samples says that an instance will not do, and stacks that they are why.
+	perf, samples, stacks bool
+	scope                 model.Scope
 	// needsPerf says that an instance would have to tell processes apart by the host's ids, which we cannot see.
 	needsPerf bool
 }
@@ -71,9 +72,18 @@ func (c Choice) Route() model.Route {
 
 // Choose weighs exact counts against sparing bystanders.
 func Choose(r Request) Choice {
+	choice := r.choose()
+	choice.stacks = r.Samples
+	return choice
+}
+
+// samples reports whether the run wants what only perf gives with a hit.
+func (r Request) samples() bool { return r.Samples || r.Cgroups }
+
+func (r Request) choose() Choice {
 	scope := r.Scope
 	if scope.IsEverything() {
-		return Choice{samples: r.Samples}
+		return Choice{samples: r.samples()}
 	}
 	if !scope.HasProcesses() {
 		return r.chooseUnconfined()
@@ -82,7 +92,7 @@ func Choose(r Request) Choice {
 	choice := Choice{
 		Sharing:   r.judgeSharing(),
 		scope:     scope,
-		samples:   r.Samples,
+		samples:   r.samples(),
 		needsPerf: inNamespace && (len(scope.Pids) > 0 || scope.NoChildren),
 	}
 	if scope.Route == model.RouteInstance {
@@ -102,7 +112,7 @@ func Choose(r Request) Choice {
 	if err := r.Host.PerfUsable(); err != nil {
 		return choice.WithoutPerf(err)
 	}
-	if automatic && (!choice.needsPerf || r.Samples) {
+	if automatic && (!choice.needsPerf || r.samples()) {
 		if err := whyNotPerf(r.forecastEscapes(), anyToSpare); err != nil {
 			return choice.WithoutPerf(err)
 		}
@@ -113,7 +123,7 @@ func Choose(r Request) Choice {
 
 // chooseUnconfined is for a cgroup or a name. Any process may come to have those, so all have to take the traps.
 func (r Request) chooseUnconfined() Choice {
-	choice := Choice{Sharing: r.judgeSharing(), scope: r.Scope, samples: r.Samples}
+	choice := Choice{Sharing: r.judgeSharing(), scope: r.Scope, samples: r.samples()}
 	if choice.Sharing == Shared {
 		choice = choice.WithoutPerf(errors.New("only -p, --tid or a command can spare them"))
 	}
@@ -182,7 +192,11 @@ func (c Choice) After(failure error) Choice {
 	c.samples = false
 	c = c.WithoutPerf(failure)
 	const short = "stacks will have only the function and its caller, as perf is needed to copy them (%w)."
-	c.Notices = diag.List{diag.Warningf(short, failure)}
+	const late = "a thread that exits or moves may have no cgroup or its next one, as perf is needed to see that at the hit (%w)."
+	c.Notices = diag.List{diag.Warningf(late, failure)}
+	if c.stacks {
+		c.Notices = diag.List{diag.Warningf(short, failure)}
+	}
 	return c
 }
 

@@ -6,6 +6,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/linux/cgroups"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
@@ -18,6 +19,7 @@ type names struct {
 	probes []place.Probe
 	// tracker is nil when nothing needs it.
 	tracker *procs.Tracker
+	cgroups cgroups.Finder
 	// localIDs says that records carry the ids of our own PID namespace.
 	// If they do not, only the command's is known.
 	localIDs                  bool
@@ -39,7 +41,7 @@ func (s *Session) watchNames() error {
 	hasGoroutines := slices.ContainsFunc(s.layout.Probes, func(p place.Probe) bool { return p.Goroutine })
 	needsPids := needs.Pids || hasGoroutines || stream.HasChildren
 	tracksPids := needsPids && !stream.HasPids && stream.LocalIDs
-	tracksSymbols := needs.Callers || needs.Stacks
+	tracksSymbols := s.namesGlobals() || needs.Callers || needs.Stacks
 	if !tracksPids && !tracksSymbols {
 		return nil
 	}
@@ -52,7 +54,7 @@ func (s *Session) watchNames() error {
 		return err
 	}
 	s.names.tracker = tracker
-	if why := tracker.Degraded(); why != nil && tracksSymbols {
+	if why := tracker.Degraded(); why != nil && (needs.Callers || needs.Stacks) {
 		s.notef("Callers in processes that end quickly may show as addresses (%w).", why)
 	}
 	return nil

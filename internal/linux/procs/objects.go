@@ -23,6 +23,7 @@ const (
 type object struct {
 	file    *elfsym.File // nil if it is not ELF
 	names   map[uint64]string
+	globals map[elfsym.Address]string
 	used    uint64
 	evicted bool
 }

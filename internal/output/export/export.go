@@ -105,11 +105,13 @@ func New(w *bufio.Writer, options Options) *Exporter {
 }
 
 // Needs implements [pipeline.Output].
-func (*Exporter) Needs() model.Needs { return Needs() }
+func (e *Exporter) Needs() model.Needs { return Needs(e.run.options.Grouping) }
 
 // Needs returns all that an export can show. It shows whatever of that a run has.
-func Needs() model.Needs {
+func Needs(grouping aggregate.Grouping) model.Needs {
+	grouped := grouping.Needs()
 	return model.Needs{
+		Values: grouped.Values, Globals: grouped.Globals, Cgroups: grouped.Cgroups, ExactCgroups: grouped.ExactCgroups,
 		Callers: true, Stacks: true, Comms: true, Pids: true, Calls: true, Ages: true, LoneExits: true, ProbeCost: true,
 	}
 }

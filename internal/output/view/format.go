@@ -14,8 +14,10 @@ type format struct {
 	json          bool
 	caller, stack bool
 	times         times
-	sites         []*siteText
-	stacks        model.StackTexts
+	// funcs have the names that the format shows.
+	funcs  []model.Func
+	sites  []*siteText
+	stacks model.StackTexts
 	// results is how many each function has, which a tail call's site may not say.
 	results map[int]int
 	// tasks is a cache, indexed by the low bits of a thread's id.
@@ -40,9 +42,10 @@ func newFormat(v *View) *format {
 		table: table, json: options.JSON, caller: options.Caller, stack: options.Stack, times: v.times(),
 		sites: make([]*siteText, len(table.Probes)), results: map[int]int{},
 	}
-	f.stacks.Spell = appendStackText
 	if f.json {
-		f.stacks.Spell = appendStackJSON
+		f.funcs, f.stacks.Spell = table.Funcs, appendStackJSON
+	} else {
+		f.funcs, f.stacks.Spell = shortFuncs(table.Funcs), appendStackText
 	}
 	for i := range table.Probes {
 		if site := &table.Probes[i]; site.Leaves() {
@@ -61,7 +64,7 @@ func (f *format) site(hit *model.Hit) *siteText {
 }
 
 func (f *format) newSiteText(probe *model.Probe) *siteText {
-	site, fn := new(siteText), f.table.Funcs[probe.Func]
+	site, fn := new(siteText), f.funcs[probe.Func]
 	if f.json {
 		site.name = envelope.AppendSite(nil, probe.Event, fn.Path, fn.Name)
 		site.name = envelope.AppendApproximate(site.name, fn.Approximate)

@@ -87,7 +87,7 @@ func (t *graphTotals) writeText(rows []funcTotal) error {
 	if len(rows) == 0 {
 		return nil
 	}
-	label := Labeller(t.view.table.Funcs)
+	label := Labeller(shortFuncs(t.view.table.Funcs))
 	columns := newColumns(rows)
 	columns.addCount("COUNT", timedCalls)
 	columns.add(table.Right("TOTAL"), totalText)

@@ -18,6 +18,8 @@ const (
 	noResult = "no result"
 	// cellBreak parts the cells of a key in text. Escaping keeps it out of them.
 	cellBreak = "\x00"
+	// addressBreak comes between the name of a global and its address, which is shown only where the name is not enough.
+	addressBreak = "\x01"
 )
 
 // keyTitle heads the column of a dimension.
@@ -48,6 +50,9 @@ func appendKeyText(dst []byte, key aggregate.Key) []byte {
 		if part.Kind != aggregate.Stack {
 			dst = appendPartText(dst, part)
 		}
+		if part.Kind == aggregate.Pointer && part.Text != "" {
+			dst = appendHex(append(dst, addressBreak...), part.Number)
+		}
 	}
 	return dst
 }
@@ -60,6 +65,11 @@ func appendPartText(dst []byte, part aggregate.Part) []byte {
 		return strconv.AppendInt(dst, int64(part.Number), 10)
 	case aggregate.Address:
 		return appendHex(dst, part.Number)
+	case aggregate.Pointer:
+		if part.Text == "" {
+			return appendHex(dst, part.Number)
+		}
+		return text.AppendEscaped(dst, part.Text)
 	case aggregate.Name:
 		return text.AppendEscaped(dst, part.Text)
 	case aggregate.Value:

@@ -5,6 +5,7 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
 	"github.com/uprobe/uprobe/internal/output/envelope"
+	"github.com/uprobe/uprobe/internal/text"
 )
 
 // jsonNotation spells a value as JSON, and its status as members of arg_status.
@@ -23,8 +24,8 @@ func (jsonNotation) AppendStatus(dst []byte, name string, v *value.Value, slots 
 
 // appendKeyJSON appends the members that the trace view has for the same properties. It leaves a stack out.
 func appendKeyJSON(dst []byte, dimensions []aggregate.Dimension, key aggregate.Key) []byte {
-	args, statuses := []byte(`,"args":{`), []byte(`,"arg_status":{`)
-	hasArgs, hasValues := false, false
+	args, statuses, globals := []byte(`,"args":{`), []byte(`,"arg_status":{`), []byte(`,"globals":{`)
+	hasArgs, hasValues, hasGlobals := false, false, false
 	for i, part := range key.Parts() {
 		by, name := dimensions[i].By, dimensions[i].ValueName
 		if by != aggregate.ByValue {
@@ -39,12 +40,19 @@ func appendKeyJSON(dst []byte, dimensions []aggregate.Dimension, key aggregate.K
 		}
 		statuses = appendPartStatusJSON(statuses, name, part)
 		hasValues = true
+		if part.Kind == aggregate.Pointer && part.Text != "" {
+			globals = text.AppendJSON(envelope.AppendKey(globals, name), part.Text)
+			hasGlobals = true
+		}
 	}
 	if hasArgs {
 		dst = append(append(dst, args...), '}')
 	}
 	if hasValues {
 		dst = append(append(dst, statuses...), '}')
+	}
+	if hasGlobals {
+		dst = append(append(dst, globals...), '}')
 	}
 	return dst
 }
@@ -57,6 +65,8 @@ func appendPropertyJSON(dst []byte, by aggregate.By, part aggregate.Part) []byte
 		return envelope.AppendPid(dst, int(part.Number))
 	case aggregate.ByComm:
 		return envelope.AppendComm(dst, part.Text)
+	case aggregate.ByCgroup:
+		return appendStringOrNull(append(dst, `,"cgroup":`...), part.Text)
 	case aggregate.ByCaller:
 		dst = append(dst, `,"caller":`...)
 		if part.Kind == aggregate.Missing {
@@ -71,6 +81,9 @@ func appendPropertyJSON(dst []byte, by aggregate.By, part aggregate.Part) []byte
 func appendPartValueJSON(dst []byte, part aggregate.Part) []byte {
 	if part.Kind == aggregate.Missing || part.Kind == aggregate.NoResult {
 		return append(dst, "null"...)
+	}
+	if part.Kind == aggregate.Pointer {
+		return append(appendHex(append(dst, '"'), part.Number), '"')
 	}
 	// An integer is the same in text, and any other value is already spelled as JSON.
 	return appendPartText(dst, part)

@@ -42,7 +42,7 @@ func newRanking(v *View) (*ranking, error) {
 	r := &ranking{
 		view:   v,
 		format: newFormat(v),
-		label:  Labeller(v.table.Funcs),
+		label:  Labeller(shortFuncs(v.table.Funcs)),
 		timed:  v.options.Kind == Latency,
 	}
 	if err := r.findQuery(); err != nil {

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"math"
+	"strings"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
@@ -54,7 +55,7 @@ func writeUndetailed(page *bytes.Buffer, detailed, rows []rankedRow) {
 func (r *ranking) writeRowHeading(page *bytes.Buffer, t *tally, row rankedRow, remark string) {
 	title := r.rowName(row)
 	for i, dimension := range r.keyColumns() {
-		title += ", " + keyTitle(dimension) + " " + row.keyText(i)
+		title += ", " + keyTitle(dimension) + " " + strings.Replace(row.keyText(i), addressBreak, " at ", 1)
 	}
 	heading := text.AppendEscaped(nil, title+remark)
 	if r.byStack() {

@@ -85,14 +85,27 @@ func (r *ranking) newGrid(t *tally, rows []rankedRow, p period) *grid {
 	}
 	columns.add(table.Left(functionTitle), r.rowName)
 	for i, dimension := range r.keyColumns() {
-		columns.add(table.Left(text.Escape(keyTitle(dimension))), keyCells(rows, i))
+		columns.add(table.Left(text.Escape(keyTitle(dimension))), keyCells(rows, i, dimension.By))
 	}
 	return columns.grid()
 }
 
-// keyCells returns the cells of one key's column.
-func keyCells(_ []rankedRow, dimension int) func(rankedRow) string {
-	return func(row rankedRow) string { return row.keyText(dimension) }
+// keyCells returns the cells of one key's column. They are as short as will still tell the rows apart.
+func keyCells(rows []rankedRow, index int, by aggregate.By) func(rankedRow) string {
+	var cells []string
+	for _, row := range rows {
+		cells = append(cells, row.keyText(index))
+	}
+	shorten := shortener(cells, func(cell string) string {
+		if by == aggregate.ByCaller {
+			return withoutParameters(cell)
+		}
+		name, _, _ := strings.Cut(cell, addressBreak)
+		return name
+	})
+	return func(row rankedRow) string {
+		return strings.Replace(shorten(row.keyText(index)), addressBreak, " at ", 1)
+	}
 }
 
 func addLatencyColumns(columns *columns[rankedRow]) {

@@ -39,6 +39,9 @@ func appendSource(dst []byte, frame model.Frame) []byte {
 // appendFrameLines appends a line for each frame, and one that says why there are no more. It does not end the last.
 func appendFrameLines(dst []byte, indent string, frames []model.Frame, status model.StackStatus) []byte {
 	for _, frame := range frames {
+		if frame.Line > 0 { // which tells overloads apart
+			frame.Func = withoutParameters(frame.Func)
+		}
 		dst = appendFrame(append(dst, indent...), frame)
 		dst = appendSource(dst, frame)
 	}

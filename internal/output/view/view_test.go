@@ -150,7 +150,7 @@ func TestCount(t *testing.T) {
 		same(t, got, want)
 	}
 	_, err := pipeline.New(Points("f"), names, New(nil, Options{Kind: Count, By: []string{"m"}}), 0)
-	same(t, err.Error(), `these events have no value "m"; --by takes caller, tid, pid, comm, stack, n, s`)
+	same(t, err.Error(), `these events have no value "m"; --by takes caller, tid, pid, comm, stack, cgroup, n, s`)
 }
 
 func TestCountByInterval(t *testing.T) {

@@ -13,10 +13,13 @@ type place struct {
 type names struct {
 	tasks   map[int]task
 	symbols map[place]string
+	cgroups map[int]string
 	bytes   int
 }
 
-func newNames() *names { return &names{tasks: map[int]task{}, symbols: map[place]string{}} }
+func newNames() *names {
+	return &names{tasks: map[int]task{}, symbols: map[place]string{}, cgroups: map[int]string{}}
+}
 
 // Task implements [model.Names].
 func (n *names) Task(rawTid int) (pid, tid int) {
@@ -44,6 +47,7 @@ func (n *names) setSymbol(at place, name string) {
 func (n *names) forget() {
 	clear(n.tasks)
 	clear(n.symbols)
+	clear(n.cgroups)
 	n.bytes = 0
 }
 
@@ -62,14 +66,17 @@ func (s *nameStorer) Task(rawTid int) (pid, tid int) {
 }
 
 func (s *nameStorer) Symbol(rawTid int, time, address uint64) string {
-	w := (*Writer)(s)
-	name := w.live.Symbol(rawTid, time, address)
+	return (*Writer)(s).storeSymbol(place{rawTid, address}, s.live.Symbol(rawTid, time, address))
+}
+
+// storeSymbol returns the name as a reader will have it.
+func (w *Writer) storeSymbol(at place, name string) string {
 	name = name[:min(len(name), maxSymbolSize)]
-	if name != w.stored.Symbol(rawTid, time, address) {
-		w.stored.setSymbol(place{rawTid, address}, name)
+	if name != w.stored.symbols[at] {
+		w.stored.setSymbol(at, name)
 		w.begin(entrySymbol)
-		w.addInts(rawTid)
-		w.chunk = append(binary.AppendUvarint(binary.AppendUvarint(w.chunk, address), uint64(len(name))), name...)
+		w.addInts(at.rawTid)
+		w.chunk = append(binary.AppendUvarint(binary.AppendUvarint(w.chunk, at.address), uint64(len(name))), name...)
 	}
 	return name
 }

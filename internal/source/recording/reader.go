@@ -108,7 +108,12 @@ func (r *Reader) decodeHeader(head []byte) error {
 }
 
 // Names answers as the recorded host did, for the record being replayed.
-func (r *Reader) Names() model.Names { return r.names }
+func (r *Reader) Names() model.Names {
+	if r.version == 1 {
+		return struct{ model.Names }{r.names} // it has no [model.Surroundings]
+	}
+	return r.names
+}
 
 func (r *Reader) corrupt(cause string) error { return &Damage{Offset: r.offset, cause: cause} }
 
@@ -218,6 +223,8 @@ func (r *Reader) readEntry(entry byte, e *entries) {
 		r.names.setTask(int(e.signed()), task{int(e.signed()), int(e.signed())})
 	case entrySymbol:
 		r.names.setSymbol(place{int(e.signed()), e.unsigned()}, string(e.bytes()))
+	case entryCgroup:
+		r.names.setCgroup(int(e.signed()), string(e.bytes()))
 	case entryForget:
 		r.names.forget()
 		r.texts, r.stacks = nil, nil

@@ -52,6 +52,7 @@ func Needs(callers, stacks bool) model.Needs {
 	return model.Needs{
 		Callers: callers, Stacks: stacks, Comms: true, Pids: true, Calls: true, Ages: true, LoneExits: true,
 		ProbeCost: true,
+		Cgroups:   true, Globals: true,
 	}
 }
 

@@ -43,10 +43,11 @@ type batch struct {
 }
 
 type queuedRecord struct {
-	time uint64
-	lost int64
-	from task
-	cpu  int32
+	time   uint64
+	lost   int64
+	cgroup uint64
+	from   task
+	cpu    int32
 	// hostTid is the record's own.
 	hostTid int32
 	// The lengths of the record's parts. It has a sample if it has registers.
@@ -161,7 +162,7 @@ func (q *readAhead) add(record *model.Record, from task) {
 	b := q.filling
 	queued := queuedRecord{
 		time: record.Time, lost: record.Lost, from: from, cpu: int32(record.CPU), data: int32(len(record.Data)),
-		hostTid: int32(record.HostTid),
+		hostTid: int32(record.HostTid), cgroup: record.Cgroup,
 	}
 	b.bytes = append(b.bytes, record.Data...)
 	if sample := record.Sample; sample != nil {
@@ -227,7 +228,7 @@ func (q *readAhead) unpack(queued *queuedRecord, rest []byte) []byte {
 	}
 	q.from = queued.from
 	q.record = model.Record{Time: queued.time, CPU: int(queued.cpu), Lost: queued.lost, Data: take(queued.data)}
-	q.record.HostTid = int(queued.hostTid)
+	q.record.HostTid, q.record.Cgroup = int(queued.hostTid), queued.cgroup
 	if queued.registers > 0 {
 		shadow := q.unpacked.of(queued.from)
 		q.sample = model.Sample{Registers: shadow.registers[:queued.registers], End: queued.end, Is32Bit: queued.is32Bit}

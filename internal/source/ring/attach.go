@@ -129,6 +129,9 @@ func (p *perfRing) open(event *PerfEvent, tid int, bits uint64) error {
 		attr = perfevent.PerCPUAttr(unix.PERF_TYPE_TRACEPOINT, uint64(event.ID))
 	}
 	attr.Bits = attr.Bits&^unix.PerfBitInherit | bits
+	if p.shape.hasCgroup {
+		attr.Sample_type |= unix.PERF_SAMPLE_CGROUP
+	}
 	openInto := func(buffer *perfevent.Buffer, events *[]int, attr unix.PerfEventAttr) error {
 		fd, err := p.options.openEvent(attr, tid, buffer.CPU)
 		if err != nil {

@@ -9,6 +9,7 @@ import (
 	"os"
 	"sync"
 
+	"github.com/uprobe/uprobe/internal/linux/cgroups"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
@@ -58,6 +59,7 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	}
 	a := &attachment{options: options, clock: reader.clock, restarts: map[uint32]uint64{}}
 	a.shape = sampleShape{hasCounts: !options.PerCPU, registers: bits.OnesCount64(options.Sampling.Registers)}
+	a.shape.hasCgroup = options.Sampling.Cgroups && !cgroups.PerfOnV1() && perfevent.SamplesCgroups()
 	a.stop.Store(math.MaxUint64)
 	a.detach = sync.OnceValue(a.closeEvents)
 	reader.perf = a

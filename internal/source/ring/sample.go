@@ -152,15 +152,15 @@ func (p *perfRing) readCount() (int64, error) {
 
 // sampleShape is what the layout of a sample depends on.
 type sampleShape struct {
-	hasCounts bool
-	registers int
+	hasCounts, hasCgroup bool
+	registers            int
 }
 
 // A perfSample is a PERF_RECORD_SAMPLE, taken apart. Its slices are the buffer's own memory.
 type perfSample struct {
 	task
-	time, writer uint64
-	raw          []byte
+	time, writer, cgroup uint64
+	raw                  []byte
 	// abi is PERF_SAMPLE_REGS_ABI_NONE if there are no registers.
 	abi       uint64
 	registers []byte
@@ -170,6 +170,9 @@ type perfSample struct {
 }
 
 func (s *perfSample) parse(body []byte, shape sampleShape) error {
+	if end := len(body) - 8; shape.hasCgroup && end >= 0 { // it comes last, after the parts that vary
+		body, s.cgroup = body[:end], binary.NativeEndian.Uint64(body[end:])
+	}
 	fields := perfevent.Fields{Rest: body}
 	s.task = task{pid: fields.Uint32(), tid: fields.Uint32()}
 	s.time, s.writer = fields.Uint64(), fields.Uint64()
@@ -217,6 +220,7 @@ func (p *perfRing) decode(body []byte, r *model.Record) (bool, error) {
 	p.data = append(p.data[:0], hit.raw...)
 	binary.NativeEndian.PutUint32(p.data[commonPidOffset:], from.tid)
 	r.Time, r.CPU, r.Data, r.Lost, r.Sample = hit.time, p.buffer.CPU, p.data, 0, nil
+	r.Cgroup = hit.cgroup
 	r.HostTid = int(binary.NativeEndian.Uint32(hit.raw[commonPidOffset:]))
 	if hit.registers != nil {
 		p.sample = sampleOf(hit, long, p.options.Sampling)

@@ -1,0 +1,35 @@
+package model
+
+// Surroundings is what some [Names] also know of a hit's thread.
+type Surroundings interface {
+	// Cgroup returns the path of the thread's cgroup in the version 2 hierarchy, or "". id is the record's Cgroup.
+	Cgroup(rawTid int, time, id uint64) string
+	// Global names the variable or function that an address lies in, as "lock" or "table+0x28", or returns "".
+	Global(rawTid int, time, address uint64) string
+}
+
+// Global is an address that has a name in a process.
+type Global struct {
+	Address uint64
+	Name    string
+}
+
+// GlobalAt returns the name of an address that is one of the hit's values, or "".
+func (h *Hit) GlobalAt(address uint64) string {
+	for _, global := range h.Globals {
+		if global.Address == address {
+			return global.Name
+		}
+	}
+	return ""
+}
+
+// AddressValues returns the places, among the probe's values, of those that may be addresses.
+func (s *Probe) AddressValues() (indexes []int) {
+	for i := range s.Values {
+		if s.Values[i].IsAddress(s.WordSize) {
+			indexes = append(indexes, i)
+		}
+	}
+	return indexes
+}
