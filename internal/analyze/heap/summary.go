@@ -44,12 +44,15 @@ func (s *Snapshot) Headline() string {
 
 // Warnings returns a sentence for each way in which the snapshot is less than the whole truth.
 func (s *Snapshot) Warnings() []string {
-	lines := s.ofRecords().Warnings()
+	records := s.ofRecords()
+	records.Lost = 0 // its advice is about filters
+	lines := records.Warnings()
 	add := func(applies bool, format string, args ...any) {
 		if applies {
 			lines = append(lines, fmt.Sprintf(format, args...))
 		}
 	}
+	add(s.Run.Lost > 0, "%s did not fit the kernel's buffer; trace with a larger --buffer", text.Count(s.Run.Lost, "event"))
 	add(s.LastLoss != 0, "Only the last %s is covered: %v from before a loss may have been freed in it, and are withheld",
 		text.Duration(time.Duration(s.Time-s.Since)), s.Withheld)
 	add(s.Untracked.Count > 0, "%v were not followed, as the limit of %d blocks were outstanding; trace for a shorter time",

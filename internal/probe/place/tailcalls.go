@@ -65,6 +65,14 @@ func (b *body) kernelReturn() *Probe {
 	return nil
 }
 
+// onlyJumpsTo reports a body that is one jump, as are malloc and realloc in musl. A function must start where it
+// leads, even if the file has neither a symbol nor a frame description for that.
+func (b *body) onlyJumpsTo(address elfsym.Address) bool {
+	const longest = 9 // an x86 jump after endbr64
+	size := b.site.Func.Size
+	return 0 < size && size <= longest && len(b.exits) == 1 && b.exits[0].Guard == nil && b.exits[0].To.Address == address
+}
+
 // tailGraph finds the bodies that a run's tail jumps reach.
 type tailGraph struct {
 	placer *Placer
@@ -178,6 +186,9 @@ func (g *tailGraph) reach(from *body, file *target.File, address elfsym.Address)
 	to := g.bodies[bodyKey{file, address}]
 	if to == nil {
 		site, ok := file.SiteHolding(address)
+		if !ok && file == from.site.File && from.onlyJumpsTo(address) {
+			site, ok = file.SiteStarting(address)
+		}
 		if !ok {
 			return nil
 		}

@@ -26,6 +26,15 @@ func (f *File) SiteHolding(address elfsym.Address) (*Site, bool) {
 	if !ok {
 		return nil, false
 	}
+	return f.optionalEntry(fn)
+}
+
+// SiteStarting is [File.SiteHolding] for an address at which a function of unknown size is known to start.
+func (f *File) SiteStarting(address elfsym.Address) (*Site, bool) {
+	return f.optionalEntry(elfsym.Symbol{Address: address, Local: true})
+}
+
+func (f *File) optionalEntry(fn elfsym.Symbol) (*Site, bool) {
 	offset, err := f.Offset(fn.Address)
 	name := cmp.Or(fn.Name, fmt.Sprintf("@%v", fn.Address))
 	return &Site{File: f, Kind: Entry, Name: name, Func: fn, Address: fn.Address, Offset: offset, Optional: true}, err == nil
