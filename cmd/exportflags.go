@@ -11,6 +11,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/output/export"
 	"github.com/uprobe/uprobe/internal/output/outfile"
+	"github.com/uprobe/uprobe/internal/output/view"
 )
 
 const formatList = "pprof, tracedat, chrome, folded, csv or html"
@@ -42,6 +43,7 @@ func (f *exportFlags) check(c *cobra.Command, out *outputFlags) error {
 		groups := name == "by" || name == "sum"
 		switch {
 		case !c.Flags().Changed(name), groups && f.format.FlameGraph():
+		case name == "view" && c.Flags().Lookup(name).Value.String() == string(view.Leaks): // it says what to export
 		case groups:
 			return usagef("--%s adds events up, and %s lists each one; choose folded, pprof or html", name, f.format)
 		default:
@@ -86,6 +88,17 @@ func (f *exportFlags) open(c *cobra.Command, out *outputFlags) (*exportOutput, e
 		return nil, err
 	}
 	return &exportOutput{format: f.format, writer: file, file: file}, nil
+}
+
+// openLive is open for a run, and also returns where a command's stdout should go.
+func (f *exportFlags) openLive(c *cobra.Command, out *outputFlags) (_ *exportOutput, commandOutput *os.File, err error) {
+	if out.toStdout() {
+		commandOutput = os.Stderr // on stdout it would corrupt the export
+	} else if err := protectInputs(c, out.path); err != nil {
+		return nil, nil, err
+	}
+	opened, err := f.open(c, out)
+	return opened, commandOutput, err
 }
 
 func (o *exportOutput) newExporter(options export.Options) *export.Exporter {

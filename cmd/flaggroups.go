@@ -19,7 +19,7 @@ var flagGroups = []flagGroup{
 	{"What to show of each", "arg after ret caller stack no-args string-size"},
 	{"Adding up", "view by sum hist interval top"},
 	{"Output", "json output overwrite format time listen"},
-	{"Finding functions", "targets debug-dir"},
+	{"Finding functions", "targets leaks allocator debug-dir"},
 	{"Seeing what is done", "explain dry-run"},
 	{"Tuning", "buffer stack-size return-method no-tail-calls exact route unchecked tracefs"},
 }

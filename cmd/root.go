@@ -60,6 +60,7 @@ func newRoot() *cobra.Command {
 	root.AddCommand(
 		// Trace for one run.
 		newTraceCommand(), newCountCommand(), newLatencyCommand(), newGraphCommand(), newRecordCommand(), newServe(),
+		newLeaksCommand(),
 		// Keep probes until removed.
 		newAddCommand(), newListCommand(), newTailCommand(), newRemoveCommand(),
 		newEnableCommand(), newDisableCommand(), newOnCommand(), newOffCommand(),

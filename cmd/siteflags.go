@@ -26,6 +26,9 @@ const (
 type siteFlags struct {
 	spec    run.Spec
 	returns bool
+	// heap says that the sites are the allocators' functions, and allocators names further files that have them.
+	heap       bool
+	allocators []string
 }
 
 func (f *siteFlags) bindFinding(c *cobra.Command) {
@@ -61,7 +64,9 @@ func newLastingSiteFlags() siteFlags { return siteFlags{spec: run.Spec{KernelTex
 // complete checks the flags, and returns their spec for the operands.
 func (f *siteFlags) complete(c *cobra.Command, operands []string) (run.Spec, error) {
 	spec := f.spec
-	if len(operands) == 0 && spec.TargetsFile == "" {
+	if f.heap {
+		operands = f.allocators
+	} else if len(operands) == 0 && spec.TargetsFile == "" {
 		return spec, usagef("name a binary and a function, as in `uprobe %s /bin/bash main`", c.Name())
 	}
 	spec.Operands = operands
