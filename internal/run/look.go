@@ -9,24 +9,30 @@ import (
 )
 
 // stackLooker checks on open calls by reading their threads' stacks.
-type stackLooker struct{ localTid func(rawTid int) int }
+type stackLooker struct {
+	localTid func(rawTid int) int
+	checker  frames.Checker
+}
 
-func (stackLooker) Now() uint64 { return uint64(kernelclock.Monotonic()) }
+func (*stackLooker) Now() uint64 { return uint64(kernelclock.Monotonic()) }
 
-func (l stackLooker) Look(call *calls.Call) calls.Presence {
+func (l *stackLooker) EndRound() { l.checker.Tidy(l.Now()) }
+
+func (l *stackLooker) Look(call *calls.Call, now uint64) (calls.Presence, uint64) {
 	const usualWordSize = 8
 	entry := &call.Entry
 	frame := frames.Frame{
-		Pid: entry.Pid, Tid: l.localTid(entry.RawTid), Goroutine: entry.Goroutine, Position: entry.Position,
-		ReturnAddress: entry.ReturnAddress, Trampoline: call.MayHaveTrampoline(),
+		Pid: entry.Pid, Tid: l.localTid(entry.RawTid), Goroutine: entry.Goroutine, Entered: entry.Time,
+		Position: entry.Position, ReturnAddress: entry.ReturnAddress, Trampoline: call.MayHaveTrampoline(),
 		WordSize: cmp.Or(entry.Probe.WordSize, usualWordSize),
 	}
-	switch frame.Look() {
+	state, asOf := l.checker.Look(frame, now)
+	switch state {
 	case frames.Present:
-		return calls.Inside
+		return calls.Inside, asOf
 	case frames.Gone:
-		return calls.Outside
+		return calls.Outside, asOf
 	default:
-		return calls.Unchecked
+		return calls.Unchecked, asOf
 	}
 }

@@ -42,6 +42,7 @@ type Run struct {
 	options  Options
 	session  *session.Session
 	pipeline *pipeline.Pipeline
+	looker   stackLooker
 }
 
 // Start sets a plan up in the kernel. Unless it fails, the caller must close the run.
@@ -107,7 +108,8 @@ func (r *Run) Connect(output pipeline.Output) (err error) {
 	}
 	r.pipeline.WatchWallClock(kernelclock.WallOffset)
 	if spec.needs().Ages {
-		r.pipeline.LookWith(stackLooker{localTid: r.session.LocalTid})
+		r.looker.localTid = r.session.LocalTid
+		r.pipeline.LookWith(&r.looker)
 	}
 	return nil
 }
@@ -138,4 +140,7 @@ func (r *Run) Silence() string {
 }
 
 // Close undoes the run. A command that was started keeps running.
-func (r *Run) Close() error { return r.session.Close() }
+func (r *Run) Close() error {
+	r.looker.checker.Close()
+	return r.session.Close()
+}

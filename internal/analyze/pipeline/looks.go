@@ -15,8 +15,10 @@ const (
 
 // A Looker can see the threads of a live run.
 type Looker interface {
-	// Look finds out whether the thread of an open call is still in it.
-	Look(*calls.Call) calls.Presence
+	// Look finds out whether the thread of an open call is still in it, as of now or a little earlier.
+	Look(call *calls.Call, now uint64) (found calls.Presence, asOf uint64)
+	// EndRound follows each round of looks, even an empty one.
+	EndRound()
 	// Now returns the time on the records' clock.
 	Now() uint64
 }
@@ -57,6 +59,7 @@ func (p *Pipeline) lookAgain() error {
 			break
 		}
 	}
+	l.looker.EndRound()
 	l.ended = l.looker.Now()
 	return nil
 }
@@ -81,10 +84,11 @@ func (p *Pipeline) lookLast() error {
 
 func (l *looks) take(call *calls.Call, now uint64) {
 	entry := &call.Entry
+	found, asOf := l.looker.Look(call, now)
 	event := model.ProcessEvent{
-		Time: now, Pid: entry.Pid, RawTid: entry.RawTid, Goroutine: entry.Goroutine, Entered: entry.Time,
+		Time: asOf, Pid: entry.Pid, RawTid: entry.RawTid, Goroutine: entry.Goroutine, Entered: entry.Time,
 	}
-	switch l.looker.Look(call) {
+	switch found {
 	case calls.Inside:
 		event.Kind = model.Inside
 	case calls.Outside:

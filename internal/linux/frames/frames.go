@@ -21,6 +21,8 @@ type Frame struct {
 	Pid, Tid int
 	// Goroutine is the address of the runtime's g, or 0 outside Go.
 	Goroutine uint64
+	// Entered is the time of the entry.
+	Entered uint64
 	// Position is the stack pointer; in Go, less the top of the stack.
 	Position uint64
 	// ReturnAddress is 0 if it is unknown. Then only the thread's death can be seen.
@@ -60,9 +62,9 @@ const (
 // callsPush says that a call instruction leaves the return address on the stack, and not in a register.
 const callsPush = runtime.GOARCH == "amd64" || runtime.GOARCH == "386"
 
-// Look finds out whether the frame is still there.
-func (f Frame) Look() State {
-	state, err := f.look()
+// state finds out whether the frame is still there. runningSP gives the stack pointer of a thread that runs, or 0.
+func (f Frame) state(runningSP func() uint64) State {
+	state, err := f.look(runningSP)
 	// A thread that has died has no memory, and a stack that has been unmapped has no frames.
 	if errors.Is(err, unix.ESRCH) || errors.Is(err, unix.EFAULT) && f.ReturnAddress != 0 {
 		return Gone
@@ -70,7 +72,7 @@ func (f Frame) Look() State {
 	return state
 }
 
-func (f Frame) look() (State, error) {
+func (f Frame) look(runningSP func() uint64) (State, error) {
 	if f.task() == 0 {
 		return Unknown, nil
 	}
@@ -79,12 +81,25 @@ func (f Frame) look() (State, error) {
 		return Unknown, err
 	}
 	position, sp, err := f.locate()
-	switch {
-	case err != nil:
+	if err != nil {
 		return Unknown, err
-	case sp > position:
+	}
+	isRunningThread := sp == 0 && f.Goroutine == 0
+	if isRunningThread {
+		sp = runningSP()
+	}
+	if sp > position {
 		return Gone, nil
-	case !callsPush:
+	}
+	state, err := f.findReturnAddress(position, sp)
+	if state == Present && isRunningThread && sp == 0 {
+		return Unknown, nil
+	}
+	return state, err
+}
+
+func (f Frame) findReturnAddress(position, sp uint64) (State, error) {
+	if !callsPush {
 		return f.search(position, sp), nil
 	}
 	slot, err := f.read(position, 1)

@@ -13,6 +13,7 @@ import (
 
 var (
 	slowProgram = testkit.C("testdata/slow/slow.c", "-O2", "-g", "-pthread")
+	spinProgram = testkit.C("testdata/slow/spin.c", "-O2")
 	hangProgram = testkit.Go("testdata/slow/hang")
 )
 
@@ -169,5 +170,19 @@ func TestLiveGoroutineThatHangsIsToldFromOneThatPanicked(t *testing.T) {
 	rows := readSlowRows(t, out)
 	if len(rows) == 0 || slices.ContainsFunc(rows, func(row slowRow) bool { return row.Args.Panics }) {
 		t.Errorf("want only the call that hangs: %+v", rows)
+	}
+}
+
+func TestLiveBusyThreadIsSeenToLeaveItsCall(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.12")
+	testkit.NeedTracing(t)
+	program, out := spinProgram.Copy(t), filepath.Join(t.TempDir(), "out")
+	result := testkit.Uprobe(t, "trace", program, "handle", "--return", "--json", "-o", out, "--", program).OK(t)
+	var most time.Duration
+	if _, err := fmt.Sscan(result.Stdout, &most); err != nil {
+		t.Fatal(result, err)
+	}
+	if rows := readSlowRows(t, out); len(rows) != 1 || rows[0].AtLeast <= 0 || rows[0].AtLeast > most {
+		t.Errorf("want one call that lasted at most %v: %+v", most, rows)
 	}
 }
