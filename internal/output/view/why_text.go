@@ -111,7 +111,8 @@ func writeCauses(page *bytes.Buffer, found *why.Finding) {
 	rest := total
 	for i := range found.Causes {
 		cause := &found.Causes[i]
-		if i == shownCauses || i > 0 && percent(cause.Time, total) < leastPercent {
+		isSmall := i >= shownCauses || i > 0 && percent(cause.Time, total) < leastPercent
+		if isSmall && i < len(found.Causes)-1 {
 			fmt.Fprintf(page, "  %3.0f%%  %6s  in %s\n",
 				percent(rest, total), text.Duration(rest), text.Count(len(found.Causes)-i, "smaller cause"))
 			return

@@ -1,0 +1,97 @@
+package view
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/uprobe/uprobe/internal/model"
+	. "github.com/uprobe/uprobe/internal/test/modeltest"
+)
+
+// heldUp has a quick call, one that waits for a lock and then for a CPU, and one that hangs after a loss.
+func heldUp(lockedIn, waker string) (*model.Table, []*model.Record) {
+	const tid = 100
+	change := func(us uint64, c model.StateChange) *model.Record {
+		c.Time, c.Pid, c.Tid = begin+us*1000, tid, tid
+		return &model.Record{Time: c.Time, Change: &c}
+	}
+	stack := func(inner string) *model.Stack {
+		return model.NewStack([]model.Frame{{Func: inner, File: "/src/a.c", Line: 7}, {Func: "handle"}}, model.StackWhole)
+	}
+	table := Pairs("handle")
+	table.States = model.Wakeups
+	return table, []*model.Record{
+		change(0, model.StateChange{Kind: model.Watched}), at(0, tid, 0, 900, 1), at(100, tid, 1, 900, 0),
+		at(1000, tid, 0, 900, 2),
+		change(1500, model.StateChange{Kind: model.Sampled, Stack: stack("parse")}),
+		change(2000, model.StateChange{Kind: model.Blocked, Stack: stack(lockedIn), Reason: model.OnLock}),
+		change(502_000, model.StateChange{Kind: model.Woken, Waker: model.Task{Tid: 101, Comm: waker}, WakerStack: stack("unlock")}),
+		change(802_000, model.StateChange{Kind: model.Ran, Delays: []model.Delay{
+			{Duration: 200 * time.Millisecond, Quota: "/pod"},
+			{Duration: 100 * time.Millisecond, Rival: model.Task{Tid: 9, Comm: "hog"}},
+		}}),
+		at(803_000, tid, 1, 900, 0), at(2_000_000, tid, 0, 900, 3),
+		change(2_000_000, model.StateChange{Kind: model.ChangesLost, Until: begin + 2*second + 1}),
+		change(2_150_000, model.StateChange{Kind: model.Blocked, Reason: model.OnPipe}),
+	}
+}
+
+func TestWhyExplainsSlowCalls(t *testing.T) {
+	table, records := heldUp("cache_get", "gc")
+	got, summary := show(t, table, Options{Kind: Why, Min: time.Millisecond}, records...)
+	same(t, got, `
+handle: 2 of 3 calls took 1ms or more, 1.30s in all; 1 had not returned
+
+   38%   500ms  blocked on a lock, in 1 call
+        at cache_get (a.c:7) < handle
+        woken by gc[101]
+          at unlock (a.c:7) < handle
+   27%   350ms  blocked on a pipe, in 1 call
+        at ... (no stack was taken)
+   15%   200ms  held back by the CPU quota of /pod, in 1 call
+   12%   150ms  unknown: no record covers this time, in 1 call
+    8%   100ms  waiting for a CPU that hog[9] had, in 1 call
+    0%  2.00ms  on CPU (estimated from 1 sample), in 1 call
+        at parse < handle
+
+  MEAN OF        TOTAL  ON CPU  WAITING FOR A CPU  BLOCKED  UNKNOWN
+  slow calls     651ms  1.00ms              150ms    425ms   75.0ms
+  the others     100µs   100µs                0ns      0ns      0ns
+  The median call takes 100µs. Of the slow calls' extra time, 65% is blocked.
+
+  slowest:
+   802ms  10.001000 app[100] handle(n=2) = 0
+          = 2.00ms on CPU + 300ms waiting for a CPU + 500ms blocked
+   500ms  12.000000 app[100] handle(n=3) had not returned
+          = 350ms blocked + 150ms unknown
+`)
+	if all := strings.Join(summary.Lines, "\n"); !strings.Contains(all, "1 gap in the scheduler's events") {
+		t.Error(all)
+	}
+	got, _ = show(t, table, Options{Kind: Why, Min: time.Hour}, records...)
+	same(t, got, "handle: none of 2 calls took 1h0m0s or more; the slowest took 802ms\n")
+
+	got, _ = show(t, table, Options{Kind: Why, JSON: true, Min: time.Millisecond}, records...)
+	for _, want := range []string{
+		`"duration_ns":802000000,"cpu_ns":2000000,"runnable_ns":300000000,"blocked_ns":500000000,"unknown_ns":0,`,
+		`"reason":"lock","waker":{"tid":101,"pid":null,"comm":"gc","stack":["unlock","handle"],`,
+		`"quota":"/pod"}`, `"rival":{"tid":9,`, `"age_ns":500000000,`, `"others":{"count":1,"total_ns":100000,`,
+	} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%s is missing from %s", want, got)
+		}
+	}
+}
+
+func TestWhyFitsItsPageWhateverTheNames(t *testing.T) {
+	table, records := heldUp(strings.Repeat("very_long::", 40), "\x1b[2J"+strings.Repeat("é ", 60))
+	for _, table.States = range []model.Coverage{model.Wakeups, model.Switches} {
+		got, _ := show(t, table, Options{Kind: Why, Min: time.Millisecond}, records...)
+		for line := range strings.SplitSeq(got, "\n") {
+			if width(line) > pageWidth || strings.Contains(line, "\x1b") {
+				t.Errorf("%q", line)
+			}
+		}
+	}
+}
