@@ -50,14 +50,21 @@ type queue struct {
 	read  []observation
 	err   error
 
-	// The consumer's side. sorted has every observation up to complete, and has been consumed up to head.
-	sorted   []observation
-	head     int
-	complete uint64
+	// The consumer's side. taken has every observation up to complete, and order has been consumed up to head.
+	taken, spare []observation
+	order        []place
+	head         int
+	complete     uint64
 
 	// Closing the write end of this pipe stops the goroutine, which then closes stopped.
 	stopRead, stopWrite *os.File
 	stopped             chan struct{}
+}
+
+// A place is that of an observation, which is too large to sort quickly itself.
+type place struct {
+	time  uint64
+	index int
 }
 
 func startQueue(events *eventSet, clock perfevent.Clock, quotas *quotas) (q *queue, err error) {
@@ -166,23 +173,31 @@ func (q *queue) next(time uint64) (*observation, error) {
 			return nil, err
 		}
 	}
-	if q.head == len(q.sorted) || q.sorted[q.head].time > time {
+	if q.head == len(q.order) || q.order[q.head].time > time {
 		return nil, nil
 	}
 	q.head++
-	return &q.sorted[q.head-1], nil
+	return &q.taken[q.order[q.head-1].index], nil
 }
 
 // refill takes in all that has happened up to a time, which is in the past.
 func (q *queue) refill(time uint64) error {
 	q.complete = max(time, q.clock.Now()-commitMargin)
-	q.sorted, q.head = slices.Delete(q.sorted, 0, q.head), 0
+	left := q.spare[:0]
+	for _, at := range q.order[q.head:] {
+		left = append(left, q.taken[at.index])
+	}
 	q.mu.Lock()
 	q.empty()
-	q.sorted, q.read = append(q.sorted, q.read...), q.read[:0]
+	q.taken, q.spare, q.read = append(left, q.read...), q.taken, q.read[:0]
 	err := q.err
 	q.mu.Unlock()
 	q.quotas.poll(q.complete)
-	slices.SortStableFunc(q.sorted, func(a, b observation) int { return cmp.Compare(a.time, b.time) })
+
+	q.order, q.head = q.order[:0], 0
+	for i := range q.taken {
+		q.order = append(q.order, place{q.taken[i].time, i})
+	}
+	slices.SortFunc(q.order, func(a, b place) int { return cmp.Or(cmp.Compare(a.time, b.time), a.index-b.index) })
 	return err
 }
