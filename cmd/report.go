@@ -16,7 +16,7 @@ import (
 	"github.com/uprobe/uprobe/internal/source/replay"
 )
 
-var reportViews = []view.Kind{view.Trace, view.Count, view.Latency, view.Graph}
+var reportViews = []view.Kind{view.Trace, view.Count, view.Latency, view.Graph, view.Why}
 
 // Views allocate little, so collecting early costs almost nothing, and keeps even the worst run under 100 MB.
 const reportGCPercent = 30
@@ -57,13 +57,13 @@ It needs no root, no tracefs and none of the traced binaries.`,
 	flags.view.bindTime(c)
 	c.Flags().StringVar(&flags.filter, "filter", "", "keep only hits and calls for which `EXPR` holds")
 	c.Flags().StringVar(&flags.within, "within", "", "keep only what happened inside a recorded call of `NAME`")
-	c.Flags().StringVar((*string)(&flags.view.Kind), "view", string(view.Trace), "show the `VIEW` trace, count, latency or graph")
+	c.Flags().StringVar((*string)(&flags.view.Kind), "view", string(view.Trace), "show the `VIEW` trace, count, latency, graph or why")
 	return c
 }
 
 func (f *reportFlags) check(c *cobra.Command) error {
 	if !slices.Contains(reportViews, f.view.Kind) {
-		return usagef("there is no view %q; the views are trace, count, latency and graph", f.view.Kind)
+		return usagef("there is no view %q; the views are trace, count, latency, graph and why", f.view.Kind)
 	}
 	if err := f.export.check(c, &f.output); err != nil {
 		return err

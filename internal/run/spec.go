@@ -48,6 +48,8 @@ type Spec struct {
 
 	// Needs is what the output wants besides the values.
 	Needs model.Needs
+	// NoSystemWide has a run that needs states open no scheduler event beyond the traced threads.
+	NoSystemWide bool
 	// KernelText says that the output is the kernel's own text, as for a script or for probes that are added.
 	// Each probe then has to mean something alone.
 	KernelText bool
