@@ -72,7 +72,7 @@ func variablesAt(site target.Site) ([]compile.Variable, error) {
 	}
 	return compile.Variables(compile.Where{
 		File: site.File.File, Debug: debug, Code: program, Func: site.Func, Name: site.Name, Address: site.Address,
-		AtEntry: site.Kind == target.Entry, Inline: site.Inline, USDT: site.USDT,
+		AtEntry: site.Kind == target.Entry, Inline: site.Inline, USDT: site.USDT, GoTypes: site.File.GoTypeTable(),
 	})
 }
 

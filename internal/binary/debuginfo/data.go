@@ -33,7 +33,8 @@ type Data struct {
 	spans        []unitSpan
 	types        map[reference]*Type
 	frames       func() []*cfi.Table
-	itabs        func() map[string][]Label
+	// goConstants holds those of each Go package that was asked about, by type.
+	goConstants map[string]map[string][]Label
 }
 
 // New prepares to read the DWARF of f. It returns nil, and no error, if there is none.
@@ -49,7 +50,7 @@ func New(f *elfsym.File) (*Data, error) {
 	d := &Data{program: f, arch: machine, main: newFile(f.Debug()), types: map[reference]*Type{}}
 	d.load = sync.OnceValue(d.open)
 	d.frames = sync.OnceValue(d.frameTables)
-	d.itabs = sync.OnceValue(d.readItabs)
+	d.goConstants = map[string]map[string][]Label{}
 	return d, nil
 }
 

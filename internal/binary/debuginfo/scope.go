@@ -18,6 +18,8 @@ type Variable struct {
 	Fixed bool
 	// Dropped marks a variable that has no storage anywhere, so that callers need not pass it.
 	Dropped bool
+	// ClosureOffset is where a Go closure has the variable, or 0 if it is not a captured one.
+	ClosureOffset int64
 }
 
 // Scope is what the source can name at one instruction.
@@ -170,6 +172,7 @@ func (r *scopeReader) variablesOf(block entry) []entry {
 
 func (p *point) variable(e entry) Variable {
 	v := Variable{Name: e.name(), Type: p.data.typeOf(e, 0)}
+	v.ClosureOffset, _ = e.with(attrGoClosureOffset).number(attrGoClosureOffset)
 	if holder := e.with(dwarf.AttrLocation); holder.AttrField(dwarf.AttrLocation) != nil {
 		code, listed := p.expression(holder, dwarf.AttrLocation)
 		v.Location, v.Fixed, v.Dropped = p.evaluate(holder.unit, code, false), !listed, !listed && len(code) == 0

@@ -26,6 +26,8 @@ type Table struct {
 
 	mu      sync.Mutex
 	layouts layouts
+	// found remembers the searches by name, which a glob repeats at each of its sites.
+	found map[string][]descriptor
 }
 
 // Names gives types their names, as %T prints them. Unlike an address, a hash is the same wherever a file is loaded.
@@ -50,7 +52,7 @@ type index struct {
 
 // New prepares to read the types of f. Nothing is read until a question is asked.
 func New(f *elfsym.File) *Table {
-	return &Table{index: sync.OnceValue(func() *index { return newIndex(load(f)) })}
+	return &Table{index: sync.OnceValue(func() *index { return newIndex(load(f)) }), found: map[string][]descriptor{}}
 }
 
 // newIndex visits the listed types and all that they are made of. That includes every named type, as *T is listed.
@@ -116,7 +118,7 @@ func (t *Table) Named(name string) (Type, error) {
 	if t.Names(false) == nil {
 		return Type{}, ErrNoTypes
 	}
-	found := t.index().find(name)
+	found := t.find(name)
 	var names []string
 	for _, d := range found {
 		names = append(names, d.fullName())
@@ -125,7 +127,7 @@ func (t *Table) Named(name string) (Type, error) {
 	switch names = slices.Compact(names); {
 	case len(found) == 0:
 		hint := suggest.Hint(suggest.Nearest(withoutPath(name), maps.Keys(t.index().byName)))
-		return Type{}, fmt.Errorf("it describes no type %s%s", name, hint)
+		return Type{}, fmt.Errorf("its runtime knows no type %s%s", name, hint)
 	case len(names) > 1:
 		return Type{}, fmt.Errorf("%s may be %s; write the one that you mean", name, strings.Join(names, " or "))
 	case len(found) > 1:
@@ -151,6 +153,15 @@ func (t *Table) describe(d descriptor) Type {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return Type{Type: t.layouts.of(d), Hash: d.hash(), Ambiguous: t.index().hashUses[d.hash()] > 1, Direct: d.isDirect()}
+}
+
+func (t *Table) find(name string) []descriptor {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	if _, searched := t.found[name]; !searched {
+		t.found[name] = t.index().find(name)
+	}
+	return t.found[name]
 }
 
 // find prefers the types that have name as their full name.

@@ -89,6 +89,9 @@ func (f *Filter) evaluate(s *Slots, facts *Facts) truth {
 	if f.Left == nil {
 		return unknown
 	}
+	if f.testsHeldText() {
+		return f.testInterface(s)
+	}
 	left, l := f.Left.target(s, facts)
 	if l.problem != "" {
 		return unknown

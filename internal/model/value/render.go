@@ -24,8 +24,15 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 			dst = appendHex(append(dst, ' '), r.low)
 		}
 		return append(dst, '>')
+	case v.Rich != nil:
+		if shown, ok := v.appendRichText(dst, s); ok {
+			return shown
+		}
+		r = v.read(s) // trying the rich form has reused the buffers
 	}
 	switch v.Kind {
+	case TypeName, GoDuration, Time, Message:
+		return v.appendGoText(dst, &r, s)
 	case Int:
 		if v.isRaw(r.low) {
 			return append(appendHex(append(dst, "raw("...), r.low<<(64-v.At.Width())>>(64-v.At.Width())), ')')
@@ -71,14 +78,7 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 }
 
 // isNull tells a null pointer from one that lies behind another that is null.
-func (v *Value) isNull(s *Slots) bool {
-	for i := range v.Through {
-		if s.unusable(&v.Through[i]) != "" {
-			return false
-		}
-	}
-	return true
-}
+func (v *Value) isNull(s *Slots) bool { return v.unreachable(s) == "" }
 
 // isBareName reports a variant that holds nothing, such as Rust's None.
 func (v *Value) isBareName() bool {
@@ -112,7 +112,13 @@ func (v *Value) AppendJSON(dst []byte, s *Slots) []byte {
 	if r.problem != "" {
 		return append(dst, "null"...)
 	}
+	if v.Rich != nil {
+		s.Detailed = true
+		s.Flawed = s.Flawed || v.heldStatus(s) != ""
+	}
 	switch v.Kind {
+	case TypeName, GoDuration, Time, Message:
+		return v.appendGoJSON(dst, &r, s)
 	case Hex:
 		return append(appendHex(append(dst, '"'), r.low), '"')
 	case Char:

@@ -16,6 +16,10 @@ type Slots struct {
 	Memory *Memory
 	// Flawed is set when [Value.AppendJSON] meets something that has a Status. Clearing it first saves asking every value.
 	Flawed bool
+	// Detailed is set when it meets something that has a rich form.
+	Detailed bool
+	// message holds the text of an error.
+	message message
 	// joined holds a string that arrived in several reads.
 	joined []byte
 	// path holds the name of the member whose status is being written.
@@ -116,26 +120,52 @@ type reading struct {
 	cut       bool
 }
 
+// nilContainer is no problem of a value that is ZeroIfNull, but says that it is zero.
+const nilContainer = "nil"
+
+// unreachable says what is wrong on the way to a value, or returns "".
+func (v *Value) unreachable(s *Slots) string {
+	if problem := v.failedAssertion(s); problem != "" {
+		return problem
+	}
+	var problem string
+	for i := 0; problem == "" && i < len(v.Through); i++ {
+		problem = s.unusable(&v.Through[i])
+		if problem == NullPointer && v.ZeroIfNull && i == len(v.Through)-1 {
+			problem = nilContainer
+		}
+	}
+	if problem != "" && problem != nilContainer {
+		return problem
+	}
+	for i := range v.Within {
+		if fault := s.fault(&v.Within[i].Length); fault != "" {
+			return fault
+		}
+		if length, _ := s.number(&v.Within[i].Length); v.Within[i].Index >= length {
+			return OutOfRange
+		}
+	}
+	return problem
+}
+
 func (v *Value) read(s *Slots) (r reading) {
 	if v.Kind == Missing {
 		return reading{problem: v.Reason}
 	}
-	for i := range v.Through {
-		r.problem = s.unusable(&v.Through[i])
-		if r.problem != "" {
-			return r
-		}
-	}
-	for i := range v.Within {
-		r.problem = s.fault(&v.Within[i].Length)
-		if r.problem != "" {
-			return r
-		}
-		if length, _ := s.number(&v.Within[i].Length); v.Within[i].Index >= length {
-			return reading{problem: OutOfRange}
+	if len(v.Through)+len(v.Within)+len(v.Asserts) > 0 {
+		switch problem := v.unreachable(s); {
+		case problem == nilContainer && v.Kind == Int:
+			return reading{}
+		case problem != "":
+			return reading{problem: problem}
 		}
 	}
 	switch v.Kind {
+	case Message:
+		return v.readMessage(s)
+	case Time:
+		return v.readTime(s)
 	case String, Bytes:
 		return v.readString(s)
 	case Struct:
@@ -175,6 +205,8 @@ func (v *Value) read(s *Slots) (r reading) {
 	switch v.Kind {
 	case KernelString:
 		r.text, r.problem = s.kernelString(r.low)
+	case TypeName:
+		return v.typeName(s, r.low)
 	case Enum:
 		if v.Reason != "" && v.label(r.low) == len(v.Labels) {
 			r.problem = v.Reason

@@ -2,7 +2,6 @@ package value
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -25,7 +24,7 @@ func (v *Value) Status(s *Slots) string {
 	if v.isRaw(r.low) {
 		return RawRegister
 	}
-	return ""
+	return v.heldStatus(s)
 }
 
 // isRaw reports whether what a register means depends on a type that is not known.
@@ -55,14 +54,12 @@ func (v *Value) appendParts(dst []byte, s *Slots, whole int) []byte {
 		return dst
 	case r.cut && own > whole:
 		dst = appendStatus(dst, s.path, Truncated)
+	case own > whole && v.heldStatus(s) != "":
+		return appendStatus(dst, s.path, v.heldStatus(s))
 	}
 	for i := range r.members {
 		m := &r.members[i]
-		if v.Kind == Array {
-			s.path = append(strconv.AppendInt(append(s.path, '['), int64(i), 10), ']')
-		} else if m.Name != "" {
-			s.path = append(append(s.path, '.'), m.Name...)
-		}
+		s.path = v.appendStep(s.path, i, m)
 		dst = m.appendParts(dst, s, whole)
 		s.path = s.path[:own]
 	}

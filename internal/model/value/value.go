@@ -43,6 +43,27 @@ const (
 	Variant Kind = "variant"
 )
 
+// The kinds that only Go has.
+const (
+	// TypeName is the name that Types has for the hash At.
+	TypeName Kind = "type_name"
+	// GoDuration is At nanoseconds.
+	GoDuration Kind = "duration"
+	// Time is a time.Time, whose Members time.go lists.
+	Time Kind = "time"
+	// Message is an error's text: that of each of its Members. Those are strings, interfaces and the kinds below.
+	Message Kind = "message"
+	// Literal is Text.
+	Literal Kind = "literal"
+	// Quoted is the text of its Members, as %q prints it.
+	Quoted Kind = "quoted"
+	// Errno is the text of the system's error At.
+	Errno Kind = "errno"
+	// NetError is a net.OpError, and IPAddress a net.TCPAddr or UDPAddr. message.go lists their Members.
+	NetError  Kind = "net_error"
+	IPAddress Kind = "ip_address"
+)
+
 // The reasons that depend on a hit's data.
 const (
 	NullPointer    = "null pointer"
@@ -116,6 +137,14 @@ type Value struct {
 	// Null is the language's word for a null Pointer; NULL if empty.
 	Null   string
 	Reason string
+	// Rich is the form that text shows in place of this one. A Variant there chooses among forms, and may choose none.
+	Rich *Value
+	// Asserts are the interfaces on the way here. Each must lead to an Enum that has a label for its dynamic type.
+	Asserts []Value
+	// ZeroIfNull marks a number that is 0 if the last of Through is null, as the length of a nil map is.
+	ZeroIfNull bool
+	Types      *TypeNames
+	Text       string
 }
 
 const (
@@ -155,6 +184,12 @@ func (v *Value) validate(reads, depth int) error {
 	for i := 0; err == nil && i < len(v.Members); i++ {
 		err = v.Members[i].validate(reads, depth+1)
 	}
+	for i := 0; err == nil && i < len(v.Asserts); i++ {
+		err = v.Asserts[i].validate(reads, depth+1)
+	}
+	if err == nil && v.Rich != nil {
+		err = v.Rich.validate(reads, depth+1)
+	}
 	return err
 }
 
@@ -177,8 +212,22 @@ func (v *Value) validateShape() error {
 			return errors.New("a variant has more labels than members")
 		}
 	case Int, Hex, Bool, Char, Float, Enum, String, Bytes, KernelString, Struct, Array:
+	case TypeName, GoDuration, Time, Message, Literal, Quoted, Errno, NetError, IPAddress:
+		return v.validateGoShape()
 	default:
 		return fmt.Errorf("kind %q is unknown to this version", v.Kind)
+	}
+	return nil
+}
+
+func (v *Value) validateGoShape() error {
+	members := len(v.Members)
+	switch {
+	case v.Kind == TypeName && v.Types == nil:
+		return errors.New("the names of the types are missing")
+	case v.Kind == Time && members != timeZoneFrom && members != timeMembers,
+		v.Kind == NetError && members != netErrorMembers, v.Kind == IPAddress && members != ipAddressMembers:
+		return fmt.Errorf("a %s has %d members", v.Kind, members)
 	}
 	return nil
 }

@@ -2,7 +2,6 @@ package compile
 
 import (
 	"cmp"
-	"reflect"
 	"slices"
 
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
@@ -132,11 +131,7 @@ func (s *valueBuilder) elements(first object, count int64, at position) (element
 
 // aggregate describes a struct or a union.
 func (s *valueBuilder) aggregate(o object, at position) value.Value {
-	switch {
-	case at.uncertain:
-	case o.typ.GoKind == reflect.Interface:
-		return s.goInterface(o)
-	case len(o.typ.Variants) > 0:
+	if len(o.typ.Variants) > 0 && !at.uncertain {
 		return s.variant(o, at)
 	}
 	all := members(o)
@@ -189,36 +184,5 @@ func (s *valueBuilder) variant(o object, at position) value.Value {
 		}
 	}
 	v.Members = append(v.Members, fallback...)
-	return v
-}
-
-// goInterface names the dynamic type by its hash, which follows two words in both a method table and a type.
-func (s *valueBuilder) goInterface(o object) value.Value {
-	const unknownType = "not nil, but its dynamic type is unknown"
-	table := o.part(s.compiler.wordType(), 0)
-	address, reason := table.operand()
-	v := value.Value{Kind: value.Interface, Members: []value.Value{missing(unknownType)}}
-	if reason == "" {
-		v.At, reason = s.reads.pointer(address)
-	}
-	if reason != "" {
-		return missing(reason)
-	}
-	if s.compiler.where.Debug == nil {
-		return v
-	}
-	types, err := s.compiler.where.Debug.DynamicTypes(o.typ.Name)
-	if err != nil || len(types) == 0 {
-		return v
-	}
-	const hashBytes = 4
-	hash, reason := s.reads.memory(address.Plus(2*int64(s.compiler.arch.WordSize)), hashBytes)
-	if reason == "" {
-		dynamic := value.Value{Kind: value.Enum, At: hash, Reason: unknownType}
-		for _, t := range types {
-			dynamic.Labels = append(dynamic.Labels, value.Label{Number: t.Number, Name: t.Name})
-		}
-		v.Members[0] = dynamic
-	}
 	return v
 }

@@ -10,6 +10,7 @@ import (
 	"github.com/uprobe/uprobe/internal/binary/arch"
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/binary/flow"
+	"github.com/uprobe/uprobe/internal/binary/gotypes"
 	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/model/value"
 	"github.com/uprobe/uprobe/internal/probe/fetch"
@@ -18,10 +19,11 @@ import (
 // Where is one site.
 type Where struct {
 	File *elfsym.File
-	// Debug and Code may be nil.
-	Debug *debuginfo.Data
-	Code  *flow.Program
-	Func  elfsym.Symbol
+	// Debug, Code and GoTypes may be nil.
+	GoTypes *gotypes.Table
+	Debug   *debuginfo.Data
+	Code    *flow.Program
+	Func    elfsym.Symbol
 	// Name is the function that was asked for: an IFUNC, where Func is an implementation.
 	Name    string
 	Address elfsym.Address

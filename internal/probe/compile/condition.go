@@ -169,8 +169,6 @@ func (p *parser) checked(c *condition) *condition {
 		p.failf("%s is compared with no value", c.left.source)
 	case c.op == value.Glob && c.right.op != opText:
 		p.failf(`~ needs a pattern in quotes, as in path ~ "/api/*"`)
-	case c.isTimed() && c.left.fact() != value.Duration:
-		p.failf("only duration can be compared with a time such as %s", c.right.source)
 	case c.op == value.AnyBit && (c.right.op == opTime || c.right.op == opText || c.right.isFloat):
 		p.failf("& needs a whole number")
 	}

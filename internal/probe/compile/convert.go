@@ -93,6 +93,8 @@ func (c *compiler) convert(o object, f *format, source string) (object, error) {
 		count := int64(f.count.number)
 		array := &debuginfo.Type{Kind: debuginfo.Array, Name: t.Name + "[]", Elem: t, Count: count, Size: count * t.Size}
 		return c.pointee(c.asPointer(o), array), nil
+	case t.GoKind == reflect.Interface && o.untyped:
+		return c.passedFrom(o, t), nil
 	case t.GoKind == reflect.String && o.next != nil:
 		return c.counted(o, *o.next), nil
 	case isString && t.GoKind == 0, isString && o.unbounded:

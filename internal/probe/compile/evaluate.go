@@ -23,7 +23,7 @@ func (c *compiler) evaluate(e *expr) (object, error) {
 	case opNumber:
 		return constant(e), nil
 	case opTime:
-		return object{}, syntaxf("%s is a time, which only duration can be compared with", e.source)
+		return object{}, syntaxf("%s is a time, which only duration or a time.Duration can be compared with", e.source)
 	case opText:
 		return object{}, syntaxf("%s is text, which only a filter can compare a value with", e.source)
 	}
@@ -52,7 +52,12 @@ func (c *compiler) evaluate(e *expr) (object, error) {
 		return c.dereference(o, e.operand)
 	case opLoad:
 		return c.load(o, int64(e.number)), nil
+	case opSelect:
+		return c.selectType(o, e)
 	case opLength:
+		if length, ok := c.goLength(o); ok {
+			return length, nil
+		}
 		if seq, ok := asSequence(c.throughPointer(o)); ok {
 			return seq.length, nil
 		}
@@ -219,7 +224,7 @@ func (c *compiler) index(o object, e *expr) (object, error) {
 	if seq, ok := asSequence(o); ok && i >= 0 {
 		t := cmp.Or(seq.elem, sized(debuginfo.Char, "char", 1))
 		element := c.pointee(seq.data, t).part(t, i*t.Size)
-		element.within = append(element.within, bound{seq.length, uint64(i)})
+		element.within = append(element.within, bound{length: seq.length, index: uint64(i)})
 		return element, nil
 	}
 	first, err := c.dereference(o, e.operand)

@@ -12,7 +12,7 @@ import (
 // Besides the program's values, a filter can test the [value.Facts] of a hit or a call.
 //
 // A variable of the same name comes first, so pid is the parameter of kill, and $pid is always the process.
-// Only a call's duration is compared with a time such as 10ms, which is how it is known before any site is.
+// Beside a time such as 10ms, duration is always the call's, which is how it is known before any site is.
 
 // fact returns the name of the fact that an expression may stand for, or "".
 func (e *expr) fact() string {
@@ -25,7 +25,7 @@ func (e *expr) fact() string {
 	return ""
 }
 
-var timeLiteral = regexp.MustCompile(`^([0-9.]+(ns|us|µs|ms|s|m|h))+`)
+var timeLiteral = regexp.MustCompile(`^-?([0-9.]+(ns|us|µs|ms|s|m|h))+`)
 
 // operand reads a side of a comparison: a time with its unit, or an expression.
 func (p *parser) operand() *expr {
@@ -35,7 +35,7 @@ func (p *parser) operand() *expr {
 		return p.formatted()
 	}
 	p.accept(typed)
-	return &expr{op: opTime, number: uint64(length), source: typed}
+	return &expr{op: opTime, number: uint64(length), negative: length < 0, source: typed}
 }
 
 // tests visits the comparisons in a condition.
@@ -54,7 +54,9 @@ func (c *condition) hasTest(fits func(*condition) bool) bool {
 }
 
 // isTimed reports a comparison of the call's duration.
-func (c *condition) isTimed() bool { return c.right != nil && c.right.op == opTime }
+func (c *condition) isTimed() bool {
+	return c.right != nil && c.right.op == opTime && c.left.fact() == value.Duration
+}
 
 // testsValue reports a comparison that needs more than facts.
 func (c *condition) testsValue() bool {

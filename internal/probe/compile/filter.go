@@ -151,6 +151,9 @@ func (c *compiler) comparand(e *expr, t *debuginfo.Type, left *value.Value) (*va
 		n = fit(n, left.At)
 		return &value.Value{Kind: value.Int, At: value.Field{Add: n, Signed: left.At.Signed}}, nil
 	}
+	if n, ok := c.goConstant(t, e); ok {
+		return number(n)
+	}
 	var names []string
 	if e.op == opName || e.op == opText {
 		for _, label := range t.Labels {
@@ -168,6 +171,8 @@ func (c *compiler) comparand(e *expr, t *debuginfo.Type, left *value.Value) (*va
 		return &value.Value{Kind: value.Int, At: value.Field{Add: uint64(r)}}, nil
 	case e.op == opName && slices.Contains(zeroWords, e.text):
 		return number(0)
+	case e.op == opTime && t.Name == goDuration:
+		return number(e.number)
 	case e.op == opName && e.text == "true":
 		return number(1)
 	case isNumericFact(e.fact()) && c.isFact(e):
@@ -202,6 +207,9 @@ func (c *compiler) textTest(cond *condition, left object) (f value.Filter, err e
 	size := max(c.request.stringSize, len(text)+1)
 	if _, isPrefix := literalPrefix(text); cond.op == value.Glob && !isPrefix {
 		size = max(size, fetch.MaxBlock-1)
+	}
+	if left.typ.GoKind == reflect.Interface && cond.mask == nil {
+		return c.interfaceTest(cond, left, size)
 	}
 	f = value.Filter{Op: cond.op, Text: []byte(text)}
 	f.Left, err = c.forFilter(left, cond.left, size)

@@ -17,6 +17,8 @@ type format struct {
 	count *expr
 	// bits and shift are those of the kernel's bit-field, b4@2/32.
 	bits, shift int64
+	// isGoType says that name is one of the program's own types.
+	isGoType bool
 }
 
 const maxArray = 32
@@ -96,7 +98,7 @@ func parseRet(typed string) (formats []*format, err error) {
 	}
 	p := newParser("--ret", typed)
 	for more := true; more; more = p.accept(",") {
-		formats = append(formats, p.format())
+		formats = append(formats, p.resultFormat())
 	}
 	return formats, p.end()
 }

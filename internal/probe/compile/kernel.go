@@ -67,7 +67,7 @@ func (c *Compiled) kernelField(f value.Field) (KernelField, bool) {
 // field cannot hold.
 func numberTest(f *value.Filter, negated bool) (test string, ok bool) {
 	left, right := f.Left, f.Right
-	isInteger := left.Kind != value.Missing && left.Kind != value.Float && len(left.More) == 0
+	isInteger := left.Kind != value.Missing && left.Kind != value.Float && len(left.More) == 0 && !left.ZeroIfNull
 	isConstant := right.Kind == value.Int && right.At.Size == 0
 	if !isInteger || !isConstant {
 		return "", false

@@ -39,12 +39,16 @@ type object struct {
 	typed bool
 	// absolute marks memory at an address that the user typed.
 	absolute bool
+	// zeroIfNull marks a length that is 0 if the last pointer on the way is null.
+	zeroIfNull bool
 }
 
 // bound is an index that must be less than a length.
 type bound struct {
 	length object
 	index  uint64
+	// With a holder there is no length: that Go interface must hold the type whose hash is index.
+	holder *object
 }
 
 func nowhere(t *debuginfo.Type, reason string) object {

@@ -54,7 +54,7 @@ func (c *compiler) scopeParameters() (named []namedObject) {
 	}
 	params := c.scope.Params
 	if c.scope.AtEntry {
-		params = c.atEntry()
+		params = append(c.atEntry(), c.captured()...)
 	}
 	for i, v := range params {
 		n := c.fromVariable(v)

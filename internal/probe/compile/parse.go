@@ -20,6 +20,7 @@ const (
 	opTime                    // a time with its unit: number is nanoseconds
 	opText                    // a string literal
 	opMember                  // operand.text
+	opSelect                  // operand.(text)
 	opIndex                   // operand[number]
 	opDeref                   // *operand
 	opLoad                    // +number(operand)
@@ -42,7 +43,7 @@ type expr struct {
 
 // isChain reports a member, element or target as the source writes it, unlike the kernel's +8(%di).
 func (e *expr) isChain() bool {
-	return e != nil && (e.op == opMember || e.op == opIndex || e.op == opDeref || e.operand.isChain())
+	return e != nil && (e.op == opMember || e.op == opSelect || e.op == opIndex || e.op == opDeref || e.operand.isChain())
 }
 
 type namedExpr struct {
@@ -183,6 +184,9 @@ func (p *parser) unary() *expr {
 func (p *parser) postfix(e *expr, start int) *expr {
 	for {
 		switch {
+		case p.accept(".("):
+			e = &expr{op: opSelect, operand: e, text: p.typeName()}
+			p.require(")")
 		case p.accept(".") || p.accept("->"):
 			e = &expr{op: opMember, operand: e, text: p.name()}
 		case p.accept("["):

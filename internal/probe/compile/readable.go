@@ -69,6 +69,10 @@ func (c *Compiled) spell() *readableWriter {
 }
 
 func (s *readableWriter) value(v *value.Value, name string) {
+	if len(v.Asserts) > 0 {
+		s.omit(name, "selected by its dynamic type, which the kernel cannot check")
+		return
+	}
 	switch v.Kind {
 	case value.Missing:
 		s.omit(name, v.Reason)
@@ -227,7 +231,7 @@ func (s *readableWriter) condition(f *value.Filter, negated bool) string {
 			lacksPointer = lacksPointer || name == ""
 			terms = append(terms, name+" != 0")
 		}
-		if len(v.Within) > 0 {
+		if len(v.Within)+len(v.Asserts) > 0 {
 			test = ""
 		}
 		if v.Kind != value.Pointer {

@@ -45,6 +45,8 @@ type reads struct {
 	// distrusted are the pointers that may lead nowhere, and texts the indexes of the reads that hold text.
 	distrusted []fetch.Expr
 	texts      []int
+	// trusting is set while the pointers that are followed need no witnesses.
+	trusting bool
 }
 
 func sameExpr(a, b fetch.Expr) bool { return a.Base == b.Base && slices.Equal(a.Loads, b.Loads) }

@@ -46,7 +46,11 @@ func (c *compiler) results() (named []namedObject, err error) {
 		formats = slices.DeleteFunc(slices.Clone(formats), func(f *format) bool { return f.name == "void" })
 		types = nil
 		for _, f := range formats {
-			types = append(types, c.passedType(f))
+			t, err := c.resultType(f)
+			if err != nil {
+				return nil, err
+			}
+			types = append(types, t)
 		}
 	}
 	if len(types) > 1 && !c.isGo {
@@ -65,7 +69,7 @@ func (c *compiler) results() (named []namedObject, err error) {
 			n.at = debuginfo.Nowhere(reason)
 		}
 		n.object = c.resultByEntry(n.object)
-		if formats != nil {
+		if formats != nil && !formats[i].isGoType {
 			n.untyped = true
 			n.object, err = c.convert(n.object, formats[i], n.name)
 			if err != nil {

@@ -183,7 +183,7 @@ func (s savedValues) test(test *condition) (value.Filter, error) {
 		if !slices.Contains(comparableWithText, innermost(&left).Kind) {
 			return value.Filter{}, namef("%s was not saved as text, so it cannot be compared with any", test.left.source)
 		}
-		return value.Filter{Op: test.op, Left: &left, Text: []byte(right.text)}, nil
+		return heldTextTest(test, left), nil
 	}
 	f := value.Filter{Op: test.op, Untyped: left.Raw && test.mask == nil}
 	if f.Left, err = savedNumber(left, test.left); err != nil {
@@ -206,7 +206,9 @@ func (s savedValues) test(test *condition) (value.Filter, error) {
 func savedNumber(v value.Value, source *expr) (*value.Value, error) {
 	switch v.Kind {
 	case value.Pointer, value.Interface:
-		return &value.Value{Name: v.Name, Kind: value.Hex, At: v.At, Through: v.Through, Within: v.Within}, nil
+		address := value.Value{Name: v.Name, Kind: value.Hex, At: v.At, Through: v.Through, Within: v.Within}
+		address.Asserts = v.Asserts
+		return &address, nil
 	case value.Int, value.Hex, value.Bool, value.Char, value.Float, value.Enum, value.Missing:
 		return &v, nil
 	default:
@@ -219,10 +221,17 @@ func (s savedValues) comparand(e *expr, left *value.Value) (*value.Value, error)
 	number := func(n uint64, signed bool) (*value.Value, error) {
 		return &value.Value{Kind: value.Int, At: value.Field{Add: n, Signed: signed}}, nil
 	}
-	label := slices.IndexFunc(left.Labels, func(l value.Label) bool { return l.Name == e.source })
+	shown := cmp.Or(left.Rich, left)
+	label := slices.IndexFunc(shown.Labels, func(l value.Label) bool {
+		return l.Name == e.source || left.Rich != nil && e.op == opMember && l.Name == e.text
+	})
 	switch {
 	case label >= 0:
-		return number(fit(left.Labels[label].Number, left.At), left.At.Signed)
+		return number(fit(shown.Labels[label].Number, left.At), left.At.Signed)
+	case e.op == opTime && shown.Kind == value.GoDuration:
+		return number(e.number, true)
+	case e.op == opTime:
+		return nil, namef("%s was not saved as a time.Duration, so it cannot be compared with %s", left.Name, e.source)
 	case e.op == opNumber && e.isFloat:
 		if left.Kind == value.Float && left.At.Width() == 32 { // compared at its own precision, as it is printed
 			return &value.Value{Kind: value.Float, At: value.Field{Add: roundedTo32(e.number)}}, nil
@@ -267,6 +276,7 @@ func (s savedValues) find(e *expr) (value.Value, error) {
 	if !ok {
 		return part, &notSaved{e.source}
 	}
+	part.Asserts = slices.Concat(whole.Asserts, part.Asserts)
 	return part, nil
 }
 

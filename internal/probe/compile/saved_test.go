@@ -81,7 +81,7 @@ func TestFilterSavedRefuses(t *testing.T) {
 		"n->id == 1":              "no value n->id",
 		`n == "text"`:             "n was not saved as text",
 		"duration > 5":            "a time and its unit",
-		"n > 5ms":                 "only duration can be compared with a time",
+		"n > 5ms":                 "n was not saved as a time.Duration",
 		"duration > 1s || n == 1": "only by &&",
 		`pid == "x"`:              "a whole number",
 		"caller == 3":             "a name in quotes",

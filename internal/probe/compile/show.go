@@ -39,6 +39,8 @@ type valueBuilder struct {
 	// parts is how many more members and elements may be described.
 	parts      int
 	stringSize int
+	// isPlain keeps values from getting rich forms.
+	isPlain bool
 }
 
 // position is where in a value an object is.
@@ -80,7 +82,12 @@ func (s *valueBuilder) value(o object, at position) value.Value {
 		through = append(through, f)
 	}
 	var within []value.Bound
+	var asserts []value.Value
 	for _, b := range o.within {
+		if b.holder != nil {
+			asserts = append(asserts, s.assertion(b))
+			continue
+		}
 		f, reason := s.compiler.number(b.length, b.length.typ.Size)
 		if reason != "" {
 			return missing(reason)
@@ -92,7 +99,7 @@ func (s *valueBuilder) value(o object, at position) value.Value {
 	v := s.unchecked(o, at)
 	if v.Kind != value.Missing {
 		v.Through, v.Within = append(through, v.Through...), within
-		v.Absolute = o.absolute
+		v.Absolute, v.Asserts, v.ZeroIfNull = o.absolute, asserts, o.zeroIfNull
 	}
 	return v
 }
@@ -105,6 +112,9 @@ func (s *valueBuilder) unchecked(o object, at position) value.Value {
 	}
 	if seq, ok := asSequence(o); ok && !at.uncertain {
 		return s.sequence(seq, at)
+	}
+	if v, ok := s.goValue(o, at); ok {
+		return v
 	}
 	switch t.Kind {
 	case debuginfo.Pointer:

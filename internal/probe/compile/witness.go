@@ -28,7 +28,7 @@ var canary = fetch.Expr{Base: "@0"}.Load(0)
 
 // distrust notes that an address comes from the program's data, and so may lead nowhere.
 func (r *reads) distrust(address debuginfo.Operand) {
-	if address.IsKept() { // a program reads there, and reports its own faults
+	if r.trusting || address.IsKept() { // a program reads what is kept, and reports its own faults
 		return
 	}
 	loaded := address.Deref().Expr
@@ -36,6 +36,13 @@ func (r *reads) distrust(address debuginfo.Operand) {
 	if !slices.ContainsFunc(r.distrusted, func(have fetch.Expr) bool { return sameExpr(have, pointer) }) {
 		r.distrusted = append(r.distrusted, pointer)
 	}
+}
+
+// trust spares the pointers that are followed their witnesses, until the function that it returns is called.
+func (r *reads) trust() (end func()) {
+	before := r.trusting
+	r.trusting = true
+	return func() { r.trusting = before }
 }
 
 // witnessRoom is how many reads to keep free: two for each pointer, the mark and the canary.

@@ -39,7 +39,7 @@ func (p *Probe) FuncName() string {
 func whereOf(site *target.Site) compile.Where {
 	return compile.Where{
 		File: site.File.File, Func: site.Func, Name: site.Name, Address: site.Address,
-		AtEntry: site.Kind == target.Entry, Inline: site.Inline, USDT: site.USDT,
+		AtEntry: site.Kind == target.Entry, Inline: site.Inline, USDT: site.USDT, GoTypes: site.File.GoTypeTable(),
 	}
 }
 

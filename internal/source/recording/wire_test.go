@@ -35,6 +35,12 @@ func fill(v reflect.Value, depth int, last *int64) {
 	case v.Kind() == reflect.Pointer:
 		v.Set(reflect.New(v.Type().Elem()))
 		fill(v.Elem(), depth-1, last)
+	case v.Kind() == reflect.Map:
+		key, element := reflect.New(v.Type().Key()).Elem(), reflect.New(v.Type().Elem()).Elem()
+		fill(key, depth-1, last)
+		fill(element, depth-1, last)
+		v.Set(reflect.MakeMap(v.Type()))
+		v.SetMapIndex(key, element)
 	default:
 		if v.Kind() == reflect.Slice {
 			v.Set(reflect.MakeSlice(v.Type(), 1, 1))

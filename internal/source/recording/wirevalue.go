@@ -1,6 +1,10 @@
 package recording
 
-import "github.com/uprobe/uprobe/internal/model/value"
+import (
+	"cmp"
+
+	"github.com/uprobe/uprobe/internal/model/value"
+)
 
 // How a probe's values are shown and tested, as the file format has it. See wire.go.
 
@@ -23,6 +27,16 @@ type wireValue struct {
 	Labels   []wireLabel `json:"labels,omitempty"`
 	Null     string      `json:"null,omitempty"`
 	Reason   string      `json:"reason,omitempty"`
+
+	Rich       *wireValue     `json:"rich,omitempty"`
+	Asserts    []wireValue    `json:"asserts,omitempty"`
+	ZeroIfNull bool           `json:"zero_if_null,omitempty"`
+	Text       string         `json:"text,omitempty"`
+	Types      *wireTypeNames `json:"types,omitempty"`
+	// SameTypes and SameRich stand for what an earlier value has. See wireshared.go.
+	SameTypes  int `json:"same_types,omitempty"`
+	SameRich   int `json:"same_rich,omitempty"`
+	sharedRich *value.Value
 }
 
 type wireField struct {
@@ -81,6 +95,8 @@ func valueToWire(v value.Value) wireValue {
 		Length: (*wireField)(v.Length), Data: (*wireField)(v.Data), Origin: (*wireField)(v.Origin),
 		Raw: v.Raw, Integer: v.Integer, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
 		Untyped: v.Untyped,
+		Rich:    optional(v.Rich, valueToWire), Asserts: convert(v.Asserts, valueToWire),
+		ZeroIfNull: v.ZeroIfNull, Text: v.Text, Types: (*wireTypeNames)(v.Types),
 		Members: convert(v.Members, valueToWire),
 		Labels:  convert(v.Labels, func(l value.Label) wireLabel { return wireLabel(l) }),
 	}
@@ -110,6 +126,8 @@ func valueFromWire(v wireValue) value.Value {
 		Length: (*value.Field)(v.Length), Data: (*value.Field)(v.Data), Origin: (*value.Field)(v.Origin),
 		Raw: v.Raw, Integer: v.Integer, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
 		Untyped: v.Untyped,
+		Rich:    cmp.Or(v.sharedRich, optional(v.Rich, valueFromWire)), Asserts: convert(v.Asserts, valueFromWire),
+		ZeroIfNull: v.ZeroIfNull, Text: v.Text, Types: (*value.TypeNames)(v.Types),
 		Members: convert(v.Members, valueFromWire),
 		Labels:  convert(v.Labels, func(l wireLabel) value.Label { return value.Label(l) }),
 	}
