@@ -42,6 +42,7 @@ func (f *runFlags) bind(c *cobra.Command) {
 	f.sites.bindValues(c)
 	flags, spec := c.Flags(), &f.sites.spec
 	bindWhom(c, &spec.Scope)
+	flags.StringArrayVar(&spec.Values.After, "after", nil, "read `EXPR` when the call returns, like --arg; implies --return")
 	bindDuration(c, &spec.Duration)
 	flags.StringVar(&spec.Scope.User, "user", "", "run the command as `USER` (default: who called sudo)")
 	flags.Var(&f.buffer, "buffer", "size of each CPU's buffer, such as 512K or 64M")
@@ -60,6 +61,7 @@ func (f *siteFlags) bindTailCalls(c *cobra.Command) {
 // bindAutoArgs is for verbs that show a function's parameters without being asked.
 func (f *runFlags) bindAutoArgs(c *cobra.Command) {
 	f.sites.spec.Values.Auto, f.sites.spec.Values.Results = true, true
+	f.sites.spec.Values.Plaintext = true
 	c.Flags().BoolVar(&f.noArgs, "no-args", false, "do not show parameters without being asked")
 }
 

@@ -46,7 +46,7 @@ func (f *siteFlags) bindValues(c *cobra.Command) {
 	flags := c.Flags()
 	flags.StringArrayVar(&f.spec.Values.Args, "arg", nil, "read a value: a source expression, or `NAME=EXPR:TYPE`, with @SITE for one site; repeatable")
 	flags.StringVar(&f.spec.Values.Filter, "filter", "", "keep only hits for which `EXPR` holds")
-	flags.IntVar(&f.spec.Values.StringSize, "string-size", compile.DefaultStringSize, "read at most `BYTES` of each string")
+	flags.IntVar(&f.spec.Values.StringSize, "string-size", 0, "read at most `BYTES` of each string (default 127; of TLS data, 16384)")
 }
 
 func (f *siteFlags) bindReturns(c *cobra.Command) {

@@ -52,6 +52,8 @@ type Table struct {
 	States Coverage
 	// WallOffset added to the records' times gave Unix time as the run began. It is 0 if that is unknown.
 	WallOffset time.Duration
+	// WithoutBPF says that nothing is captured, as the programs could not be loaded.
+	WithoutBPF bool
 	// Parsed says that every record comes [Parsed], so that there are no formats.
 	Parsed bool
 }
@@ -161,10 +163,14 @@ type Probe struct {
 	// StackShift added to the SP field gives the stack pointer at the function's entry.
 	StackShift int64
 	Guard      *Guard
-	// Fields names the field that holds each of the values' reads.
+	// Capture, unless 0, marks the [Captured] reads that are this probe's.
+	Capture int
+	// Fields names the field that holds each of the values' reads. It is "" for one that is captured.
 	Fields []string
 	// Values are the arguments, or at a return or exit the results.
 	Values []value.Value
+	// After are read at an exit, beside its results.
+	After  []value.After
 	Filter *value.Filter
 	// Memory tells which of the reads faulted.
 	Memory *value.Memory

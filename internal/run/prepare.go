@@ -140,7 +140,7 @@ func Place(spec Spec, facts host.Facts) (Placed, Notes, error) {
 	notes := Notes{Found: sites.Notes}
 	options := spec.PlaceOptions(facts)
 	if spec.Binary == nil {
-		options.Follow = options.Follow || spec.Values.Ret != "" || spec.Values.FiltersResults()
+		options.Follow = options.Follow || spec.Values.Ret != "" || len(spec.Values.After) > 0 || spec.Values.FiltersResults()
 		options.Linker = sites.Linker(spec.TargetOptions(facts))
 	}
 	placement, refused, err := placeSites(sites, options, spec.Binary != nil)

@@ -56,6 +56,8 @@ type Call struct {
 	Duration time.Duration
 	Inflated bool
 	Results  []Value
+	// After has the values of [Spec.After], and what a function with a built-in prototype left in its buffers.
+	After []Value
 }
 
 // Loss says that events are missing.

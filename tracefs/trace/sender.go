@@ -6,6 +6,7 @@ import (
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
 )
 
 // sender is the [pipeline.Output] that copies hits and calls into the public types, as the pipeline reuses its own.
@@ -39,6 +40,9 @@ func (s *sender) Call(call *calls.Call) error {
 	event := Call{Entry: s.copyHit(&call.Entry), Depth: call.Depth, Returned: call.Outcome == calls.Returned}
 	if event.Returned {
 		event.Duration, event.Inflated, event.Results = call.Duration, call.Inflated(), copyValues(call.Exit)
+		for _, recipe := range call.Exit.After() {
+			event.After = append(event.After, copyValue(recipe, &call.Exit.Slots))
+		}
 	} else {
 		event.Reason = call.Outcome.String()
 	}
@@ -91,13 +95,16 @@ func (s *sender) copyHit(hit *model.Hit) Hit {
 func copyValues(hit *model.Hit) []Value {
 	var values []Value
 	for i := range hit.Probe.Values {
-		recipe := &hit.Probe.Values[i]
-		values = append(values, Value{
-			Name:   recipe.Name,
-			Text:   string(recipe.AppendText(nil, &hit.Slots)),
-			JSON:   recipe.AppendJSON(nil, &hit.Slots),
-			Status: recipe.Status(&hit.Slots),
-		})
+		values = append(values, copyValue(&hit.Probe.Values[i], &hit.Slots))
 	}
 	return values
+}
+
+func copyValue(recipe *value.Value, slots *value.Slots) Value {
+	return Value{
+		Name:   recipe.Name,
+		Text:   string(recipe.AppendText(nil, slots)),
+		JSON:   recipe.AppendJSON(nil, slots),
+		Status: recipe.Status(slots),
+	}
 }

@@ -50,6 +50,8 @@ type Spec struct {
 	// Args are the values to read, as for --arg. Without any, all parameters are read unless NoArgs is set.
 	Args   []string
 	NoArgs bool
+	// After are values to read when a call returns, as for --after. They imply Returns.
+	After []string
 	// ResultType is the type of the result, as for --ret, where no debug information gives it. It implies Returns.
 	ResultType string
 	// Filter keeps only the hits for which it holds, as for --filter.
@@ -113,7 +115,7 @@ func (s Spec) forDriver() run.Spec {
 		Within:    s.Within,
 		Scope:     s.scope(),
 		Values: compile.Request{
-			Args: s.Args, Auto: len(s.Args) == 0 && !s.NoArgs,
+			Args: s.Args, After: s.After, Auto: len(s.Args) == 0 && !s.NoArgs,
 			Results: true, Ret: s.ResultType, Filter: s.Filter, StringSize: s.StringSize,
 		},
 		Method:   place.Auto,

@@ -35,7 +35,7 @@ func NewAmount(table *model.Table, flag, word string) (*Amount, error) {
 		if index == noValue {
 			continue
 		}
-		v := &table.Probes[probe].Values[index]
+		v := table.Probes[probe].Value(index)
 		if v.Raw {
 			return nil, fmt.Errorf("%s cannot tell the width and sign of the result; trace with its type, as in --ret long", flag)
 		}

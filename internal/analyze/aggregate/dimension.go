@@ -99,18 +99,19 @@ func entryHasCaller(probe model.Probe) bool {
 // find also returns the names of all the run's values.
 func (s *source) find(table *model.Table) (offered []string, found bool) {
 	s.NeedsExits = true
+	hidden := table.FuncsWithAfter(func(name string) bool { return name == s.ValueName })
 	for i := range table.Probes {
 		probe := &table.Probes[i]
 		index := noValue
-		for j := range probe.Values {
-			name := probe.Values[j].Name
-			onlyResult := probe.Leaves() && len(probe.Values) == 1
+		for j := range len(probe.Values) + len(probe.After) {
+			name := probe.Value(j).Name
+			onlyResult := probe.Leaves() && len(probe.Values) == 1 && j == 0
 			if onlyResult && (name == "" || s.ValueName == ResultName) {
 				name = ResultName
 			}
 			offered = append(offered, name)
 			// At a tail jump the result is not yet known.
-			if name != s.ValueName || probe.Tail {
+			if name != s.ValueName || probe.Tail || probe.Role == model.RoleEntry && hidden[probe.Func] {
 				continue
 			}
 			index = j
@@ -130,8 +131,8 @@ func (s *source) valueAt(hit, exit *model.Hit) (v *value.Value, holder *model.Hi
 	if s.valueIndex[hit.ProbeID] == noValue && exit != nil {
 		holder = exit
 	}
-	if index := s.valueIndex[holder.ProbeID]; index != noValue {
-		v = &holder.Probe.Values[index]
+	if index := s.valueIndex[holder.ProbeID]; index != noValue && holder.Shows(index) {
+		v = holder.Probe.Value(index)
 	}
 	return v, holder
 }

@@ -33,6 +33,8 @@ type Decoder struct {
 	// fallbacks is nil unless a probe is on one.
 	fallbacks *fallbacks
 	rounds    rounds
+	// captures is nil unless a BPF program makes some of the reads.
+	captures *captures
 	// bodies are the functions whose exits are probed for the sake of tail jumps.
 	bodies map[body]bool
 	// resultLayouts caches where a call's results lie in the records of each probe at which it can end.
@@ -55,7 +57,7 @@ func New(table *model.Table, names model.Names) (*Decoder, error) {
 	d := &Decoder{
 		table: table, layout: layout, names: names, symbols: NewSymbols(table, names),
 		fallbacks: newFallbacks(table), rounds: rounds{}, testsFacts: table.FactTesters(),
-		bodies: followedBodies(table.Probes), resultLayouts: map[resultPlace][]int{},
+		bodies: followedBodies(table.Probes), resultLayouts: map[resultPlace][]int{}, captures: newCaptures(table),
 	}
 	d.hit.Slots.Order = layout.order
 	return d, nil
@@ -82,6 +84,17 @@ func (d *Decoder) Record(record *model.Record, handler Handler) error {
 		data = d.withoutOverrun(data, event)
 	}
 	d.startHit(record, data, d.layout.thread(data))
+	if d.captures == nil {
+		return d.passHits(id, handler)
+	}
+	first := &d.table.Probes[id]
+	d.captures.begin(record, &d.hit, first)
+	defer d.captures.end(&d.hit, first)
+	return d.passHits(id, handler)
+}
+
+// passHits passes on the current record's hit at a probe, and at each that follows it.
+func (d *Decoder) passHits(id int, handler Handler) error {
 	for {
 		if d.readHit(id) {
 			if err := handler.Hit(&d.hit); err != nil {
@@ -141,6 +154,9 @@ func (d *Decoder) readHit(id int) bool {
 		return false
 	}
 	d.probe, hit.Body = id, probe.Body+loadBias
+	if d.captures != nil {
+		d.captures.join(hit, id)
+	}
 	hit.Rejected = probe.Role == model.RoleStart
 	// Naming a caller is work, so it comes before the filter only if that needs it.
 	if d.testsFacts[id] {

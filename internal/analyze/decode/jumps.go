@@ -57,6 +57,9 @@ func (d *Decoder) ReadAs(hit *model.Hit, result int) {
 	probe := &d.table.Probes[result]
 	hit.Probe, hit.ProbeID, hit.Slots.At = probe, result, d.resultReads(result)
 	hit.Slots.Memory = probe.Memory
+	if d.captures != nil {
+		d.captures.join(hit, d.probe)
+	}
 	d.applyFilter(hit)
 }
 

@@ -219,9 +219,9 @@ func resolveProbe(probe *model.Probe, event *eventLayout, calls bool) (probeLayo
 	if guard := probe.Guard; guard != nil && (probe.GuardField == "" || len(guard.Bits) > maxGuardBits) {
 		return resolved, fmt.Errorf("its guard needs a field, and at most %d bits", maxGuardBits)
 	}
-	for _, name := range probe.Fields {
+	for i, name := range probe.Fields {
 		f, ok := event.fields[name]
-		if !ok {
+		if !ok && !isCaptured(probe, i) {
 			return resolved, fmt.Errorf("the event %q has no field %q", event.name, name)
 		}
 		resolved.reads = append(resolved.reads, f.offset)

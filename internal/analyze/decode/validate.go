@@ -47,7 +47,7 @@ func checkValues(probe *model.Probe, reads int) error {
 			return err
 		}
 	}
-	return errors.Join(probe.Memory.Validate(reads), probe.Filter.Validate(reads))
+	return errors.Join(probe.Memory.Validate(reads), probe.Filter.Validate(reads), checkCaptured(probe, reads))
 }
 
 // checkReferences makes sure that what a probe says of functions and other probes holds.

@@ -1,6 +1,7 @@
 package instance
 
 import (
+	"github.com/uprobe/uprobe/internal/probe/capture"
 	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -11,7 +12,7 @@ func (p Private) Hits(layout *pack.Layout, wanted func(tracefs.Probe) bool) (hit
 	counts, err := p.FS.Counts()
 	found := 0
 	for _, count := range counts {
-		if count.Probe.Event.Group != p.Name || pack.IsPrimer(count.Probe) {
+		if count.Probe.Event.Group != p.Name || pack.IsPrimer(count.Probe) || capture.IsTwin(count.Probe) {
 			continue
 		}
 		found++

@@ -14,6 +14,8 @@ type feed struct {
 	sink    model.Sink
 	backend backend.Backend
 	names   *names
+	// readmit is told of each process that perf has let go of.
+	readmit func(pid int)
 	// family is nil if there is no news.
 	family *procs.Family
 	// followsCalls says that an exec matters, as it ends the calls that are open.
@@ -34,6 +36,7 @@ type feed struct {
 
 func (s *Session) newFeed(sink model.Sink) *feed {
 	f := &feed{sink: sink, backend: s.backend, names: &s.names, family: s.stream.Family, followsCalls: s.table.Calls}
+	f.readmit = s.readmitCaptures
 	f.hasStrangers = s.stream.HasStrangers
 	if s.stream.HasChildren {
 		f.onlyPids = s.processes().Pids
@@ -117,6 +120,9 @@ func (f *feed) pass(news procs.Happening) error {
 		event.Kind, event.RawTid = model.Exit, f.names.rawTid(news.Tid)
 	case news.Kind == procs.Escaped, news.Kind == procs.Overflowed:
 		event.Kind = f.backend.Recover(news)
+		if event.Kind == model.Escape {
+			f.readmit(news.Pid)
+		}
 	}
 	if event.Kind == "" {
 		return nil

@@ -11,14 +11,14 @@ import (
 // processes do, the duration is over, a writer comes for a probed file or the sink has had enough. It closes the sink.
 func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error {
 	reader := s.stream.Reader
-	reader.WholeGaps = s.table.Calls
+	reader.WholeGaps = s.table.Calls || s.captures != nil
 	s.end.Start = reader.Now()
 	if err := s.backend.Start(); err != nil {
 		return err
 	}
 	audit := s.startAudit()
 	feed := s.newFeed(sink)
-	emit := audit.counting(feed.record)
+	emit := audit.counting(s.captures.joining(s.end.Start, feed.record))
 	if err := sink.Idle(s.end.Start); err != nil {
 		return err
 	}
@@ -46,6 +46,7 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 	}()
 	err := reader.Run(ctx, emit, func() error {
 		s.names.update()
+		s.captures.idle(reader.Complete())
 		return feed.idle(reader.Complete())
 	})
 	stop()
@@ -75,7 +76,7 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 func (s *Session) disarm() error {
 	s.end.Time = s.stream.Reader.Now()
 	s.end.Changed = s.files.changes()
-	stopErr := s.stream.Reader.Stop()
+	stopErr := errors.Join(s.stream.Reader.Stop(), s.stopCaptures())
 	undoErr := s.journal.UndoTo(s.defined)
 	s.lowerSemaphores()
 	return errors.Join(stopErr, undoErr)

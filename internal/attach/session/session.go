@@ -49,6 +49,8 @@ type Session struct {
 	backend   backend.Backend
 	stream    backend.Stream
 	names     names
+	// captures is nil unless BPF programs make some of the reads.
+	captures *captures
 
 	// The helper processes are nil where the run has no need of them.
 	watchdog *owner.Watchdog
@@ -101,6 +103,9 @@ func (s *Session) setUp(ctx context.Context) error {
 		return err
 	}
 	if err := s.watchHeaps(); err != nil {
+		return err
+	}
+	if err := s.startCaptures(); err != nil {
 		return err
 	}
 	s.warnOfDebugger()
@@ -212,7 +217,7 @@ func (s *Session) Close() error {
 		detachErr = s.backend.Close()
 	}
 	s.cgroup.close()
-	err := errors.Join(detachErr, s.undo())
+	err := errors.Join(detachErr, s.closeCaptures(), s.undo())
 	if s.aliveLock != nil {
 		s.aliveLock.Close()
 	}

@@ -93,6 +93,9 @@ func (c *chrome) appendArgs(dst []byte, hit *model.Hit) []byte {
 }
 
 func (c *chrome) appendReturn(dst []byte, exit *model.Hit) []byte {
+	for _, v := range exit.After() {
+		dst = c.appendValue(envelope.AppendKey(dst, model.AfterPrefix+v.Name), v, &exit.Slots)
+	}
 	switch values := results(exit); {
 	case len(values) == 1:
 		return c.appendValue(envelope.AppendKey(dst, "return"), &values[0], &exit.Slots)

@@ -5,6 +5,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
 	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -38,6 +39,8 @@ func newSheet(r *run) *sheet {
 }
 
 func (s *sheet) endRow() error {
+	s.row.setText(len(s.row.cells)-1, s.moreArgs)
+	s.moreArgs = s.moreArgs[:0]
 	s.rows++
 	return s.run.write(s.row.end())
 }
@@ -77,20 +80,25 @@ func (s *sheet) startEvent(kind envelope.Type, hit *model.Hit, depth int) {
 }
 
 func (s *sheet) setArgs(hit *model.Hit) {
-	s.moreArgs = s.moreArgs[:0]
-	for i, column := range s.argColumns[hit.ProbeID] {
-		v := &hit.Probe.Values[i]
-		s.row.addNote(v.Name, v.Status(&hit.Slots))
-		if column == sharedColumn {
-			s.moreArgs = appendArg(s.moreArgs, v, &hit.Slots)
-		} else {
-			s.row.setValue(column, v, &hit.Slots)
-		}
+	for i := 0; !hit.Probe.Leaves() && i < len(hit.Probe.Values); i++ {
+		s.setArg(s.argColumns[hit.ProbeID][i], "", &hit.Probe.Values[i], &hit.Slots)
 	}
-	s.row.setText(len(s.row.cells)-1, s.moreArgs)
+}
+
+// setArg takes an argument, or with a prefix a value that was read after the call.
+func (s *sheet) setArg(column int, prefix string, v *value.Value, slots *value.Slots) {
+	s.row.addNote(prefix+v.Name, v.Status(slots))
+	if column != sharedColumn {
+		s.row.setValue(column, v, slots)
+		return
+	}
+	s.moreArgs = appendArg(s.moreArgs, v, slots)
 }
 
 func (s *sheet) setResults(exit *model.Hit) {
+	for i, v := range exit.After() {
+		s.setArg(s.argColumns[exit.ProbeID][i], model.AfterPrefix, v, &exit.Slots)
+	}
 	values := results(exit)
 	for i := range values {
 		s.row.addNote("ret", values[i].Status(&exit.Slots))

@@ -52,17 +52,13 @@ func layOutColumns(table *model.Table) (titles [][]byte, argColumns [][]int) {
 	anyShared := false
 	for id := range table.Probes {
 		probe := &table.Probes[id]
-		if probe.Leaves() {
-			continue
-		}
-		for i := range probe.Values {
-			name := argName(probe.Values, i)
+		for _, name := range valueTitles(probe) {
 			column, known := byName[name]
 			switch {
 			case !known && len(byName) < maxArgColumns:
 				column = len(titles)
 				byName[name] = column
-				titles = append(titles, appendTextCell(nil, text.AppendEscaped([]byte("args."), name)))
+				titles = append(titles, appendTextCell(nil, text.AppendEscaped(nil, name)))
 			case !known, slices.Contains(argColumns[id], column):
 				column = sharedColumn
 				anyShared = true
@@ -74,4 +70,15 @@ func layOutColumns(table *model.Table) (titles [][]byte, argColumns [][]int) {
 		titles = append(titles, []byte("more_args"))
 	}
 	return titles, argColumns
+}
+
+// valueTitles names a probe's arguments, or at an exit the values that are read beside its results.
+func valueTitles(probe *model.Probe) (titles []string) {
+	for i := range probe.After {
+		titles = append(titles, model.AfterPrefix+probe.After[i].Name)
+	}
+	for i := 0; !probe.Leaves() && i < len(probe.Values); i++ {
+		titles = append(titles, "args."+argName(probe.Values, i))
+	}
+	return titles
 }

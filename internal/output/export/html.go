@@ -74,7 +74,7 @@ func (p *page) describe(into *slowCall, c *calls.Call) {
 	into.At = p.sinceStart(entry.Time)
 	into.Thread = keep(appendThread(p.scratch, entry))
 	into.Args = keep(appendArgList(p.scratch, entry))
-	into.Result = keep(appendResults(p.scratch, c.Exit))
+	into.Result = keep(appendAfter(appendResults(p.scratch, c.Exit), c.Exit))
 	into.From = keep(appendCallers(p.scratch, entry))
 }
 

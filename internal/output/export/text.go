@@ -81,6 +81,14 @@ func appendResults(dst []byte, exit *model.Hit) []byte {
 	return append(dst, ')')
 }
 
+// appendAfter adds to a list the values that were read beside an exit's results.
+func appendAfter(dst []byte, exit *model.Hit) []byte {
+	for _, v := range exit.After() {
+		dst = appendArg(dst, v, &exit.Slots)
+	}
+	return dst
+}
+
 // argName names even a value that has no name of its own.
 func argName(values []value.Value, i int) string {
 	if values[i].Name == "" {

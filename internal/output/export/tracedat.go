@@ -88,6 +88,13 @@ func (d *traceDat) addHit(hit *model.Hit, ended *calls.Call) (spooled, error) {
 		}
 		p.number(n)
 	}
+	for i := range hit.Probe.After {
+		filled := p.data
+		if after := &hit.Probe.After[i]; after.Applies(&hit.Slots) {
+			filled = after.AppendText(p.data, &hit.Slots)
+		}
+		p.text(filled)
+	}
 	if with.duration {
 		p.number(uint64(ended.Duration))
 	}

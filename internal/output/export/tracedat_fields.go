@@ -68,6 +68,9 @@ func (d *traceDat) newEvent(hit *model.Hit, with extras) (*datEvent, error) {
 		}
 		fields = append(fields, datField{name, kindOf(&values[i])})
 	}
+	for i := range hit.Probe.After {
+		fields = append(fields, datField{model.AfterPrefix + hit.Probe.After[i].Name, textField})
+	}
 	addIf(with.duration, "duration_ns", unsignedField)
 	addIf(with.goroutine, "goroutine", hexField)
 	addIf(with.stack, "stack", textField)

@@ -76,6 +76,7 @@ func (f *format) appendEventJSON(dst []byte, kind envelope.Type, first, exit *mo
 	for i := 0; first.Slots.Flawed && i < len(args); i++ {
 		dst = args[i].AppendStatusJSON(dst, args[i].Name, &first.Slots)
 	}
+	dst = appendAfterStatusJSON(dst, exit)
 	switch {
 	case untimed:
 		dst = f.appendNoResultsJSON(dst, first.Probe.Func)
@@ -85,6 +86,7 @@ func (f *format) appendEventJSON(dst []byte, kind envelope.Type, first, exit *mo
 	default:
 		dst = appendResultsJSON(dst, exit)
 	}
+	dst = appendHexJSON(appendAfterJSON(dst, exit), args, first, exit)
 	if f.caller {
 		dst = appendCallerJSON(dst, first)
 	}

@@ -39,8 +39,13 @@ func (f *format) appendInvocation(dst []byte, hit *model.Hit) []byte {
 	return append(dst, ')')
 }
 
-// appendResults appends " = 1", " = (1, nil)" or nothing.
+// appendResults appends what was read as a function returned.
 func (f *format) appendResults(dst []byte, exit *model.Hit) []byte {
+	return appendAfter(appendReturned(dst, exit), exit)
+}
+
+// appendReturned appends " = 1", " = (1, nil)" or nothing.
+func appendReturned(dst []byte, exit *model.Hit) []byte {
 	values := exit.Probe.Values
 	switch {
 	case exit.Probe.Tail:

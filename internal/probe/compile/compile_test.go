@@ -187,6 +187,9 @@ func checkLimits(t testing.TB, c *Compiled) {
 	t.Helper()
 	blocks, size, text := 0, 0, 0
 	for _, r := range c.Reads {
+		if r.Kind == fetch.Buffer { // it takes no room in the event
+			continue
+		}
 		size += max(r.Size, 8)
 		text += len(" w99=:x64") + len(r.From.String())
 		if r.Kind == fetch.Block {

@@ -13,6 +13,7 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/probe/capture"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/tracefs"
@@ -64,6 +65,8 @@ type Layout struct {
 	Definitions []Definition
 	// Table lacks its Formats, which only the kernel can give.
 	Table model.Table
+	// Captures has the events that run BPF programs, which are not among Events.
+	Captures *capture.Plan
 	// Probes are the ones that were laid out, in the order of the table's.
 	Probes []place.Probe
 }
@@ -88,6 +91,7 @@ func Pack(probes []place.Probe, group string, opts Options) (*Layout, error) {
 	layout.Table.Stacks, layout.Table.Heap = opts.Stacks, opts.Heap
 	// The end of a call is all that is shown of one whose start is not.
 	opts.BareExits = opts.BareExits && !slices.ContainsFunc(probes, func(p place.Probe) bool { return p.Role == model.RoleStart })
+	layout.Captures = capture.New(probes, &layout.Table, group)
 	spots := findSpots(probes)
 	showsStack := layout.Table.ShowsStack()
 	for _, s := range spots {

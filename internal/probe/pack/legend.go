@@ -55,8 +55,15 @@ func slotMeanings(probe *model.Probe) string {
 	for i := range probe.Values {
 		names = append(names, probe.Values[i].Name)
 	}
-	if len(probe.Fields) > 0 {
-		meanings = append(meanings, strings.Join(slices.Compact(slices.Clone(probe.Fields)), " ")+" = "+strings.Join(names, " "))
+	for i := range probe.After {
+		names = append(names, probe.After[i].Name)
+	}
+	fields := slices.DeleteFunc(slices.Clone(probe.Fields), func(field string) bool { return field == "" })
+	if probe.Capture != 0 {
+		fields = append(fields, "BPF")
+	}
+	if len(fields) > 0 {
+		meanings = append(meanings, strings.Join(slices.Compact(fields), " ")+" = "+strings.Join(names, " "))
 	}
 	return strings.Join(meanings, ", ")
 }

@@ -94,6 +94,9 @@ func endsCall(role model.Role) bool {
 func (s *spot) word(from fetch.Expr) string { return s.slot(fetch.Read{Kind: fetch.Word, From: from}) }
 
 func (s *spot) slot(read fetch.Read) string {
+	if read.IsCaptured() {
+		return ""
+	}
 	from := read.From.String()
 	indexIn := func(list *[]string) int {
 		if !slices.Contains(*list, from) {

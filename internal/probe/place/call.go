@@ -35,6 +35,8 @@ func (w siteWork) call() ([]Probe, error) {
 		return w.forcedKernelCall(danger)
 	case w.opts.Method == Exits:
 		return w.exitsCall("as asked")
+	case w.readsGlobalsAtExit():
+		return w.exitsCall("a global is read as it returns")
 	case danger != "":
 		probes, err := w.exitsCall("a kernel return probe is unsafe: " + danger)
 		if errors.As(err, new(exitsError)) {

@@ -36,6 +36,9 @@ func (p *Probe) fetches() []*fetch.Expr {
 func (w siteWork) needs(probe *Probe, forKernelReturn bool) flow.Needs {
 	needs := flow.Needs{Cheap: w.opts.Cheap, EntrySP: forKernelReturn}
 	fetches := probe.fetches()
+	for _, e := range w.captureNeeds(probe) {
+		fetches = append(fetches, &e)
+	}
 	if forKernelReturn {
 		fetches = append(fetches, &w.arch.ReturnAddress)
 	}

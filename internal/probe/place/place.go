@@ -83,6 +83,10 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 		opts.CallsOnly = false
 	}
 	placer := NewPlacer(opts)
+	placer.countSites(sites)
+	if err := placer.checkAfter(sites); err != nil {
+		return nil, err
+	}
 	p := &Placement{}
 	placer.hasEntry = slices.ContainsFunc(sites, func(site target.Site) bool {
 		return site.Kind == target.Entry && site.Span == nil && !site.Hidden
@@ -107,7 +111,7 @@ func Place(sites []target.Site, opts Options) (*Placement, error) {
 			return nil, tooMany("the entries and exits of " + text.Count(len(sites), "function"))
 		}
 	}
-	for _, arg := range opts.Values.Args {
+	for _, arg := range slices.Concat(opts.Values.Args, opts.Values.After) {
 		if err := placer.lacking[arg]; err != nil {
 			return nil, err
 		}

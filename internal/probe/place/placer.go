@@ -20,6 +20,8 @@ type Placer struct {
 	noted map[string]bool
 	// hasEntry says that the run has a function whose calls can be timed.
 	hasEntry bool
+	// sites counts those of the run, and functions the entries among them. Both are 0 if they are not known.
+	sites, functions int
 	// lacking holds, for each value that was asked for, why a site lacked it, or nil once one had it.
 	lacking map[string]error
 	users   *fileUsers
@@ -91,7 +93,7 @@ func (p *Placer) Site(site *target.Site) ([]Probe, error) {
 	}
 	var probes []Probe
 	switch {
-	case site.Kind == target.Entry && (site.Return || w.opts.Follow):
+	case site.Kind == target.Entry && (site.Return || w.opts.Follow || w.needsExit()):
 		probes, err = w.call()
 	case site.Return || site.Span == nil && w.opts.Values.FiltersResults():
 		err = errNoExit

@@ -78,6 +78,10 @@ func (g *tailGraph) handOverExits(b *body, reads *sharedReads) {
 			continue
 		}
 		for _, read := range result.Values.Reads {
+			if read.IsCaptured() { // no ret makes it
+				result.SharedReads = append(result.SharedReads, -1)
+				continue
+			}
 			shared := sharedRead{Read: read}
 			if read.From.Base == w.arch.IP {
 				shared.near = call.site

@@ -51,6 +51,7 @@ const (
 	entryHitStack
 	entryChange
 	entryCgroup
+	entryCaptured
 
 	// Entries from this type on have a time and a length, so that a reader can skip those that it does not know.
 	// They are the room for further kinds of event.

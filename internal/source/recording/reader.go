@@ -32,8 +32,10 @@ func (d *Damage) Error() string {
 // Reader replays a recording in constant memory.
 type Reader struct {
 	Header
-	r       *bufio.Reader
-	version uint32
+	// capturedBytes is the size of what has been captured for the next record.
+	capturedBytes int
+	r             *bufio.Reader
+	version       uint32
 	// names, texts and stacks are what the entries so far have defined.
 	names  *names
 	texts  []string
@@ -200,6 +202,7 @@ func (r *Reader) replayChunk(e entries, sink model.Sink) (err error) {
 		case entry == entryRecord || entry == entryLost:
 			err = sink.Record(&r.record)
 			r.record.Stacks = r.record.Stacks[:0]
+			r.record.Captured, r.capturedBytes = r.record.Captured[:0], 0
 		case entry == entryChange:
 			err = sink.Record(&model.Record{Time: r.change.Time, Change: &r.change})
 		case entry == entryIdle:
@@ -236,6 +239,8 @@ func (r *Reader) readEntry(entry byte, e *entries) {
 		r.readChange(e)
 	case entryHitStack:
 		r.readHitStack(e)
+	case entryCaptured:
+		r.readCaptured(e)
 	default:
 		e.bad = entry < firstSkippable
 		e.time()

@@ -33,6 +33,7 @@ type wireTable struct {
 	CallFilter     *wireFilter `json:"call_filter,omitempty"`
 	States         string      `json:"states,omitempty"`
 	WallOffsetNS   int64       `json:"wall_offset_ns,omitempty"`
+	WithoutBPF     bool        `json:"without_bpf,omitempty"`
 	// Sites is what version 1 calls the probes.
 	Sites []wireProbe `json:"sites,omitempty"`
 }
@@ -76,6 +77,8 @@ type wireProbe struct {
 	Guard         *wireGuard  `json:"guard,omitempty"`
 	Fields        []string    `json:"fields,omitempty"`
 	Values        []wireValue `json:"values,omitempty"`
+	After         []wireAfter `json:"after,omitempty"`
+	Capture       int         `json:"capture,omitempty"`
 	Filter        *wireFilter `json:"filter,omitempty"`
 	Memory        *wireMemory `json:"memory,omitempty"`
 	ArgsUnknown   bool        `json:"args_unknown,omitempty"`
@@ -154,7 +157,7 @@ func optional[From, To any](pointer *From, convert func(From) To) *To {
 
 func tableToWire(t *model.Table) *wireTable {
 	return &wireTable{
-		BigEndian:    t.BigEndian,
+		BigEndian: t.BigEndian, WithoutBPF: t.WithoutBPF,
 		Formats:      slices.DeleteFunc(slices.Clone(t.Formats), describesStacks),
 		Funcs:        convert(t.Funcs, func(f model.Func) wireFunc { return wireFunc(f) }),
 		Probes:       convert(t.Probes, probeToWire),
@@ -173,7 +176,7 @@ func describesStacks(source string) bool {
 
 func tableFromWire(t *wireTable) *model.Table {
 	return &model.Table{
-		BigEndian:  t.BigEndian,
+		BigEndian: t.BigEndian, WithoutBPF: t.WithoutBPF,
 		Formats:    t.Formats,
 		Funcs:      convert(t.Funcs, func(f wireFunc) model.Func { return model.Func(f) }),
 		Probes:     convert(t.Probes, probeFromWire),
@@ -195,6 +198,7 @@ func probeToWire(p model.Probe) wireProbe {
 		Guard: (*wireGuard)(p.Guard), Fields: p.Fields, Values: convert(p.Values, valueToWire),
 		Filter: optional(p.Filter, filterToWire), Memory: optional(p.Memory, memoryToWire),
 		Span: optional(p.Span, spanToWire), Within: p.Within, Hidden: p.Hidden,
+		After: convert(p.After, afterToWire), Capture: p.Capture,
 		ArgsUnknown: p.ArgsUnknown,
 	}
 }
@@ -210,6 +214,7 @@ func probeFromWire(p wireProbe) model.Probe {
 		Guard: (*model.Guard)(p.Guard), Fields: p.Fields, Values: convert(p.Values, valueFromWire),
 		Filter: optional(p.Filter, filterFromWire), Memory: optional(p.Memory, memoryFromWire),
 		Span: optional(p.Span, spanFromWire), Within: p.Within, Hidden: p.Hidden,
+		After: convert(p.After, afterFromWire), Capture: p.Capture,
 		ArgsUnknown: p.ArgsUnknown,
 	}
 }

@@ -137,6 +137,7 @@ func (w *Writer) Record(record *model.Record) error {
 		w.addInts(record.CPU)
 		w.chunk = binary.AppendVarint(w.chunk, record.Lost)
 	} else {
+		w.addCaptured(record.Captured)
 		w.beginAt(entryRecord, record.Time)
 		w.addInts(record.CPU)
 		w.chunk = append(binary.AppendUvarint(w.chunk, uint64(len(record.Data))), record.Data...)

@@ -1,0 +1,109 @@
+// Package capturer loads the BPF programs of a [capture.Plan], and gives each record what they read at its hit.
+package capturer
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"math/bits"
+	"strings"
+
+	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/linux/bpfsys"
+	"github.com/uprobe/uprobe/internal/probe/capture"
+)
+
+const (
+	// maxOpenCalls bounds the map. Calls that never return are the first to lose their place in it.
+	maxOpenCalls = 32 << 10
+	// leastRingBytes holds a thousand of the largest buffers, and mostRingBytes bounds what --buffer can ask for.
+	leastRingBytes, mostRingBytes = 16 << 20, 256 << 20
+	// The reader is woken when 1/wakeFraction of the ring is full.
+	wakeFraction = 8
+	// The kernel lets only a program that is also under the GPL read memory.
+	license = "Dual MIT/GPL"
+)
+
+// Capturer is the maps and programs of a run. They are pinned nowhere, so they end with this process.
+type Capturer struct {
+	*Joiner
+	// Programs has one for each of the plan's events.
+	Programs []*ebpfx.Program
+
+	ringFD  int
+	objects []io.Closer
+	listing strings.Builder
+}
+
+// Load loads a plan's programs without attaching them. The ring is at least as large as bufferKB, which may be 0.
+func Load(plan *capture.Plan, bufferKB int) (*Capturer, error) {
+	c := &Capturer{}
+	if err := c.load(plan, bufferKB); err != nil {
+		return nil, errors.Join(err, c.Close())
+	}
+	return c, nil
+}
+
+func (c *Capturer) load(plan *capture.Plan, bufferKB int) error {
+	wanted := max(min(bufferKB, mostRingBytes>>10)<<10, leastRingBytes)
+	ringBytes := 1 << bits.Len(uint(wanted-1))
+	calls, err := c.newMap(ebpfx.MapSpec{
+		Name: "open_calls", Type: ebpfx.LRUHash, MaxEntries: maxOpenCalls,
+		KeySize: capture.KeySize, ValueSize: capture.ValueSize,
+	})
+	if err != nil {
+		return err
+	}
+	ringMap, err := c.newMap(ebpfx.MapSpec{Name: "captured", Type: ebpfx.Ringbuf, MaxEntries: uint32(ringBytes)})
+	if err != nil {
+		return err
+	}
+	ring, err := bpfsys.OpenRing(ringMap.FD(), ringBytes)
+	if err != nil {
+		return fmt.Errorf("cannot map a BPF ring buffer: %w", err)
+	}
+	c.objects = append(c.objects, ring)
+	c.Joiner, c.ringFD = NewJoiner(ring), ringMap.FD()
+
+	environment := capture.Environment{Calls: calls, Ring: ringMap, WakeBytes: ringBytes / wakeFraction}
+	if plan.NeedsThreadPointer() {
+		environment.ThreadPointer = findThreadPointer()
+	}
+	for i := range plan.Events {
+		event := &plan.Events[i]
+		code := plan.Program(event, environment)
+		program, err := ebpfx.Load(ebpfx.ProgramSpec{Name: event.Name, Type: ebpfx.Kprobe, Code: code, License: license})
+		if err != nil {
+			return err
+		}
+		c.Programs, c.objects = append(c.Programs, program), append(c.objects, program)
+		fmt.Fprintf(&c.listing, "program %s:\n%s", event.Name, code)
+	}
+	return nil
+}
+
+func (c *Capturer) newMap(spec ebpfx.MapSpec) (*ebpfx.Map, error) {
+	m, err := ebpfx.NewMap(spec)
+	if err != nil {
+		return nil, err
+	}
+	c.objects = append(c.objects, m)
+	fmt.Fprintf(&c.listing, "map %s: %s, max_entries %d\n", spec.Name, spec.Type, spec.MaxEntries)
+	return m, nil
+}
+
+// Listing describes the maps and programs, instruction by instruction.
+func (c *Capturer) Listing() string { return c.listing.String() }
+
+// RingFD returns a descriptor that signals when the ring is filling up.
+func (c *Capturer) RingFD() int { return c.ringFD }
+
+// Close unloads everything that is not attached.
+func (c *Capturer) Close() error {
+	var errs []error
+	for _, object := range c.objects {
+		errs = append(errs, object.Close())
+	}
+	c.objects = nil
+	return errors.Join(errs...)
+}
