@@ -55,6 +55,7 @@ soak:
 
 bench: build
 	go test -run '^$$' -bench 'Page|Scanner' -benchmem -cpu 1 -count 5 ./events
+	go test -run '^$$' -bench TwoKeysAndASum -benchmem -cpu 1 -count 5 ./internal/analyze/aggregate
 	unshare -m go run ./internal/test/bench $(BENCHFLAGS)
 
 # Collecting garbage is otherwise much of these tools' work.
