@@ -71,6 +71,10 @@ func (rawNotation) AppendValue(dst []byte, _ *value.Value, slots *value.Slots) [
 	return append(dst, slots.Data...)
 }
 
+func (rawNotation) AppendDetail(dst []byte, _ string, _ *value.Value, _ *value.Slots) []byte {
+	return dst
+}
+
 func (rawNotation) AppendStatus(dst []byte, name string, _ *value.Value, slots *value.Slots) []byte {
 	if len(slots.Data) == 0 {
 		return append(dst, name+" is empty"...)

@@ -34,7 +34,7 @@ const (
 	Negative
 	// Pointer is a value that may be an address, in Number. Text names the global that lies there, if any.
 	Pointer
-	// Value is any other, in Text and Status, as the query's [Notation] spells them.
+	// Value is any other, in Text, Status and Detail, as the query's [Notation] spells them.
 	Value
 	// Stack is a chain of calls, which [Table.Stack] unpacks.
 	Stack
@@ -42,9 +42,9 @@ const (
 
 // Part is an event's place along one [Dimension].
 type Part struct {
-	Kind         PartKind
-	Number       uint64
-	Text, Status string
+	Kind                 PartKind
+	Number               uint64
+	Text, Status, Detail string
 }
 
 // Notation spells the values in keys that are not integers. They can be of any type, and of another at each probe,
@@ -53,6 +53,8 @@ type Notation interface {
 	AppendValue(dst []byte, v *value.Value, slots *value.Slots) []byte
 	// AppendStatus appends what else sets the value apart, such as why it could not be read.
 	AppendStatus(dst []byte, name string, v *value.Value, slots *value.Slots) []byte
+	// AppendDetail appends the value's rich form, if AppendValue leaves that out.
+	AppendDetail(dst []byte, name string, v *value.Value, slots *value.Slots) []byte
 }
 
 const (
@@ -89,6 +91,9 @@ func cutPart(packed string) (part Part, rest string) {
 	case Value, Stack:
 		part.Text, rest = cutText(rest)
 		part.Status, rest = cutText(rest)
+		if part.Kind == Value {
+			part.Detail, rest = cutText(rest)
+		}
 	case Missing, NoResult:
 	}
 	return part, rest
@@ -156,7 +161,7 @@ func (d *Dimension) appendValue(dst []byte, hit, exit *model.Hit, notation Notat
 			return append(dst, name...)
 		}
 	}
-	if v.Kind != value.Int || v.Raw || len(v.More) > 0 {
+	if v.Kind != value.Int || v.Raw || len(v.More) > 0 || v.Rich != nil {
 		return d.appendSpelled(dst, v, slots, notation)
 	}
 	n, read := v.Number(slots)
@@ -177,7 +182,10 @@ func (d *Dimension) appendSpelled(dst []byte, v *value.Value, slots *value.Slots
 	dst = notation.AppendValue(packing.AppendUint32(dst, 0), v, slots)
 	statusAt := len(dst)
 	dst = notation.AppendStatus(packing.AppendUint32(dst, 0), d.ValueName, v, slots)
+	detailAt := len(dst)
+	dst = notation.AppendDetail(packing.AppendUint32(dst, 0), d.ValueName, v, slots)
 	packing.PutUint32(dst[textAt:], uint32(statusAt-textAt-lengthBytes))
-	packing.PutUint32(dst[statusAt:], uint32(len(dst)-statusAt-lengthBytes))
+	packing.PutUint32(dst[statusAt:], uint32(detailAt-statusAt-lengthBytes))
+	packing.PutUint32(dst[detailAt:], uint32(len(dst)-detailAt-lengthBytes))
 	return dst
 }

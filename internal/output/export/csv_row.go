@@ -58,7 +58,7 @@ func (r *csvRow) addNote(subject, note string) {
 }
 
 func (r *csvRow) setValue(column int, v *value.Value, slots *value.Slots) {
-	r.scratch = v.AppendText(r.scratch[:0], slots)
+	r.scratch = v.AppendCell(r.scratch[:0], slots)
 	switch {
 	case isExactNumber(r.scratch):
 		r.cells[column] = append(r.cells[column], r.scratch...)

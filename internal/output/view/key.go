@@ -41,6 +41,10 @@ func (textNotation) AppendStatus(dst []byte, _ string, _ *value.Value, _ *value.
 	return dst
 }
 
+func (textNotation) AppendDetail(dst []byte, _ string, _ *value.Value, _ *value.Slots) []byte {
+	return dst
+}
+
 // appendKeyText appends a cell for each part of a key. That of a stack is empty.
 func appendKeyText(dst []byte, key aggregate.Key) []byte {
 	for i, part := range key.Parts() {

@@ -8,7 +8,7 @@ import (
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-// jsonNotation spells a value as JSON, and its status as members of arg_status.
+// jsonNotation spells a value as JSON, and the rest as members of arg_status and arg_detail.
 type jsonNotation struct{}
 
 func (jsonNotation) AppendValue(dst []byte, v *value.Value, slots *value.Slots) []byte {
@@ -22,9 +22,16 @@ func (jsonNotation) AppendStatus(dst []byte, name string, v *value.Value, slots 
 	return append(dst[:start], dst[start+1:]...)
 }
 
+func (jsonNotation) AppendDetail(dst []byte, name string, v *value.Value, slots *value.Slots) []byte {
+	start := len(dst)
+	dst = v.AppendDetailJSON(append(dst, '{'), name, slots)
+	return append(dst[:start], dst[start+1:]...)
+}
+
 // appendKeyJSON appends the members that the trace view has for the same properties. It leaves a stack out.
 func appendKeyJSON(dst []byte, dimensions []aggregate.Dimension, key aggregate.Key) []byte {
 	args, statuses, globals := []byte(`,"args":{`), []byte(`,"arg_status":{`), []byte(`,"globals":{`)
+	details := []byte(detailsKey)
 	hasArgs, hasValues, hasGlobals := false, false, false
 	for i, part := range key.Parts() {
 		by, name := dimensions[i].By, dimensions[i].ValueName
@@ -39,6 +46,9 @@ func appendKeyJSON(dst []byte, dimensions []aggregate.Dimension, key aggregate.K
 			hasArgs = true
 		}
 		statuses = appendPartStatusJSON(statuses, name, part)
+		if part.Detail != "" {
+			details = append(envelope.Separate(details), part.Detail...)
+		}
 		hasValues = true
 		if part.Kind == aggregate.Pointer && part.Text != "" {
 			globals = text.AppendJSON(envelope.AppendKey(globals, name), part.Text)
@@ -50,6 +60,9 @@ func appendKeyJSON(dst []byte, dimensions []aggregate.Dimension, key aggregate.K
 	}
 	if hasValues {
 		dst = append(append(dst, statuses...), '}')
+	}
+	if len(details) > len(detailsKey) {
+		dst = append(append(dst, details...), '}')
 	}
 	if hasGlobals {
 		dst = append(append(dst, globals...), '}')
