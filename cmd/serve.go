@@ -32,7 +32,7 @@ func newServe() *cobra.Command {
 	c := &cobra.Command{
 		Use:   "serve [BINARY SITE...] [flags]",
 		Short: "Expose call counts and latencies to Prometheus",
-		Long: `Count and time calls in every process, and serve the totals at /metrics.
+		Long: `Count and time calls, in every process unless told whose, and serve the totals at /metrics.
 When a binary is replaced the probes follow it, and the counters carry on.
 No argument or result is read unless --filter, --by, --sum or --hist names it.`,
 		GroupID: groupRun,
@@ -45,6 +45,7 @@ No argument or result is read unless --filter, --by, --sum or --hist names it.`,
 	f.bindDir(c)
 	f.sites.bindFinding(c)
 	f.sites.bindSpans(c)
+	bindWhom(c, &f.sites.spec.Scope)
 	flags := c.Flags()
 	flags.StringVar(&f.listen, "listen", defaultListen, "serve at `HOST:PORT`")
 	f.sites.bindTailCalls(c)
@@ -101,7 +102,7 @@ func (f *serveFlags) configure(c *cobra.Command, operands []string) (cfg serve.C
 	cfg = f.config
 	switch {
 	case c.ArgsLenAtDash() >= 0:
-		return cfg, usagef("serve runs no command; it counts in every process")
+		return cfg, usagef("serve runs no command; choose running processes with -p, --comm or --cgroup")
 	case len(operands) == 0 && f.sites.spec.TargetsFile == "" && !f.sched && !f.xdp:
 		return cfg, usagef("there is nothing to serve; name a binary and a function, or pass --targets, --sched or --xdp")
 	case f.countOnly && (f.sites.spec.TestsDurations() || f.sites.spec.Values.FiltersResults()):
@@ -119,6 +120,9 @@ func (f *serveFlags) configure(c *cobra.Command, operands []string) (cfg serve.C
 	if err := f.sites.spec.Values.Check(); err != nil {
 		return cfg, asUsage(err)
 	}
+	if err := f.resolveScope(len(operands) > 0 || f.sites.spec.TargetsFile != ""); err != nil {
+		return cfg, err
+	}
 	if cfg.Binaries, err = target.Binaries(operands, f.sites.spec.TargetOptions(host.This())); err != nil {
 		return cfg, asUsage(err)
 	}
@@ -132,6 +136,18 @@ func (f *serveFlags) configure(c *cobra.Command, operands []string) (cfg serve.C
 	}
 	cfg.Notify, cfg.Narration = notifier(c), f.narration(c)
 	return cfg, nil
+}
+
+func (f *serveFlags) resolveScope(hasSites bool) (err error) {
+	scope := &f.sites.spec.Scope
+	if err := scope.Check(); err != nil {
+		return usageError{err}
+	}
+	if !hasSites && !scope.IsEverything() {
+		return usagef("-p, --tid, --comm and --cgroup choose whose calls are counted, so they need a binary and a function")
+	}
+	*scope, err = run.ResolveScope(*scope, host.This())
+	return err
 }
 
 func listen(address string) (net.Listener, error) {

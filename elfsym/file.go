@@ -46,6 +46,8 @@ type options struct {
 	name      string
 	root      string
 	debugDirs []string
+	// libraryPath, unless nil, takes the place of our own environment when libraries are looked for.
+	libraryPath *string
 }
 
 // An Option changes how [Open] names a file or looks for its debug file.
@@ -59,6 +61,10 @@ func WithDebugDirs(dirs ...string) Option {
 // WithRoot says that the file belongs to the tree under root, such as
 // /proc/PID/root for a container, so that debug files are sought there too.
 func WithRoot(root string) Option { return func(o *options) { o.root = root } }
+
+// WithLibraryPath has the file's libraries found as for a process with that LD_LIBRARY_PATH, rather than
+// with our own environment. Its folders are inside any root.
+func WithLibraryPath(list string) Option { return func(o *options) { o.libraryPath = &list } }
 
 // WithName sets the path that [File.Path] and errors report, for a file that is
 // opened by another, such as one under /proc/PID/map_files.

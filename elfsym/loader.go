@@ -21,6 +21,8 @@ const maxLibraries = 4096
 type loader struct {
 	root string
 	kind machineKind
+	// libraryPath, unless nil, is the LD_LIBRARY_PATH of another process, to which our environment does not apply.
+	libraryPath *string
 	// musl is the path of musl's loader, which is also its C library, or "" if this is glibc's.
 	musl       string
 	cache      func() []cacheEntry
@@ -77,7 +79,11 @@ func (f *File) interpreter() string {
 	return cString(text)
 }
 
-func (f *File) loader() *loader { return newLoader(f.options.root, kindOf(f.elf), f.interpreter()) }
+func (f *File) loader() *loader {
+	l := newLoader(f.options.root, kindOf(f.elf), f.interpreter())
+	l.libraryPath = f.options.libraryPath
+	return l
+}
 
 func (l *loader) readFile(path string) []byte {
 	file, _, err := openRegular(rootfs.Join(l.root, path))
@@ -127,8 +133,11 @@ func expandDirs(list, origin string) []string {
 	return dirs
 }
 
-// environmentDirs returns LD_LIBRARY_PATH, which says nothing about another root.
+// environmentDirs returns LD_LIBRARY_PATH. Our own says nothing about another root.
 func (l *loader) environmentDirs(origin string) []string {
+	if l.libraryPath != nil {
+		return expandDirs(*l.libraryPath, origin)
+	}
 	if l.root != "" {
 		return nil
 	}
@@ -269,7 +278,7 @@ func (l *loader) load(program *File) (files []loadedFile, missing []string) {
 	interpreter := program.interpreter()
 	var preloaded []string
 	if interpreter != "" {
-		if l.root == "" {
+		if l.root == "" && l.libraryPath == nil {
 			preloaded = splitPaths(os.Getenv("LD_PRELOAD"))
 		}
 		preloaded = append(preloaded, splitPaths(string(l.readFile("/etc/ld.so.preload")))...)

@@ -40,12 +40,25 @@ type watcher struct {
 	seen, failed fs.FileInfo
 	failedAt     time.Time
 	complaint    string
+	// outlived says that the scope's processes have ended. Their ids may come to be those of strangers.
+	outlived bool
 }
 
 func (w *watcher) notify(format string, args ...any) { w.cfg.Notify(diag.Notef(format, args...)) }
 
+// path returns where the binary's name leads now. It fails while the scope's cgroup does not exist.
+func (w *watcher) path() (path string, err error) {
+	spec := w.cfg.Spec
+	if spec.Scope.Cgroup != "" {
+		if _, err := host.This().Cgroup(spec.Scope.Cgroup); err != nil {
+			return "", err
+		}
+	}
+	return w.binary.Path(spec.TargetOptions(host.This()))
+}
+
 func (w *watcher) start(ctx context.Context) error {
-	path, err := w.binary.Path(host.This())
+	path, err := w.path()
 	if err == nil {
 		w.current, err = w.attach(ctx, path, true)
 	}
@@ -112,10 +125,18 @@ func (w *watcher) drop(v *version) bool {
 // dropEnded forgets the versions whose run has ended by itself: a writer came for the file, or the run failed.
 func (w *watcher) dropEnded(ctx context.Context) {
 	ended := func(v *version) bool { return v.ended() && ctx.Err() == nil }
+	// A run ends with its processes, for good, or with its cgroup, which may be made again.
+	endedWithScope := func(v *version) bool { return v != nil && ended(v) && v.err == nil && !v.overwritten }
+	scope := w.cfg.Spec.Scope
+	if !w.outlived && scope.HasProcesses() && (endedWithScope(w.current) || slices.ContainsFunc(w.old, endedWithScope)) {
+		w.outlived = true
+		w.notify("Nothing is left of %s, so the totals of %s are final.", scope, w.binary.Name)
+	}
 	if v := w.current; v != nil && ended(v) {
-		if v.overwritten {
+		switch {
+		case v.overwritten:
 			w.notify("%s is being overwritten, so its probes are removed.", w.binary.Name)
-		} else {
+		case !endedWithScope(v):
 			w.fail(v.file)
 		}
 		w.current, w.seen = nil, nil
@@ -127,8 +148,11 @@ func (w *watcher) dropEnded(ctx context.Context) {
 
 // look follows the name to its file, and attaches to a new one once that has stayed the same between two looks.
 func (w *watcher) look(ctx context.Context) {
+	if w.outlived {
+		return
+	}
 	var now fs.FileInfo
-	path, err := w.binary.Path(host.This())
+	path, err := w.path()
 	if err == nil {
 		now, err = os.Stat(path)
 	}

@@ -5,7 +5,6 @@ import (
 	"os"
 
 	"github.com/uprobe/uprobe/internal/linux/cgroups"
-	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
 // tracedCgroup is the cgroup of a run's scope. It is zero if there is none.
@@ -35,7 +34,6 @@ func (c *tracedCgroup) close() {
 func (s *Session) awaitCgroup(ctx context.Context) {
 	pollWhile(ctx, s.cgroup.Exists)
 	if ctx.Err() == nil {
-		removed := diag.Notef("The cgroup %s has been removed, so tracing stops.", s.cgroup.Name)
-		s.config.Notify(removed.WithHint("Its parent would outlast a restart."))
+		s.notef("The cgroup %s has been removed, so tracing stops.", s.cgroup.Name)
 	}
 }

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"debug/elf"
 	"slices"
 	"strings"
 
@@ -28,7 +27,7 @@ func (c *compiler) replacesLibc() bool {
 	switch {
 	case slices.Contains(allocatorNames, name): // an allocator may also be linked into a program
 		return definesGlobal(file, "malloc") && definesGlobal(file, "free")
-	case !isLibrary(file):
+	case file.IsProgram():
 		return false
 	case slices.Contains(everydayNames, name):
 		return slices.ContainsFunc(file.Imports(), func(imported string) bool { return slices.Contains(passingOn, imported) })
@@ -48,11 +47,4 @@ func (c *compiler) isDescribed() bool {
 func definesGlobal(file *elfsym.File, name string) bool {
 	symbols, _ := file.Named(name) // a file without symbols defines none
 	return slices.ContainsFunc(symbols, func(symbol elfsym.Symbol) bool { return symbol.Linkage == name && !symbol.Local })
-}
-
-func isLibrary(file *elfsym.File) bool {
-	flags, _ := file.DynamicValue(elf.DT_FLAGS_1)
-	hasLoader := slices.ContainsFunc(file.ELF().Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
-	isProgram := elf.DynFlag1(flags)&elf.DF_1_PIE != 0 || hasLoader && file.Soname() == ""
-	return file.ELF().Type == elf.ET_DYN && !isProgram
 }

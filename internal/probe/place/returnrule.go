@@ -3,7 +3,6 @@ package place
 import (
 	"debug/elf"
 	"fmt"
-	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/flow"
@@ -64,15 +63,4 @@ func (r *returnRule) doubt(site *target.Site, program *flow.Program) string {
 }
 
 // IsProgram tells a program from a library.
-func IsProgram(file *elfsym.File) bool {
-	headers := file.ELF()
-	if headers.Type == elf.ET_EXEC {
-		return true
-	}
-	if file.Soname() != "" {
-		return false
-	}
-	flags, _ := file.DynamicValue(elf.DT_FLAGS_1)
-	return elf.DynFlag1(flags)&elf.DF_1_PIE != 0 ||
-		slices.ContainsFunc(headers.Progs, func(p *elf.Prog) bool { return p.Type == elf.PT_INTERP })
-}
+func IsProgram(file *elfsym.File) bool { return file.IsProgram() }

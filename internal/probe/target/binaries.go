@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"errors"
 	"io"
+	"os"
 	"slices"
 	"strings"
 
@@ -17,6 +18,8 @@ type Binary struct {
 	Name string
 	// sites are operands, and lines whole lines of a targets file.
 	sites, lines []string
+	// scopedPath is where the name last led for the processes of a scope.
+	scopedPath string
 }
 
 // Binaries groups what [Resolve] takes by BINARY, and fails where that would.
@@ -110,19 +113,44 @@ func (r *resolver) checkedLines() (targets []string, err error) {
 	return targets, err
 }
 
-// Path returns where the name leads now on the machine.
-func (b Binary) Path(machine host.Facts) (string, error) {
-	return (&finder{host: machine}).find(b.Name)
+// Path returns where the name leads now. The processes of a scope are asked once, and again only if their answer
+// comes to lead nowhere. So a file that replaces theirs is found before any of them runs it.
+func (b *Binary) Path(opts Options) (string, error) {
+	if opts.Scope.IsEverything() {
+		return (&finder{host: host.OrCautious(opts.Host)}).find(b.Name)
+	}
+	if _, err := os.Stat(b.scopedPath); err == nil {
+		return b.scopedPath, nil
+	}
+	file, err := Open(b.Name, opts)
+	if err != nil {
+		return "", err
+	}
+	defer file.Close()
+	b.scopedPath = file.lastingPath
+	return b.scopedPath, nil
+}
+
+// open opens the file that [Binary.Path] last gave.
+func (b *Binary) open(f *finder) (*File, error) {
+	if b.scopedPath == "" {
+		return f.open(b.Name)
+	}
+	file, err := f.openPath(b.scopedPath)
+	if err == nil {
+		f.named[b.Name] = []*File{file}
+	}
+	return file, err
 }
 
 // Resolve finds the sites in the file that the name now leads to, and says why for each that it lacks.
 // It fails if there is none.
-func (b Binary) Resolve(opts Options) (set *Set, missing []error, err error) {
+func (b *Binary) Resolve(opts Options) (set *Set, missing []error, err error) {
 	r, err := newResolver(opts)
 	if err != nil {
 		return nil, nil, err
 	}
-	file, err := r.finder.open(b.Name)
+	file, err := b.open(r.finder)
 	if err != nil {
 		return nil, nil, err
 	}

@@ -14,6 +14,8 @@ import (
 type File struct {
 	*elfsym.File
 	info fs.FileInfo
+	// lastingPath leads to the file from our own root, and if it can, also to one that replaces it.
+	lastingPath string
 	// mapping is where the process of the scope has the file, or nil.
 	mapping   *mapping
 	code      func() (*flow.Program, error)

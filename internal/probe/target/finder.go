@@ -5,13 +5,14 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
-	"github.com/uprobe/uprobe/internal/binary/libname"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/text/glob"
 )
 
 // finder opens each file once, however it is named.
@@ -19,24 +20,23 @@ type finder struct {
 	host      host.Facts
 	scope     model.Scope
 	debugDirs []string
-	process   *process
+	// processes are those that are asked which file a name stands for: the scope's Pids, or else all now in it.
+	processes []*process
 	files     []*File
-	named     map[string]*File
+	named     map[string][]*File
+	notes     *notes
 }
 
 func newFinder(opts Options) (*finder, error) {
-	f := &finder{host: host.OrCautious(opts.Host), scope: opts.Scope, debugDirs: opts.DebugDirs, named: map[string]*File{}}
+	f := &finder{host: host.OrCautious(opts.Host), scope: opts.Scope, debugDirs: opts.DebugDirs, named: map[string][]*File{}}
+	f.notes = &notes{}
 	for _, dir := range opts.DebugDirs {
 		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
 			return nil, diag.Failf("--debug-dir %s is not a folder", dir).
 				Hintf("name the folder that holds the debug file")
 		}
 	}
-	var err error
-	if len(opts.Scope.Pids) > 0 {
-		f.process, err = readProcess(f.host, opts.Scope.Pids[0])
-	}
-	return f, err
+	return f, f.readProcesses()
 }
 
 // close closes the files that were opened. They were only read, so that cannot lose anything.
@@ -46,51 +46,119 @@ func (f *finder) close() {
 	}
 }
 
-// open returns an error that wraps elfsym.ErrNotFound if name names no file.
+// open is [finder.openAll] where only one file will do.
 func (f *finder) open(name string) (*File, error) {
-	if file := f.named[name]; file != nil {
-		return file, nil
-	}
-	opened, mapped, err := f.openNew(name)
+	files, err := f.openAll(name)
 	if err != nil {
 		return nil, err
 	}
+	return only(name, files)
+}
+
+func only(name string, files []*File) (*File, error) {
+	if len(files) > 1 {
+		return nil, diag.Failf("%s stands for %d files, and only one will do here", name, len(files)).
+			Hintf("name one of %s", listSome(describeFiles(files)))
+	}
+	return files[0], nil
+}
+
+// describeFiles tells apart files that have one path in different containers.
+func describeFiles(files []*File) (descriptions []string) {
+	for _, file := range files {
+		descriptions = append(descriptions, file.lastingPath)
+	}
+	return descriptions
+}
+
+// openAll returns the files that a name stands for: several for a glob, or where processes have different files of
+// that name. It returns an error that wraps elfsym.ErrNotFound if there is none.
+func (f *finder) openAll(name string) ([]*File, error) {
+	if files := f.named[name]; files != nil {
+		return files, nil
+	}
+	files, err := f.openNamed(name)
+	if errors.Is(err, elfsym.ErrNotFound) && glob.Is(name) {
+		files, err = f.openMatching(name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	f.named[name] = files
+	if len(files) > 1 {
+		f.notes.addf("%s stands for %d files: %s", name, len(files), listSome(describeFiles(files)))
+	}
+	return files, nil
+}
+
+// openNamed asks the scope's processes first. Those that are yet to start can only be judged by our own files.
+func (f *finder) openNamed(name string) ([]*File, error) {
+	files, err := f.openMapped(name)
+	notMapped := errors.Is(err, elfsym.ErrNotFound)
+	switch {
+	case notMapped && len(f.scope.Pids) > 0:
+		return f.openUnloaded(name, err)
+	case err != nil && !notMapped:
+		return nil, err
+	case err == nil && (len(f.scope.Pids) > 0 || f.scope.Cgroup != ""):
+		return files, nil
+	}
+	path, err := f.find(name)
+	var own *File
+	if err == nil {
+		own, err = f.openPath(path)
+	}
+	switch {
+	case err == nil:
+		return withFile(files, own), nil
+	case len(files) > 0:
+		return files, nil
+	}
+	return nil, err
+}
+
+func withFile(files []*File, file *File) []*File {
+	if slices.Contains(files, file) {
+		return files
+	}
+	return append(files, file)
+}
+
+func (f *finder) openPath(path string, opts ...elfsym.Option) (*File, error) {
+	opened, err := elfsym.Open(path, append(opts, elfsym.WithDebugDirs(f.debugDirs...))...)
+	if err != nil {
+		return nil, err
+	}
+	return f.keep(opened, path, nil)
+}
+
+func (f *finder) openMapping(m *mapping) (*File, error) {
+	opened, err := m.open(elfsym.WithDebugDirs(f.debugDirs...))
+	if err != nil {
+		return nil, err
+	}
+	path := m.lastingPath()
+	if len(f.scope.Pids) != 1 {
+		m = nil // one process's choices need not be another's
+	}
+	return f.keep(opened, path, m)
+}
+
+// keep returns the one File for the inode that has just been opened.
+func (f *finder) keep(opened *elfsym.File, lastingPath string, mapped *mapping) (*File, error) {
 	info, err := opened.OSFile().Stat()
 	if err != nil {
 		return nil, errors.Join(err, opened.Close())
 	}
 	for _, file := range f.files {
 		if os.SameFile(file.info, info) {
-			f.named[name] = file
 			return file, opened.Close()
 		}
 	}
 	file := newFile(opened, info, mapped)
+	file.lastingPath = lastingPath
 	f.files = append(f.files, file)
-	f.named[name] = file
 	return file, nil
-}
-
-func (f *finder) openNew(name string) (*elfsym.File, *mapping, error) {
-	debugDirs := elfsym.WithDebugDirs(f.debugDirs...)
-	if f.process != nil {
-		m, err := f.process.findInFamily(name, f.scope.NoChildren)
-		if errors.Is(err, elfsym.ErrNotFound) && libname.MovedIntoLibc(name) {
-			err = fmt.Errorf("%w\nSince glibc 2.34, as in musl, the functions of %s are in libc; probe them there",
-				err, name)
-		}
-		if err != nil {
-			return nil, nil, err
-		}
-		file, err := m.open(debugDirs)
-		return file, m, err
-	}
-	path, err := f.find(name)
-	if err != nil {
-		return nil, nil, err
-	}
-	file, err := elfsym.Open(path, debugDirs)
-	return file, nil, err
 }
 
 // find returns the path that a name stands for, where there is no process to ask.

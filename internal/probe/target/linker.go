@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"debug/elf"
 	"fmt"
-	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
 )
@@ -78,27 +77,27 @@ func (l *Linker) Definitions(from *File, linkage string) (places []CodeAddress) 
 	return places
 }
 
-// openNeighbours returns the other files of the traced process, or those that the command and the file link.
+// openNeighbours returns the other files of the traced processes, or those that the command and the file link.
 // One that cannot be read is left out, which leaves the calls that go there untimed.
 func (l *Linker) openNeighbours(file *File) (neighbours []*File) {
 	finder, err := newFinder(l.opts)
 	if err != nil {
 		return nil
 	}
-	var paths []string
-	switch {
-	case finder.process != nil:
-		for _, m := range finder.process.mappings {
-			paths = append(paths, m.path)
-		}
-	case len(l.opts.Scope.Command) > 0:
-		paths = append(finder.linkedBy(l.opts.Scope.Command[0]), finder.linkedBy(file.Path())...)
-	}
 	finder.files = l.set.files // so that a file that is open already stays one File
-	for _, path := range paths {
-		other, err := finder.open(path)
-		if err == nil && other != file && other.ELF().Machine == file.ELF().Machine && !slices.Contains(neighbours, other) {
-			neighbours = append(neighbours, other)
+	add := func(other *File, err error) {
+		if err == nil && other != file && other.ELF().Machine == file.ELF().Machine {
+			neighbours = withFile(neighbours, other)
+		}
+	}
+	for _, p := range finder.processesWith(file) {
+		for _, m := range p.mappings {
+			add(finder.openMapping(m))
+		}
+	}
+	if l.opts.Scope.HasCommand() {
+		for _, path := range append(finder.linkedBy(l.opts.Scope.Command[0]), finder.linkedBy(file.Path())...) {
+			add(finder.openPath(path))
 		}
 	}
 	l.set.files = finder.files

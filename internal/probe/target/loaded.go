@@ -8,10 +8,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
-
-	"github.com/uprobe/uprobe/elfsym"
 )
 
 // Loaded returns a set without sites, whose files are all that hold the scope's code, and then the named ones.
@@ -24,7 +21,7 @@ func Loaded(named []string, opts Options) (*Set, error) {
 	if opts.Scope.HasCommand() {
 		err = f.openCommand(opts.Scope.Command)
 	} else {
-		err = f.openMapped()
+		err = f.openAllMapped()
 	}
 	for _, name := range named {
 		if err == nil {
@@ -41,44 +38,18 @@ func Loaded(named []string, opts Options) (*Set, error) {
 // Files returns those that the set holds open.
 func (s *Set) Files() []*File { return s.files }
 
-// openMapped opens the files of the processes and their descendants. Code can be mapped from files that are not ELF,
+// openAllMapped opens the files of the scope's processes. Code can be mapped from files that are not ELF,
 // so those that fail are passed over, unless all do.
-func (f *finder) openMapped() (err error) {
-	pids := slices.Clone(f.scope.Pids)
-	if !f.scope.NoChildren {
-		for _, pid := range f.scope.Pids {
-			pids = append(pids, f.host.Descendants(pid)...)
-		}
-	}
-	for _, pid := range pids {
-		p, readErr := readProcess(f.host, pid)
-		if readErr != nil {
-			continue // it has exited
-		}
+func (f *finder) openAllMapped() (err error) {
+	for _, p := range f.distinctMembers() {
 		for _, m := range p.mappings {
-			err = f.openMapping(m)
+			_, err = f.openMapping(m)
 		}
 	}
 	if len(f.files) > 0 {
 		return nil
 	}
 	return fmt.Errorf("cannot read the code of %v: %w", f.scope, cmp.Or(err, os.ErrNotExist))
-}
-
-// openMapping opens the very inode, as processes may have different files under one name.
-func (f *finder) openMapping(m *mapping) error {
-	info, err := os.Stat(m.openable())
-	if err != nil {
-		return err
-	}
-	if slices.ContainsFunc(f.files, func(file *File) bool { return os.SameFile(file.info, info) }) {
-		return nil
-	}
-	opened, err := m.open(elfsym.WithDebugDirs(f.debugDirs...))
-	if err == nil {
-		f.files = append(f.files, newFile(opened, info, m))
-	}
-	return err
 }
 
 // openCommand opens the command's program and its libraries. Where the command is a script or starts with env,

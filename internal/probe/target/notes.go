@@ -2,6 +2,7 @@ package target
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -30,6 +31,11 @@ func (n *notes) addf(format string, args ...any) {
 	default:
 		n.list = append(n.list, note)
 	}
+}
+
+// clone returns notes that can be added to and then thrown away.
+func (n *notes) clone() *notes {
+	return &notes{list: slices.Clip(n.list), omitted: n.omitted, topics: slices.Clip(n.topics), items: maps.Clone(n.items)}
 }
 
 // under adds an item to the list that follows topic.

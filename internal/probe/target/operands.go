@@ -18,12 +18,12 @@ func (r *resolver) operands(operands []string) error {
 	if len(operands) == 0 {
 		return nil
 	}
-	file, err := r.finder.open(operands[0])
+	files, err := r.finder.openAll(operands[0])
 	if errors.Is(err, elfsym.ErrNotFound) && strings.Contains(operands[0], ":") {
 		for _, operand := range operands {
-			file, site, err := r.split(operand)
+			files, site, err := r.splitAll(operand)
 			if err == nil {
-				err = r.site(file, site)
+				err = r.siteInAny(files, site)
 			}
 			if err != nil {
 				return err
@@ -38,15 +38,25 @@ func (r *resolver) operands(operands []string) error {
 		return syntaxf("name a function after %s; `uprobe symbols %[1]s` lists them", operands[0])
 	}
 	for _, site := range operands[1:] {
-		if err := r.site(file, site); err != nil {
+		if err := r.siteInAny(files, site); err != nil {
 			return err
 		}
 	}
 	return nil
 }
 
-// split cuts BINARY:SITE after the longest prefix that names a file.
+// split is [resolver.splitAll] where only one file will do.
 func (r *resolver) split(target string) (file *File, site string, err error) {
+	files, site, err := r.splitAll(target)
+	if err != nil {
+		return nil, "", err
+	}
+	file, err = only(strings.TrimSuffix(target, ":"+site), files)
+	return file, site, err
+}
+
+// splitAll cuts BINARY:SITE after the longest prefix that names any files.
+func (r *resolver) splitAll(target string) (files []*File, site string, err error) {
 	err = syntaxf("%s is not BINARY:SITE, as in libc:malloc", target)
 	end := min(len(target), maxPathSize)
 	for {
@@ -54,13 +64,13 @@ func (r *resolver) split(target string) (file *File, site string, err error) {
 		if end <= 0 {
 			return nil, "", err
 		}
-		file, err = r.finder.open(target[:end])
+		files, err = r.finder.openAll(target[:end])
 		trimmed := strings.TrimSpace(target[:end])
 		if errors.Is(err, elfsym.ErrNotFound) && trimmed != target[:end] {
-			file, err = r.finder.open(trimmed)
+			files, err = r.finder.openAll(trimmed)
 		}
 		if !errors.Is(err, elfsym.ErrNotFound) {
-			return file, target[end+1:], err
+			return files, target[end+1:], err
 		}
 	}
 }

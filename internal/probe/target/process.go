@@ -180,6 +180,17 @@ func (m *mapping) openable() string {
 	return rootfs.Join(m.process.space.Root, m.path)
 }
 
+// lastingPath returns a path to the mapped file. Where it can, it is one that outlasts the process.
+func (m *mapping) lastingPath() string {
+	mapped, _ := os.Stat(m.openable()) // nil is the same as no file
+	for _, path := range []string{m.path, rootfs.Join(m.process.space.Root, m.path)} {
+		if named, err := os.Stat(path); err == nil && mapped != nil && procs.SameFile(named, mapped) {
+			return path
+		}
+	}
+	return m.openable()
+}
+
 func (m *mapping) open(opts ...elfsym.Option) (*elfsym.File, error) {
 	path := m.openable()
 	if path == "" {

@@ -45,7 +45,7 @@ func TestProcessNamesItsFiles(t *testing.T) {
 		}
 	}
 	wantSites(t, resolve(t, opts, "libc:getenv", "libc.so.6:getenv"), "entry getenv")
-	wantFailure(t, opts, "has not mapped libssl; its code is in "+path, "libssl", "SSL_read")
+	wantFailure(t, opts, "has not mapped libnone; its code is in "+path, "libnone", "SSL_read")
 	wantFailure(t, opts, "has not mapped", plain.Path(t), "work")
 	wantFailure(t, Options{Scope: model.Scope{Pids: []int{1 << 30}}}, "no process", path, "work")
 }

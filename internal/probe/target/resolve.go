@@ -1,6 +1,7 @@
 package target
 
 import (
+	"errors"
 	"fmt"
 	"slices"
 
@@ -14,7 +15,7 @@ type resolver struct {
 	sites  []Site
 	// indexOf says where in sites the site with a key is.
 	indexOf map[siteKey]int
-	notes   notes
+	notes   *notes
 }
 
 // siteKey is equal for two sites that would report the same thing twice.
@@ -32,12 +33,35 @@ func newResolver(opts Options) (*resolver, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &resolver{opts: opts, finder: finder, indexOf: map[siteKey]int{}}, nil
+	return &resolver{opts: opts, finder: finder, notes: finder.notes, indexOf: map[siteKey]int{}}, nil
 }
 
 // set returns what has been found so far. Closing it closes the resolver's files.
 func (r *resolver) set() *Set {
 	return &Set{Sites: r.sites, Notes: r.notes.diagnostics(), files: r.finder.files}
+}
+
+// siteInAny adds the sites of one SITE in each of the files that has it, and fails if none has.
+func (r *resolver) siteInAny(files []*File, text string) error {
+	if len(files) == 1 {
+		return r.site(files[0], text)
+	}
+	syntax, _ := parseSite(text) // a mistake shows at each file
+	var absences []error
+	for _, file := range files {
+		err := r.site(file, text)
+		switch {
+		case err == nil:
+		case errors.Is(err, elfsym.ErrNotFound), syntax.form != formName && !errors.As(err, new(*SyntaxError)):
+			absences = append(absences, err)
+		default:
+			return err
+		}
+	}
+	if len(absences) == len(files) {
+		return noFilef("there is no %s in any of %s", text, listSome(describeFiles(files)))
+	}
+	return nil
 }
 
 // single adds the sites of one SITE that is no span.

@@ -123,14 +123,14 @@ func inFunction(starts, ends []Site) bool {
 // apart finds a SITE in the first of some files that has it, or else a BINARY:SITE. It does not keep the sites.
 func (r *resolver) apart(files []*File, text string, add func(*resolver, *File, string) error) ([]Site, error) {
 	find := func(file *File, text string) ([]Site, error) {
-		other := &resolver{opts: r.opts, finder: r.finder, indexOf: map[siteKey]int{}, notes: r.notes}
+		other := &resolver{opts: r.opts, finder: r.finder, indexOf: map[siteKey]int{}, notes: r.notes.clone()}
 		if err := add(other, file, text); err != nil {
 			return nil, err
 		}
 		if len(other.sites) == 0 {
 			return nil, fmt.Errorf("%s has nothing to probe for %s", file.Path(), text)
 		}
-		r.notes = other.notes
+		*r.notes = *other.notes
 		return other.sites, nil
 	}
 	var firstErr error

@@ -17,6 +17,7 @@ import (
 type Options struct {
 	// Scope decides which file BINARY is. For a process it is the one that it has mapped, or failing that
 	// one that a descendant has. For a command, a library is the one that the program would load.
+	// For a cgroup or a name, it is those that its processes have mapped.
 	Scope model.Scope
 	// Host is the machine whose names and processes are meant. Nil stands for [host.Cautious].
 	Host        host.Facts
@@ -135,5 +136,9 @@ func Open(binary string, opts Options) (*File, error) {
 	if err != nil {
 		return nil, err
 	}
-	return finder.open(binary)
+	file, err := finder.open(binary)
+	if err != nil {
+		finder.close()
+	}
+	return file, err
 }

@@ -77,7 +77,7 @@ func (r *resolver) targetLine(line string) error {
 			line = inside
 		}
 	}
-	file, site, err := r.split(line)
+	files, site, err := r.splitAll(line)
 	if err != nil {
 		return err
 	}
@@ -85,7 +85,7 @@ func (r *resolver) targetLine(line string) error {
 	if len(site) > 2 && (site[0] == '"' || site[0] == '\'') && site[len(site)-1] == site[0] {
 		site = site[1 : len(site)-1]
 	}
-	return r.site(file, site)
+	return r.siteInAny(files, site)
 }
 
 // withoutComment needs a blank before the #, which Rust's {closure#0} never has.
