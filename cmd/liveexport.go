@@ -47,13 +47,7 @@ func (e *liveExport) needs() model.Needs {
 func (e *liveExport) limit() uint64 { return e.verb.limit() }
 
 func (e *liveExport) open(c *cobra.Command) (commandOutput *os.File, err error) {
-	flags := &e.verb.outFlags
-	if flags.toStdout() {
-		commandOutput = os.Stderr // on stdout it would corrupt the export
-	} else if err := protectInputs(c, flags.path); err != nil {
-		return nil, err
-	}
-	e.out, err = e.verb.export.open(c, flags)
+	e.out, commandOutput, err = e.verb.export.openLive(c, &e.verb.outFlags)
 	return commandOutput, err
 }
 

@@ -50,11 +50,16 @@ to read it on another machine. Add --return for latencies and call graphs.`,
 	c.Flags().StringVarP(&r.path, "output", "o", "", "write the recording to `FILE`, or with - to stdout")
 	c.Flags().Var(&r.by, "by", "also record what a report needs to split rows by `KEY,...`")
 	c.Flags().BoolVar(&r.overwrite, "overwrite", false, "replace FILE if it exists")
+	c.Flags().BoolVar(&r.sites.heap, "leaks", false, "record the allocator, in place of BINARY and SITE, for report --view leaks")
+	r.bindAllocators(c)
 	return c
 }
 
 func (r *recorder) start(c *cobra.Command, args []string) error {
 	if err := r.view.check(c); err != nil {
+		return err
+	}
+	if err := r.checkLeaks(c, args); err != nil {
 		return err
 	}
 	switch {
@@ -69,7 +74,8 @@ func (r *recorder) start(c *cobra.Command, args []string) error {
 
 func (r *recorder) needs() model.Needs {
 	grouped := aggregate.Grouping{By: r.by}.Needs()
-	needs := recording.Needs(r.view.Caller || grouped.Callers, r.view.Stack || grouped.Stacks)
+	needs := recording.Needs(r.view.Caller || grouped.Callers, r.view.Stack || grouped.Stacks || r.sites.heap)
+	needs.Heap = r.sites.heap
 	needs.Values, needs.ExactCgroups = grouped.Values, grouped.ExactCgroups
 	return needs
 }
@@ -103,7 +109,11 @@ func (r *recorder) consume(ctx context.Context, c *cobra.Command, started starte
 		return err
 	}
 	showSummary(c, started, writer.Summary().Lines)
-	if r.path != "-" {
+	switch {
+	case r.path == "-":
+	case r.sites.heap:
+		notice(c, "Next: `uprobe report %s --view leaks` shows it.", text.ShellQuote(r.path))
+	default:
 		notice(c, "Next: `uprobe report %s` shows it.", text.ShellQuote(r.path))
 	}
 	return nil

@@ -6,6 +6,7 @@ import (
 	"os"
 	"runtime/debug"
 	"slices"
+	"time"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -16,7 +17,7 @@ import (
 	"github.com/uprobe/uprobe/internal/source/replay"
 )
 
-var reportViews = []view.Kind{view.Trace, view.Count, view.Latency, view.Graph, view.Why}
+var reportViews = []view.Kind{view.Trace, view.Count, view.Latency, view.Graph, view.Why, view.Leaks}
 
 // Views allocate little, so collecting early costs almost nothing, and keeps even the worst run under 100 MB.
 const reportGCPercent = 30
@@ -28,6 +29,7 @@ type reportFlags struct {
 	output outputFlags
 	view   viewFlags
 	export exportFlags
+	older  time.Duration
 	filter string
 	within string
 }
@@ -57,13 +59,20 @@ It needs no root, no tracefs and none of the traced binaries.`,
 	flags.view.bindTime(c)
 	c.Flags().StringVar(&flags.filter, "filter", "", "keep only hits and calls for which `EXPR` holds")
 	c.Flags().StringVar(&flags.within, "within", "", "keep only what happened inside a recorded call of `NAME`")
-	c.Flags().StringVar((*string)(&flags.view.Kind), "view", string(view.Trace), "show the `VIEW` trace, count, latency, graph or why")
+	c.Flags().StringVar((*string)(&flags.view.Kind), "view", string(view.Trace), "show the `VIEW` trace, count, latency, graph, why or leaks")
+	bindOlder(c, &flags.older)
 	return c
 }
 
 func (f *reportFlags) check(c *cobra.Command) error {
 	if !slices.Contains(reportViews, f.view.Kind) {
-		return usagef("there is no view %q; the views are trace, count, latency, graph and why", f.view.Kind)
+		return usagef("there is no view %q; the views are trace, count, latency, graph, why and leaks", f.view.Kind)
+	}
+	if f.view.Kind == view.Leaks {
+		return f.checkLeaks(c)
+	}
+	if c.Flags().Changed("older") {
+		return usagef("--older needs --view leaks")
 	}
 	if err := f.export.check(c, &f.output); err != nil {
 		return err
@@ -97,6 +106,9 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 		return err
 	}
 	defer source.Close()
+	if f.view.Kind == view.Leaks {
+		return f.runLeaks(c, file, source, progress)
+	}
 	if err := f.narrow(source.Table); err != nil {
 		return err
 	}
