@@ -110,11 +110,12 @@ func (p *Pairer) Wants(c *Call) bool {
 
 // Close passes on the calls that are still open at the end of the run.
 func (p *Pairer) Close(now uint64) error {
-	for _, c := range p.openCalls() {
+	open := p.openCalls()
+	for _, c := range open {
 		described := c.asOf(now)
 		c.Presence, c.Lasted = described.Presence, described.Lasted
 	}
-	return p.endAll(Running)
+	return p.endEach(open, Running)
 }
 
 // MayHaveTrampoline reports whether a kernel return probe may have replaced the call's return address.

@@ -134,6 +134,7 @@ func (s *sheet) Hit(hit *model.Hit, within *calls.Call) error {
 func (s *sheet) Call(c *calls.Call) error {
 	if c.Outcome.Unfinished() {
 		s.row.addNote("", c.Outcome.String())
+		s.noteLasted(c)
 		s.startEvent(envelope.Unfinished, &c.Entry, c.Depth)
 		return s.endRow()
 	}
@@ -153,6 +154,18 @@ func (s *sheet) Call(c *calls.Call) error {
 	}
 	s.setResults(c.Exit)
 	return s.endRow()
+}
+
+// noteLasted keeps the time of an unfinished call out of the column of durations.
+func (s *sheet) noteLasted(c *calls.Call) {
+	lasted := strconv.FormatInt(int64(c.Lasted), 10)
+	switch {
+	case c.Lasted == 0:
+	case c.Open():
+		s.row.addNote("age_ns", lasted)
+	default:
+		s.row.addNote("at_least_ns", lasted)
+	}
 }
 
 func (s *sheet) Lost(loss model.Loss) error {

@@ -70,12 +70,17 @@ func (p *page) describe(into *slowCall, c *calls.Call) {
 		return string(shorten(appended, maxSlowText))
 	}
 	entry := &c.Entry
-	into.Duration = c.Duration
 	into.At = p.sinceStart(entry.Time)
 	into.Thread = keep(appendThread(p.scratch, entry))
 	into.Args = keep(appendArgList(p.scratch, entry))
-	into.Result = keep(appendAfter(appendResults(p.scratch, c.Exit), c.Exit))
 	into.From = keep(appendCallers(p.scratch, entry))
+	into.Unfinished = c.Outcome.Unfinished()
+	if into.Unfinished {
+		into.Duration, into.Result = c.Lasted, ""
+		return
+	}
+	into.Duration = c.Duration
+	into.Result = keep(appendAfter(appendResults(p.scratch, c.Exit), c.Exit))
 }
 
 // appendThread appends comm[tid], and the goroutine if there is one.

@@ -77,6 +77,8 @@ type slowCall struct {
 	Args     string        `json:"args"`
 	Result   string        `json:"result"`
 	From     string        `json:"from"`
+	// Unfinished says that Duration is only how long the call has lasted.
+	Unfinished bool `json:"unfinished,omitempty"`
 }
 
 type pageSpan struct {

@@ -119,8 +119,9 @@ function showSlowest(run, funcs) {
   const shown = 25, which = byId("which"), timed = funcs.filter((f) => f.slowest);
   function row({ f, call }) {
     const invocation = element("td", "", element("b", "", f.name), `(${call.args})${call.result && ` = ${call.result}`}`);
+    if (call.unfinished) invocation.append(" (unfinished)");
     if (call.from) invocation.append(element("div", "quiet", `from ${call.from}`));
-    return element("tr", "", element("td", "number", duration(call.duration)), invocation,
+    return element("tr", "", element("td", "number", (call.unfinished ? ">" : "") + duration(call.duration)), invocation,
       element("td", "", call.thread), element("td", "number", `+${duration(call.at)}`));
   }
   function draw() {
