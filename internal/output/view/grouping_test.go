@@ -1,11 +1,16 @@
 package view
 
 import (
+	"bufio"
+	"errors"
+	"fmt"
 	"math"
 	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
 	. "github.com/uprobe/uprobe/internal/test/modeltest"
 	"github.com/uprobe/uprobe/internal/text/table"
 )
@@ -128,6 +133,40 @@ func TestOnATerminalTheHeaviestStackComesLast(t *testing.T) {
 	if light, heavy := strings.Index(got, "    1  f"), strings.Index(got, "COUNT  FUNCTION\n    2  f"); light < 0 || heavy < light {
 		t.Errorf("got:\n%s", got)
 	}
+}
+
+// surroundings has a lock at the start of every page from the second on, and a cgroup for each thread.
+type surroundings struct{ Names }
+
+func (surroundings) Cgroup(rawTid int, _, _ uint64) string { return strings.Repeat("/a", rawTid) }
+
+func (surroundings) Global(_ int, _, address uint64) string {
+	return map[uint64]string{0x1000: "lock", 0x2000: "lock", 0x3000: "evil\x1b\x00\x01"}[address]
+}
+
+func TestAGlobalHasItsAddressOnlyWhereItsNameIsNotEnough(t *testing.T) {
+	run := Points("f")
+	run.Probes[0].Values[0].Kind = value.Hex
+	var out strings.Builder
+	p, err := pipeline.New(run, surroundings{}, New(bufio.NewWriter(&out), Options{Kind: Count, By: []string{"n", "cgroup"}}), 0)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for page := range 4 {
+		err = errors.Join(err, p.Record(at(0, page, 0, 0, int64(page+1)*model.PageSize)))
+	}
+	if err := errors.Join(err, p.Close(model.End{})); err != nil {
+		t.Fatal(err)
+	}
+	same(t, out.String(), `
+COUNT  FUNCTION  n                 CGROUP
+    1  f         0x4000            /a/a/a
+    1  f         lock at 0x1000    -
+    1  f         lock at 0x2000    /a
+    1  f         evil\x1b\x00\x01  /a/a
+`)
+	_, err = pipeline.New(run, names, New(nil, Options{Kind: Count, By: []string{"cgroup"}}), 0)
+	same(t, fmt.Sprint(err), "these events have no cgroups; those of `uprobe record` do")
 }
 
 func TestSqueezeCutsTheWidestNames(t *testing.T) {

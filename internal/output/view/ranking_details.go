@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"fmt"
 	"math"
-	"strings"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
@@ -55,7 +54,7 @@ func writeUndetailed(page *bytes.Buffer, detailed, rows []rankedRow) {
 func (r *ranking) writeRowHeading(page *bytes.Buffer, t *tally, row rankedRow, remark string) {
 	title := r.rowName(row)
 	for i, dimension := range r.keyColumns() {
-		title += ", " + keyTitle(dimension) + " " + strings.Replace(row.keyText(i), addressBreak, " at ", 1)
+		title += ", " + keyTitle(dimension) + " " + row.cells[i]
 	}
 	heading := text.AppendEscaped(nil, title+remark)
 	if r.byStack() {

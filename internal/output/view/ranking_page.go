@@ -118,6 +118,7 @@ func (r *ranking) newSheet(t *tally, p period, l layout) (*sheet, error) {
 		heading = append(heading, r.format.times.heading(p))
 	}
 	rows, rest := r.top(t, l.rows)
+	rows = r.withCells(rows)
 	s.top = []byte("no events\n")
 	if len(rows) > 0 {
 		g := r.newGrid(t, rows, p)
@@ -148,20 +149,19 @@ func (r *ranking) newSheet(t *tally, p period, l layout) (*sheet, error) {
 
 // fit gives a terminal's width to what varies. It returns what the rows have in common, and no longer show.
 func (r *ranking) fit(g *grid, width int) (common []string) {
-	names := g.find(functionTitle)
+	function := g.find(functionTitle)
 	// Above a stack, the function is its first frame.
-	if hasKeys := names < len(g.titles)-1; hasKeys && !r.byStack() && g.isConstant(names) {
-		common = append(common, g.lines[0][names])
-		g.drop(names)
-	} else {
-		names++
+	if len(r.query.Dimensions) > 0 && !r.byStack() && g.isConstant(function) {
+		common = append(common, g.lines[0][function])
+		g.drop(function)
 	}
-	for column := names; column < len(g.titles) && g.width() > width; {
-		if len(g.lines) == 1 || !g.isConstant(column) {
+	for column := 0; column < len(g.titles) && len(g.lines) > 1 && g.width() > width; {
+		title := g.titles[column]
+		if title.Right || title.Title == functionTitle || !g.isConstant(column) {
 			column++
 			continue
 		}
-		common = append(common, g.titles[column].Title+" "+g.lines[0][column])
+		common = append(common, title.Title+" "+g.lines[0][column])
 		g.drop(column)
 	}
 	for _, title := range spareColumns {

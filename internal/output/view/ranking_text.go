@@ -2,6 +2,7 @@ package view
 
 import (
 	"iter"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -27,14 +28,6 @@ func (r *ranking) rowName(row rankedRow) string {
 		return withInflated(name, &row.sums.Counts)
 	}
 	return name
-}
-
-// keyText returns the cell for one of the keys.
-func (r rankedRow) keyText(dimension int) string {
-	if r.sums.Other {
-		return otherLabel
-	}
-	return strings.Split(r.key, cellBreak)[dimension]
 }
 
 // keyColumns returns the keys that have a column, by their place among all. A stack goes under its row instead.
@@ -83,29 +76,47 @@ func (r *ranking) newGrid(t *tally, rows []rankedRow, p period) *grid {
 			return row.atLeast(strconv.FormatFloat(rate, 'f', 1, 64))
 		})
 	}
-	columns.add(table.Left(functionTitle), r.rowName)
+	if !r.byStack() {
+		columns.add(table.Left(functionTitle), r.rowName)
+	}
 	for i, dimension := range r.keyColumns() {
-		columns.add(table.Left(text.Escape(keyTitle(dimension))), keyCells(rows, i, dimension.By))
+		columns.add(table.Left(text.Escape(keyTitle(dimension))), func(row rankedRow) string { return row.cells[i] })
+	}
+	if r.byStack() { // the function is the first frame, and the others follow it
+		columns.add(table.Left(functionTitle), r.rowName)
 	}
 	return columns.grid()
 }
 
-// keyCells returns the cells of one key's column. They are as short as will still tell the rows apart.
-func keyCells(rows []rankedRow, index int, by aggregate.By) func(rankedRow) string {
-	var cells []string
-	for _, row := range rows {
-		cells = append(cells, row.keyText(index))
-	}
-	shorten := shortener(cells, func(cell string) string {
-		if by == aggregate.ByCaller {
-			return withoutParameters(cell)
+// withCells returns the rows of a table with the cells of their keys, as short as will still tell them apart.
+func (r *ranking) withCells(ranked []rankedRow) []rankedRow {
+	rows := slices.Clone(ranked)
+	for i, row := range rows {
+		rows[i].cells = strings.Split(row.key, cellBreak)
+		if row.sums.Other {
+			rows[i].cells = slices.Repeat([]string{otherLabel}, len(r.query.Dimensions))
 		}
-		name, _, _ := strings.Cut(cell, addressBreak)
-		return name
-	})
-	return func(row rankedRow) string {
-		return strings.Replace(shorten(row.keyText(index)), addressBreak, " at ", 1)
 	}
+	for i, dimension := range r.keyColumns() {
+		abbreviate := withoutAddress
+		if dimension.By == aggregate.ByCaller {
+			abbreviate = withoutParameters
+		}
+		var column []string
+		for _, row := range rows {
+			column = append(column, row.cells[i])
+		}
+		shorten := shortener(column, abbreviate)
+		for _, row := range rows {
+			row.cells[i] = strings.Replace(shorten(row.cells[i]), addressBreak, " at ", 1)
+		}
+	}
+	return rows
+}
+
+func withoutAddress(cell string) string {
+	name, _, _ := strings.Cut(cell, addressBreak)
+	return name
 }
 
 func addLatencyColumns(columns *columns[rankedRow]) {

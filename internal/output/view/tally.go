@@ -36,6 +36,8 @@ type tally struct {
 type rankedRow struct {
 	sums *aggregate.Row[shownCall]
 	key  string
+	// cells has the text for each part of the key, once the row is among those of a table.
+	cells []string
 }
 
 func (t *tally) empty() bool { return len(t.table.Rows()) == 0 && t.losses == aggregate.Losses{} }
