@@ -45,6 +45,12 @@ func (r Request) testsAfter(c *condition) bool {
 	return c.testsAny(after)
 }
 
+// FiltersAfter reports whether the filter tests one of the values of --after.
+func (r Request) FiltersAfter(typed string) bool {
+	conditions, _ := parseConditions(r.Filter)
+	return Request{After: []string{typed}}.testsAfter(&condition{terms: conditions})
+}
+
 // isAfter reports whether an expression is a value of --after, or a part of one.
 func (r Request) isAfter(e *expr) bool {
 	after, _ := parseAfter(r.After)
@@ -158,4 +164,15 @@ func (c *compiler) finishExit(results []namedObject, after []afterValue) (*Compi
 	}
 	compiled.Values = slices.Clip(compiled.Values[:len(results)])
 	return compiled, c.checkKept()
+}
+
+// testWhenShown is [savedValues.test], but a test of an output fails for the calls that have none.
+func (s savedValues) testWhenShown(test *condition) (value.Filter, error) {
+	f, err := s.test(test)
+	for _, after := range s.after {
+		if test.left.startsFrom(after.Name) {
+			f = *value.Both(after.When, new(f))
+		}
+	}
+	return f, err
 }

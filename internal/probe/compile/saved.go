@@ -46,13 +46,15 @@ func addSaved(table *model.Table, cond *condition) error {
 		table.Selection.Filter = value.Both(table.Selection.Filter, &f)
 		return err
 	}
-	filters, onEntry, err := compileAtEach(table, cond)
+	late := table.FuncsWithAfter(func(name string) bool { return cond.testsAny([]namedExpr{{name: name}}) })
+	filters, onEntry, err := compileAtEach(table, cond, late)
 	if err != nil {
 		return err
 	}
 	for i := range table.Probes {
 		probe := &table.Probes[i]
-		otherEnd := onEntry && probe.Role == model.RoleExit || !onEntry && (probe.Role == model.RoleEntry || probe.Tail)
+		early := onEntry && !late[probe.Func]
+		otherEnd := early && probe.Role == model.RoleExit || !early && (probe.Role == model.RoleEntry || probe.Tail)
 		if probe.Reported() && !otherEnd {
 			never := &value.Filter{Op: value.Or}
 			probe.Filter = value.Both(probe.Filter, cmp.Or(filters[i], never))
@@ -67,19 +69,22 @@ func hasCaller(probe model.Probe) bool { return probe.Caller != "" }
 func entryHasCaller(probe model.Probe) bool { return probe.Role == model.RoleEntry && hasCaller(probe) }
 
 // compileAtEach returns the condition as each probe can test it, and whether one that is no call's exit can.
-func compileAtEach(table *model.Table, cond *condition) (filters []*value.Filter, onEntry bool, err error) {
+// The late functions test it when they return, as it is about a value that they have then.
+func compileAtEach(
+	table *model.Table, cond *condition, late map[int]bool,
+) (filters []*value.Filter, onEntry bool, err error) {
 	filters = make([]*value.Filter, len(table.Probes))
 	var missing *notSaved
 	var names []string
 	found, entriesHaveCallers := false, slices.ContainsFunc(table.Probes, entryHasCaller)
 	for i := range table.Probes {
 		probe := &table.Probes[i]
-		if !probe.Reported() {
+		if !probe.Reported() || probe.Role == model.RoleEntry && late[probe.Func] {
 			continue
 		}
 		saved := newSavedValues(probe)
 		saved.hasCaller = saved.hasCaller || probe.Role == model.RoleExit && entriesHaveCallers
-		f, failed := cond.compile(saved.test)
+		f, failed := cond.compile(saved.testWhenShown)
 		var lacked *notSaved
 		switch {
 		case failed == nil:
@@ -128,6 +133,7 @@ func (e *notSaved) among(names []string) error {
 // savedValues are those that one probe's events hold.
 type savedValues struct {
 	values    []value.Value
+	after     []value.After
 	hasCaller bool
 }
 
@@ -141,7 +147,10 @@ func newSavedValues(probe *model.Probe) savedValues {
 		only.Name = "ret"
 		values = append(values, only)
 	}
-	return savedValues{values: values, hasCaller: probe.Caller != ""}
+	for _, after := range probe.After {
+		values = append(values, after.Value)
+	}
+	return savedValues{values: values, after: probe.After, hasCaller: probe.Caller != ""}
 }
 
 func (s savedValues) named(name string) (value.Value, bool) {

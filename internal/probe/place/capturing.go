@@ -49,7 +49,7 @@ func (w siteWork) capturing(atExit bool) compile.Capturing {
 		c.WhyNot = fmt.Sprintf("not kept in a run of over %d functions", MaxCapturingSites)
 	case w.site.Return:
 		c.WhyNot = "not kept for a return alone"
-	case atExit && w.loopsToStart():
+	case w.site.Kind == target.Entry && w.loopsToStart():
 		c.WhyNot = "not kept in a function that starts with a loop"
 	default:
 		c.Allowed = true

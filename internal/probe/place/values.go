@@ -64,10 +64,10 @@ func (w siteWork) args() (*compile.Compiled, error) {
 	if !request.Auto && len(request.Args) == 0 && request.Filter == "" {
 		return &compile.Compiled{}, nil
 	}
-	compiled, err := w.compile(compile.Args, request)
+	compiled, err := w.compile(compile.Args, request, false)
 	if errors.As(err, new(*compile.NameError)) {
 		request.Args = w.argsOfSite()
-		compiled, err = w.compile(compile.Args, request)
+		compiled, err = w.compile(compile.Args, request, false)
 	}
 	if err == nil {
 		for _, arg := range request.Args {
@@ -81,7 +81,7 @@ func (w siteWork) args() (*compile.Compiled, error) {
 func (w siteWork) argsOfSite() (args []string) {
 	for _, arg := range w.request().Args {
 		alone := compile.Request{Args: []string{arg}, Results: w.opts.Follow, StringSize: w.opts.Values.StringSize}
-		_, err := w.compile(compile.Args, alone)
+		_, err := w.compile(compile.Args, alone, false)
 		if err == nil {
 			args = append(args, arg)
 			continue
@@ -106,22 +106,41 @@ func (w siteWork) results() (*compile.Compiled, error) {
 	}
 	request.ReturnAlone = w.site.Return && !w.site.EndsSpan
 	request.Results = request.Results || request.Ret != "" || request.FiltersResults()
-	if !request.Results && (!request.ReturnAlone || request.Filter == "") {
+	if !request.Results && len(request.After) == 0 && request.Filter == "" {
 		return &compile.Compiled{}, nil
 	}
-	return w.compile(compile.Results, request)
+	request.After = w.afterOfSite(request)
+	return w.compile(compile.Results, request, true)
+}
+
+// afterOfSite is [siteWork.argsOfSite] for the values that are read when the function returns.
+func (w siteWork) afterOfSite(request compile.Request) (after []string) {
+	for _, typed := range request.After {
+		trial := compile.Request{After: append(slices.Clip(after), typed), Ret: request.Ret, StringSize: request.StringSize}
+		_, err := w.compile(compile.Results, trial, true)
+		if !errors.As(err, new(*compile.NameError)) || request.FiltersAfter(typed) { // a filter cannot do without it
+			after = trial.After
+			w.placer.lacking[typed] = nil
+			continue
+		}
+		if _, seen := w.placer.lacking[typed]; !seen {
+			w.placer.lacking[typed] = fmt.Errorf("cannot read %s after %s: %w", typed, Describe(w.site), err)
+		}
+		w.placer.note("Some functions have no %s, and are traced without it.", typed)
+	}
+	return after
 }
 
 // compileFunc is [compile.Args] or [compile.Results].
 type compileFunc func(compile.Where, compile.Request) (*compile.Compiled, error)
 
-func (w siteWork) compile(with compileFunc, request compile.Request) (*compile.Compiled, error) {
+func (w siteWork) compile(with compileFunc, request compile.Request, atExit bool) (*compile.Compiled, error) {
 	debug, err := w.site.File.DebugInfo()
 	if err != nil {
 		w.placer.note("The debug information of %s is not used: %v.", w.site.File.Path(), err)
 	}
 	where := whereOf(w.site)
-	where.Debug, where.Code = debug, w.program
+	where.Debug, where.Code, where.Capturing = debug, w.program, w.capturing(atExit)
 	compiled, err := with(where, request)
 	if err != nil {
 		return nil, err
