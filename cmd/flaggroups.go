@@ -16,12 +16,12 @@ type flagGroup struct {
 var flagGroups = []flagGroup{
 	{"Whom to trace, and for how long", "pid tid comm cgroup no-children user duration events"},
 	{"Which calls", "min filter within older return key callees depth"},
-	{"What to show of each", "arg after ret caller stack no-args string-size"},
+	{"What to show of each", "arg after ret caller stack why no-args string-size"},
 	{"Adding up", "view by sum hist interval top"},
 	{"Output", "json output overwrite format time listen"},
 	{"Finding functions", "targets leaks allocator debug-dir"},
 	{"Seeing what is done", "explain dry-run"},
-	{"Tuning", "buffer stack-size return-method no-tail-calls exact route unchecked tracefs"},
+	{"Tuning", "buffer stack-size return-method no-tail-calls exact no-system-wide route unchecked tracefs"},
 }
 
 const (

@@ -59,7 +59,8 @@ func newRoot() *cobra.Command {
 	root.SetCompletionCommandGroupID(groupOther)
 	root.AddCommand(
 		// Trace for one run.
-		newTraceCommand(), newCountCommand(), newLatencyCommand(), newGraphCommand(), newRecordCommand(), newServe(),
+		newTraceCommand(), newCountCommand(), newLatencyCommand(), newGraphCommand(), newWhyCommand(),
+		newRecordCommand(), newServe(),
 		newLeaksCommand(),
 		// Keep probes until removed.
 		newAddCommand(), newListCommand(), newTailCommand(), newRemoveCommand(),

@@ -113,10 +113,10 @@ func (p *Plan) complete(probes []place.Probe) (err error) {
 	if !p.spec.KernelText { // only an instance has text
 		p.route = route.Choose(route.Request{
 			Scope: p.spec.Scope, User: p.user, Files: p.layout.Files(), Host: p.facts,
-			Samples: p.spec.sampling().StackBytes > 0, Cgroups: p.spec.Needs.ExactCgroups,
+			Samples: p.spec.sampling().StackBytes > 0 || p.needsLocalIDs(), Cgroups: p.spec.Needs.ExactCgroups,
 		})
 	}
-	return nil
+	return p.checkStates()
 }
 
 // Placed is a spec's sites and their probes.

@@ -2,6 +2,7 @@ package run
 
 import (
 	"context"
+	"errors"
 	"io"
 	"os"
 
@@ -14,6 +15,7 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/source/scheduler"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -42,7 +44,9 @@ type Run struct {
 	options  Options
 	session  *session.Session
 	pipeline *pipeline.Pipeline
-	looker   stackLooker
+	// scheduler is nil unless the output needs states.
+	scheduler *scheduler.Source
+	looker    stackLooker
 }
 
 // Start sets a plan up in the kernel. Unless it fails, the caller must close the run.
@@ -73,6 +77,9 @@ func Start(ctx context.Context, plan *Plan, options Options) (*Run, error) {
 	})
 	if err != nil {
 		return nil, err
+	}
+	if err := r.followStates(); err != nil {
+		return nil, errors.Join(err, r.Close())
 	}
 	return r, nil
 }
@@ -117,7 +124,7 @@ func (r *Run) Connect(output pipeline.Output) (err error) {
 // Stream starts recording and any command. It feeds the output until ctx ends, the traced processes do,
 // the duration or the limit is reached, or a writer comes for a probed file. It ends the output.
 func (r *Run) Stream(ctx context.Context) error {
-	return r.session.Run(ctx, r.pipeline, func() {
+	return r.session.Run(ctx, r.sink(), func() {
 		if r.options.Ready != nil {
 			r.options.Ready(r.plan)
 		}
@@ -142,5 +149,5 @@ func (r *Run) Silence() string {
 // Close undoes the run. A command that was started keeps running.
 func (r *Run) Close() error {
 	r.looker.checker.Close()
-	return r.session.Close()
+	return errors.Join(r.stopStates(), r.session.Close())
 }

@@ -41,7 +41,7 @@ func (s *Session) watchNames() error {
 	hasGoroutines := slices.ContainsFunc(s.layout.Probes, func(p place.Probe) bool { return p.Goroutine })
 	needsPids := needs.Pids || hasGoroutines || stream.HasChildren
 	tracksPids := needsPids && !stream.HasPids && stream.LocalIDs
-	tracksSymbols := s.namesGlobals() || needs.Callers || needs.Stacks
+	tracksSymbols := s.namesGlobals() || needs.Callers || needs.Stacks || needs.States
 	if !tracksPids && !tracksSymbols {
 		return nil
 	}
