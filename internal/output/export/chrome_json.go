@@ -75,11 +75,11 @@ func appendMicros(dst []byte, key string, ns uint64) []byte {
 
 // appendValue keeps to numbers and strings, which every viewer shows, and to text for what JSON would round or hide.
 func (c *chrome) appendValue(dst []byte, v *value.Value, slots *value.Slots) []byte {
-	c.scratch = v.AppendText(c.scratch[:0], slots)
+	c.scratch = v.AppendCell(c.scratch[:0], slots)
 	switch {
 	case isExactNumber(c.scratch):
 		return append(dst, c.scratch...)
-	case isWholeString(c.scratch) && v.Kind != value.Bytes:
+	case isWholeString(c.scratch) && v.Kind != value.Bytes && v.Rich == nil:
 		return v.AppendJSON(dst, slots)
 	}
 	return text.AppendJSON(dst, c.scratch)

@@ -29,6 +29,9 @@ func appendDetailsJSON(dst []byte, first, exit *model.Hit) []byte {
 			dst = results[i].AppendDetailJSON(dst, name, &exit.Slots)
 		}
 	}
+	for _, v := range exit.After() {
+		dst = v.AppendDetailJSON(dst, model.AfterPrefix+v.Name, &exit.Slots)
+	}
 	if len(dst) == start+len(detailsKey) {
 		return dst[:start]
 	}

@@ -68,7 +68,10 @@ func (f *format) appendEventJSON(dst []byte, kind envelope.Type, first, exit *mo
 		args = nil
 	}
 	// Appending a value sets Flawed if it has a status, which spares most events a second pass.
-	first.Slots.Flawed = false
+	first.Slots.Flawed, first.Slots.Detailed = false, false
+	if exit != nil {
+		exit.Slots.Detailed = false
+	}
 	for i := range args {
 		dst = args[i].AppendJSON(append(dst, site.labels[i]...), &first.Slots)
 	}
@@ -87,6 +90,9 @@ func (f *format) appendEventJSON(dst []byte, kind envelope.Type, first, exit *mo
 		dst = appendResultsJSON(dst, exit)
 	}
 	dst = appendHexJSON(appendAfterJSON(dst, exit), args, first, exit)
+	if first.Slots.Detailed || exit != nil && exit.Slots.Detailed {
+		dst = appendDetailsJSON(dst, first, exit)
+	}
 	if f.caller {
 		dst = appendCallerJSON(dst, first)
 	}

@@ -44,6 +44,9 @@ func (t *wireTable) eachValue(visit func(*wireValue)) {
 		for i := range p.Values {
 			visit(&p.Values[i])
 		}
+		for i := range p.After {
+			visit(&p.After[i].Value)
+		}
 		if p.Filter != nil {
 			visitFilter(p.Filter)
 		}
