@@ -89,7 +89,7 @@ var (
 	outputFunctions = strings.Fields("parse leaf seventh inner outer nested leaps make fill consume")
 	outputFlags     = slices.Concat(outputFunctions, []string{
 		"edge", "threaded", "--string-size", "16384", "--after", "*out",
-		"--after", "*result@parse", "--after", "parsed@parse", "--after", "parsed@seventh", "--after", "buf=arg2:bytes[ret]@parse",
+		"--after", "*result@parse", "--after", "parsed@parse", "--after", "parsed@leaf", "--after", "buf=arg2:bytes[ret]@parse",
 		"--after", "data:bytes[ret]@fill", "--arg", "n@threaded", "--arg", "data:bytes[size]@consume",
 		"--after", "text@edge", "--after", "*nowhere@edge",
 	})
@@ -250,7 +250,7 @@ func TestLiveValuesAfterTheCallWithoutBPF(t *testing.T) {
 	if parse.Status["after.*result"] != "needs bpf(2)" || words(parse.Ret) != "-1" {
 		t.Errorf("parse should have its result, and mark the rest: %s", parse)
 	}
-	if got := words(last["seventh"].After["parsed"]); got != "4" {
+	if got := words(last["leaf"].After["parsed"]); got != "4" {
 		t.Errorf("a global needs no program, yet it is %s", got)
 	}
 	if got := words(last["leaf"].After["*out"]); got != "15" {
