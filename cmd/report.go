@@ -31,7 +31,10 @@ type reportFlags struct {
 	export exportFlags
 	older  time.Duration
 	filter string
-	within string
+	scope  model.Scope
+	// scopeFilters keep the run to the scope.
+	scopeFilters []string
+	within       string
 }
 
 func newReport() *cobra.Command {
@@ -53,6 +56,7 @@ It needs no root, no tracefs and none of the traced binaries.`,
 		Args: usageArgs(cobra.ExactArgs(1)),
 		RunE: func(c *cobra.Command, args []string) error { return flags.run(c, args[0]) },
 	}
+	bindSavedScope(c, &flags.scope)
 	flags.output.bind(c)
 	flags.export.bind(c)
 	flags.view.bind(c, reportViews...)
@@ -64,7 +68,10 @@ It needs no root, no tracefs and none of the traced binaries.`,
 	return c
 }
 
-func (f *reportFlags) check(c *cobra.Command) error {
+func (f *reportFlags) check(c *cobra.Command) (err error) {
+	if f.scopeFilters, err = savedScopeFilters(f.scope); err != nil {
+		return err
+	}
 	if !slices.Contains(reportViews, f.view.Kind) {
 		return usagef("there is no view %q; the views are trace, count, latency, graph, why and leaks", f.view.Kind)
 	}
@@ -139,8 +146,10 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 
 // narrow adds --filter, --within and --min to those that the run had.
 func (f *reportFlags) narrow(table *model.Table) error {
-	if err := compile.FilterSaved(table, f.filter); err != nil {
-		return asUsage(err)
+	for _, filter := range append(f.scopeFilters, f.filter) {
+		if err := compile.FilterSaved(table, filter); err != nil {
+			return asUsage(err)
+		}
 	}
 	if f.within != "" {
 		if err := table.Confine(f.within); err != nil {
