@@ -10,8 +10,11 @@ func newGraphCommand() *cobra.Command {
 	c := &cobra.Command{
 		Short: "Show nested calls with their durations",
 		Example: `  uprobe graph ./app 'parse_*' 'eval_*' -- ./app
+  uprobe graph ./app handle --callees 2 -p 1234
   uprobe graph ./app '*' --depth 3 --min 1ms -p 1234`,
 	}
-	newLiveView(c, view.Graph).followCalls(c)
+	graph := newLiveView(c, view.Graph)
+	graph.followCalls(c)
+	graph.sites.bindCallees(c)
 	return c
 }

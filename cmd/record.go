@@ -46,6 +46,7 @@ to read it on another machine. Add --return for latencies and call graphs.`,
 	r.bind(c)
 	r.bindAutoArgs(c)
 	r.sites.bindReturns(c)
+	r.sites.bindCallees(c)
 	r.view.bind(c, view.Trace)
 	c.Flags().StringVarP(&r.path, "output", "o", "", "write the recording to `FILE`, or with - to stdout")
 	c.Flags().Var(&r.by, "by", "also record what a report needs to split rows by `KEY,...`")

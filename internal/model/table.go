@@ -145,6 +145,8 @@ type Probe struct {
 	// Within marks the entries and exits of the calls that enclose all that the run is to show.
 	// Hidden says that those calls are not wanted for their own sake.
 	Within, Hidden bool
+	// Callee marks the probes of a function whose calls are wanted only inside other calls that are shown.
+	Callee bool
 
 	// These name fields of the record, and are "" when not fetched.
 	SP        string

@@ -137,6 +137,10 @@ func Place(spec Spec, facts host.Facts) (Placed, Notes, error) {
 	if err != nil {
 		return Placed{}, Notes{}, err
 	}
+	if err := addCallees(sites, spec, facts); err != nil {
+		sites.Close()
+		return Placed{}, Notes{}, err
+	}
 	notes := Notes{Found: sites.Notes}
 	options := spec.PlaceOptions(facts)
 	if spec.Binary == nil {

@@ -73,6 +73,9 @@ func (p *Plan) scriptCaveats() diag.List {
 		caveats.Add(diag.Notef("The script's stacks are the kernel's walk along frame pointers: at most 8 frames, " +
 			"which may be missing or false. Only a run unwinds them."))
 	}
+	if p.spec.Callees > 0 {
+		caveats.Add(diag.Notef("The script prints the hits of the callees wherever they are called from."))
+	}
 	if p.spec.Scope.Cgroup != "" {
 		caveats.Add(diag.Notef("The script follows the threads that the cgroup has at its start, and all that they start. " +
 			"It misses processes that are moved in later, and keeps those that are moved out."))

@@ -13,6 +13,9 @@ func (s Spec) follow() Follow {
 	if s.TestsDurations() {
 		return FollowAll
 	}
+	if s.Callees > 0 {
+		return max(s.Follow, FollowFunctions)
+	}
 	return s.Follow
 }
 

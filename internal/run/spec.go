@@ -37,6 +37,8 @@ type Spec struct {
 	Key string
 	// Within is a SITE or BINARY:SITE. Unless it is "", only what happens inside its calls is wanted.
 	Within string
+	// Callees is how many levels of the functions that the named ones call are followed too, inside their calls.
+	Callees int
 	// Method is how to see returns.
 	Method place.Method
 	// NoTailCalls leaves a call that ends in a tail jump untimed, and so spares the functions that it reaches their probes.

@@ -12,6 +12,7 @@ func (p *Pairer) enter(t *thread, hit *model.Hit) error {
 		}
 	}
 	p.restoreStack(t, hit)
+	hit.Rejected = hit.Rejected || t.isStrayCallee(hit)
 	p.confine(t, hit)
 	c := p.newCall(hit)
 	c.enclosed = p.confined && t.stackEncloses(hit)

@@ -29,7 +29,7 @@ func (p *Pairer) unentered(t *thread, hit *model.Hit) error {
 	switch {
 	case hit.Probe.Role == model.RoleReturn, hit.Probe.Span != nil:
 		return p.point(hit, t.innermost())
-	case hit.Probe.Hidden, p.confined && !t.encloses(hit):
+	case hit.Probe.Hidden, t.isStrayCallee(hit), p.confined && !t.encloses(hit):
 		return nil
 	case !p.pairs, p.table.Filtered, p.needsResult, !p.table.Selection.IsZero():
 		return nil

@@ -49,7 +49,7 @@ func New(table *model.Table, names model.Names, output Output, limit uint64) (*P
 	s.limiter = limiter{output: output, needs: needs, limit: limit}
 	s.decoder.NameCallers = needs.Callers || needs.Stacks || table.Tests(value.Caller)
 
-	pairing := calls.Options{EntriesOnly: !needs.Calls && !table.DropsCalls()}
+	pairing := calls.Options{EntriesOnly: !needs.Calls && !table.DropsCalls() && !table.HasCallees()}
 	pairing.Starter, _ = output.(calls.Starter)
 	pairing.Nester, _ = output.(calls.Nester)
 	s.pairer = calls.NewPairer(table, s.decoder, &s.limiter, pairing)

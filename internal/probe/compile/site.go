@@ -38,6 +38,14 @@ func (r Request) At(w Where) Request {
 	return r
 }
 
+// ForCallees returns the request for functions that nobody named. Of what was typed, it has only the values
+// that are tied to sites.
+func (r Request) ForCallees() Request {
+	isUntied := func(typed string) bool { return Request{Args: []string{typed}}.Sites() == nil }
+	tied := func(values []string) []string { return slices.DeleteFunc(slices.Clone(values), isUntied) }
+	return Request{Args: tied(r.Args), After: tied(r.After), Auto: r.Auto, Results: r.Results, StringSize: r.StringSize}
+}
+
 // selectValues returns those of the typed values that are to be read here. Of several with one name, one that is tied to
 // the site takes the place of those for every site, and of those that were tied to it earlier.
 func (w Where) selectValues(typed []string) []string {

@@ -54,6 +54,7 @@ func describe(p *place.Probe) model.Probe {
 	}
 	if !p.Role.Shared() {
 		probe.Within, probe.Hidden = p.Site.Within && (p.Site.Span == nil || p.Span != nil), p.Site.Hidden
+		probe.Callee = p.Site.Callee
 	}
 	if p.Frame != nil {
 		probe.StackShift = p.Frame.Shift

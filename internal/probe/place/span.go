@@ -18,6 +18,11 @@ import (
 // optionsFor returns what is wanted at one site. That differs from the run's options at the ends of a span,
 // and at a site which is only there to enclose the others.
 func (p *Placer) optionsFor(site *target.Site) *Options {
+	if site.Callee {
+		opts := p.opts
+		opts.Values = opts.Values.ForCallees()
+		return &opts
+	}
 	if site.Span == nil && !site.Hidden {
 		return &p.opts
 	}

@@ -80,6 +80,8 @@ type Site struct {
 	EndsSpan bool
 	// Within marks a site of [Options.Within], and Hidden one that is not also traced for its own sake.
 	Within, Hidden bool
+	// Callee marks a site that [Set.AddCallees] found.
+	Callee bool
 }
 
 // Set is the sites of one command, and the files that they keep open.

@@ -85,6 +85,7 @@ type wireProbe struct {
 	Span          *wireSpan   `json:"span,omitempty"`
 	Within        bool        `json:"within,omitempty"`
 	Hidden        bool        `json:"hidden,omitempty"`
+	Callee        bool        `json:"callee,omitempty"`
 }
 
 type wireSpan struct {
@@ -197,7 +198,7 @@ func probeToWire(p model.Probe) wireProbe {
 		GuardField: p.GuardField, ReturnAddress: p.ReturnAddress, Frames: p.Frames, StackShift: p.StackShift,
 		Guard: (*wireGuard)(p.Guard), Fields: p.Fields, Values: convert(p.Values, valueToWire),
 		Filter: optional(p.Filter, filterToWire), Memory: optional(p.Memory, memoryToWire),
-		Span: optional(p.Span, spanToWire), Within: p.Within, Hidden: p.Hidden,
+		Span: optional(p.Span, spanToWire), Within: p.Within, Hidden: p.Hidden, Callee: p.Callee,
 		After: convert(p.After, afterToWire), Capture: p.Capture,
 		ArgsUnknown: p.ArgsUnknown,
 	}
@@ -213,7 +214,7 @@ func probeFromWire(p wireProbe) model.Probe {
 		GuardField: p.GuardField, ReturnAddress: p.ReturnAddress, Frames: p.Frames, StackShift: p.StackShift,
 		Guard: (*model.Guard)(p.Guard), Fields: p.Fields, Values: convert(p.Values, valueFromWire),
 		Filter: optional(p.Filter, filterFromWire), Memory: optional(p.Memory, memoryFromWire),
-		Span: optional(p.Span, spanFromWire), Within: p.Within, Hidden: p.Hidden,
+		Span: optional(p.Span, spanFromWire), Within: p.Within, Hidden: p.Hidden, Callee: p.Callee,
 		After: convert(p.After, afterFromWire), Capture: p.Capture,
 		ArgsUnknown: p.ArgsUnknown,
 	}

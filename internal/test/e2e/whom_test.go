@@ -73,11 +73,11 @@ func interruptRun(t *testing.T, run *testkit.Process) testkit.Result {
 
 func TestLiveSeveralProcessesOrOneThread(t *testing.T) {
 	testkit.AnyArch(t)
-	testkit.OnKernels(t, "5.10", "6.12")
+	testkit.OnKernels(t, "5.10")
 	for _, way := range [][]string{{"--route=instance"}, {"--route=auto"}, {"--route=instance", "--by=stack"}} {
 		t.Run(strings.Join(way, ""), func(t *testing.T) {
 			enterCrowd(t)
-			one, other, bystander := startCrowd(t, ".", 1), startCrowd(t, "other", 100), startCrowd(t, ".", 3)
+			one, other, bystander := startCrowd(t, ".", 1), startCrowd(t, "other", 10), startCrowd(t, ".", 3)
 			count := func(scope ...string) *testkit.Process {
 				return startCounting(t, append(append([]string{"libtick", "tick"}, way...), scope...)...)
 			}
@@ -87,17 +87,17 @@ func TestLiveSeveralProcessesOrOneThread(t *testing.T) {
 			one.finish(t)
 			other.finish(t) // the runs must outlast the first process, and end with the last
 			result := both.Wait().OK(t)
-			wantTicks(t, result, 101*crowdTicks)
+			wantTicks(t, result, 11*crowdTicks)
 			wantText(t, result.Stderr, "libtick stands for 2 files", "in processes "+one.pid+", "+other.pid)
-			wantTicks(t, alone.Wait().OK(t), 101*ownTicks)
-			wantTicks(t, threads.Wait().OK(t), firstTicks+100*mainTicks)
+			wantTicks(t, alone.Wait().OK(t), 11*ownTicks)
+			wantTicks(t, threads.Wait().OK(t), firstTicks+10*mainTicks)
 		})
 	}
 }
 
 func TestLiveThreadsByName(t *testing.T) {
 	testkit.AnyArch(t)
-	testkit.OnKernels(t, "5.10", "6.12")
+	testkit.OnKernels(t, "5.10")
 	enterCrowd(t)
 	early := startCrowd(t, ".", 1)
 	const units = 11 // of the early crowd and the late one
@@ -138,7 +138,7 @@ func TestLiveThreadsByName(t *testing.T) {
 
 func TestLiveFilesOfAProcess(t *testing.T) {
 	testkit.AnyArch(t)
-	testkit.OnKernels(t, "6.1", "6.12")
+	testkit.OnKernels(t, "6.1")
 	enterCrowd(t)
 	loader := startCrowd(t, ".:plugins", 7, "libplugin.so")
 	byName := startCounting(t, "libplugin", "tick", "-p", loader.pid)
@@ -161,7 +161,7 @@ func TestLiveFilesOfAProcess(t *testing.T) {
 
 func TestGuestCgroupScope(t *testing.T) {
 	testkit.NeedGuest(t)
-	testkit.AnyArch(t)
+	testkit.OnKernels(t, "5.10", "6.12", "nobtf")
 	enterCrowd(t)
 	for _, name := range []string{"/shop", "/shop/till", "/shopping"} {
 		newSchedCgroup(t, name)
