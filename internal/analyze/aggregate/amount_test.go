@@ -193,6 +193,22 @@ func TestAFullTableKeepsItsPromises(t *testing.T) {
 	}
 }
 
+func TestFewNewKeysAreTakenForEvictedOnes(t *testing.T) {
+	const evicted, tried = 1_000_000, 20_000
+	set, key, mistaken := new(keySet), make([]byte, 13), 0
+	for n := range uint64(evicted + tried) {
+		binary.LittleEndian.PutUint64(key[5:], n)
+		if n < evicted {
+			set.add(key)
+		} else if set.mayHave(key) {
+			mistaken++
+		}
+	}
+	if mistaken > tried/200 {
+		t.Errorf("%d of %d new keys are taken for old ones", mistaken, tried)
+	}
+}
+
 func TestMergedRowsEqualOneThatHadAllTheCalls(t *testing.T) {
 	for seed := range uint64(50) {
 		random := rand.New(rand.NewPCG(seed, 1))

@@ -90,7 +90,7 @@ func (t *Table[D]) evict(row *Row[D]) {
 }
 
 const (
-	// With these a keySet takes 2 MB. After a million keys, it takes one new key in 500 for one of them.
+	// With these a keySet takes 2 MB. After a million keys, it takes under one new key in 200 for one of them.
 	keySetBits   = 1 << 24
 	keySetHashes = 4
 )
@@ -100,10 +100,13 @@ const (
 type keySet [keySetBits / 8]byte
 
 func keySetPlaces(key []byte) (places [keySetHashes]uint32) {
-	place, step := crc32.ChecksumIEEE(key), crc32.Checksum(key, crc32.MakeTable(crc32.Castagnoli))|1
+	// A key's bits share one line of the processor's cache. Multiplying mixes every bit of a sum into its top ones.
+	const lineBits, placeBits, mixer = 512, 9, 0x9e3779b97f4a7c15
+	line := crc32.Checksum(key, crc32.MakeTable(crc32.Castagnoli)) % (keySetBits / lineBits)
+	mixed := uint64(crc32.ChecksumIEEE(key)) * mixer
 	for i := range places {
-		places[i] = place % keySetBits
-		place += step
+		places[i] = line*lineBits + uint32(mixed>>(64-placeBits))
+		mixed <<= placeBits
 	}
 	return places
 }

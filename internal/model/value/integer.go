@@ -19,20 +19,17 @@ func (v *Value) ReadInteger(s *Slots) (n Integer, known bool) {
 	if !v.IsInteger() {
 		return n, false
 	}
-	r := v.read(s)
-	// A larger word could be a negative int, or an int with rubbish above it.
-	ambiguous := v.Untyped && r.low > math.MaxInt32
-	if r.problem != "" || v.isRaw(r.low) || ambiguous {
-		return n, false
+	if len(v.More) > 0 {
+		r := v.read(s)
+		return Integer{High: r.high, Low: r.low, Negative: v.More[0].Signed && int64(r.high) < 0}, r.problem == ""
 	}
-	n.High, n.Low = r.high, r.low
-	switch {
-	case len(v.More) > 0:
-		n.Negative = v.More[0].Signed && int64(r.high) < 0
-	case v.At.Signed && int64(r.low) < 0:
+	n.Low, known = v.Number(s)
+	if v.At.Signed && int64(n.Low) < 0 {
 		n.Negative, n.High = true, math.MaxUint64
 	}
-	return n, true
+	// A larger word could be a negative int, or an int with rubbish above it.
+	ambiguous := v.Untyped && n.Low > math.MaxInt32
+	return n, known && !v.isRaw(n.Low) && !ambiguous
 }
 
 // IsAddress reports a value that may be the address of a variable, in a program whose words have so many bytes.

@@ -8,6 +8,14 @@ func (v *Value) IsPlain() bool {
 // Number returns an Int or Hex of at most 64 bits, with its sign extended, or a Pointer's address.
 // It reports false if it was not read.
 func (v *Value) Number(s *Slots) (uint64, bool) {
+	if v.isBareField(s) {
+		return s.number(&v.At)
+	}
 	r := v.read(s)
 	return r.low, r.problem == ""
+}
+
+// isBareField reports an Int that needs no check. Most keys and sums are such, and are read at every event.
+func (v *Value) isBareField(s *Slots) bool {
+	return v.Kind == Int && s.Memory == nil && v.Origin == nil && len(v.Through)+len(v.Within)+len(v.Asserts)+len(v.More) == 0
 }
