@@ -34,7 +34,7 @@ func newServe() *cobra.Command {
 		Short: "Expose call counts and latencies to Prometheus",
 		Long: `Count and time calls, in every process unless told whose, and serve the totals at /metrics.
 When a binary is replaced the probes follow it, and the counters carry on.
-No argument or result is read unless --filter, --by, --sum or --hist names it.`,
+No argument or result is read unless --filter, --key, --by, --sum or --hist names it.`,
 		GroupID: groupRun,
 		Example: `  uprobe serve ./app handle 'parse_*'
   uprobe serve libc write --by comm --hist count
