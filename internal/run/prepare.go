@@ -110,6 +110,9 @@ func (p *Plan) complete(probes []place.Probe) (err error) {
 	if p.layout, err = p.pack(probes, name, p.packing); err != nil {
 		return err
 	}
+	if err := p.spec.checkTimed(&p.layout.Table); err != nil {
+		return err
+	}
 	if !p.spec.KernelText { // only an instance has text
 		p.route = route.Choose(route.Request{
 			Scope: p.spec.Scope, User: p.user, Files: p.layout.Files(), Host: p.facts,

@@ -1,7 +1,10 @@
 package run
 
 import (
+	"slices"
+
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/model/value"
 )
 
@@ -38,4 +41,13 @@ func (s Spec) needs() model.Needs {
 func (s Spec) selection() (model.Selection, error) {
 	filter, err := s.Values.CallFilter()
 	return model.Selection{Min: s.Min, Filter: filter}, err
+}
+
+// checkTimed refuses to choose by duration among events that have none.
+func (s Spec) checkTimed(table *model.Table) error {
+	isReturnAlone := func(probe model.Probe) bool { return probe.Role == model.RoleReturn }
+	if s.TestsDurations() && slices.ContainsFunc(table.Probes, isReturnAlone) {
+		return diag.Failf("a return alone has no duration to choose it by").Hintf("leave out %%return")
+	}
+	return nil
 }

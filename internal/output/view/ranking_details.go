@@ -65,7 +65,7 @@ func (r *ranking) writeRowHeading(page *bytes.Buffer, t *tally, row rankedRow, r
 
 func (r *ranking) writeRowDetails(page *bytes.Buffer, t *tally, row rankedRow) {
 	var remark string
-	if all := row.sums.Counts.All(); all > row.count() {
+	if all := row.sums.Counts.All(); all > row.count() && row.count() > 0 {
 		remark = fmt.Sprintf(" (the %d of %d calls that were timed)", row.count(), all)
 	}
 	r.writeRowHeading(page, t, row, remark)

@@ -259,6 +259,9 @@ func (s *readableWriter) pointerName(pointer value.Field, subject string) string
 }
 
 func (s *readableWriter) test(f *value.Filter, negated bool) string {
+	if f.Tests(value.FactNames...) {
+		return ""
+	}
 	v := innermost(f.Left)
 	if f.Right != nil {
 		letter := ""
