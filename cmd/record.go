@@ -16,6 +16,7 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/outfile"
 	"github.com/uprobe/uprobe/internal/output/view"
+	"github.com/uprobe/uprobe/internal/run"
 	"github.com/uprobe/uprobe/internal/source/recording"
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -26,6 +27,7 @@ type recorder struct {
 	by        keyList
 	path      string
 	overwrite bool
+	why       bool
 
 	// file is nil for stdout.
 	file *outfile.File
@@ -48,6 +50,8 @@ to read it on another machine. Add --return for latencies and call graphs.`,
 	r.sites.bindReturns(c)
 	r.sites.bindCallees(c)
 	r.view.bind(c, view.Trace)
+	c.Flags().BoolVar(&r.why, "why", false, "also save what the threads ran and waited for, for report --view why")
+	r.bindSystemWide(c)
 	c.Flags().StringVarP(&r.path, "output", "o", "", "write the recording to `FILE`, or with - to stdout")
 	c.Flags().Var(&r.by, "by", "also record what a report needs to split rows by `KEY,...`")
 	c.Flags().BoolVar(&r.overwrite, "overwrite", false, "replace FILE if it exists")
@@ -64,12 +68,17 @@ func (r *recorder) start(c *cobra.Command, args []string) error {
 		return err
 	}
 	switch {
+	case r.sites.spec.NoSystemWide && !r.why:
+		return usagef("--no-system-wide needs --why")
 	case r.path == "" && !r.dryRun:
 		return usagef("name the recording with -o FILE")
 	case r.path == "-" && term.IsTerminal(int(os.Stdout.Fd())):
 		return usagef("a recording is binary, and stdout is a terminal; redirect it, or name a file")
 	}
 	r.sites.spec.Min = r.view.Min
+	if r.why {
+		r.sites.spec.Follow = run.FollowAll
+	}
 	return r.run(c, args, r)
 }
 
@@ -78,6 +87,7 @@ func (r *recorder) needs() model.Needs {
 	needs := recording.Needs(r.view.Caller || grouped.Callers, r.view.Stack || grouped.Stacks || r.sites.heap)
 	needs.Heap = r.sites.heap
 	needs.Values, needs.ExactCgroups = grouped.Values, grouped.ExactCgroups
+	needs.States = r.why
 	return needs
 }
 

@@ -1,0 +1,318 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+	"time"
+	"unicode/utf8"
+
+	"github.com/uprobe/uprobe/internal/test/testkit"
+)
+
+// The scheduler's tracepoints fire for every process, so only guests go without --no-system-wide.
+
+var (
+	causesInC   = testkit.C("testdata/why/causes.c", "-O2", "-g", "-pthread")
+	causesInCXX = testkit.CXX("testdata/why/causes.cpp", "-O2", "-g", "-pthread")
+)
+
+// planted is how long each cause lasts at least.
+const planted = 60 * time.Millisecond
+
+type whyParty struct {
+	Tid   int
+	Comm  string
+	Stack []string
+}
+
+type whyCause struct {
+	State, Reason, Quota string
+	Time                 time.Duration `json:"ns"`
+	Stack                []string
+	Samples              int
+	Waker, Rival         whyParty
+	IncludesRunnable     bool `json:"includes_runnable"`
+}
+
+type whyRow struct {
+	Type string
+	Args struct {
+		Cause    string
+		Customer int
+	}
+	Duration         time.Duration `json:"duration_ns"`
+	Age              time.Duration `json:"age_ns"`
+	AtLeast          time.Duration `json:"at_least_ns"`
+	CPU              time.Duration `json:"cpu_ns"`
+	Runnable         time.Duration `json:"runnable_ns"`
+	Blocked          time.Duration `json:"blocked_ns"`
+	Unknown          time.Duration `json:"unknown_ns"`
+	Causes           []whyCause
+	Count, Explained int
+}
+
+// ownClocks is what causes.c says of one call.
+type ownClocks struct {
+	helper                        int
+	cpu, delayInside, delayAround time.Duration
+}
+
+func clocksOf(t *testing.T, stdout, cause string) (c ownClocks) {
+	t.Helper()
+	_, line, _ := strings.Cut(stdout, "clocks "+cause+" ")
+	if _, err := fmt.Sscan(line, &c.helper, &c.cpu, &c.delayInside, &c.delayAround); err != nil {
+		t.Fatalf("no clocks for %s in:\n%s", cause, stdout)
+	}
+	return c
+}
+
+func whyRowsIn(t *testing.T, file string) []whyRow {
+	t.Helper()
+	content, err := os.ReadFile(file)
+	bpfOK(t, err)
+	return testkit.JSONLines[whyRow](t, string(content))
+}
+
+// callFor returns the one call that had a cause planted, once it has checked that the call's time adds up.
+func callFor(t *testing.T, rows []whyRow, cause string) whyRow {
+	t.Helper()
+	i := slices.IndexFunc(rows, func(row whyRow) bool { return row.Type != "total" && row.Args.Cause == cause })
+	if i < 0 {
+		t.Fatalf("no call is explained for %s: %+v", cause, rows)
+	}
+	call := rows[i]
+	var sum time.Duration
+	for _, each := range call.Causes {
+		sum += each.Time
+	}
+	length := call.Duration + call.Age + call.AtLeast
+	if call.CPU+call.Runnable+call.Blocked != length || sum != length || call.Unknown != 0 {
+		t.Errorf("%s does not add up: %+v", cause, call)
+	}
+	return call
+}
+
+// largest returns a call's largest cause in a state.
+func (r whyRow) largest(state string) whyCause {
+	for _, cause := range r.Causes {
+		if cause.State == state {
+			return cause
+		}
+	}
+	return whyCause{}
+}
+
+// checkClocks compares a call with the thread's CPU clock, and with the run delay in its schedstat.
+func checkClocks(t *testing.T, call whyRow, own ownClocks, seesWakeups bool) {
+	t.Helper()
+	// The kernel's accounts switch at slightly other moments than its events, many times in a call.
+	slack := call.Duration/10 + 2*time.Millisecond
+	waiting := call.Runnable
+	if !seesWakeups {
+		waiting += call.Blocked
+	}
+	// Time that a hypervisor takes is on CPU here, and on no clock of the thread's, so that has no upper bound.
+	if call.CPU < own.cpu-slack || waiting < own.delayInside-slack || call.Runnable > own.delayAround+slack {
+		t.Errorf("the program's clocks say %+v of %+v", own, call)
+	}
+}
+
+// plantedWaits are the causes that block, with the reason, the caller in the program, and the waker's.
+var plantedWaits = []struct{ cause, reason, in, waker, wakerIn string }{
+	{"lock", "lock", "cache_get", "compactor", "compact"},
+	{"sleep", "sleep", "backoff", "[interrupt]", ""},
+	{"pipe", "pipe", "receive", "producer", "produce"},
+	{"network", "network", "receive", "", ""},
+}
+
+func checkPlantedCauses(t *testing.T, rows []whyRow, stdout string, seesWakeups bool) {
+	t.Helper()
+	for _, want := range plantedWaits {
+		call, own := callFor(t, rows, want.cause), clocksOf(t, stdout, want.cause)
+		checkClocks(t, call, own, seesWakeups)
+		got := call.largest("blocked")
+		if got.Time < planted*9/10 || got.Reason != want.reason || got.IncludesRunnable == seesWakeups ||
+			len(got.Stack) != 3 || !slices.Equal(got.Stack[1:], []string{want.in, "handle"}) {
+			t.Errorf("%s: %+v", want.cause, call)
+		}
+		if !seesWakeups || want.waker == "" {
+			continue
+		}
+		if waker := got.Waker; waker.Comm != want.waker || waker.Tid != own.helper ||
+			want.wakerIn != "" && slices.Index(waker.Stack, want.wakerIn) != 1 {
+			t.Errorf("%s was woken by %+v, and not by thread %d", want.cause, waker, own.helper)
+		}
+	}
+	for _, cause := range []string{"busy", "rival"} {
+		call, own := callFor(t, rows, cause), clocksOf(t, stdout, cause)
+		checkClocks(t, call, own, seesWakeups)
+		// A guest that its host starves takes few samples, which may fall anywhere.
+		const fewSamples = 10
+		got := call.largest("cpu")
+		inCrunch := got.Time > planted/2 && slices.Equal(got.Stack, []string{"crunch", "handle"})
+		if !inCrunch && (got.Samples >= fewSamples || !testkit.InGuest()) {
+			t.Errorf("%s: %+v", cause, call)
+		}
+		hadTheCPU := func(c whyCause) bool {
+			return c.State == "runnable" && c.Time > planted/3 && (!seesWakeups || c.Rival.Comm == "rival" && c.Rival.Tid == own.helper)
+		}
+		if cause == "rival" && !slices.ContainsFunc(call.Causes, hadTheCPU) {
+			t.Errorf("thread %d is not blamed: %+v", own.helper, call)
+		}
+	}
+}
+
+var everyCause = []string{"lock", "sleep", "pipe", "network", "busy", "rival"}
+
+func TestLiveWhyNamesPlantedCausesAlsoFromARecording(t *testing.T) {
+	testkit.NeedTracing(t)
+	program, file := causesInC.Copy(t), filepath.Join(t.TempDir(), "why.rec")
+	args := []string{"record", program, "handle", "--why", "-o", file}
+	if !testkit.InGuest() {
+		args = append(args, "--no-system-wide")
+	}
+	recorded := testkit.Uprobe(t, slices.Concat(args, []string{"--", program}, everyCause)...).OK(t)
+	report := func(flags ...string) string {
+		return testkit.Uprobe(t, append([]string{"report", file, "--view", "why"}, flags...)...).OK(t).Stdout
+	}
+	rows := testkit.JSONLines[whyRow](t, report("--min", "50ms", "--json"))
+	checkPlantedCauses(t, rows, recorded.Stdout, testkit.InGuest())
+	if total := rows[len(rows)-1]; total.Type != "total" || total.Count != 306 || total.Explained != len(rows)-1 {
+		t.Errorf("%+v", total)
+	}
+
+	wantText(t, report(), "handle: the slowest 5 of 306 calls", "The median call takes")
+	page := report("--by", "cause")
+	wantText(t, page, `handle, cause "lock": 1 call took`, "blocked on a lock", "< cache_get (causes.c:")
+	for line := range strings.Lines(page) {
+		if utf8.RuneCountInString(line) > len("\n")+80 {
+			t.Errorf("too wide: %s", line)
+		}
+	}
+	wantText(t, testkit.Uprobe(t, "report", file, "--view", "count").OK(t).Stdout, "306  handle")
+}
+
+func TestLiveWhyTellsTheWaitsOfCXXApart(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.12")
+	program, file := causesInCXX.Copy(t), filepath.Join(t.TempDir(), "why.json")
+	testkit.Uprobe(t, "why", program, "shop::Till::serve", "--filter", "customer > 0", "--no-system-wide",
+		"--json", "-o", file, "--", program).OK(t)
+	reasons := map[int]string{}
+	for _, row := range whyRowsIn(t, file) {
+		got := row.largest("blocked")
+		if row.Type == "call" && got.Time > planted/2 && len(got.Stack) == 2 && strings.Contains(got.Stack[0], "std::") {
+			reasons[row.Args.Customer] = got.Reason
+		}
+	}
+	if got := fmt.Sprint(reasons); got != "map[1:lock 2:condition 3:thread]" {
+		t.Errorf("%s from %+v", got, whyRowsIn(t, file))
+	}
+}
+
+// startCauses returns the program as it waits for a byte, after which it plants the causes.
+func startCauses(t *testing.T, program string, causes ...string) (process *testkit.Process, sendByte func()) {
+	t.Helper()
+	cmd := exec.Command(program, append([]string{"wait"}, causes...)...)
+	stdin, err := cmd.StdinPipe()
+	bpfOK(t, err)
+	process = testkit.StartCommand(t, cmd)
+	process.WaitStdout("ready")
+	return process, func() { fmt.Fprint(stdin, "x") }
+}
+
+// waitUntilItReads returns once the program has been blocked on its stdin for the planted time.
+func waitUntilItReads(t *testing.T, process *testkit.Process) {
+	t.Helper()
+	process.WaitStdout("starting stdin")
+	eventually(t, "it blocks", func() bool {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.Pid))
+		return strings.Contains(string(stat), ") S ")
+	})
+	time.Sleep(planted)
+}
+
+func TestLiveWhyExplainsAHang(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.AnyArch(t)
+	program := causesInC.Copy(t)
+	for _, endedBy := range []string{"the tracer", "the program"} {
+		file := filepath.Join(t.TempDir(), "why.json")
+		hung, sendByte := startCauses(t, program, "stdin")
+		tracer := testkit.Start(t, "why", program, "handle", "-p", strconv.Itoa(hung.Pid), "--no-system-wide", "--json", "-o", file)
+		tracer.WaitStderr("Tracing")
+		sendByte()
+		waitUntilItReads(t, hung)
+		if endedBy == "the tracer" {
+			tracer.Signal(syscall.SIGINT)
+		} else {
+			hung.Signal(syscall.SIGTERM)
+		}
+		tracer.Wait().OK(t)
+		call := callFor(t, whyRowsIn(t, file), "stdin")
+		got := call.largest("blocked")
+		if call.Type != "unfinished" || got.Time < planted || got.Reason != "pipe" || !slices.Contains(got.Stack, "receive") {
+			t.Errorf("ended by %s: %+v", endedBy, call)
+		}
+	}
+}
+
+// With no scope the events are on the CPUs. The waker is then followed too, so this is with -p as well.
+func TestGuestWhyBlamesAQuotaAndAWakerOutside(t *testing.T) {
+	testkit.NeedGuest(t)
+	testkit.AnyArch(t)
+	writeSchedCgroup(t, "/", "cgroup.subtree_control", "+cpu")
+	t.Cleanup(func() { writeSchedCgroup(t, "/", "cgroup.subtree_control", "-cpu") })
+	newSchedCgroup(t, "/pod")
+	newSchedCgroup(t, "/pod/capped")
+	writeSchedCgroup(t, "/pod", "cpu.max", "20000 100000")
+	program := causesInC.Copy(t)
+	ownName, err := os.ReadFile("/proc/self/comm")
+	bpfOK(t, err)
+	for _, scoped := range []bool{true, false} {
+		file := filepath.Join(t.TempDir(), "why.json")
+		capped, sendByte := startCauses(t, program, "stdin", "busy")
+		writeSchedCgroup(t, "/pod/capped", "cgroup.procs", strconv.Itoa(capped.Pid))
+		args := []string{"why", program, "handle", "--min", "50ms", "--json", "-o", file}
+		if scoped {
+			args = append(args, "-p", strconv.Itoa(capped.Pid))
+		}
+		tracer := testkit.Start(t, args...)
+		tracer.WaitStderr("Tracing")
+		sendByte()
+		waitUntilItReads(t, capped)
+		sendByte()
+		stdout := capped.Wait().OK(t).Stdout
+		if !scoped {
+			tracer.Signal(syscall.SIGINT)
+		}
+		tracer.Wait().OK(t)
+
+		rows := whyRowsIn(t, file)
+		waker := callFor(t, rows, "stdin").largest("blocked").Waker
+		if waker.Comm != strings.TrimSpace(string(ownName)) || scoped && len(waker.Stack) > 0 {
+			t.Errorf("scoped %v: woken by %+v", scoped, waker)
+		}
+		// A fifth of the CPU stretches the work over at least three periods.
+		busy := callFor(t, rows, "busy")
+		got := busy.largest("runnable")
+		if got.Quota != "/pod" || got.Time < 2*planted || busy.CPU < clocksOf(t, stdout, "busy").cpu*9/10 {
+			t.Errorf("scoped %v: %+v", scoped, busy)
+		}
+	}
+}
+
+func TestWhyRefusesWhatItCannotExplain(t *testing.T) {
+	program := causesInC.Path(t)
+	wantFailure(t, testkit.Uprobe(t, "why", testkit.Binary(t), "main.main", "--no-system-wide", "--", "true"), 125, "cannot explain Go code")
+	wantFailure(t, testkit.Uprobe(t, "why", program, "handle", "--no-system-wide"), 1, "needs -p, --tid or a command")
+	wantFailure(t, testkit.Uprobe(t, "why", program, "handle", "--dry-run"), 1, "cannot follow what threads wait for")
+	wantFailure(t, testkit.Uprobe(t, "record", program, "handle", "--no-system-wide"), 2, "needs --why")
+}
