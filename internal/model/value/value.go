@@ -5,6 +5,7 @@ package value
 import (
 	"errors"
 	"fmt"
+	"slices"
 )
 
 // Kind says how a Value's fields are understood.
@@ -222,7 +223,10 @@ func (v *Value) validateShape() error {
 
 func (v *Value) validateGoShape() error {
 	members := len(v.Members)
+	isCompound := func(m Value) bool { return m.Kind != Int && m.Kind != String && m.Kind != Missing }
 	switch {
+	case (v.Kind == Quoted || v.Kind == Time) && slices.ContainsFunc(v.Members, isCompound):
+		return fmt.Errorf("a %s has a member that is neither a number nor a string", v.Kind)
 	case v.Kind == TypeName && v.Types == nil:
 		return errors.New("the names of the types are missing")
 	case v.Kind == Time && members != timeZoneFrom && members != timeMembers,

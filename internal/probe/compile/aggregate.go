@@ -110,6 +110,9 @@ func (s *valueBuilder) elements(first object, count int64, at position) (element
 	if !plain {
 		limit = int64(maxLargeElements * s.scale)
 	}
+	if s.isSummarised {
+		limit = 1
+	}
 	if s.detail < everything || at.depth > maxNesting {
 		return nil
 	}

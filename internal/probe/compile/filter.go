@@ -155,6 +155,11 @@ func (c *compiler) comparand(e *expr, t *debuginfo.Type, left *value.Value) (*va
 		return number(n)
 	}
 	var names []string
+	if e.op == opName {
+		for _, constant := range c.goConstants(t) {
+			names = append(names, constant.Name)
+		}
+	}
 	if e.op == opName || e.op == opText {
 		for _, label := range t.Labels {
 			names = append(names, label.Name)
@@ -173,6 +178,8 @@ func (c *compiler) comparand(e *expr, t *debuginfo.Type, left *value.Value) (*va
 		return number(0)
 	case e.op == opTime && t.Name == goDuration:
 		return number(e.number)
+	case e.op == opTime:
+		return nil, namef("%s is %s, and only duration or a time.Duration can be compared with %s", left.Name, t.Name, e.source)
 	case e.op == opName && e.text == "true":
 		return number(1)
 	case isNumericFact(e.fact()) && c.isFact(e):

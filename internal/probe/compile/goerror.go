@@ -107,7 +107,7 @@ func (s *valueBuilder) message(o object, form textForm, checked int) value.Value
 		path, rest, _ = strings.Cut(rest, "}")
 		path, isQuoted := strings.CutSuffix(path, ":q")
 		member, ok := s.compiler.memberAt(o, path)
-		if !ok {
+		if !ok || isQuoted && member.typ.GoKind != reflect.String {
 			return missing(value.UnknownType)
 		}
 		piece := s.piece(member, form, checked)

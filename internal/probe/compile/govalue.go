@@ -100,7 +100,7 @@ func (c *compiler) goConstant(t *debuginfo.Type, e *expr) (uint64, bool) {
 // goTime describes a time.Time. Inside another value it is shown in UTC, as its zone takes seven more reads.
 func (s *valueBuilder) goTime(o object, at position) value.Value {
 	v := s.aggregate(o, at)
-	if len(v.Members) < 2 || v.Members[0].Name != "wall" || v.Members[1].Name != "ext" {
+	if len(v.Members) < 2 || v.Members[0].Name != "wall" || v.Members[1].Name != "ext" || !areSimple(v.Members[:2]) {
 		return v
 	}
 	v.Rich = &value.Value{Kind: value.Time, Members: slices.Clone(v.Members[:2])}
@@ -116,10 +116,15 @@ func (s *valueBuilder) goTime(o object, at position) value.Value {
 		return builder.chosenMembers(o, at, "loc.cacheStart", "loc.cacheEnd", "loc.cacheZone.offset", "loc.cacheZone.name")
 	})
 	s.reads.refused = wasRefused
-	if fits {
+	if fits && areSimple(zone.Members) {
 		v.Rich.Members = append(v.Rich.Members, zone.Members...)
 	}
 	return v
+}
+
+// areSimple reports whether each value was found to be a number or a string.
+func areSimple(values []value.Value) bool {
+	return !slices.ContainsFunc(values, func(v value.Value) bool { return v.Kind != value.Int && v.Kind != value.String })
 }
 
 // chosenMembers describes some members of a struct. It has none unless the struct has them all.
@@ -144,7 +149,9 @@ func (s *valueBuilder) summary(o object, at position) value.Value {
 		return s.aggregate(o, at)
 	}
 	wasRefused := s.reads.refused
-	v := s.aggregate(o, at)
+	rest := *s
+	rest.isSummarised = true
+	v := rest.aggregate(o, at)
 	v.Rich, s.reads.refused = &telling, wasRefused
 	return v
 }

@@ -41,6 +41,8 @@ type valueBuilder struct {
 	stringSize int
 	// isPlain keeps values from getting rich forms.
 	isPlain bool
+	// isSummarised is set inside a struct that text does not show in full. One element of a slice is enough there.
+	isSummarised bool
 }
 
 // position is where in a value an object is.
