@@ -127,8 +127,9 @@ func (q *queue) empty() {
 	}
 }
 
+// emptyLane stops at the present, as records may come as fast as they are read.
 func (q *queue) emptyLane(l *lane) error {
-	for {
+	for began, latest := q.clock.Now(), uint64(0); latest <= began; {
 		record, misc, body, err := l.Next()
 		if err != nil {
 			return err
@@ -140,6 +141,7 @@ func (q *queue) emptyLane(l *lane) error {
 		if err := q.parse(&seen, record, misc, body); err != nil {
 			return err
 		}
+		latest = seen.time
 		switch {
 		case seen.kind == ignored:
 			continue

@@ -119,7 +119,10 @@ func checkClocks(t *testing.T, call whyRow, own ownClocks, seesWakeups bool) {
 		waiting += call.Blocked
 	}
 	// Time that a hypervisor takes is on CPU here, and on no clock of the thread's, so that has no upper bound.
-	if call.CPU < own.cpu-slack || waiting < own.delayInside-slack || call.Runnable > own.delayAround+slack {
+	together := call.CPU+waiting >= own.cpu+own.delayInside-slack
+	apart := call.CPU >= own.cpu-slack && waiting >= own.delayInside-slack && call.Runnable <= own.delayAround+slack
+	// An emulator can stall between those moments for any time, which moves that from one state to the other.
+	if !together || !apart && !testkit.InGuest() {
 		t.Errorf("the program's clocks say %+v of %+v", own, call)
 	}
 }
@@ -303,7 +306,8 @@ func TestGuestWhyBlamesAQuotaAndAWakerOutside(t *testing.T) {
 		// A fifth of the CPU stretches the work over at least three periods.
 		busy := callFor(t, rows, "busy")
 		got := busy.largest("runnable")
-		if got.Quota != "/pod" || got.Time < 2*planted || busy.CPU < clocksOf(t, stdout, "busy").cpu*9/10 {
+		checkClocks(t, busy, clocksOf(t, stdout, "busy"), true)
+		if got.Quota != "/pod" || got.Time < 2*planted {
 			t.Errorf("scoped %v: %+v", scoped, busy)
 		}
 	}
