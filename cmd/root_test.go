@@ -75,7 +75,7 @@ func TestHelpFitsTheTerminal(t *testing.T) {
 
 func TestCompletionOfChoices(t *testing.T) {
 	for typed, want := range map[string]string{
-		"report x --view ":             "trace\ncount\nlatency\ngraph\n:4\n",
+		"report x --view ":             "trace\ncount\nlatency\ngraph\nwhy\nleaks\n:4\n",
 		"trace --route ":               "auto\ninstance\nperf\n:4\n",
 		"count --by ":                  "caller\ntid\npid\ncomm\nstack\ncgroup\nret\n:4\n",
 		"sched --by ":                  "cgroup\nprocess\n:4\n",
