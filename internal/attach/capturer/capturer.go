@@ -2,6 +2,7 @@
 package capturer
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
@@ -31,6 +32,7 @@ type Capturer struct {
 	Programs []*ebpfx.Program
 
 	ringFD  int
+	dropped *ebpfx.Map
 	objects []io.Closer
 	listing strings.Builder
 }
@@ -65,7 +67,12 @@ func (c *Capturer) load(plan *capture.Plan, bufferKB int) error {
 	c.objects = append(c.objects, ring)
 	c.Joiner, c.ringFD = NewJoiner(ring), ringMap.FD()
 
-	environment := capture.Environment{Calls: calls, Ring: ringMap, WakeBytes: ringBytes / wakeFraction}
+	c.dropped, err = c.newMap(ebpfx.MapSpec{Name: "dropped", Type: ebpfx.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1})
+	if err != nil {
+		return err
+	}
+
+	environment := capture.Environment{Calls: calls, Ring: ringMap, Dropped: c.dropped, WakeBytes: ringBytes / wakeFraction}
 	if plan.NeedsThreadPointer() {
 		environment.ThreadPointer = findThreadPointer()
 	}
@@ -94,6 +101,15 @@ func (c *Capturer) newMap(spec ebpfx.MapSpec) (*ebpfx.Map, error) {
 
 // Listing describes the maps and programs, instruction by instruction.
 func (c *Capturer) Listing() string { return c.listing.String() }
+
+// Dropped returns how many times the ring had no room for what was read.
+func (c *Capturer) Dropped() (uint64, error) {
+	entry, err := c.dropped.Lookup(make([]byte, 4))
+	if err != nil {
+		return 0, err
+	}
+	return binary.NativeEndian.Uint64(entry.Values[0]), nil
+}
 
 // RingFD returns a descriptor that signals when the ring is filling up.
 func (c *Capturer) RingFD() int { return c.ringFD }

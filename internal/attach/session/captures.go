@@ -12,6 +12,7 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
 	"github.com/uprobe/uprobe/internal/probe/capture"
+	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -112,7 +113,13 @@ func (s *Session) stopCaptures() error {
 	if s.captures == nil {
 		return nil
 	}
-	return errors.Join(s.journal.UndoTo(s.captures.defined), s.captures.hooks.Close())
+	undoErr := s.journal.UndoTo(s.captures.defined)
+	dropped, err := s.captures.Dropped()
+	if dropped > 0 {
+		s.notef("The buffer for captured values was full %s, so some are marked <%s> or cut short; "+
+			"use a --buffer above 16M, or a smaller --string-size.", text.Count(dropped, "time"), value.NotCaptured)
+	}
+	return errors.Join(undoErr, err, s.captures.hooks.Close())
 }
 
 func (s *Session) closeCaptures() error {

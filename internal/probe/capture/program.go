@@ -59,6 +59,8 @@ const (
 type Environment struct {
 	// Calls is a hash map of the open calls, and Ring a ring buffer.
 	Calls, Ring asm.Map
+	// Dropped is an array of one u64, which counts the messages that the ring had no room for.
+	Dropped asm.Map
 	// WakeBytes is how full the ring gets before its reader is woken.
 	WakeBytes int
 	// ThreadPointer is the offset of the thread pointer in the kernel's task_struct, or 0 if that is unknown.

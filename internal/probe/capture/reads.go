@@ -43,8 +43,14 @@ func room(read fetch.Read) int { return max(read.Size, wordSize) }
 
 // reserve starts a message whose parts take size bytes.
 func (w *writer) reserve(size int, full string) {
+	reserved := w.label("reserved")
 	w.add(asm.MovMap(asm.R1, w.Ring), asm.Mov(asm.R2, messageHeaderSize+size), asm.Mov(asm.R3, 0),
-		asm.Call(asm.RingbufReserve), asm.If(asm.R0, asm.Eq, 0, full), asm.Mov(message, asm.R0),
+		asm.Call(asm.RingbufReserve), asm.If(asm.R0, asm.Ne, 0, reserved))
+	w.add(asm.Store(asm.U64, asm.FP, slotLoaded, 0), asm.MovMap(asm.R1, w.Dropped))
+	w.pointTo(asm.R2, asm.FP, slotLoaded)
+	w.add(asm.Call(asm.MapLookupElem), asm.If(asm.R0, asm.Eq, 0, full),
+		asm.Mov(asm.R1, 1), asm.AtomicAdd(asm.U64, asm.R0, 0, asm.R1), asm.Goto(full))
+	w.add(asm.Label(reserved), asm.Mov(message, asm.R0),
 		asm.Load(asm.U64, asm.R1, asm.FP, slotTime), asm.Store(asm.U64, message, messageTime, asm.R1),
 		asm.Load(asm.U64, asm.R1, asm.FP, slotThread), asm.Store(asm.U64, message, messageThread, asm.R1))
 }
