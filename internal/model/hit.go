@@ -28,9 +28,8 @@ type Hit struct {
 	Caller Frame
 	// Stack is nil unless the run has stacks and the output needs them.
 	Stack *Stack
-	// Cgroup is "" and Globals empty unless they are known, and the output needs them. See [Surroundings].
-	Cgroup  string
-	Globals []Global
+	// Setting is nil unless the output needs it. It is apart so that open calls stay small.
+	Setting *Setting
 	// Slots is where the probe's values are read from.
 	Slots value.Slots
 	// Rejected marks an entry or exit that failed the filter. Pairing needs to see it all the same.
@@ -44,9 +43,9 @@ func (h *Hit) Comm() []byte { return h.Slots.Data[h.CommAt.Start:h.CommAt.End] }
 
 // CopyFrom makes h a lasting copy of other, reusing the memory that h has.
 func (h *Hit) CopyFrom(other *Hit) {
-	slots, globals := h.Slots, h.Globals
+	slots, setting := h.Slots, h.Setting
 	*h = *other
-	h.Globals = append(globals[:0], other.Globals...)
+	h.Setting = other.Setting.copyTo(setting)
 	slots.Data, slots.At, slots.Order = append(slots.Data[:0], other.Slots.Data...), other.Slots.At, other.Slots.Order
 	slots.Memory = other.Slots.Memory
 	h.Slots = slots

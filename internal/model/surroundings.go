@@ -14,9 +14,38 @@ type Global struct {
 	Name    string
 }
 
+// Setting is what the [Surroundings] say of one hit.
+type Setting struct {
+	Cgroup  string
+	Globals []Global
+}
+
+// copyTo reuses the memory of an old copy, which may be nil.
+func (s *Setting) copyTo(old *Setting) *Setting {
+	if s == nil {
+		return nil
+	}
+	if old == nil {
+		old = new(Setting)
+	}
+	old.Cgroup, old.Globals = s.Cgroup, append(old.Globals[:0], s.Globals...)
+	return old
+}
+
+// Cgroup returns the path of the thread's cgroup, or "".
+func (h *Hit) Cgroup() string {
+	if h.Setting == nil {
+		return ""
+	}
+	return h.Setting.Cgroup
+}
+
 // GlobalAt returns the name of an address that is one of the hit's values, or "".
 func (h *Hit) GlobalAt(address uint64) string {
-	for _, global := range h.Globals {
+	if h.Setting == nil {
+		return ""
+	}
+	for _, global := range h.Setting.Globals {
 		if global.Address == address {
 			return global.Name
 		}

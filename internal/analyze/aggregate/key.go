@@ -118,8 +118,8 @@ func (d *Dimension) appendPart(dst []byte, hit, exit *model.Hit, notation Notati
 			return appendNumber(dst, ID, uint64(hit.Pid))
 		}
 	case ByCgroup:
-		if hit.Cgroup != "" {
-			return appendName(dst, hit.Cgroup)
+		if path := hit.Cgroup(); path != "" {
+			return appendName(dst, path)
 		}
 	case ByStack: // the table packs these, as it holds their frames
 	case ByCaller:

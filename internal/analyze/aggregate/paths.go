@@ -7,7 +7,7 @@ const (
 	MaxTreeBytes = 32 << 20
 
 	// What counts against that bound: each node, each frame of its path, each label, and each copy of a label's text.
-	nodeBytes   = 320
+	nodeBytes   = 400
 	levelBytes  = 20
 	labelBytes  = 800
 	labelCopies = 4

@@ -16,6 +16,8 @@ type surroundingsStage struct {
 	cgroups bool
 	// addresses has those of each probe, or is nil if their names are not needed.
 	addresses [][]int
+	// setting is that of the current hit.
+	setting model.Setting
 }
 
 // addSurroundings puts that stage first after the decoder, if the output needs it.
@@ -38,12 +40,13 @@ func (s *stages) addSurroundings(table *model.Table, names model.Names, needs mo
 }
 
 func (s *surroundingsStage) Hit(hit *model.Hit) error {
-	hit.Cgroup, hit.Globals = "", hit.Globals[:0]
+	s.setting = model.Setting{Globals: s.setting.Globals[:0]}
+	hit.Setting = &s.setting
 	if hit.Rejected {
 		return s.Handler.Hit(hit)
 	}
 	if s.cgroups {
-		hit.Cgroup = s.names.Cgroup(hit.RawTid, hit.Time, s.all.record.Cgroup)
+		s.setting.Cgroup = s.names.Cgroup(hit.RawTid, hit.Time, s.all.record.Cgroup)
 	}
 	if s.addresses != nil {
 		s.nameGlobals(hit)
@@ -58,7 +61,7 @@ func (s *surroundingsStage) nameGlobals(hit *model.Hit) {
 			continue
 		}
 		if name := s.names.Global(hit.RawTid, hit.Time, address); name != "" {
-			hit.Globals = append(hit.Globals, model.Global{Address: address, Name: name})
+			s.setting.Globals = append(s.setting.Globals, model.Global{Address: address, Name: name})
 		}
 	}
 }
