@@ -76,7 +76,11 @@ func TestGuestManualsCommandsWork(t *testing.T) {
 	testkit.NeedFile(t, "/usr/bin/python3")
 	pages, _ := filepath.Glob("../../../docs/*.md")
 	app := manualApp.Copy(t)
+	const service = "/system.slice/app.service"
+	newSchedCgroup(t, filepath.Dir(service))
+	newSchedCgroup(t, service)
 	running := testkit.StartCommand(t, exec.Command(app, "forever"))
+	writeSchedCgroup(t, service, "cgroup.procs", strconv.Itoa(running.Pid))
 	mapID := manualMap(t)
 	t.Cleanup(func() { testkit.Uprobe(t, "rm", "--all").OK(t) })
 	shell(t, `mkdir -p /etc/uprobe; echo "$1:handle" > /etc/uprobe/targets`, app).OK(t)
