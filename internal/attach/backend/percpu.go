@@ -10,7 +10,8 @@ import (
 )
 
 // PerCPU opens the events with perf_event_open on each CPU. It stands in for an instance in a run with stacks or a cgroup,
-// as only perf knows those. Here too, every process that maps a probed file takes the traps, and none is lost at an exec.
+// as only perf knows those. Here too, every process that maps a probed file takes the traps,
+// and none is lost at an exec.
 type PerCPU struct {
 	stream Stream
 }

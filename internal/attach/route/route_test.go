@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/linux/cgroups"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
@@ -37,6 +38,11 @@ func (m machine) PerfUsable() error {
 	return nil
 }
 
+func (machine) InCgroup(string) []int                     { return []int{traced} }
+func (machine) WithThreadNamed(func([]byte) bool) []int   { return []int{traced} }
+func (machine) Cgroup(path string) (cgroups.Group, error) { return cgroups.Group{Name: path}, nil }
+func (m machine) CgroupUsable(cgroups.Group) error        { return m.PerfUsable() }
+
 func TestChoose(t *testing.T) {
 	enterStarters(t)
 	program, err := elfsym.Open("quiet")
@@ -53,6 +59,22 @@ func TestChoose(t *testing.T) {
 		want            model.Route
 		notice, refusal string
 	}{
+		{
+			name: "those who are named are no bystanders", scope: model.Scope{Pids: shared},
+			machine: machine{users: shared}, want: model.RouteInstance,
+		},
+		{
+			name: "a name spares nobody", scope: model.Scope{Comm: "a*"}, machine: machine{users: shared},
+			want: model.RouteInstance, notice: "are slowed too",
+		},
+		{
+			name: "a cgroup that has all the users", scope: model.Scope{Cgroup: "/a"},
+			machine: machine{users: []int{traced}}, want: model.RoutePerCPU,
+		},
+		{
+			name: "a cgroup without perf", scope: model.Scope{Cgroup: "/a"}, machine: machine{users: shared, noPerf: true},
+			want: model.RoutePerCPU, refusal: "--cgroup cannot work here: no perf here",
+		},
 		{name: "every process", machine: machine{users: shared}, want: model.RouteInstance},
 		{name: "a bystander is spared", scope: model.Scope{Pids: []int{traced}}, machine: machine{users: shared}, want: model.RoutePerf},
 		{

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/linux/rootfs"
 	"github.com/uprobe/uprobe/internal/text/glob"
 )
 
@@ -75,11 +76,24 @@ func (f *finder) openMapped(name string) (files []*File, err error) {
 			return nil, err
 		}
 		files = withFile(files, file)
+		if successor := f.openSuccessor(m); successor != nil {
+			files = withFile(files, successor)
+		}
 	}
 	if len(files) == 0 {
 		return nil, absence
 	}
 	return files, nil
+}
+
+// openSuccessor returns the file that has replaced a mapped one, or nil. A cgroup's later processes will run that.
+func (f *finder) openSuccessor(m *mapping) *File {
+	if !m.Deleted || f.scope.HasProcesses() {
+		return nil
+	}
+	root := m.process.space.Root
+	successor, _ := f.openPath(rootfs.Join(root, m.path), elfsym.WithName(m.path), elfsym.WithRoot(root)) // there may be none
+	return successor
 }
 
 // openMatching returns the files that a glob matches, of those that the scope has mapped or its command would link.
