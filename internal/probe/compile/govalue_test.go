@@ -27,7 +27,7 @@ func TestMistakesAboutGoValues(t *testing.T) {
 		{"fn_any", "v.(error) != nil", "error is an interface, so it is never the dynamic type of v"},
 		{"fn_any", "shown.(int) > 1", "shown is string, not an interface"},
 		{"fn_wait", "state > 2s", "state is main.State, and only duration or a time.Duration can be compared with 2s"},
-		{"fn_wait", "state == Runing", "main.State has no constant Runing; did you mean Running"},
+		{"fn_wait", "state == Runningg", "main.State has no constant Runningg; did you mean Running"},
 	} {
 		_, err := Args(goEntryOf(t, goValues.Path(t), "main."+c.function), Request{Filter: c.filter})
 		if !errors.As(err, new(*NameError)) || !strings.Contains(err.Error(), c.want) {
