@@ -31,7 +31,7 @@ func Find(typed string) (Group, error) {
 	}
 	group := Group{Name: name, Dir: tree.dir(name), id: tree.ID(name)}
 	if info, err := os.Stat(group.Dir); err != nil || !info.IsDir() || group.id == 0 {
-		return Group{}, fmt.Errorf("there is no cgroup %s in %s; /proc/PID/cgroup shows that of a process, after 0::",
+		return Group{}, fmt.Errorf("there is no cgroup %s in %s; the last line of /proc/PID/cgroup has that of a process",
 			name, tree.mount.Dir)
 	}
 	return group, nil
