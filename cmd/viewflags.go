@@ -65,7 +65,8 @@ func (f *viewFlags) bindTime(c *cobra.Command) {
 // check refuses values that make no sense, and flags that the chosen view would ignore.
 func (f *viewFlags) check(c *cobra.Command) error {
 	for _, flag := range viewsOfFlag {
-		if c.Flags().Changed(flag.name) && !slices.Contains(flag.kinds, f.Kind) {
+		isRecords := flag.name == "by" && len(f.By) == 0 // record has a --by of its own
+		if c.Flags().Changed(flag.name) && !isRecords && !slices.Contains(flag.kinds, f.Kind) {
 			return usagef("--%s does not apply to the %s view; add --view %s", flag.name, f.Kind, flag.kinds[0])
 		}
 	}
