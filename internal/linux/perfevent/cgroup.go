@@ -37,7 +37,8 @@ func CgroupUsable(dir string) error {
 	case errors.Is(err, unix.EINVAL):
 		return errors.New("this kernel was built without CONFIG_CGROUP_PERF")
 	case errors.Is(err, unix.ENOENT):
-		return errors.New("the perf_event controller is disabled, or mounted as cgroup v1")
+		return errors.New("the cgroup has no perf_event controller, as that is mounted as cgroup v1 " +
+			"or no controller has been enabled in the root's cgroup.subtree_control")
 	}
 	return fmt.Errorf("perf cannot be used (%w)", err)
 }

@@ -77,6 +77,7 @@ func TestGuestManualsCommandsWork(t *testing.T) {
 	pages, _ := filepath.Glob("../../../docs/*.md")
 	app := manualApp.Copy(t)
 	const service = "/system.slice/app.service"
+	enableControllers(t)
 	newSchedCgroup(t, filepath.Dir(service))
 	newSchedCgroup(t, service)
 	running := testkit.StartCommand(t, exec.Command(app, "forever"))

@@ -159,10 +159,18 @@ func TestLiveFilesOfAProcess(t *testing.T) {
 	wantTicks(t, byGlob.Wait().OK(t), crowdTicks)
 }
 
+// enableControllers does what a service manager does at boot. Until then, new cgroups lack the perf_event controller.
+func enableControllers(t *testing.T) {
+	t.Helper()
+	writeSchedCgroup(t, "/", "cgroup.subtree_control", "+cpu")
+	t.Cleanup(func() { writeSchedCgroup(t, "/", "cgroup.subtree_control", "-cpu") })
+}
+
 func TestGuestCgroupScope(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "5.10", "6.12", "nobtf")
 	enterCrowd(t)
+	enableControllers(t)
 	for _, name := range []string{"/shop", "/shop/till", "/shopping"} {
 		newSchedCgroup(t, name)
 	}
@@ -199,6 +207,7 @@ func TestGuestCgroupThatIsMadeAgain(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "6.12")
 	enterCrowd(t)
+	enableControllers(t)
 	newSchedCgroup(t, "/unit")
 	run := startCounting(t, "./libtick.so", "tick", "--cgroup=unit")
 	server := startServe(t, "./libtick.so", "tick", "--cgroup=unit")
