@@ -104,10 +104,27 @@ func (a *account) add(intervals []Interval, function string, shapes *shapes, mos
 		a.shares.add(share, maxCallCauses)
 	}
 	if len(a.intervals) > most {
+		a.intervals = joinOnCPU(a.intervals)
+	}
+	if len(a.intervals) > most {
 		slices.SortStableFunc(a.intervals, func(x, y Interval) int { return cmp.Compare(y.Duration(), x.Duration()) })
 		a.intervals = slices.Clone(a.intervals[:most])
 		slices.SortFunc(a.intervals, func(x, y Interval) int { return cmp.Compare(x.Start, y.Start) })
 	}
+}
+
+// joinOnCPU makes one interval of each run on a CPU, which every sample has cut. That loses only the samples' stacks.
+func joinOnCPU(intervals []Interval) []Interval {
+	joined := intervals[:0]
+	for _, next := range intervals {
+		last := len(joined) - 1
+		if last < 0 || next.State != OnCPU || joined[last].State != OnCPU || joined[last].End != next.Start {
+			joined = append(joined, next)
+			continue
+		}
+		joined[last].End, joined[last].Stack = next.End, nil
+	}
+	return joined
 }
 
 // causes shares out the call's time on CPU, to the nanosecond, and returns all its causes.

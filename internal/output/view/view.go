@@ -12,6 +12,7 @@ import (
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
+	"github.com/uprobe/uprobe/internal/analyze/why"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
@@ -48,6 +49,8 @@ type Options struct {
 	// The why view explains the calls that reach Min.
 	Depth int
 	Min   time.Duration
+	// Explained, unless nil, takes each call of the why view that reaches Min, as it ends.
+	Explained func(*why.Call) error
 	// Caller and Stack show these where the sites fetch them.
 	Caller, Stack bool
 	// Time is "" for each view's usual clock.

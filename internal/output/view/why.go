@@ -32,7 +32,7 @@ func newExplanation(v *View) (*explanation, error) {
 		return nil, err
 	}
 	e := &explanation{view: v, format: newFormat(v), label: Labeller(v.table.Funcs), by: by}
-	options := why.Options{Min: v.options.Min, Dimensions: by, Notation: textNotation{}}
+	options := why.Options{Min: v.options.Min, Dimensions: by, Notation: textNotation{}, Found: v.options.Explained}
 	if v.options.JSON {
 		options.Notation, options.Found = jsonNotation{}, e.writeCallJSON
 	}

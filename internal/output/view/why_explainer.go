@@ -1,0 +1,54 @@
+package view
+
+import (
+	"github.com/uprobe/uprobe/internal/analyze/aggregate"
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
+	"github.com/uprobe/uprobe/internal/analyze/why"
+	"github.com/uprobe/uprobe/internal/model"
+)
+
+// An Explainer is the why view for an export. It takes a run as the view does, and gives what the view would print,
+// in the same words. It prints nothing, so it takes neither Idle nor End.
+type Explainer struct {
+	*View
+	body *explanation
+}
+
+// NewExplainer begins a run. Of the options it reads Min, By and Explained.
+func NewExplainer(table *model.Table, progress pipeline.Progress, options Options) (*Explainer, error) {
+	v := New(nil, Options{Kind: Why, Min: options.Min, By: options.By, Explained: options.Explained})
+	if err := v.Begin(table, progress); err != nil {
+		return nil, err
+	}
+	return &Explainer{View: v, body: v.body.(*explanation)}, nil
+}
+
+// Analysis has the findings.
+func (x *Explainer) Analysis() *why.Analysis { return x.body.analysis }
+
+// Dimensions are what the parts of a finding's key stand for.
+func (x *Explainer) Dimensions() []aggregate.Dimension { return x.body.by }
+
+// Title names a finding's function and key.
+func (x *Explainer) Title(found *why.Finding) string { return x.body.title(found) }
+
+// Headline says how many of a finding's calls were slow.
+func (x *Explainer) Headline(found *why.Finding) string { return x.body.headline(found) }
+
+// StateWords names each [why.State].
+func (x *Explainer) StateWords() [len(why.Split{})]string { return x.body.stateWords() }
+
+// Warnings says what of the threads' states was lost.
+func (x *Explainer) Warnings() []string { return x.body.warnings() }
+
+// CauseWords says what a share of time went to, such as "blocked on a lock". It is escaped.
+func CauseWords(share *why.Share) string { return describeCause(share) }
+
+// WakerWords returns "woken by" and who ended a wait, escaped, or "" if that is unknown or says nothing.
+func WakerWords(cause *why.Cause) string {
+	isTimer := cause.Other == model.Interrupt && cause.Reason == model.OnSleep
+	if cause.State != why.Blocked || cause.Other == (model.Task{}) || isTimer {
+		return ""
+	}
+	return "woken by " + describeTask(cause.Other)
+}
