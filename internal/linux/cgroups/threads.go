@@ -2,6 +2,7 @@ package cgroups
 
 import (
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
@@ -72,9 +73,16 @@ func (f *Finder) OfThread(tid int, now uint64) string {
 	return seen.path
 }
 
-// PerfOnV1 reports whether perf's cgroups are those of a version 1 hierarchy, whose ids mean nothing in the other.
-func PerfOnV1() bool {
+// SeenByPerf reports whether the cgroups that perf notes are those of the version 2 hierarchy.
+func SeenByPerf() bool {
 	memberships, _ := os.ReadFile("/proc/self/cgroup")
 	_, onV1 := membership(string(memberships), "perf_event")
-	return onV1
+	tree, err := Open()
+	if onV1 || err != nil {
+		return false
+	}
+	// Perf has every thread in the root until some controller has been enabled there, or bound to version 1.
+	enabled, _ := os.ReadFile(filepath.Join(tree.mount.Dir, "cgroup.subtree_control"))
+	hasV1 := strings.Count(string(memberships), "\n") > 1
+	return !tree.Whole() || hasV1 || strings.TrimSpace(string(enabled)) != ""
 }

@@ -59,7 +59,7 @@ func OpenPerf(options PerfOptions) (*Reader, error) {
 	}
 	a := &attachment{options: options, clock: reader.clock, restarts: map[uint32]uint64{}}
 	a.shape = sampleShape{hasCounts: !options.PerCPU, registers: bits.OnesCount64(options.Sampling.Registers)}
-	a.shape.hasCgroup = options.Sampling.Cgroups && !cgroups.PerfOnV1() && perfevent.SamplesCgroups()
+	a.shape.hasCgroup = options.Sampling.Cgroups && cgroups.SeenByPerf() && perfevent.SamplesCgroups()
 	a.stop.Store(math.MaxUint64)
 	a.detach = sync.OnceValue(a.closeEvents)
 	reader.perf = a

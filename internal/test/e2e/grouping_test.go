@@ -85,7 +85,12 @@ func TestGuestCountByCgroup(t *testing.T) {
 	testkit.AnyArch(t)
 	program, saved := ledgerProgram.Copy(t), filepath.Join(t.TempDir(), "run")
 	name := testkit.PrivateName()
-	group := filepath.Join(testkit.Mount(t, "cgroup2", ""), name)
+	root := testkit.Mount(t, "cgroup2", "")
+	// As under systemd, a controller is in use. Until one is, perf tells no cgroups apart.
+	controls := filepath.Join(root, "cgroup.subtree_control")
+	bpfOK(t, os.WriteFile(controls, []byte("+pids"), 0))
+	t.Cleanup(func() { bpfOK(t, os.WriteFile(controls, []byte("-pids"), 0)) })
+	group := filepath.Join(root, name)
 	bpfOK(t, os.Mkdir(group, 0o755))
 	t.Cleanup(func() { os.Remove(group) })
 	command := []string{"--", program, filepath.Join(group, "cgroup.procs")}
