@@ -44,7 +44,17 @@ var waitsIn = map[model.WaitReason][]string{
 	model.OnTerminal:  {"n_tty_read", "n_tty_write", "tty_read"},
 	model.OnSignal:    {"sigsuspend", "do_sigtimedwait", "__do_sys_pause", "signalfd_read", "signalfd_read_iter"},
 	model.OnStop:      {"do_signal_stop", "ptrace_stop", "do_freezer_trap", "__refrigerator"},
+	forking:           {"copy_process"},
 }
+
+// forking is no reason. It marks a wait under kernel_clone that is for memory or a lock, and not for the child.
+const forking model.WaitReason = "forking"
+
+// An x86 kernel has one of three unwinders. The smallest guesses: it takes every address of code on the stack for a
+// frame, even one left by an earlier system call. They are told apart by their functions.
+const inEveryX86Unwinder = "unwind_get_return_address_ptr"
+
+var inExactX86Unwinders = []string{"unwind_init", "update_stack_state", "unwind_dump"}
 
 // kernelReasons are the addresses of those functions, in order.
 type kernelReasons []kernelFunction
@@ -54,7 +64,7 @@ type kernelFunction struct {
 	reason     model.WaitReason
 }
 
-// readReasons returns none if the kernel hides its addresses.
+// readReasons returns none if the kernel hides its addresses, or guesses its frames.
 func readReasons() kernelReasons {
 	file, err := os.Open("/proc/kallsyms")
 	if err != nil {
@@ -73,11 +83,14 @@ func parseReasons(kallsyms io.Reader) (reasons kernelReasons) {
 		}
 	}
 	var open kernelFunction
+	var isX86, isExact bool
 	lines := bufio.NewScanner(kallsyms)
 	for lines.Scan() {
 		digits, rest, _ := bytes.Cut(lines.Bytes(), []byte(" "))
 		_, name, _ := bytes.Cut(rest, []byte(" "))
 		name, _, _ = bytes.Cut(name, []byte(".")) // a compiler's copy, such as pipe_read.isra.0
+		isX86 = isX86 || string(name) == inEveryX86Unwinder
+		isExact = isExact || slices.Contains(inExactX86Unwinders, string(name))
 		reason := reasonOf[string(name)]
 		if reason == "" && open.reason == "" {
 			continue
@@ -92,19 +105,29 @@ func parseReasons(kallsyms io.Reader) (reasons kernelReasons) {
 		}
 		open = kernelFunction{start: address, reason: reason}
 	}
+	if isX86 && !isExact {
+		return nil
+	}
 	slices.SortFunc(reasons, func(a, b kernelFunction) int { return cmp.Compare(a.start, b.start) })
 	return reasons
 }
 
-// of returns the reason of the outermost frame that has one: a page fault that reads the disk is a page fault.
-func (k kernelReasons) of(callchain []byte) model.WaitReason {
+// of returns the reason of the outermost frame that has one: a socket that waits for the disk is still a socket.
+// But any system call can fault on the memory that it is given, and then waits for that alone.
+func (k kernelReasons) of(callchain []byte) (outermost model.WaitReason) {
 	const wordSize = 8
-	for at := len(callchain) - wordSize; at >= 0; at -= wordSize {
-		call := binary.NativeEndian.Uint64(callchain[at:]) - 1 // a return address may be past its function's end
+	for frame := range slices.Chunk(callchain, wordSize) {
+		call := binary.NativeEndian.Uint64(frame) - 1 // a return address may be past its function's end
 		i := sort.Search(len(k), func(i int) bool { return k[i].end > call })
-		if i < len(k) && k[i].start <= call {
-			return k[i].reason
+		switch {
+		case i == len(k) || k[i].start > call:
+		case k[i].reason == model.OnPageFault:
+			return model.OnPageFault
+		case k[i].reason == forking:
+			return ""
+		default:
+			outermost = k[i].reason
 		}
 	}
-	return ""
+	return outermost
 }

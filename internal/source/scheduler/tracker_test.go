@@ -153,3 +153,25 @@ func TestTheOutermostKnownFrameGivesTheReason(t *testing.T) {
 		t.Errorf("hidden addresses gave %v", hidden)
 	}
 }
+
+func TestNoReasonIsGivenThatMayBeWrong(t *testing.T) {
+	const waits = "100 t pipe_read\n200 T handle_mm_fault\n300 T kernel_clone\n400 t copy_process\n500 T schedule\n"
+	const x86 = waits + "600 T unwind_get_return_address_ptr\n"
+	for _, c := range []struct {
+		name, kallsyms string
+		frames         []uint64
+		want           model.WaitReason
+	}{
+		{"guessed frames", x86, []uint64{0x510, 0x110}, ""},
+		{"ORC", x86 + "700 T unwind_init\n", []uint64{0x510, 0x110}, model.OnPipe},
+		{"frame pointers", x86 + "700 t update_stack_state.isra.0\n", []uint64{0x510, 0x110}, model.OnPipe},
+		{"a fault in a read", waits, []uint64{0x510, 0x210, 0x110}, model.OnPageFault},
+		{"vfork", waits, []uint64{0x510, 0x310}, model.OnChild},
+		{"a lock in fork", waits, []uint64{0x510, 0x410, 0x310}, ""},
+	} {
+		callchain, _ := binary.Append(nil, binary.NativeEndian, c.frames)
+		if got := parseReasons(strings.NewReader(c.kallsyms)).of(callchain); got != c.want {
+			t.Errorf("%s: %q, want %q", c.name, got, c.want)
+		}
+	}
+}

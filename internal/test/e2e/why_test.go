@@ -135,13 +135,21 @@ var plantedWaits = []struct{ cause, reason, in, waker, wakerIn string }{
 	{"network", "network", "receive", "", ""},
 }
 
+// shownReason allows for the minimal kernel, which guesses its own frames. There a reason must be withheld.
+func shownReason(reason string) string {
+	if testkit.Kernel() == "nobtf" {
+		return ""
+	}
+	return reason
+}
+
 func checkPlantedCauses(t *testing.T, rows []whyRow, stdout string, seesWakeups bool) {
 	t.Helper()
 	for _, want := range plantedWaits {
 		call, own := callFor(t, rows, want.cause), clocksOf(t, stdout, want.cause)
 		checkClocks(t, call, own, seesWakeups)
 		got := call.largest("blocked")
-		if got.Time < planted*9/10 || got.Reason != want.reason || got.IncludesRunnable == seesWakeups ||
+		if got.Time < planted*9/10 || got.Reason != shownReason(want.reason) || got.IncludesRunnable == seesWakeups ||
 			len(got.Stack) != 3 || !slices.Equal(got.Stack[1:], []string{want.in, "handle"}) {
 			t.Errorf("%s: %+v", want.cause, call)
 		}
@@ -193,7 +201,10 @@ func TestLiveWhyNamesPlantedCausesAlsoFromARecording(t *testing.T) {
 
 	wantText(t, report(), "handle: the slowest 5 of 306 calls", "The median call takes")
 	page := report("--by", "cause")
-	wantText(t, page, `handle, cause "lock": 1 call took`, "blocked on a lock", "< cache_get (causes.c:")
+	wantText(t, page, `handle, cause "lock": 1 call took`, "< cache_get (causes.c:")
+	if shownReason("lock") != "" {
+		wantText(t, page, "blocked on a lock")
+	}
 	for line := range strings.Lines(page) {
 		if utf8.RuneCountInString(line) > len("\n")+80 {
 			t.Errorf("too wide: %s", line)
@@ -261,7 +272,7 @@ func TestLiveWhyExplainsAHang(t *testing.T) {
 		tracer.Wait().OK(t)
 		call := callFor(t, whyRowsIn(t, file), "stdin")
 		got := call.largest("blocked")
-		if call.Type != "unfinished" || got.Time < planted || got.Reason != "pipe" || !slices.Contains(got.Stack, "receive") {
+		if call.Type != "unfinished" || got.Time < planted || got.Reason != shownReason("pipe") || !slices.Contains(got.Stack, "receive") {
 			t.Errorf("ended by %s: %+v", endedBy, call)
 		}
 	}
