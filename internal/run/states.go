@@ -40,7 +40,9 @@ func (r *Run) followStates() (err error) {
 		return errors.New("inside this PID namespace the hits have the host's thread ids, and perf's events do not; " +
 			"run uprobe on the host")
 	}
-	options := scheduler.Options{Sampling: stacks.Sampling(cmp.Or(spec.StackKB, stateStackKB) << 10)}
+	options := scheduler.Options{
+		Sampling: stacks.Sampling(cmp.Or(spec.StackKB, stateStackKB) << 10), BufferBytes: spec.BufferKB << 10,
+	}
 	if spec.Scope.HasProcesses() {
 		options.Processes = &processes
 	}

@@ -64,7 +64,7 @@ func openEvents(options Options) (_ *eventSet, err error) {
 	if s.hotplug, err = perfevent.WatchHotplug(); err != nil {
 		return nil, err
 	}
-	if err := s.mapBuffers(); err != nil {
+	if err := s.mapBuffers(options.BufferBytes); err != nil {
 		return nil, err
 	}
 	if options.Tracepoints != nil {
@@ -81,7 +81,7 @@ func openEvents(options Options) (_ *eventSet, err error) {
 	return s, err
 }
 
-func (s *eventSet) mapBuffers() (err error) {
+func (s *eventSet) mapBuffers(stateBytes int) (err error) {
 	const wakePercent = 20
 	// The sizes are for a machine of few CPUs. With more, each gets less.
 	share := func(most, least int) perfevent.BufferOptions {
@@ -89,7 +89,13 @@ func (s *eventSet) mapBuffers() (err error) {
 		size := max(min(most, most*fewCPUs/runtime.NumCPU()), least)
 		return perfevent.BufferOptions{Size: size, Least: least / 2, WakePercent: wakePercent}
 	}
-	if s.states, err = perfevent.MapAll(share(2<<20, 512<<10)); err != nil {
+	states := share(2<<20, 512<<10)
+	if stateBytes > 0 {
+		const leastBytes = 64 << 10 // a smaller one always counts as full
+		states.Size = max(stateBytes, leastBytes)
+		states.Least = states.Size
+	}
+	if s.states, err = perfevent.MapAll(states); err != nil {
 		return err
 	}
 	s.stacks, err = perfevent.MapAll(share(8<<20, 1<<20))

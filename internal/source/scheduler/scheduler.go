@@ -25,6 +25,8 @@ type Options struct {
 	Tracepoints *tracefs.FS
 	// Sampling is what to copy where a thread stops, runs or wakes another.
 	Sampling model.Sampling
+	// BufferBytes, unless 0, is the size of each CPU's buffer for switches and wake-ups.
+	BufferBytes int
 }
 
 // A Source has its events open.

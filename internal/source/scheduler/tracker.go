@@ -254,8 +254,11 @@ func (t *tracker) flush() error {
 func (t *tracker) lose(from, until uint64) error {
 	for _, th := range t.threads {
 		th.state = unseen
+		t.dropWake(th)
 	}
 	for _, c := range t.cpus {
+		t.snapshots.put(c.stop.snapshot) // its switch may be lost, and it must not pass for that of a later one
+		c.stop = observation{}
 		c.forget(until)
 	}
 	return t.emit(model.StateChange{Kind: model.ChangesLost, Time: from, Until: until}, nil)

@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,7 +18,7 @@
 // Keeps the call before it from being a tail call.
 #define STAY() __asm__ volatile("")
 
-enum { PLANTED_US = 60000, QUICK_CALLS = 50 };
+enum { PLANTED_US = 60000, QUICK_CALLS = 50, STORM_SWITCHES = 2000 };
 
 struct clocks { long long cpu, delay; };
 
@@ -100,6 +101,17 @@ KEPT void crunch(long long ns) {
 		for (volatile int i = 0; i < 100000; i++) continue;
 }
 
+// Switches more often than a small buffer can hold, and only then computes.
+KEPT void storm(void) {
+	struct rusage usage;
+	do {
+		usleep(100);
+		getrusage(RUSAGE_THREAD, &usage);
+	} while (usage.ru_nvcsw < STORM_SWITCHES);
+	crunch(1000LL * PLANTED_US);
+	STAY();
+}
+
 KEPT int handle(const char *cause) {
 	if (strcmp(cause, "quick") == 0) return 0;
 	struct clocks start = since((struct clocks){0});
@@ -108,6 +120,7 @@ KEPT int handle(const char *cause) {
 	else if (strcmp(cause, "sleep") == 0) backoff();
 	else if (strcmp(cause, "pipe") == 0 || strcmp(cause, "network") == 0) receive(ends[0]);
 	else if (strcmp(cause, "stdin") == 0) receive(0);
+	else if (strcmp(cause, "storm") == 0) storm();
 	else crunch(1000LL * PLANTED_US);
 	waiting = 0;
 	inside = since(start);
@@ -132,11 +145,11 @@ static void plant(const char *cause) {
 	if (strcmp(cause, "lock") == 0) helper = compact;
 	if (strcmp(cause, "pipe") == 0 && pipe(ends) == 0) helper = produce;
 	if (strcmp(cause, "network") == 0) connect_ends(), helper = produce;
-	if (strcmp(cause, "rival") == 0) {
+	if (strcmp(cause, "rival") == 0) helper = compete;
+	if (strcmp(cause, "rival") == 0 || strcmp(cause, "storm") == 0) {
 		CPU_ZERO(&one);
 		CPU_SET(sched_getcpu(), &one);
 		sched_setaffinity(0, sizeof one, &one);
-		helper = compete;
 	}
 	pthread_t thread;
 	held = helper_tid = 0, rival_runs = 1;

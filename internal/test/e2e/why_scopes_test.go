@@ -1,0 +1,121 @@
+package e2e
+
+import (
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"syscall"
+	"testing"
+
+	"github.com/uprobe/uprobe/internal/test/testkit"
+)
+
+// whyFlags have the slow calls written to a file, with wake-ups where those may be traced.
+func whyFlags(file string) []string {
+	flags := []string{"--min", "50ms", "--json", "-o", file}
+	if !testkit.InGuest() {
+		flags = append(flags, "--no-system-wide")
+	}
+	return flags
+}
+
+// checkLock checks the call that waited for a lock. The waker has a stack only if it is followed too.
+func checkLock(t *testing.T, file, stdout string, followsWaker bool) {
+	t.Helper()
+	got := callFor(t, whyRowsIn(t, file), "lock").largest("blocked")
+	if got.Time < planted*9/10 || got.Reason != shownReason("lock") || slices.Index(got.Stack, "cache_get") != 1 {
+		t.Errorf("%+v", got)
+	}
+	waker, holder := got.Waker, clocksOf(t, stdout, "lock").helper
+	if testkit.InGuest() &&
+		(waker.Comm != "compactor" || waker.Tid != holder || slices.Contains(waker.Stack, "compact") != followsWaker) {
+		t.Errorf("woken by %+v, and not by thread %d", waker, holder)
+	}
+}
+
+func TestLiveWhyFollowsOneThreadThroughASpan(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "5.10", "6.12")
+	program, file := causesInC.Copy(t), filepath.Join(t.TempDir(), "why.json")
+	traced, sendByte := startCauses(t, program, "lock")
+	args := []string{"why", program, "handle..cache_get%return", "--tid", strconv.Itoa(traced.Pid), "--filter", `cause == "lock"`}
+	tracer := testkit.Start(t, append(args, whyFlags(file)...)...)
+	tracer.WaitStderr("Tracing")
+	sendByte()
+	tracer.Wait().OK(t)
+	checkLock(t, file, traced.Wait().OK(t).Stdout, false)
+}
+
+// The scheduler's tracepoints have the host's thread ids, and all else has those of the namespace.
+func TestLiveWhyInsideAPIDNamespace(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.1", "6.12")
+	program, file := causesInC.Copy(t), filepath.Join(t.TempDir(), "why.json")
+	args := slices.Concat([]string{"why", program, "handle"}, whyFlags(file), []string{"--", program, "lock"})
+	checkLock(t, file, shell(t, `exec unshare -pf --mount-proc "$UPROBE" "$@"`, args...).OK(t).Stdout, true)
+}
+
+func TestGuestWhyTakesANameOrACgroup(t *testing.T) {
+	testkit.NeedGuest(t)
+	testkit.OnKernels(t, "6.12")
+	newSchedCgroup(t, "/chosen")
+	program := causesInC.Copy(t)
+	// The stranger runs the same file, under another name and in another cgroup.
+	stranger := filepath.Join(filepath.Dir(program), "stranger")
+	bpfOK(t, os.Symlink(program, stranger))
+	for _, scope := range [][]string{{"--comm", filepath.Base(program)}, {"--cgroup", "/chosen"}} {
+		file := filepath.Join(t.TempDir(), "why.json")
+		chosen, startChosen := startCauses(t, program, "lock")
+		other, startOther := startCauses(t, stranger, "sleep")
+		writeSchedCgroup(t, "/chosen", "cgroup.procs", strconv.Itoa(chosen.Pid))
+		tracer := testkit.Start(t, slices.Concat([]string{"why", program, "handle"}, scope, whyFlags(file))...)
+		tracer.WaitStderr("Tracing")
+		startChosen()
+		startOther()
+		stdout := chosen.Wait().OK(t).Stdout
+		other.Wait().OK(t)
+		tracer.Signal(syscall.SIGINT)
+		tracer.Wait().OK(t)
+		checkLock(t, file, stdout, true)
+		if rows := whyRowsIn(t, file); rows[len(rows)-1].Count != 51 {
+			t.Errorf("%s did not keep to one process: %+v", scope[0], rows)
+		}
+	}
+}
+
+func TestLiveWhyGivesTimeAfterALossToNoState(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "5.10", "6.12")
+	program, file := causesInC.Copy(t), filepath.Join(t.TempDir(), "why.json")
+	traced, sendByte := startCauses(t, program, "storm", "stdin", "wait", "lock")
+	args := []string{"why", program, "handle", "-p", strconv.Itoa(traced.Pid), "--buffer", "64K"}
+	tracer := testkit.Start(t, append(args, whyFlags(file)...)...)
+	tracer.WaitStderr("Tracing")
+	tracer.Signal(syscall.SIGSTOP)
+	eventually(t, "the tracer stops", func() bool {
+		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", tracer.Pid))
+		return strings.Contains(string(stat), ") T ")
+	})
+	sendByte()
+	waitUntilItReads(t, traced)
+	tracer.Signal(syscall.SIGCONT)
+	eventually(t, "the tracer catches up", func() bool {
+		written, _ := os.ReadFile(file)
+		return strings.Contains(string(written), "storm")
+	})
+	sendByte()
+	sendByte()
+	result, stdout := tracer.Wait().OK(t), traced.Wait().OK(t).Stdout
+	wantText(t, result.Stderr, "shown as unknown")
+
+	storm := whyRowsIn(t, file)[0]
+	computed := func(cause whyCause) bool { return slices.Contains(cause.Stack, "crunch") }
+	if storm.CPU+storm.Runnable+storm.Blocked+storm.Unknown != storm.Duration || storm.Blocked == 0 ||
+		storm.Unknown < planted || slices.ContainsFunc(storm.Causes, computed) {
+		t.Errorf("%+v", storm)
+	}
+	checkLock(t, file, stdout, true)
+}
