@@ -16,6 +16,9 @@ import (
 
 const formatList = "pprof, tracedat, chrome, folded, csv or html"
 
+// exportedViews say what to export, where the others would only shape the text.
+var exportedViews = []view.Kind{view.Leaks, view.Why}
+
 // exportFlags is --format, for a live verb and for report alike.
 type exportFlags struct {
 	format export.Format
@@ -43,7 +46,7 @@ func (f *exportFlags) check(c *cobra.Command, out *outputFlags) error {
 		groups := name == "by" || name == "sum"
 		switch {
 		case !c.Flags().Changed(name), groups && f.format.FlameGraph():
-		case name == "view" && c.Flags().Lookup(name).Value.String() == string(view.Leaks): // it says what to export
+		case name == "view" && slices.Contains(exportedViews, view.Kind(c.Flags().Lookup(name).Value.String())):
 		case groups:
 			return usagef("--%s adds events up, and %s lists each one; choose folded, pprof or html", name, f.format)
 		default:

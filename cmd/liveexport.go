@@ -17,14 +17,14 @@ import (
 type liveExport struct {
 	verb  *liveView
 	title string
-	// stacks is --stack, which a flame graph implies.
+	// stacks is --stack, which a flame graph implies. That of why has its stacks from the scheduler.
 	stacks bool
 	out    *exportOutput
 }
 
 func newLiveExport(c *cobra.Command, args []string, verb *liveView) *liveExport {
 	e := &liveExport{verb: verb, stacks: verb.view.Stack}
-	if verb.export.format.FlameGraph() && !c.Flags().Changed("stack") {
+	if verb.export.format.FlameGraph() && !c.Flags().Changed("stack") && verb.view.Kind != view.Why {
 		e.stacks = true
 	}
 	if dash := c.ArgsLenAtDash(); dash >= 0 { // a command's arguments may be secrets
@@ -38,6 +38,7 @@ func (e *liveExport) needs() model.Needs {
 	options := &e.verb.view.Options
 	needs, grouped := export.Needs(options.Grouping()), options.Grouping().Needs()
 	needs.Callers, needs.Stacks = options.Caller || grouped.Callers, e.stacks || grouped.Stacks
+	needs.States = options.Kind == view.Why
 	// Only the page says what the probes add to durations.
 	timed := options.Kind == view.Latency || options.Kind == view.Graph
 	needs.ProbeCost = timed && e.verb.export.format == export.HTML
@@ -55,6 +56,7 @@ func (e *liveExport) consume(ctx context.Context, c *cobra.Command, started star
 	exporter := e.out.newExporter(export.Options{
 		Title: e.title, Started: time.Now(), ProbeCost: started.probeCost,
 		Grouping: e.verb.view.Grouping().Named(started.plan.ValueName),
+		Why:      e.verb.view.Kind == view.Why, Min: e.verb.view.Min,
 	})
 	defer exporter.Release()
 	if err := started.Connect(exporter); err != nil {

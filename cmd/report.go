@@ -81,10 +81,13 @@ func (f *reportFlags) check(c *cobra.Command) (err error) {
 	if c.Flags().Changed("older") {
 		return usagef("--older needs --view leaks")
 	}
+	if err := checkWhyExport(f.view.Kind, f.export.format); err != nil {
+		return err
+	}
 	if err := f.export.check(c, &f.output); err != nil {
 		return err
 	}
-	if f.export.format != "" && !f.view.Grouping().IsZero() {
+	if f.export.format != "" && !f.view.Grouping().IsZero() && f.view.Kind != view.Why {
 		f.view.Kind = view.Count // which is the view that a flame graph draws
 	}
 	return f.view.check(c)

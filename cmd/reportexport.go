@@ -10,7 +10,9 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/export"
+	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/source/recording"
 	"github.com/uprobe/uprobe/internal/source/replay"
 )
@@ -27,9 +29,10 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	if f.output.toStdout() && term.IsTerminal(int(os.Stdout.Fd())) {
 		out.writer = progress.Above(os.Stdout)
 	}
+	isWhy := f.view.Kind == view.Why
 	exporter := out.newExporter(export.Options{
 		Title: filepath.Base(input.Name()), Started: source.Started, ProbeCost: source.ProbeCost,
-		Grouping: f.view.Grouping(),
+		Grouping: f.view.Grouping(), Why: isWhy, Min: f.view.Min,
 	})
 	defer exporter.Release()
 	lines, damage, err := writeExport(exporter, source, f.view.limit)
@@ -42,6 +45,9 @@ func (f *reportFlags) runExport(c *cobra.Command, input *os.File, source *replay
 	}
 	for _, line := range append(lines, source.Notes...) {
 		notice(c, "%s", line)
+	}
+	if source.Table.States != model.NoStates && !isWhy && f.export.format.ShowsStates() {
+		notice(c, "This recording also has what its calls waited for; add --view why to export that.")
 	}
 	return damage
 }

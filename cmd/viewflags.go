@@ -90,7 +90,8 @@ func (f *viewFlags) check(c *cobra.Command) error {
 // selectedMin returns --min as it selects calls for any output.
 // The graph and why views take the shorter calls too, for their totals and to compare with.
 func (f *viewFlags) selectedMin(export exportFlags) time.Duration {
-	if (f.Kind == view.Graph || f.Kind == view.Why) && export.format == "" {
+	isText := export.format == ""
+	if f.Kind == view.Graph && isText || f.Kind == view.Why && (isText || export.format.FlameGraph()) {
 		return 0
 	}
 	return f.Min

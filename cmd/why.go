@@ -3,8 +3,19 @@ package cmd
 import (
 	"github.com/spf13/cobra"
 
+	"github.com/uprobe/uprobe/internal/output/export"
 	"github.com/uprobe/uprobe/internal/output/view"
 )
+
+const whyFormatList = "html, chrome, folded or pprof"
+
+// checkWhyExport refuses a format that has no place for what calls waited for.
+func checkWhyExport(kind view.Kind, format export.Format) error {
+	if kind == view.Why && format != "" && !format.ShowsStates() {
+		return usagef("why cannot be exported as %q; choose %s", format, whyFormatList)
+	}
+	return nil
+}
 
 func newWhyCommand() *cobra.Command {
 	c := &cobra.Command{
@@ -14,20 +25,16 @@ and name the stack, the reason and the other thread behind each part.
 Without --min, the slow calls are the slowest 1%, and at least five.`,
 		Example: `  uprobe why ./app handle -- ./app
   uprobe why ./app handle --min 10ms -p 1234 -d 30s
-  uprobe why ./app handle --by 'req->method' -p 1234 --json`,
+  uprobe why ./app handle --by 'req->method' -p 1234 --json
+  uprobe why ./app handle --format html -o why.html -- ./app`,
 	}
 	v := newLiveView(c, view.Why)
 	v.followCalls(c)
 	v.bindSystemWide(c)
 	c.Flags().Lookup("min").Usage = "explain the calls that take `DURATION` or longer"
 	c.Flags().Lookup("stack-size").Usage = "copy up to `SIZE` of each stack, at most 64K (default 16K)"
-	_ = c.Flags().MarkHidden("format")
-	c.PreRunE = func(*cobra.Command, []string) error {
-		if c.Flags().Changed("format") {
-			return usagef("no export shows what calls waited for; use --json")
-		}
-		return nil
-	}
+	c.Flags().Lookup("format").Usage = "export as `FORMAT`: " + whyFormatList
+	c.PreRunE = func(*cobra.Command, []string) error { return checkWhyExport(view.Why, v.export.format) }
 	return c
 }
 

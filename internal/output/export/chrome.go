@@ -30,6 +30,7 @@ type chrome struct {
 	written bool
 	// dropsCalls says that only the calls that pass the filters as they end get a slice.
 	dropsCalls bool
+	chromeStates
 }
 
 func newChrome(r *run) *chrome {
@@ -42,6 +43,9 @@ func (c *chrome) Start(call *calls.Call) error {
 		return nil
 	}
 	t := c.visit(&call.Entry)
+	if len(t.open) == 0 { // the last call may have had no slice
+		c.filledCount, t.filled = c.filledCount-len(t.filled), nil
+	}
 	c.resume(t, call.Parent())
 	t.push(call, call.Entry.Time, false)
 	return nil
@@ -63,7 +67,10 @@ func (c *chrome) Call(call *calls.Call) error {
 		return nil // its slice already says that it was left
 	}
 	var at uint64 = lastKnownAlive
-	if call.Lasted > 0 {
+	switch {
+	case c.explained != nil: // its thread's states show more exactly how long it went on
+		at = call.Entry.Time + uint64(c.explained.Duration)
+	case call.Lasted > 0:
 		at = call.Entry.Time + uint64(call.Lasted)
 	}
 	return c.close(c.trackOf(&call.Entry), call, at, call.Outcome.String())
@@ -105,6 +112,13 @@ func (c *chrome) close(t *track, call *calls.Call, at uint64, unfinished string)
 }
 
 func (c *chrome) writeSlice(t *track, s slice, at uint64, unfinished string) error {
+	if err := c.writeCall(t, s, at, unfinished); err != nil || !c.showsStates {
+		return err
+	}
+	return c.writeStates(t, s, t.reached)
+}
+
+func (c *chrome) writeCall(t *track, s slice, at uint64, unfinished string) error {
 	entry, name := &s.call.Entry, c.run.label(&s.call.Entry)
 	switch {
 	case unfinished != "":

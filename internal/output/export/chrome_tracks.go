@@ -37,6 +37,8 @@ type track struct {
 	open []slice
 	// reached is the latest start or end of a slice.
 	reached uint64
+	// filled has, in order, the slices that have been written inside the open ones, if states are shown.
+	filled []stretch
 }
 
 // slice is a call, or the part of it since its thread came back to it.
@@ -58,6 +60,7 @@ func (c *chrome) trackOf(hit *model.Hit) *track {
 	if len(c.tracks) >= maxTracks {
 		maps.DeleteFunc(c.tracks, func(_ trackKey, t *track) bool { return len(t.open) == 0 })
 		c.forgotAt = max(c.forgotAt, hit.Time)
+		c.recountFilled()
 	}
 	t = &track{pid: hit.Pid, tid: hit.Tid}
 	if hit.Goroutine != 0 {

@@ -47,6 +47,10 @@ type Options struct {
 	ProbeCost time.Duration
 	// Grouping splits and weighs a flame graph. It has no Hist.
 	Grouping aggregate.Grouping
+	// Why exports what calls ran and waited for, in a format that [Format.ShowsStates].
+	// Min is then the duration from which a call is slow, as in the why view.
+	Why bool
+	Min time.Duration
 	// SpoolDir is where tracedat keeps its pages until the end; "" is the system's temporary folder.
 	SpoolDir string
 }
@@ -58,8 +62,9 @@ type run struct {
 	table    *model.Table
 	progress pipeline.Progress
 	// labels are the functions' names, escaped, and with their file where two are alike.
-	labels []string
-	stacks model.StackTexts
+	labels  []string
+	stacks  model.StackTexts
+	scratch []byte
 }
 
 func (r *run) label(hit *model.Hit) string { return r.labels[hit.Probe.Func] }
@@ -105,7 +110,11 @@ func New(w *bufio.Writer, options Options) *Exporter {
 }
 
 // Needs implements [pipeline.Output].
-func (e *Exporter) Needs() model.Needs { return Needs(e.run.options.Grouping) }
+func (e *Exporter) Needs() model.Needs {
+	needs := Needs(e.run.options.Grouping)
+	needs.States = e.run.options.Why
+	return needs
+}
 
 // Needs returns all that an export can show. It shows whatever of that a run has.
 func Needs(grouping aggregate.Grouping) model.Needs {
@@ -122,6 +131,10 @@ func (e *Exporter) Begin(table *model.Table, progress pipeline.Progress) (err er
 	r.table, r.progress = table, progress
 	for fn := range table.Funcs {
 		r.labels = append(r.labels, text.Escape(label(fn)))
+	}
+	if r.options.Why {
+		e.encoder, err = newWhyEncoder(r)
+		return err
 	}
 	switch r.options.Format {
 	case Pprof, Folded:
@@ -166,6 +179,10 @@ func (*Exporter) End() error { return nil }
 func (e *Exporter) Finish(notes []string) ([]string, error) {
 	totals, shown := e.run.progress.Totals(), e.run.progress.Shown()
 	end := closing{totals: totals, headline: totals.Headline(totals.Exact(shown))}
+	if graph, ok := e.encoder.(*wallClock); ok {
+		graph.settle()
+		end.headline += "; " + graph.scope()
+	}
 	own := append(totals.Warnings(), e.encoder.caveats()...)
 	if e.run.progress.Full() {
 		own = append(own, fmt.Sprintf("The export stops at -n %d", shown))

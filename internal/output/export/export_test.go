@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
@@ -29,6 +30,8 @@ type script struct {
 	notes    []string
 	limit    uint64
 	grouping aggregate.Grouping
+	why      bool
+	min      time.Duration
 }
 
 const damageNote = "the recording is truncated after byte 99"
@@ -84,7 +87,7 @@ func hostileRun() *script {
 func (s *script) export(t testing.TB, format Format) (content, stderr string) {
 	t.Helper()
 	var out bytes.Buffer
-	e := New(bufio.NewWriter(&out), Options{Format: format, Title: "<i>run</i>", Grouping: s.grouping})
+	e := New(bufio.NewWriter(&out), Options{Format: format, Title: "<i>run</i>", Grouping: s.grouping, Why: s.why, Min: s.min})
 	sink, err := pipeline.New(s.table, s.names, e, s.limit)
 	if err != nil {
 		t.Fatal(err)

@@ -58,5 +58,5 @@ func writeHeapPage(r *run, tree *aggregate.Tree, s *heap.Snapshot, end closing) 
 	data := r.pageData(end)
 	data.Summed = "bytes"
 	data.Heap = &pageHeap{Total: s.Total(), Allocations: s.Allocations}
-	return writePage(r, data, slices.Values([]pageFunc{}), tree)
+	return writePage(r, data, tree, func() error { return nil })
 }

@@ -23,7 +23,6 @@ type page struct {
 	timeline aggregate.Timeline
 	// slowestEach is how many calls each function keeps.
 	slowestEach int
-	scratch     []byte
 }
 
 func newPage(r *run) (*page, error) {
@@ -33,29 +32,29 @@ func newPage(r *run) (*page, error) {
 	}
 	share := maxSlowest / max(len(r.table.Funcs), 1)
 	p := &page{run: r, paths: paths, slowestEach: min(max(share, 1), maxSlowestEach)}
-	p.funcs = aggregate.NewTable(r.table, aggregate.Query[slowCall]{Slowest: p.slowestEach, Describe: p.describe})
+	p.funcs = aggregate.NewTable(r.table, aggregate.Query[slowCall]{Slowest: p.slowestEach, Describe: r.describe})
 	return p, nil
 }
 
-func (p *page) sinceStart(time uint64) uint64 { return time - min(time, p.run.progress.Start()) }
+func (r *run) sinceStart(time uint64) uint64 { return time - min(time, r.progress.Start()) }
 
 func (p *page) Hit(hit *model.Hit, within *calls.Call) error {
 	p.funcs.AddHit(hit)
 	// The timeline's counts are exact.
 	if !p.run.approximate(hit) {
-		p.timeline.AddEvent(p.sinceStart(hit.Time))
+		p.timeline.AddEvent(p.run.sinceStart(hit.Time))
 	}
 	return p.paths.Hit(hit, within)
 }
 
 func (p *page) Call(c *calls.Call) error {
 	p.funcs.AddCall(c)
-	p.timeline.AddEvent(p.sinceStart(c.Entry.Time))
+	p.timeline.AddEvent(p.run.sinceStart(c.Entry.Time))
 	return p.paths.Call(c)
 }
 
 func (p *page) Lost(loss model.Loss) error {
-	p.timeline.AddGap(p.sinceStart(loss.Time))
+	p.timeline.AddGap(p.run.sinceStart(loss.Time))
 	return nil
 }
 
@@ -63,24 +62,24 @@ func (p *page) Start(c *calls.Call) error { return p.paths.Start(c) }
 func (p *page) Leave(c *calls.Call) error { return p.paths.Leave(c) }
 func (p *page) caveats() []string         { return p.paths.caveats() }
 
-func (p *page) describe(into *slowCall, c *calls.Call) {
+func (r *run) describe(into *slowCall, c *calls.Call) {
 	// keep takes text that was appended to the scratch buffer, and leaves that empty.
 	keep := func(appended []byte) string {
-		p.scratch = appended[:0]
+		r.scratch = appended[:0]
 		return string(shorten(appended, maxSlowText))
 	}
 	entry := &c.Entry
-	into.At = p.sinceStart(entry.Time)
-	into.Thread = keep(appendThread(p.scratch, entry))
-	into.Args = keep(appendArgList(p.scratch, entry))
-	into.From = keep(appendCallers(p.scratch, entry))
+	into.At = r.sinceStart(entry.Time)
+	into.Thread = keep(appendThread(r.scratch, entry))
+	into.Args = keep(appendArgList(r.scratch, entry))
+	into.From = keep(appendCallers(r.scratch, entry))
 	into.Unfinished = c.Outcome.Unfinished()
 	if into.Unfinished {
 		into.Duration, into.Result = c.Lasted, ""
 		return
 	}
 	into.Duration = c.Duration
-	into.Result = keep(appendAfter(appendResults(p.scratch, c.Exit), c.Exit))
+	into.Result = keep(appendAfter(appendResults(r.scratch, c.Exit), c.Exit))
 }
 
 // appendThread appends comm[tid], and the goroutine if there is one.

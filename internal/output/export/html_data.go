@@ -22,6 +22,8 @@ var (
 	pageStyle string
 	//go:embed page/flame.js
 	flameScript string
+	//go:embed page/why.js
+	whyScript string
 	//go:embed page/page.js
 	pageScript string
 )
@@ -42,6 +44,7 @@ type pageRun struct {
 	SpanLength  uint64        `json:"spanLength"`
 	Spans       []pageSpan    `json:"spans"`
 	Heap        *pageHeap     `json:"heap,omitempty"`
+	Why         *pageWhy      `json:"why,omitempty"`
 }
 
 type pageFunc struct {
@@ -86,13 +89,30 @@ type pageSpan struct {
 	Gaps   uint64 `json:"gaps"`
 }
 
+// pagePart is what is written at once.
+type pagePart interface {
+	pageRun | pageFunc | pageFrame | pageFinding | pageTimeline
+}
+
 // writeJSON relies on encoding/json to escape <, so that no text can end the script element.
-func writeJSON[T pageRun | pageFunc | pageFrame](r *run, v T, after string) error {
+func writeJSON[T pagePart](r *run, v T, after string) error {
 	encoded, err := json.Marshal(v)
 	if err != nil {
 		return err
 	}
 	return r.write(append(encoded, after...))
+}
+
+// writeList writes a member of the page's data. Each list ends in a null, which spares its elements from knowing
+// whether they are the last.
+func writeList[T pagePart](r *run, name string, list iter.Seq[T]) error {
+	r.w.WriteString(`"` + name + `":[`)
+	for element := range list {
+		if err := writeJSON(r, element, ",\n"); err != nil {
+			return err
+		}
+	}
+	return r.write([]byte("null],"))
 }
 
 func (p *page) finish(end closing) error {
@@ -104,13 +124,13 @@ func (p *page) finish(end closing) error {
 			}
 		}
 	}
-	return writePage(p.run, p.runData(end), funcs, p.paths.tree)
+	return writePage(p.run, p.runData(end), p.paths.tree, func() error { return writeList(p.run, "funcs", funcs) })
 }
 
 // writePage writes the data a piece at a time, as a copy of it all would double the memory.
-// Each list ends in a null, which spares its elements from knowing whether they are the last.
-func writePage(r *run, data pageRun, funcs iter.Seq[pageFunc], tree *aggregate.Tree) error {
-	markup := strings.NewReplacer("/*style*/", pageStyle, "/*script*/", flameScript+pageScript).Replace(pageMarkup)
+// writeLists adds those that only this kind of page has.
+func writePage(r *run, data pageRun, tree *aggregate.Tree, writeLists func() error) error {
+	markup := strings.NewReplacer("/*style*/", pageStyle, "/*script*/", flameScript+whyScript+pageScript).Replace(pageMarkup)
 	beforeData, afterData, _ := strings.Cut(markup, "/*data*/")
 	w := r.w
 
@@ -118,13 +138,10 @@ func writePage(r *run, data pageRun, funcs iter.Seq[pageFunc], tree *aggregate.T
 	if err := writeJSON(r, data, ",\n"); err != nil {
 		return err
 	}
-	w.WriteString(`"funcs":[`)
-	for fn := range funcs {
-		if err := writeJSON(r, fn, ",\n"); err != nil {
-			return err
-		}
+	if err := writeLists(); err != nil {
+		return err
 	}
-	w.WriteString(`null],"frames":[`)
+	w.WriteString(`"frames":[`)
 	for _, label := range tree.Labels() {
 		if err := writeJSON(r, pageFrame(label), ","); err != nil {
 			return err

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"strings"
+
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/analyze/why"
@@ -44,9 +46,12 @@ func (x *Explainer) Warnings() []string { return x.body.warnings() }
 // CauseWords says what a share of time went to, such as "blocked on a lock". It is escaped.
 func CauseWords(share *why.Share) string { return describeCause(share) }
 
+// StackWords returns "inner (file.c:12) < outer (file.c:30)", escaped.
+func StackWords(stack *model.Stack) string { return strings.Join(stackItems(stack), " < ") }
+
 // WakerWords returns "woken by" and who ended a wait, escaped, or "" if that is unknown or says nothing.
 func WakerWords(cause *why.Cause) string {
-	isTimer := cause.Other == model.Interrupt && cause.Reason == model.OnSleep
+	isTimer := cause.Other == model.Interrupt && cause.Reason == model.OnSleep // which is how every sleep ends
 	if cause.State != why.Blocked || cause.Other == (model.Task{}) || isTimer {
 		return ""
 	}

@@ -67,7 +67,10 @@ func writeWrapped(page *bytes.Buffer, lead, sentence string) {
 
 // writeStack writes "inner (file.c:12) < outer (file.c:30)".
 func writeStack(page *bytes.Buffer, lead string, stack *model.Stack) {
-	var items []string
+	writeJoined(page, lead, stackItems(stack), " < ", mostStackLines)
+}
+
+func stackItems(stack *model.Stack) (items []string) {
 	for _, frame := range stack.Frames() {
 		item := string(appendFrame(nil, frame))
 		if frame.File != "" && frame.Line > 0 {
@@ -78,5 +81,5 @@ func writeStack(page *bytes.Buffer, lead string, stack *model.Stack) {
 	if status := statusOf(stack); status != model.StackWhole {
 		items = append(items, ellipsis+" ("+text.Escape(string(status))+")")
 	}
-	writeJoined(page, lead, items, " < ", mostStackLines)
+	return items
 }

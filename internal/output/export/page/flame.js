@@ -83,9 +83,9 @@ function colour(name) {
   return `hsl(${10 + (hash >>> 8) % 40} 92% ${66 + (hash >>> 20) % 10}%)`;
 }
 
-function showFlame(root, traced, { timed, summed, heap }) {
+function showFlame(root, traced, { timed, summed, heap, why }) {
   const rowHeight = 24, minLabelWidth = 28, flame = byId("flame"), nodes = new WeakMap();
-  const weights = [summed && "sum", timed && "time", "count"].filter(Boolean);
+  const weights = [summed && "sum", timed && "time", !why && "count"].filter(Boolean);
   let focus = root, weight = weights[0];
 
   const caption = (node) => isInlined(node) ? `${node.name} (inlined)` : node.name;
@@ -95,6 +95,10 @@ function showFlame(root, traced, { timed, summed, heap }) {
     if (heap) {
       const held = `${counted(node.sum, "byte")} in ${counted(node.count, "block")} (${share})`;
       return [`${caption(node)}: ${held}`, source(node)].filter(Boolean).join(" · ");
+    }
+    if (why) {
+      const spent = `${duration(node.time)} (${share}) = ${splitText(node.split, why.stateWords)}`;
+      return [`${caption(node)}: ${spent}`, source(node)].filter(Boolean).join(" · ");
     }
     const exact = node.count - node.approximate;
     const counts = [(exact || !node.approximate) && counted(exact, "event"), node.approximate && counted(node.approximate, "approximate hit")];
@@ -114,7 +118,9 @@ function showFlame(root, traced, { timed, summed, heap }) {
     function place(node, left, width) {
       const frame = element("button", "frame", width * pixels >= minLabelWidth ? caption(node) : "");
       Object.assign(frame.style, { left: `${100 * left}%`, width: `${100 * width}%`, top: `${node.depth * rowHeight}px` });
-      if (traced.has(node.name) && node !== root) frame.style.background = colour(node.name);
+      const onlyState = why ? node.split.indexOf(node.time) : -1;
+      if (onlyState >= 0) frame.classList.add(stateClasses[onlyState]);
+      else if (traced.has(node.name) && node !== root) frame.style.background = colour(node.name);
       else frame.classList.add("untraced");
       frame.classList.toggle("around", node.depth < focus.depth);
       frame.classList.toggle("match", matches(node));

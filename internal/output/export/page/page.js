@@ -11,7 +11,7 @@ function heapTiles(run, lost) {
   return [["Allocations", number(run.heap.allocations)], ["Run time", duration(run.elapsed)], ["Lost events", lost, lost !== "0"]];
 }
 
-function showHeader(run, funcs) {
+function showHeader(run, funcs, findings) {
   const sum = (key) => funcs.reduce((total, f) => total + f[key], 0);
   const paths = [...new Set(funcs.map((f) => f.path).filter(Boolean))];
   const origin = [paths.length > 3 ? counted(paths.length, "file") : paths.join(", ")];
@@ -22,7 +22,7 @@ function showHeader(run, funcs) {
 
   const paired = sum("calls") + sum("untimed") + sum("unfinished") > 0;
   const lost = !run.unsizedGaps ? number(run.lost) : run.lost ? `over ${number(run.lost)}` : "unknown";
-  pairs(byId("tiles"), run.heap ? heapTiles(run, lost) : [
+  pairs(byId("tiles"), run.heap ? heapTiles(run, lost) : run.why ? whyTiles(run, findings, lost) : [
     paired && ["Calls", number(sum("calls") + sum("untimed"))],
     (!paired || sum("hits") > 0) && ["Hits", number(sum("hits"))],
     sum("approximate") > 0 && ["Approximate hits", number(sum("approximate")), true],
@@ -149,9 +149,11 @@ function showHeap(run, root, frames) {
 
 function showPage() {
   const { run, ...lists } = JSON.parse(byId("data").textContent);
-  const [funcs, frames, nodes] = [lists.funcs, lists.frames, lists.nodes].map((list) => list.slice(0, -1));
+  const [funcs, frames, nodes, findings, timelines] =
+    ["funcs", "frames", "nodes", "findings", "timelines"].map((name) => lists[name]?.slice(0, -1) ?? []);
   funcs.sort((a, b) => b.total - a.total || events(b) - events(a));
-  showHeader(run, funcs);
+  showHeader(run, funcs, findings);
+  if (run.why) return showWhy(run, buildTree(nodes, frames), findings, timelines);
   if (run.heap) return showHeap(run, buildTree(nodes, frames), frames);
   showTimeline(run);
   showFunctions(run, funcs);
