@@ -14,6 +14,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"runtime"
+	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/attach/steps"
@@ -56,7 +57,7 @@ func (b *bench) run(only string) (err error) {
 		return err
 	}
 	var failures []error
-	for _, w := range append(b.works(), b.stackWorks()...) {
+	for _, w := range slices.Concat(b.works(), b.stackWorks(), b.whyWorks()) {
 		if pattern.MatchString(w.name) {
 			failures = append(failures, b.measure(w))
 		}

@@ -20,6 +20,7 @@ type sample map[string]float64
 const (
 	unitWall    = "s"
 	unitPerCall = "µs a call"
+	unitCallCPU = "µs CPU a call"
 	unitOwnCPU  = "s own CPU"
 	unitMemory  = "MB"
 	unitFile    = "MB on disk"
@@ -120,10 +121,10 @@ func (b *bench) timed(verify check, argv ...string) func() (sample, error) {
 			return nil, fmt.Errorf("%w: %.500s", err, &stderr)
 		}
 		s := sample{unitWall: time.Since(start).Seconds()}
-		var perCall, workloadCPU, kilobytes float64
-		scanFile(b.path("report"), &perCall, &workloadCPU)
+		var perCall, workloadCPU, callCPU, kilobytes float64
+		scanFile(b.path("report"), &perCall, &workloadCPU, &callCPU)
 		scanFile(b.path("memory"), &kilobytes)
-		s[unitPerCall], s[unitMemory] = perCall/1e3, kilobytes/1024
+		s[unitPerCall], s[unitCallCPU], s[unitMemory] = perCall/1e3, callCPU/1e3, kilobytes/1024
 		s[unitOwnCPU] = (cmd.ProcessState.UserTime() + cmd.ProcessState.SystemTime()).Seconds() - workloadCPU/1e9
 		stdout, err := os.ReadFile(out.Name())
 		if err != nil {

@@ -30,6 +30,7 @@ func (b *bench) buildWorkloads() error {
 		objdump -d --disassemble=work push | grep -A1 '<work>:' | grep -q push
 		objdump -d --disassemble=work endbr | grep -A1 '<work>:' | grep -q endbr64
 		gcc -O0 -fcf-protection=none "$2/deep.c" -o deep
+		gcc -O2 -pthread "$2/server.c" -o server
 		gcc many.s -o many
 		gcc most.s -o most
 		gcc -O2 -g signatures.c -o signatures

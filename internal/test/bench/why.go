@@ -1,0 +1,69 @@
+package main
+
+import (
+	"bytes"
+	"encoding/json"
+	"fmt"
+	"os"
+	"slices"
+)
+
+const serverCalls, serverThreads = 20_000, 4
+
+// whyWorks explain the calls of a server that blocks once in each, 10,000 times a second.
+// Every event is on the server's own threads, as those for wake-ups would trace the whole machine.
+func (b *bench) whyWorks() []work {
+	command := workload("server", serverCalls, serverThreads)
+	unchecked := func([]byte) (float64, error) { return 0, nil }
+	return []work{{
+		name: "why, 10,000 switches a second", target: "1.1 x latency, none lost",
+		units: []string{unitPerCall, unitCallCPU, unitOwnCPU, unitMemory, unitLost}, tools: []tool{
+			{"uprobe why", b.ours(unexplained, command, "why", "./server", "handle", "--no-system-wide", "--json")},
+			{"uprobe latency", b.ours(counted(`"count":(\d+)`, serverCalls, 0), command, "latency", "./server", "handle", "--json")},
+			b.perfRecordSwitches(command),
+			{"untraced", b.timed(unchecked, command...)},
+		},
+	}}
+}
+
+// unexplained gives the share of the slow calls' time that has no state, or is blocked at no stack.
+func unexplained(stdout []byte) (float64, error) {
+	var total struct {
+		Count  int
+		Time   float64 `json:"total_ns"`
+		Causes []struct {
+			State string
+			Time  float64 `json:"ns"`
+			Stack []string
+		}
+	}
+	rows := bytes.Split(bytes.TrimSpace(stdout), []byte("\n"))
+	if err := json.Unmarshal(rows[len(rows)-1], &total); err != nil {
+		return 0, err
+	}
+	if total.Count != serverCalls {
+		return 0, fmt.Errorf("a count of %d instead of %d", total.Count, serverCalls)
+	}
+	var lost float64
+	for _, cause := range total.Causes {
+		if cause.State == "unknown" || cause.State == "blocked" && !slices.Contains(cause.Stack, "handle") {
+			lost += cause.Time
+		}
+	}
+	return lost / total.Time, nil
+}
+
+// perfRecordSwitches records what `why` does, and unwinds nothing. Its loss is that of the calls' entries.
+func (b *bench) perfRecordSwitches(command []string) tool {
+	const script = `group=$1; shift
+		perf() { command perf --buildid-dir ids "$@"; }
+		trap 'perf probe -q -d "$group:*"; rm -f perf.data' EXIT
+		perf probe -q -x ./server -a "$group:enter=handle" -a "$group:leave=handle%return"
+		stack=call-graph=dwarf,stack-size=16384
+		perf record -q -N -m 8M -o perf.data --switch-events -e "$group:*" \
+			-e "context-switches/period=1,$stack/" -e "cpu-clock/period=997000,$stack/" -- "$@"
+		perf script -i perf.data -G -F event`
+	group := fmt.Sprintf("bench_%d", os.Getpid())
+	return tool{"perf record", b.timed(lines(":enter", serverCalls, serverCalls/100),
+		append([]string{"sh", "-ec", script, "sh", group}, command...)...)}
+}
