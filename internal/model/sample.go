@@ -68,6 +68,8 @@ func (t *Table) ShowsStack() func(*Probe) bool {
 			return t.Stacks && !p.Hidden
 		case RoleRet, RoleJump:
 			return t.Stacks && endsAlone
+		case RolePark, RoleWake:
+			return true
 		}
 		return false
 	}

@@ -34,6 +34,8 @@ const (
 	Gone
 	// ChangesLost says that changes of any thread may be missing from Time to Until.
 	ChangesLost
+	// Missed says that a goroutine has had a change that was not seen, at any time since its last.
+	Missed
 )
 
 // A StateChange is news of what a thread or a goroutine is doing. Those of one thread come in order.
@@ -41,6 +43,7 @@ type StateChange struct {
 	Kind ChangeKind
 	Time uint64
 	// Pid and Tid are ids in our own PID namespace. Goroutine, unless 0, says that the change is that goroutine's.
+	// Tid is 0 for one that is on no thread.
 	Pid, Tid  int
 	Goroutine uint64
 
@@ -62,6 +65,8 @@ type Task struct {
 	// Pid and Tid are 0 outside our PID namespace, and for the two below.
 	Pid, Tid int
 	Comm     string
+	// Goroutine, unless 0, is the address of the one that is meant, in place of a Tid.
+	Goroutine uint64
 }
 
 // These stand for what is no thread.

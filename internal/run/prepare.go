@@ -103,6 +103,9 @@ func (p *Plan) addNeededValues() error {
 
 // complete lays the probes out as events, and chooses the route.
 func (p *Plan) complete(probes []place.Probe) (err error) {
+	if probes, err = p.withGoScheduler(probes); err != nil {
+		return err
+	}
 	name := owner.NewName()
 	if p.spec.KernelText {
 		name = scriptName(name)
@@ -116,7 +119,7 @@ func (p *Plan) complete(probes []place.Probe) (err error) {
 	if !p.spec.KernelText { // only an instance has text
 		p.route = route.Choose(route.Request{
 			Scope: p.spec.Scope, User: p.user, Files: p.layout.Files(), Host: p.facts,
-			Samples: p.spec.sampling().StackBytes > 0 || p.needsLocalIDs(), Cgroups: p.spec.Needs.ExactCgroups,
+			Samples: p.sampling().StackBytes > 0 || p.needsLocalIDs(), Cgroups: p.spec.Needs.ExactCgroups,
 		})
 	}
 	return p.checkStates()

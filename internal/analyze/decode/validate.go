@@ -77,6 +77,9 @@ func checkReferences(t *model.Table, probe *model.Probe) error {
 
 // checkRole makes sure that the role is known, and has a meaning in this run.
 func checkRole(role model.Role, followsCalls bool) error {
+	if role.Schedules() {
+		return nil
+	}
 	switch role {
 	case model.RoleHit, model.RoleReturn, model.RoleStart, model.RoleJump, model.RoleRet,
 		model.RoleBody, model.RoleLoop, model.RoleSetjmp, model.RoleLongjmp, model.RoleCatch:

@@ -63,6 +63,7 @@ func New(table *model.Table, names model.Names, output Output, limit uint64) (*P
 	if err := s.addSurroundings(table, decoderNames, needs); err != nil {
 		return nil, err
 	}
+	s.addGoroutines(table)
 	return p, nil
 }
 

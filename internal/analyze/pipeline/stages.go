@@ -22,14 +22,17 @@ type stages struct {
 	wall     wallClock
 	// record is the one that is being decoded.
 	record *model.Record
+	// passedOn says that one of its hits has passed the [goroutineStage], and spent that all of them ended there.
+	passedOn, spent bool
 	// now is the time up to which everything has come this far.
 	now uint64
 }
 
 func (s *stages) Record(record *model.Record) error {
 	s.record, s.now = record, max(s.now, record.Time)
+	s.passedOn, s.spent = false, false
 	err := s.decoder.Record(record, s.afterDecoder)
-	if s.recorder != nil {
+	if s.recorder != nil && !s.spent {
 		if failed := s.recorder.Record(record); failed != nil {
 			return failed
 		}

@@ -1,6 +1,7 @@
 package pipeline
 
 import (
+	"github.com/uprobe/uprobe/internal/analyze/goroutines"
 	"github.com/uprobe/uprobe/internal/analyze/stacks"
 	"github.com/uprobe/uprobe/internal/model"
 )
@@ -16,6 +17,8 @@ type stateStage struct {
 	// watcher is nil unless the output is one, and stacks in a saved run.
 	watcher StateWatcher
 	stacks  *stacks.Threads
+	// goroutines is nil unless the run is live, and follows them.
+	goroutines *goroutines.Follower
 }
 
 func newStateStage(table *model.Table, names model.Names, output Output) stateStage {
@@ -40,11 +43,19 @@ func (s *stages) change(record *model.Record) error {
 		return nil
 	}
 	switch {
-	case record.Sample == nil || stage.stacks == nil || !s.pairer.InCall(change.Tid):
+	case record.Sample == nil || stage.stacks == nil || !s.inCall(change.Tid):
 	case change.Kind == model.Woken:
 		change.WakerStack = stage.stacks.Of(change.Waker.Tid, change.Time, record.Sample)
 	default:
 		change.Stack = stage.stacks.Of(change.Tid, change.Time, record.Sample)
 	}
-	return stage.watcher.Change(change)
+	if err := stage.watcher.Change(change); err != nil || stage.goroutines == nil {
+		return err
+	}
+	return stage.goroutines.ThreadChange(change)
+}
+
+// inCall reports whether a thread, or the goroutine that is on it, has a call open.
+func (s *stages) inCall(tid int) bool {
+	return s.pairer.InCall(tid) || s.states.goroutines != nil && s.states.goroutines.Carries(tid)
 }

@@ -54,6 +54,9 @@ func (s *shares) add(share Share, most int) {
 	if sum.Other.Tid != share.Other.Tid {
 		sum.Other.Tid = 0
 	}
+	if sum.Other.Goroutine != share.Other.Goroutine {
+		sum.Other.Goroutine = 0
+	}
 	if sum.Other.Pid != share.Other.Pid {
 		sum.Other.Pid = 0
 	}

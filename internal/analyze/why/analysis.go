@@ -20,20 +20,13 @@ const (
 	maxKeys = 256
 )
 
-var (
-	errKeyed = errors.New("`uprobe why` cannot explain a span with --key: it may end in another thread, " +
-		"so no one thread's states account for it; time it with `uprobe latency`")
-	errGoroutines = errors.New("`uprobe why` cannot explain Go code: a goroutine waits without blocking its thread, " +
-		"so the thread's states would mislead; time it with `uprobe latency`")
-)
+var errKeyed = errors.New("`uprobe why` cannot explain a span with --key: it may end in another thread, " +
+	"so no one thread's states account for it; time it with `uprobe latency`")
 
-// Check refuses a run whose calls do not stay with the thread that they start on.
+// Check refuses a run whose calls do not stay with the thread or goroutine that they start on.
 func Check(table *model.Table) error {
 	for i := range table.Probes {
-		switch probe := &table.Probes[i]; {
-		case probe.Goroutine != "":
-			return errGoroutines
-		case probe.Span != nil && probe.Span.Key != nil:
+		if span := table.Probes[i].Span; span != nil && span.Key != nil {
 			return errKeyed
 		}
 	}
@@ -209,7 +202,7 @@ func (a *Analysis) End(call *calls.Call, now uint64) error {
 	case !ranOn(call, t):
 		return nil // nobody knows when it ended
 	case !t.gone:
-		t.current.IncludesRunnable = t.current.State == Blocked && a.table.States == model.Switches
+		t.current.IncludesRunnable = t.current.State == Blocked && a.table.States == model.Switches && !t.parked
 		a.update(t, func() { t.become(t.current, now) })
 	}
 

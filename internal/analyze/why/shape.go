@@ -52,6 +52,9 @@ func newShape(key shapeKey) shape {
 			break
 		}
 	}
+	if last := len(frames) - 1; last > 0 && frames[last].Func == "runtime.goexit" { // it ends every goroutine's stack
+		frames = frames[:last]
+	}
 	result := shape{futexReason: futexReason(frames)}
 	frames = slices.Clone(withoutInternals(frames))
 	// The samples of one function are one cause, whichever of its lines they fell on.
@@ -66,7 +69,7 @@ func newShape(key shapeKey) shape {
 	return result
 }
 
-// withoutInternals starts a stack at the function by which the program entered the C or C++ library.
+// withoutInternals starts a stack at the function by which the program entered the C, C++ or Go library.
 func withoutInternals(frames []model.Frame) []model.Frame {
 	outside := slices.IndexFunc(frames, func(frame model.Frame) bool { return !inStandardLibrary(frame) })
 	return frames[max(outside-1, 0):]
@@ -77,7 +80,7 @@ var standardLibraries = []string{
 }
 
 func inStandardLibrary(frame model.Frame) bool {
-	if strings.Contains(frame.File, "/c++/") { // a template from its headers
+	if frame.InGoLibrary() || strings.Contains(frame.File, "/c++/") { // that is a template from its headers
 		return true
 	}
 	file := path.Base(frame.Path)

@@ -26,6 +26,8 @@ type track struct {
 	since   uint64
 	// watched says that its changes are seen, and gone that it has exited.
 	watched, gone bool
+	// parked says that a goroutine last blocked by leaving its thread, and so has a wake-up that is always seen.
+	parked bool
 
 	// spent runs on while any call is open. A call's own time is what it has grown by.
 	spent Split
@@ -87,7 +89,12 @@ func (t *track) apply(change *model.StateChange) {
 	case model.Preempted:
 		t.expect(OnCPU)
 		t.become(Cause{State: Runnable, Stack: change.Stack}, change.Time)
+	case model.Missed:
+		t.expect(Unknown)
+		t.become(t.current, change.Time)
+		t.watched = false
 	case model.Blocked:
+		t.parked = change.Tid == 0
 		t.expect(OnCPU)
 		t.become(Cause{State: Blocked, Stack: change.Stack, Reason: change.Reason}, change.Time)
 	case model.Woken:

@@ -115,5 +115,8 @@ func appendCauseJSON(dst []byte, cause *why.Share) []byte {
 // appendOtherJSON leaves its object open.
 func appendOtherJSON(dst []byte, task model.Task) []byte {
 	dst = envelope.AppendIfKnown(dst, `{"tid":`, task.Tid, task.Tid != 0)
+	if task.Goroutine != 0 {
+		dst = append(appendHex(append(dst, `,"goroutine":"`...), task.Goroutine), '"')
+	}
 	return envelope.AppendComm(envelope.AppendPid(dst, task.Pid), task.Comm)
 }

@@ -19,7 +19,10 @@ const shownFindings, shownCauses, shownCalls = 10, 8, 3
 
 // stateWords names the states. Without wake-ups two of them are other figures, and so have other names.
 func (e *explanation) stateWords() [len(why.Split{})]string {
-	if e.view.table.States == model.Switches {
+	switch table := e.view.table; {
+	case table.States == model.Switches && table.FollowsGoroutines():
+		return [...]string{"on CPU", "waiting for a CPU", "blocked or waking", "unknown"}
+	case table.States == model.Switches:
 		return [...]string{"on CPU", "preempted", "blocked or waking", "unknown"}
 	}
 	return [...]string{"on CPU", "waiting for a CPU", "blocked", "unknown"}
@@ -42,10 +45,19 @@ func (e *explanation) writeText(findings []why.Finding) error {
 	}
 	if e.view.table.States == model.Switches && shown[0].Slow > 0 {
 		page.WriteByte('\n')
-		writeWrapped(&page, "", "Wake-ups were not traced. So blocked time includes the wait for a CPU that "+
-			"follows it, and nothing says who woke a thread or who had its CPU.")
+		writeWrapped(&page, "", e.withoutWakeups())
 	}
 	return e.view.write(page.Bytes())
+}
+
+// withoutWakeups says what a run lacks that has only its threads' own switches.
+func (e *explanation) withoutWakeups() string {
+	if e.view.table.FollowsGoroutines() {
+		return "The kernel's wake-ups were not traced. So time blocked in a system call includes the wait for a CPU " +
+			"that follows it, and nothing says who ended that or who had the CPU."
+	}
+	return "Wake-ups were not traced. So blocked time includes the wait for a CPU that " +
+		"follows it, and nothing says who woke a thread or who had its CPU."
 }
 
 func (e *explanation) writeFinding(page *bytes.Buffer, found *why.Finding) {
@@ -127,9 +139,9 @@ func writeCauses(page *bytes.Buffer, found *why.Finding) {
 		if cause.Stack != nil || cause.State == why.Blocked && !cause.Rest {
 			writeStack(page, indent+"at ", cause.Stack)
 		}
-		// Every sleep ends by a timer's interrupt.
-		if cause.State == why.Blocked && cause.Other != (model.Task{}) &&
-			(cause.Other != model.Interrupt || cause.Reason != model.OnSleep) {
+		// Every sleep ends by a timer.
+		byTimer := cause.Other == model.Interrupt || cause.Other == model.GoTimer
+		if cause.State == why.Blocked && cause.Other != (model.Task{}) && (!byTimer || cause.Reason != model.OnSleep) {
 			writeWrapped(page, indent, "woken by "+describeTask(cause.Other))
 		}
 		if cause.OtherStack != nil {
@@ -145,6 +157,9 @@ var waitWords = map[model.WaitReason]string{
 	model.OnSocket: "on a Unix socket", model.OnPipe: "on a pipe", model.OnPoll: "in poll, select or epoll",
 	model.OnPageFault: "on a page fault", model.OnChild: "on a child process", model.OnTerminal: "on a terminal",
 	model.OnSignal: "until a signal comes", model.OnStop: "by a stop signal or a debugger",
+	model.OnChannel: "on a channel", model.OnSelect: "in a select", model.OnMutex: "on a mutex",
+	model.OnWaitGroup: "on a WaitGroup", model.OnFile: "on a pipe or other file", model.OnCoroutine: "on a coroutine",
+	model.OnGC: "on the garbage collector",
 }
 
 func describeCause(cause *why.Share) string {
@@ -158,6 +173,8 @@ func describeCause(cause *why.Share) string {
 		words = "on CPU (estimated from " + text.Count(cause.Samples, "sample") + ")"
 	case cause.Quota != "":
 		return "held back by the CPU quota of " + text.Escape(cause.Quota)
+	case cause.Other == model.GoScheduler:
+		return "waiting for a CPU in Go's run queue"
 	case cause.State == why.Runnable && cause.Other == model.IdleCPU:
 		return "waiting for a CPU that was idle"
 	case cause.State == why.Runnable && cause.Other != model.Task{}:
@@ -182,6 +199,14 @@ func describeTask(task model.Task) string {
 	switch {
 	case task == model.Interrupt:
 		return "an interrupt"
+	case task == model.GoTimer:
+		return "a timer"
+	case task == model.GoRuntime:
+		return "Go's runtime"
+	case task.Goroutine != 0:
+		return fmt.Sprintf("goroutine %#x", task.Goroutine)
+	case task.Comm == model.GoroutineComm && task.Tid == 0:
+		return "various goroutines"
 	case task.Tid != 0:
 		return fmt.Sprintf("%s[%d]", text.Escape(task.Comm), task.Tid)
 	}

@@ -171,6 +171,7 @@ var turns = []model.Role{
 	model.RoleSetjmp, model.RoleLongjmp, model.RoleCatch,
 	model.RoleEntry, model.RoleStart, model.RoleBody, model.RoleHit, model.RoleExit, model.RoleReturn,
 	model.RoleLoop, model.RoleJump, model.RoleRet,
+	model.RolePark, model.RoleSuspend, model.RoleYield, model.RoleWake, model.RoleReady, model.RoleRun,
 }
 
 // turnOf puts the ends of spans outside the call of the function that they are at, and an end before the next start.

@@ -35,7 +35,7 @@ func (w *Writer) Change(change *model.StateChange) error {
 		}
 	case model.ChangesLost:
 		entry = binary.AppendUvarint(entry, change.Until)
-	case model.Watched, model.Gone:
+	case model.Watched, model.Gone, model.Missed:
 	}
 	w.beginAt(entryChange, change.Time)
 	w.chunk, w.entry = append(w.chunk, entry...), entry
@@ -58,6 +58,7 @@ func (w *Writer) appendStack(dst []byte, stack *model.Stack) []byte {
 func (w *Writer) appendTask(dst []byte, task model.Task) []byte {
 	dst = binary.AppendUvarint(dst, uint64(task.Pid))
 	dst = binary.AppendUvarint(dst, uint64(task.Tid))
+	dst = binary.AppendUvarint(dst, task.Goroutine)
 	return w.appendText(dst, task.Comm)
 }
 
@@ -80,7 +81,7 @@ func (r *Reader) readChange(e *entries) {
 		}
 	case model.ChangesLost:
 		change.Until = e.unsigned()
-	case model.Watched, model.Gone:
+	case model.Watched, model.Gone, model.Missed:
 	default:
 		e.bad = true
 	}
@@ -95,5 +96,5 @@ func (r *Reader) stack(e *entries) *model.Stack {
 }
 
 func (r *Reader) task(e *entries) model.Task {
-	return model.Task{Pid: e.below(math.MaxInt32), Tid: e.below(math.MaxInt32), Comm: r.text(e)}
+	return model.Task{Pid: e.below(math.MaxInt32), Tid: e.below(math.MaxInt32), Goroutine: e.unsigned(), Comm: r.text(e)}
 }

@@ -326,7 +326,6 @@ func TestGuestWhyBlamesAQuotaAndAWakerOutside(t *testing.T) {
 
 func TestWhyRefusesWhatItCannotExplain(t *testing.T) {
 	program := causesInC.Path(t)
-	wantFailure(t, testkit.Uprobe(t, "why", testkit.Binary(t), "main.main", "--no-system-wide", "--", "true"), 125, "cannot explain Go code")
 	wantFailure(t, testkit.Uprobe(t, "why", program, "handle", "--no-system-wide"), 1, "needs -p, --tid or a command")
 	wantFailure(t, testkit.Uprobe(t, "why", program, "handle", "--dry-run"), 1, "cannot follow what threads wait for")
 	wantFailure(t, testkit.Uprobe(t, "record", program, "handle", "--no-system-wide"), 2, "needs --why")
