@@ -150,7 +150,7 @@ func (v *Value) target(s *Slots, facts *Facts) (*Value, reading) {
 		return v, facts.read(v.Name)
 	}
 	r := v.read(s)
-	for r.problem == "" && len(r.members) == 1 && (v.Kind == Pointer || v.Kind == Interface || v.Kind == Variant) {
+	for r.problem == "" && len(r.members) == 1 && v.Kind != Struct && v.Kind != Array {
 		v = &r.members[0]
 		r = v.read(s)
 	}

@@ -63,6 +63,9 @@ func (s *Slots) fault(f *Field) string {
 		return ""
 	}
 	_, problem := s.readable(f, f.Size)
+	if problem == "" && f.Stride > 0 {
+		return s.fault(f.start())
+	}
 	return problem
 }
 

@@ -2,7 +2,7 @@ package value
 
 // IsPlain reports a value that is one field, and has no Status at any hit.
 func (v *Value) IsPlain() bool {
-	return len(v.Through)+len(v.Within)+len(v.More) == 0 && !v.Absolute && !v.Raw
+	return len(v.Through)+len(v.Within)+len(v.Asserts)+len(v.More) == 0 && v.At.Stride == 0 && !v.Absolute && !v.Raw
 }
 
 // Number returns an Int or Hex of at most 64 bits, with its sign extended, or a Pointer's address.
@@ -17,5 +17,6 @@ func (v *Value) Number(s *Slots) (uint64, bool) {
 
 // isBareField reports an Int that needs no check. Most keys and sums are such, and are read at every event.
 func (v *Value) isBareField(s *Slots) bool {
-	return v.Kind == Int && s.Memory == nil && v.Origin == nil && len(v.Through)+len(v.Within)+len(v.Asserts)+len(v.More) == 0
+	return v.Kind == Int && s.Memory == nil && v.Origin == nil && v.At.Stride == 0 &&
+		len(v.Through)+len(v.Within)+len(v.Asserts)+len(v.More) == 0
 }

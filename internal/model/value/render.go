@@ -31,7 +31,7 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 		r = v.read(s) // trying the rich form has reused the buffers
 	}
 	switch v.Kind {
-	case TypeName, GoDuration, Time, Message:
+	case TypeName, RustType, GoDuration, Time, Message:
 		return v.appendGoText(dst, &r, s)
 	case Int:
 		if v.isRaw(r.low) {
@@ -60,7 +60,7 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 		return append(appendTextList(append(dst, '{'), &r, s), '}')
 	case Array:
 		return append(appendTextList(append(dst, '['), &r, s), ']')
-	case Pointer, Interface, Variant:
+	case Pointer, Interface, Variant, Library:
 		if len(r.members) == 0 {
 			return append(dst, "nil"...)
 		}
@@ -69,7 +69,7 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 		if inner.isBareName() {
 			return dst
 		}
-		if inner.Name == "" || inner.Kind == Struct {
+		if inner.Name == "" || inner.Kind == Struct && !inner.hasLibraryForm() {
 			return inner.AppendText(dst, s)
 		}
 		return append(inner.AppendText(append(dst, '('), s), ')')
@@ -82,7 +82,8 @@ func (v *Value) isNull(s *Slots) bool { return v.unreachable(s) == "" }
 
 // isBareName reports a variant that holds nothing, such as Rust's None.
 func (v *Value) isBareName() bool {
-	return v.Name != "" && v.Kind == Struct && len(v.Members) == 0 && v.Count == 0
+	isEmpty := v.Kind == Struct && len(v.Members) == 0 && v.Count == 0 && v.Rich == nil
+	return v.Name != "" && (isEmpty || v.Kind == Absent)
 }
 
 func appendTextList(dst []byte, r *reading, s *Slots) []byte {
@@ -117,7 +118,7 @@ func (v *Value) AppendJSON(dst []byte, s *Slots) []byte {
 		s.Flawed = s.Flawed || v.heldStatus(s) != ""
 	}
 	switch v.Kind {
-	case TypeName, GoDuration, Time, Message:
+	case TypeName, RustType, GoDuration, Time, Message:
 		return v.appendGoJSON(dst, &r, s)
 	case Hex:
 		return append(appendHex(append(dst, '"'), r.low), '"')
@@ -149,9 +150,9 @@ func (v *Value) AppendJSON(dst []byte, s *Slots) []byte {
 		return append(appendJSONList(append(dst, '{'), r.members, s, true), '}')
 	case Array:
 		return append(appendJSONList(append(dst, '['), r.members, s, false), ']')
-	case Pointer, Interface, Variant:
+	case Pointer, Interface, Variant, Library:
 		switch {
-		case len(r.members) == 0:
+		case len(r.members) == 0 || r.members[0].Kind == Absent:
 			return append(dst, "null"...)
 		case r.members[0].Name == "":
 			return r.members[0].AppendJSON(dst, s)

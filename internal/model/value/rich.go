@@ -59,7 +59,7 @@ func (v *Value) AppendCell(dst []byte, s *Slots) []byte {
 // appendGoText appends a value of one of the kinds that only Go has.
 func (v *Value) appendGoText(dst []byte, r *reading, s *Slots) []byte {
 	switch v.Kind {
-	case TypeName:
+	case TypeName, RustType:
 		return text.AppendEscaped(dst, r.text)
 	case GoDuration:
 		return append(dst, time.Duration(r.low).String()...)
@@ -95,9 +95,9 @@ func (v *Value) appendGoJSON(dst []byte, r *reading, s *Slots) []byte {
 	return text.AppendJSON(dst, r.text)
 }
 
-// heldStatus is the Status of what an interface holds, as far as its rich form shows that.
+// heldStatus is the Status of what an interface or a library's type holds, as far as its rich form shows that.
 func (v *Value) heldStatus(s *Slots) string {
-	if v.Kind != Interface {
+	if v.Kind != Interface && !v.hasLibraryForm() {
 		return ""
 	}
 	if rich, _ := v.richForm(s); rich != nil {

@@ -79,6 +79,9 @@ func (f *Field) Width() int {
 // number is the field's value, its sign extended to 64 bits if it has one.
 func (s *Slots) number(f *Field) (uint64, bool) {
 	raw, ok := s.raw(f)
+	if f.Stride > 0 && ok {
+		return s.count(f, raw)
+	}
 	return f.extract(raw), ok
 }
 
@@ -142,7 +145,10 @@ func (v *Value) unreachable(s *Slots) string {
 		if fault := s.fault(&v.Within[i].Length); fault != "" {
 			return fault
 		}
-		if length, _ := s.number(&v.Within[i].Length); v.Within[i].Index >= length {
+		switch length, _ := s.number(&v.Within[i].Length); {
+		case length == noCount:
+			return InvalidLength
+		case v.Within[i].Index >= length:
 			return OutOfRange
 		}
 	}
@@ -154,6 +160,9 @@ func (v *Value) read(s *Slots) (r reading) {
 		return reading{problem: v.Reason}
 	}
 	if len(v.Through)+len(v.Within)+len(v.Asserts) > 0 {
+		if v.Otherwise != nil && v.failedAssertion(s) != "" {
+			return v.Otherwise.read(s)
+		}
 		switch problem := v.unreachable(s); {
 		case problem == nilContainer && v.Kind == Int:
 			return reading{}
@@ -168,7 +177,7 @@ func (v *Value) read(s *Slots) (r reading) {
 		return v.readTime(s)
 	case String, Bytes:
 		return v.readString(s)
-	case Struct:
+	case Struct, Library:
 		return reading{members: v.Members, cut: v.Count > len(v.Members)}
 	case Array:
 		length, problem := v.length(s)
@@ -203,6 +212,12 @@ func (v *Value) read(s *Slots) (r reading) {
 		}
 	}
 	switch v.Kind {
+	case Int:
+		if v.At.Stride > 0 && r.low == noCount {
+			return reading{problem: InvalidLength}
+		}
+	case RustType:
+		return v.rustType(s, r.low, r.high)
 	case KernelString:
 		r.text, r.problem = s.kernelString(r.low)
 	case TypeName:

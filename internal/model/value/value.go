@@ -92,6 +92,10 @@ type Field struct {
 	Add    uint64
 	Bits   uint8
 	Signed bool
+	// With a Stride, the bytes are the address at which some elements of that size end, and the number is their
+	// count. The address of the first is at StartOffset in StartRead.
+	Stride                 uint64
+	StartRead, StartOffset int
 }
 
 // Bound is an index that must be less than a length.
@@ -140,8 +144,11 @@ type Value struct {
 	Reason string
 	// Rich is the form that text shows in place of this one. A Variant there chooses among forms, and may choose none.
 	Rich *Value
-	// Asserts are the interfaces on the way here. Each must lead to an Enum that has a label for its dynamic type.
+	// Asserts are the interfaces and variants on the way here. Each must lead to something that can be read,
+	// such as an Enum that has a label for a dynamic type.
 	Asserts []Value
+	// Otherwise is read in this value's place if one of Asserts fails. It is of the same Kind.
+	Otherwise *Value
 	// ZeroIfNull marks a number that is 0 if the last of Through is null, as the length of a nil map is.
 	ZeroIfNull bool
 	Types      *TypeNames
@@ -188,8 +195,10 @@ func (v *Value) validate(reads, depth int) error {
 	for i := 0; err == nil && i < len(v.Asserts); i++ {
 		err = v.Asserts[i].validate(reads, depth+1)
 	}
-	if err == nil && v.Rich != nil {
-		err = v.Rich.validate(reads, depth+1)
+	for _, other := range []*Value{v.Rich, v.Otherwise} {
+		if err == nil && other != nil {
+			err = other.validate(reads, depth+1)
+		}
 	}
 	return err
 }
@@ -199,12 +208,15 @@ func (v *Value) validateShape() error {
 	if v.Count < 0 || len(v.More) > maxPieces {
 		return errors.New("its size is impossible")
 	}
+	if v.Otherwise != nil && v.Otherwise.Kind != v.Kind && v.Otherwise.Kind != Missing {
+		return errors.New("its two forms are of different kinds")
+	}
 	switch v.Kind {
 	case Missing:
 		if v.Reason == "" {
 			return errors.New("it is missing without a reason")
 		}
-	case Pointer, Interface:
+	case Pointer, Interface, Library:
 		if len(v.Members) != 1 {
 			return fmt.Errorf("a %s has %d targets", v.Kind, len(v.Members))
 		}
@@ -212,7 +224,11 @@ func (v *Value) validateShape() error {
 		if len(v.Members) < len(v.Labels) {
 			return errors.New("a variant has more labels than members")
 		}
-	case Int, Hex, Bool, Char, Float, Enum, String, Bytes, KernelString, Struct, Array:
+	case Int, Hex, Bool, Char, Float, Enum, String, Bytes, KernelString, Struct, Array, Absent:
+	case RustType:
+		if v.Types == nil || len(v.More) != 1 {
+			return errors.New("a vtable is not described")
+		}
 	case TypeName, GoDuration, Time, Message, Literal, Quoted, Errno, NetError, IPAddress:
 		return v.validateGoShape()
 	default:
@@ -243,6 +259,8 @@ func validateFields(reads, widest int, fields ...Field) error {
 			return errors.New("a field has an impossible size or position")
 		case f.Size > 0 && (f.Read < 0 || f.Read >= reads):
 			return fmt.Errorf("it uses read %d of %d", f.Read, reads)
+		case f.Stride > 0 && (f.StartRead < 0 || f.StartRead >= reads || f.StartOffset < 0 || f.StartOffset > maxFieldSize):
+			return errors.New("a count starts at an impossible position")
 		}
 	}
 	return nil

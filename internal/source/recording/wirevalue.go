@@ -30,6 +30,7 @@ type wireValue struct {
 
 	Rich       *wireValue     `json:"rich,omitempty"`
 	Asserts    []wireValue    `json:"asserts,omitempty"`
+	Otherwise  *wireValue     `json:"otherwise,omitempty"`
 	ZeroIfNull bool           `json:"zero_if_null,omitempty"`
 	Text       string         `json:"text,omitempty"`
 	Types      *wireTypeNames `json:"types,omitempty"`
@@ -47,6 +48,10 @@ type wireField struct {
 	Add    uint64 `json:"add,omitempty"`
 	Bits   uint8  `json:"bits,omitempty"`
 	Signed bool   `json:"signed,omitempty"`
+
+	Stride      uint64 `json:"stride,omitempty"`
+	StartRead   int    `json:"start_read,omitempty"`
+	StartOffset int    `json:"start_offset,omitempty"`
 }
 
 type wireBound struct {
@@ -97,8 +102,8 @@ func valueToWire(v value.Value) wireValue {
 		Untyped: v.Untyped,
 		Rich:    optional(v.Rich, valueToWire), Asserts: convert(v.Asserts, valueToWire),
 		ZeroIfNull: v.ZeroIfNull, Text: v.Text, Types: (*wireTypeNames)(v.Types),
-		Members: convert(v.Members, valueToWire),
-		Labels:  convert(v.Labels, func(l value.Label) wireLabel { return wireLabel(l) }),
+		Members: convert(v.Members, valueToWire), Otherwise: optional(v.Otherwise, valueToWire),
+		Labels: convert(v.Labels, func(l value.Label) wireLabel { return wireLabel(l) }),
 	}
 }
 
@@ -128,8 +133,8 @@ func valueFromWire(v wireValue) value.Value {
 		Untyped: v.Untyped,
 		Rich:    cmp.Or(v.sharedRich, optional(v.Rich, valueFromWire)), Asserts: convert(v.Asserts, valueFromWire),
 		ZeroIfNull: v.ZeroIfNull, Text: v.Text, Types: (*value.TypeNames)(v.Types),
-		Members: convert(v.Members, valueFromWire),
-		Labels:  convert(v.Labels, func(l wireLabel) value.Label { return value.Label(l) }),
+		Members: convert(v.Members, valueFromWire), Otherwise: optional(v.Otherwise, valueFromWire),
+		Labels: convert(v.Labels, func(l wireLabel) value.Label { return value.Label(l) }),
 	}
 }
 
