@@ -1,16 +1,22 @@
 package export
 
 import (
+	"bufio"
+	"errors"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/analyze/why"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
+	"github.com/uprobe/uprobe/internal/test/testkit"
+	"github.com/uprobe/uprobe/internal/test/testkit/testenv"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -120,21 +126,36 @@ func TestChromeShowsEachMomentOfNestedCallsOnce(t *testing.T) {
 	}
 }
 
-func TestChromeStatesNestWhateverTheThreadDoes(t *testing.T) {
+// chaosWithStates has changes of state in any order between the hits.
+func chaosWithStates(seed uint64) *script {
 	kinds := []model.ChangeKind{model.Ran, model.Sampled, model.Preempted, model.Blocked, model.Woken}
+	s, random := chaos(seed, 200), rand.New(rand.NewPCG(seed, 1))
+	s.why, s.table.States = true, model.Wakeups
+	hits := s.records
+	s.records = nil
+	for _, hit := range hits {
+		change := model.StateChange{Kind: kinds[random.IntN(len(kinds))], Time: hit.Time + 600, Tid: 100 + random.IntN(2)}
+		s.records = append(s.records, hit, &model.Record{Time: change.Time, Change: &change})
+	}
+	return s
+}
+
+func TestChromeStatesNestWhateverTheThreadDoes(t *testing.T) {
 	for seed := range uint64(50) {
-		s, random := chaos(seed, 200), rand.New(rand.NewPCG(seed, 1))
-		s.why, s.table.States = true, model.Wakeups
-		hits := s.records
-		s.records = nil
-		for _, hit := range hits {
-			change := model.StateChange{Kind: kinds[random.IntN(len(kinds))], Time: hit.Time + 600, Tid: 100 + random.IntN(2)}
-			s.records = append(s.records, hit, &model.Record{Time: change.Time, Change: &change})
-		}
-		if stateTime(t, s.traceEvents(t)) == 0 {
+		if stateTime(t, chaosWithStates(seed).traceEvents(t)) == 0 {
 			t.Fatalf("seed %d has no states", seed)
 		}
 	}
+}
+
+func TestSpeedscopePutsStatesUnderTheirCalls(t *testing.T) {
+	testkit.NeedFile(t, testenv.CacheDir("speedscope", "index.html"))
+	b := startBrowser(t)
+	b.resize(200)
+	b.open(testenv.CacheDir("speedscope", "index.html") + "#localProfilePath=" + save(t, "empty.js", ""))
+	wantText(t, b.inSpeedscope(heldUp("gc"), Chrome),
+		"( handle ( on CPU ) ( on CPU ) ( blocked on a lock ) ( waiting for a CPU that gc[9] had ) ( on CPU ) )")
+	b.inSpeedscope(chaosWithStates(1), Chrome) // it warns of slices that do not nest, and a warning fails the test
 }
 
 // restless has one call that changes state more often than is kept.
@@ -154,6 +175,25 @@ func TestChromeSaysWhenStatesAreLeftOut(t *testing.T) {
 	wantText(t, stderr, "1 call changed state too often")
 }
 
+func TestChromeRemembersBoundedlyManyInnerCalls(t *testing.T) {
+	e := New(bufio.NewWriter(io.Discard), Options{Format: Chrome, Why: true})
+	s := explainable("outer", "inner")
+	s.enter(1, 100, 0, 0, 0)
+	sink, err := pipeline.New(s.table, s.names, e, 0)
+	for i := uint64(0); err == nil && i < maxFilled+10; i++ {
+		s.enter(2+2*i, 100, 1, 1, 0)
+		s.exit(3+2*i, 100, 1, 1, 0)
+		for _, record := range s.records {
+			err = errors.Join(err, sink.Record(record))
+		}
+		s.records = s.records[:0]
+	}
+	if held := e.encoder.(*chromeWithStates).filledCount; err != nil || held != maxFilled {
+		t.Fatal(held, err)
+	}
+	wantText(t, strings.Join(e.encoder.caveats(), "\n"), "lack states between those")
+}
+
 func TestStatesKeepTextInert(t *testing.T) {
 	for _, format := range []Format{Chrome, Folded, HTML} {
 		for _, word := range hostile {
@@ -171,8 +211,8 @@ func TestWhyPageInABrowser(t *testing.T) {
 	b.resize(1200)
 	b.open(heldUp("gc").file(t, HTML))
 	wantEqual(t, b.textOf("tiles"), "Slow calls 2 of 3 Their time 20.0ms on CPU 10.0% waiting for a CPU 10.0% blocked 80.0% Lost events 0")
-	wantEqual(t, b.frames(), "0 all 100|1 handle 100|2 gc 30|3 [blocked on a lock] 30|"+
-		"4 [woken by gc] 30|2 parse 10|3 [on CPU] 10|2 read 50|3 [blocked on a pipe] 50|2 [waiting for a CPU that gc had] 10")
+	wantEqual(t, b.frames(), "0 all 100|1 handle 100|2 read 50|3 [blocked on a pipe] 50|2 gc 30|3 [blocked on a lock] 30|"+
+		"4 [woken by gc] 30|2 parse 10|3 [on CPU] 10|2 [waiting for a CPU that gc had] 10")
 	const colours = `[...document.querySelectorAll(%q)].map((e) => getComputedStyle(e).backgroundColor)`
 	swatches := strings.SplitAfter(b.eval(fmt.Sprintf(colours, "#tiles .swatch")+`.join("|")`), "|")
 	for i, frame := range []string{"parse", "[waiting", "read"} {

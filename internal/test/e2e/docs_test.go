@@ -20,11 +20,33 @@ import (
 
 var manualApp = testkit.C("../../../examples/app.c", "-O2", "-g", "-fno-inline", "-fno-ipa-sra", "-fno-ipa-cp")
 
+var manualCache = testkit.C("../../../examples/cache.c", "-O2", "-g", "-fno-inline", "-pthread")
+
 // placeholder matches the words of a synopsis, and the id of an object that the reader has and the test has not.
 var placeholder = regexp.MustCompile(`\b(VERB|BINARY|FILE|NAME|OBJECT|id 42)\b`)
 
 // showsLoad matches the commands whose rows depend on what the machine is doing. Only their headings are compared.
 var showsLoad = regexp.MustCompile(`uprobe (xdp|sched)\b`)
+
+// On a busy machine more calls of the cache are slow, and other causes come between those that it plants.
+// So the figures of that example are not compared, and its causes may come in any order.
+var (
+	showsCauses  = regexp.MustCompile(`uprobe why \./cache\b`)
+	causeFigures = regexp.MustCompile(`\d+%|\d+ of\b`)
+	causeStart   = regexp.MustCompile(`(?m)^ *N `)
+)
+
+// showsEachCause reports whether the headline and each cause that is shown are somewhere in the output.
+func showsEachCause(shown []string, output string) bool {
+	output = causeFigures.ReplaceAllString(output, "N")
+	page := causeFigures.ReplaceAllString(strings.Join(shown, "\n"), "N")
+	for _, part := range strings.Split(causeStart.ReplaceAllString(page, "\x00N "), "\x00") {
+		if !showsOutput(strings.Split("...\n"+part+"\n...", "\n"), output) {
+			return false
+		}
+	}
+	return true
+}
 
 // manualMap makes the map that the manual dumps, and returns the words that select it.
 func manualMap(t *testing.T) string {
@@ -65,7 +87,11 @@ func checkShownOutput(t *testing.T, page string, example docExample, result test
 		shown = []string{shown[0], "..."}
 	}
 	output := cmp.Or(result.Stdout, result.Stderr)
-	if !showsOutput(shown, output) {
+	shows := showsOutput
+	if showsCauses.MatchString(example.command) {
+		shows = showsEachCause
+	}
+	if !shows(shown, output) {
 		t.Errorf("%s: %s: the page shows\n%s\nbut the output is\n%s", page, example.command, strings.Join(shown, "\n"), output)
 	}
 }
@@ -76,6 +102,7 @@ func TestGuestManualsCommandsWork(t *testing.T) {
 	testkit.NeedFile(t, "/usr/bin/python3")
 	pages, _ := filepath.Glob("../../../docs/*.md")
 	app := manualApp.Copy(t)
+	bpfOK(t, os.Rename(manualCache.Copy(t), filepath.Join(filepath.Dir(app), "cache")))
 	const service = "/system.slice/app.service"
 	enableControllers(t)
 	newSchedCgroup(t, filepath.Dir(service))

@@ -4,11 +4,13 @@ const sumOf = (numbers) => numbers.reduce((total, n) => total + n, 0);
 const swatch = (state) => element("i", `swatch ${stateClasses[state]}`);
 const splitText = (split, words) => split.flatMap((ns, state) => ns ? `${duration(ns)} ${words[state]}` : []).join(" + ");
 
-// Gives each node its time by state. Only the frames that end a path have time of their own.
+// Gives each node its time by state, and puts its largest child first. Only the frames that end a path have
+// time of their own.
 function splitByState(node, frameStates) {
   node.split = stateClasses.map(() => 0);
   if (node.self) node.split[frameStates.get(node.name)] = node.self;
   for (const child of node.children) splitByState(child, frameStates).forEach((ns, state) => { node.split[state] += ns; });
+  node.children.sort((a, b) => b.time - a.time);
   return node.split;
 }
 
@@ -108,7 +110,7 @@ function showWhy(run, root, findings, timelines) {
 
   byId("graph").querySelector("h2").textContent = "Wall-clock flame graph of the slow calls";
   byId("matched").parentNode.firstChild.textContent = "Callers are above callees, and what the thread did is last. A frame with " +
-    "several states is pale. Time on CPU is shared among frames by sampling, so that part is an estimate. Click a frame to zoom in; Esc zooms out. ";
+    "several states is grey. Time on CPU is shared among frames by sampling, so that part is an estimate. Click a frame to zoom in; Esc zooms out. ";
   splitByState(root, new Map(Object.entries(run.why.frameStates)));
   showFlame(root, new Set(), run);
 }
