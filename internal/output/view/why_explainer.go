@@ -51,7 +51,8 @@ func StackWords(stack *model.Stack) string { return strings.Join(stackItems(stac
 
 // WakerWords returns "woken by" and who ended a wait, escaped, or "" if that is unknown or says nothing.
 func WakerWords(cause *why.Cause) string {
-	isTimer := cause.Other == model.Interrupt && cause.Reason == model.OnSleep // which is how every sleep ends
+	// Every sleep ends by a timer.
+	isTimer := (cause.Other == model.Interrupt || cause.Other == model.GoTimer) && cause.Reason == model.OnSleep // which is how every sleep ends
 	if cause.State != why.Blocked || cause.Other == (model.Task{}) || isTimer {
 		return ""
 	}

@@ -139,10 +139,8 @@ func writeCauses(page *bytes.Buffer, found *why.Finding) {
 		if cause.Stack != nil || cause.State == why.Blocked && !cause.Rest {
 			writeStack(page, indent+"at ", cause.Stack)
 		}
-		// Every sleep ends by a timer.
-		byTimer := cause.Other == model.Interrupt || cause.Other == model.GoTimer
-		if cause.State == why.Blocked && cause.Other != (model.Task{}) && (!byTimer || cause.Reason != model.OnSleep) {
-			writeWrapped(page, indent, "woken by "+describeTask(cause.Other))
+		if waker := WakerWords(&cause.Cause); waker != "" {
+			writeWrapped(page, indent, waker)
 		}
 		if cause.OtherStack != nil {
 			writeStack(page, indent+"  at ", cause.OtherStack)
