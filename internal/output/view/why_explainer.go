@@ -52,7 +52,7 @@ func StackWords(stack *model.Stack) string { return strings.Join(stackItems(stac
 // WakerWords returns "woken by" and who ended a wait, escaped, or "" if that is unknown or says nothing.
 func WakerWords(cause *why.Cause) string {
 	// Every sleep ends by a timer.
-	isTimer := (cause.Other == model.Interrupt || cause.Other == model.GoTimer) && cause.Reason == model.OnSleep // which is how every sleep ends
+	isTimer := (cause.Other == model.Interrupt || cause.Other == model.GoTimer) && cause.Reason == model.OnSleep
 	if cause.State != why.Blocked || cause.Other == (model.Task{}) || isTimer {
 		return ""
 	}
