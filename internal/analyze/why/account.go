@@ -13,7 +13,7 @@ import (
 const (
 	// MaxIntervals is the most that are kept of one call.
 	MaxIntervals = 512
-	// These bound the causes that are kept apart, in one call and in all the slow calls of a group.
+	// These bound the causes of each state that are kept apart, in one call and in all the slow calls of a group.
 	maxCallCauses, maxGroupCauses = 128, 1024
 )
 
@@ -30,12 +30,14 @@ type causeKey struct {
 type shares struct {
 	list  []Share
 	index map[causeKey]int
+	// inState counts them, so that the many stacks of a computation cannot crowd out a wait that follows it.
+	inState [states]int
 }
 
-// add adds to the share with the same key. Once there are most of them, a new one goes to its state's rest.
+// add adds to the share with the same key. Once a state has most of them, a new one goes to its rest.
 func (s *shares) add(share Share, most int) {
 	i, known := s.index[share.key]
-	if !known && len(s.list) >= most {
+	if !known && s.inState[share.State] >= most {
 		share.Cause, share.Rest = Cause{State: share.State, IncludesRunnable: share.IncludesRunnable}, true
 		share.key = causeKey{state: share.State, includesRunnable: share.IncludesRunnable, rest: true}
 		i, known = s.index[share.key]
@@ -45,6 +47,7 @@ func (s *shares) add(share Share, most int) {
 			s.index = map[causeKey]int{}
 		}
 		s.index[share.key], s.list = len(s.list), append(s.list, share)
+		s.inState[share.State]++
 		return
 	}
 	sum := &s.list[i]
@@ -133,7 +136,7 @@ func joinOnCPU(intervals []Interval) []Interval {
 // causes shares out the call's time on CPU, to the nanosecond, and returns all its causes.
 func (a *account) causes(onCPU time.Duration) []Share {
 	if a.samples == 0 {
-		a.shares.add(Share{Time: onCPU}, maxCallCauses+states)
+		a.shares.add(Share{Time: onCPU}, maxCallCauses)
 	}
 	var samples uint64
 	var given time.Duration

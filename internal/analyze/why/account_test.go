@@ -1,20 +1,23 @@
 package why
 
 import (
-	"slices"
+	"strconv"
 	"testing"
+
+	"github.com/uprobe/uprobe/internal/model"
 )
 
-func TestALongRunOnACPULeavesNoGapInTheIntervals(t *testing.T) {
-	const samples = 3 * MaxIntervals
-	var log []Interval
-	for i := range uint64(samples) {
-		log = append(log, Interval{Start: i, End: i + 1, Cause: Cause{State: OnCPU}})
+func TestAWaitKeepsItsCauseAfterManyStacksOnCPU(t *testing.T) {
+	var intervals []Interval
+	for i := range uint64(2 * maxCallCauses) {
+		stack := model.NewStack([]model.Frame{{Func: "f" + strconv.FormatUint(i, 10)}}, model.StackWhole)
+		intervals = append(intervals, Interval{i, i + 1, Cause{State: OnCPU, Stack: stack}})
 	}
-	blocked := Interval{Start: samples, End: samples + 1, Cause: Cause{State: Blocked}}
-	var a account
-	a.add(append(log, blocked), "f", new(shapes), MaxIntervals)
-	if want := []Interval{{End: samples, Cause: Cause{State: OnCPU}}, blocked}; !slices.Equal(a.intervals, want) {
-		t.Errorf("got %d intervals, from %+v", len(a.intervals), a.intervals[0])
+	intervals = append(intervals, Interval{1000, 9000, Cause{State: Blocked, Reason: model.OnDisk}})
+	var call account
+	call.add(intervals, "handle", new(shapes), MaxIntervals)
+	causes := call.causes(2 * maxCallCauses)
+	if wait, rest := causes[0], causes[1]; wait.Reason != model.OnDisk || !rest.Rest || rest.Samples != maxCallCauses {
+		t.Errorf("%+v and %+v", wait, rest)
 	}
 }

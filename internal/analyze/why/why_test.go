@@ -217,7 +217,7 @@ func TestTheTimeAddsUpInBoundedMemory(t *testing.T) {
 		if call.Split != want[call.ID] || causes != call.Split || call.Duration != time.Duration(call.Exit.Time-call.Entry.Time) {
 			t.Fatalf("call %d of %v is split as %v, with causes %v; want %v", call.ID, call.Duration, call.Split, causes, want[call.ID])
 		}
-		if len(call.Intervals) > MaxIntervals || len(call.Causes) > maxCallCauses+2*states {
+		if len(call.Intervals) > MaxIntervals || len(call.Causes) > states*(maxCallCauses+2) {
 			t.Fatalf("call %d keeps %d intervals and %d causes", call.ID, len(call.Intervals), len(call.Causes))
 		}
 		return nil

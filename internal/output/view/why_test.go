@@ -95,3 +95,28 @@ func TestWhyFitsItsPageWhateverTheNames(t *testing.T) {
 		}
 	}
 }
+
+func TestWhyNamesTheCallerOfManySmallCauses(t *testing.T) {
+	const tid, places = 100, 20
+	table := Pairs("handle")
+	table.States = model.Switches
+	change := func(us uint64, kind model.ChangeKind, stack *model.Stack) *model.Record {
+		c := model.StateChange{Kind: kind, Time: begin + us*1000, Pid: tid, Tid: tid, Stack: stack}
+		return &model.Record{Time: c.Time, Change: &c}
+	}
+	records := []*model.Record{change(0, model.Watched, nil), at(0, tid, 0, 900, 1)}
+	for i := range uint64(places) {
+		frames := []model.Frame{{Func: string(rune('a' + i))}, {Func: "hash"}, {Func: "handle"}}
+		records = append(records, change(1000*(i+1), model.Sampled, model.NewStack(frames, model.StackWhole)))
+	}
+	records = append(records, change(20_000, model.Preempted, nil), change(25_000, model.Ran, nil), at(25_000, tid, 1, 900, 0))
+	got, _ := show(t, table, Options{Kind: Why}, records...)
+	const want = `
+   80%  20.0ms  on CPU (estimated from 20 samples), in 20 places
+        under hash < handle
+   20%  5.00ms  preempted, in 1 call
+`
+	if !strings.Contains(got, want) {
+		t.Error(got)
+	}
+}

@@ -69,7 +69,7 @@ func (e *explanation) writeFinding(page *bytes.Buffer, found *why.Finding) {
 		return
 	}
 	page.WriteByte('\n')
-	writeCauses(page, found)
+	e.writeCauses(page, found)
 	if found.Others > 0 {
 		page.WriteByte('\n')
 		e.writeComparison(page, found)
@@ -117,34 +117,52 @@ func (e *explanation) headline(found *why.Finding) string {
 
 func percent(part, whole time.Duration) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
 
-func writeCauses(page *bytes.Buffer, found *why.Finding) {
-	const leastPercent, indent = 1, "        "
-	total := found.Split.Sum()
-	rest := total
-	for i := range found.Causes {
-		cause := &found.Causes[i]
+func (e *explanation) writeCauses(page *bytes.Buffer, found *why.Finding) {
+	const leastPercent = 1
+	total, causes := found.Split.Sum(), found.Gather(shownCauses)
+	figures := func(part time.Duration) string {
+		return fmt.Sprintf("  %3.0f%%  %6s  ", percent(part, total), text.Duration(part))
+	}
+	rest := found.Split
+	for i := range causes {
+		cause := &causes[i]
 		isSmall := i >= shownCauses || i > 0 && percent(cause.Time, total) < leastPercent
-		if isSmall && i < len(found.Causes)-1 {
-			fmt.Fprintf(page, "  %3.0f%%  %6s  in %s\n",
-				percent(rest, total), text.Duration(rest), text.Count(len(found.Causes)-i, "smaller cause"))
+		if isSmall && i < len(causes)-1 {
+			words := "in " + text.Count(len(causes)-i, "smaller cause")
+			if most := slices.Index(rest[:], slices.Max(rest[:])); 2*rest[most] > rest.Sum() {
+				words += ", mostly " + e.stateWords()[most]
+			}
+			writeWrapped(page, figures(rest.Sum()), words)
 			return
 		}
-		rest -= cause.Time
-		figures := fmt.Sprintf("  %3.0f%%  %6s  ", percent(cause.Time, total), text.Duration(cause.Time))
-		words := describeCause(cause)
-		if !cause.Rest {
-			words += ", in " + text.Count(cause.Calls, "call")
-		}
-		writeWrapped(page, figures, words)
-		if cause.Stack != nil || cause.State == why.Blocked && !cause.Rest {
-			writeStack(page, indent+"at ", cause.Stack)
-		}
-		if waker := WakerWords(&cause.Cause); waker != "" {
-			writeWrapped(page, indent, waker)
-		}
-		if cause.OtherStack != nil {
-			writeStack(page, indent+"  at ", cause.OtherStack)
-		}
+		rest[cause.State] -= cause.Time
+		e.writeCause(page, figures(cause.Time), cause)
+	}
+}
+
+func (e *explanation) writeCause(page *bytes.Buffer, figures string, cause *why.Gathered) {
+	const indent = "        "
+	words, where := describeCause(&cause.Share), "at "
+	if cause.Cause == (why.Cause{State: why.Runnable}) && !cause.Rest {
+		words = e.stateWords()[why.Runnable] // as the table calls it
+	}
+	switch {
+	case cause.Places > 0 && cause.Stack == nil:
+		words += ", in other places"
+	case cause.Places > 0:
+		words, where = words+", in "+text.Count(cause.Places, "place"), "under "
+	case !cause.Rest:
+		words += ", in " + text.Count(cause.Calls, "call")
+	}
+	writeWrapped(page, figures, words)
+	if cause.Stack != nil || cause.State == why.Blocked && !cause.Rest {
+		writeStack(page, indent+where, cause.Stack)
+	}
+	if waker := WakerWords(&cause.Cause); waker != "" {
+		writeWrapped(page, indent, waker)
+	}
+	if cause.OtherStack != nil {
+		writeStack(page, indent+"  at ", cause.OtherStack)
 	}
 }
 

@@ -15,7 +15,7 @@ const (
 	pageWidth = 80
 	ellipsis  = "..."
 	// These are where a call with its values, a stack and a sentence are cut short.
-	mostCallLines, mostStackLines, mostTextLines = 2, 3, 4
+	mostCallLines, mostStackLines, mostTextLines = 3, 3, 4
 )
 
 func width(s string) int { return utf8.RuneCountInString(s) }
