@@ -103,8 +103,9 @@ func (f *Filter) evaluate(s *Slots, facts *Facts) truth {
 		if left.Kind == Enum {
 			var name []byte
 			if i := left.label(l.low); i < len(left.Labels) {
-				s.joined = append(s.joined[:0], left.Labels[i].Name...)
-				name = s.joined
+				room := s.room()
+				room.joined = append(room.joined[:0], left.Labels[i].Name...)
+				name = room.joined
 			}
 			return f.compareText(name, name == nil)
 		}

@@ -16,8 +16,9 @@ func (v *Value) typeName(s *Slots, hash uint64) reading {
 	if !known {
 		return reading{problem: UnknownType}
 	}
-	s.joined = append(s.joined[:0], name...)
-	return reading{text: s.joined}
+	room := s.room()
+	room.joined = append(room.joined[:0], name...)
+	return reading{text: room.joined}
 }
 
 // failedAssertion says why an interface on the way to v does not hold the type that was selected, or returns "".

@@ -23,7 +23,7 @@ const (
 )
 
 func (v *Value) readMessage(s *Slots) reading {
-	m := &s.message
+	m := &s.room().message
 	*m = message{text: m.text[:0]}
 	m.addAll(v.Members, s)
 	if m.problem == "" && !m.cut && allZero(m.text) {

@@ -68,8 +68,8 @@ func (v *Value) appendGoText(dst []byte, r *reading, s *Slots) []byte {
 	}
 	dst = text.AppendQuoted(dst, r.text)
 	switch {
-	case s.message.cause != nil:
-		dst = s.message.cause.appendBracketed(dst, s)
+	case s.room().message.cause != nil:
+		dst = s.room().message.cause.appendBracketed(dst, s)
 	case r.cut:
 		dst = append(dst, ellipsis...)
 	}
@@ -109,12 +109,14 @@ func (v *Value) heldStatus(s *Slots) string {
 // AppendDetailJSON adds to an open JSON object the rich form of the value under name, and those of its parts under
 // their paths, such as req.ttl. It adds nothing if there are none.
 func (v *Value) AppendDetailJSON(dst []byte, name string, s *Slots) []byte {
-	s.path = append(s.path[:0], name...)
+	room := s.room()
+	room.path = append(room.path[:0], name...)
 	return v.appendDetails(dst, s)
 }
 
 func (v *Value) appendDetails(dst []byte, s *Slots) []byte {
-	r, own := v.read(s), len(s.path)
+	room := s.room()
+	r, own := v.read(s), len(room.path)
 	if r.problem != "" {
 		return dst
 	}
@@ -123,12 +125,12 @@ func (v *Value) appendDetails(dst []byte, s *Slots) []byte {
 		if len(dst) > 0 && dst[len(dst)-1] != '{' {
 			dst = append(dst, ',')
 		}
-		return rich.AppendJSON(append(text.AppendJSON(dst, s.path), ':'), s)
+		return rich.AppendJSON(append(text.AppendJSON(dst, room.path), ':'), s)
 	}
 	for i := range r.members {
-		s.path = v.appendStep(s.path, i, &r.members[i])
+		room.path = v.appendStep(room.path, i, &r.members[i])
 		dst = r.members[i].appendDetails(dst, s)
-		s.path = s.path[:own]
+		room.path = room.path[:own]
 	}
 	return dst
 }

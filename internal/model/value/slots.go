@@ -18,12 +18,25 @@ type Slots struct {
 	Flawed bool
 	// Detailed is set when it meets something that has a rich form.
 	Detailed bool
+	// scratch is made on first use, so that the slots of an open call stay small.
+	scratch *scratch
+}
+
+// scratch is where text is put together while values are shown.
+type scratch struct {
 	// message holds the text of an error.
 	message message
 	// joined holds a string that arrived in several reads.
 	joined []byte
 	// path holds the name of the member whose status is being written.
 	path []byte
+}
+
+func (s *Slots) room() *scratch {
+	if s.scratch == nil {
+		s.scratch = new(scratch)
+	}
+	return s.scratch
 }
 
 func (s *Slots) bytes(f *Field) ([]byte, bool) {
@@ -283,12 +296,13 @@ func (v *Value) length(s *Slots) (n uint64, problem string) {
 func (v *Value) readString(s *Slots) reading {
 	b, ok := s.bytes(&v.At)
 	if len(v.More) > 0 {
-		s.joined = append(s.joined[:0], b...)
+		room := s.room()
+		room.joined = append(room.joined[:0], b...)
 		for i := 0; ok && i < len(v.More); i++ {
 			b, ok = s.bytes(&v.More[i])
-			s.joined = append(s.joined, b...)
+			room.joined = append(room.joined, b...)
 		}
-		b = s.joined
+		b = room.joined
 	}
 	if !ok {
 		return reading{problem: ShortRecord}

@@ -40,28 +40,30 @@ func (v *Value) AppendStatusJSON(dst []byte, name string, s *Slots) []byte {
 	if status == "" {
 		return dst
 	}
-	s.path = append(s.path[:0], name...)
-	return v.appendParts(appendStatus(dst, s.path, status), s, len(name))
+	room := s.room()
+	room.path = append(room.path[:0], name...)
+	return v.appendParts(appendStatus(dst, room.path, status), s, len(name))
 }
 
-// appendParts is told how much of s.path is the name of the whole value, which has its entry already.
+// appendParts is told how much of the path is the name of the whole value, which has its entry already.
 func (v *Value) appendParts(dst []byte, s *Slots, whole int) []byte {
-	r, own := v.read(s), len(s.path)
+	room := s.room()
+	r, own := v.read(s), len(room.path)
 	switch {
 	case r.problem != "" && own > whole:
-		return appendStatus(dst, s.path, r.problem)
+		return appendStatus(dst, room.path, r.problem)
 	case r.problem != "":
 		return dst
 	case r.cut && own > whole:
-		dst = appendStatus(dst, s.path, Truncated)
+		dst = appendStatus(dst, room.path, Truncated)
 	case own > whole && v.heldStatus(s) != "":
-		return appendStatus(dst, s.path, v.heldStatus(s))
+		return appendStatus(dst, room.path, v.heldStatus(s))
 	}
 	for i := range r.members {
 		m := &r.members[i]
-		s.path = v.appendStep(s.path, i, m)
+		room.path = v.appendStep(room.path, i, m)
 		dst = m.appendParts(dst, s, whole)
-		s.path = s.path[:own]
+		room.path = room.path[:own]
 	}
 	return dst
 }
