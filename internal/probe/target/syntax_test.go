@@ -45,10 +45,12 @@ func FuzzTarget(f *testing.F) {
 		if strings.ContainsAny(site, "\r\n") {
 			return // a second line could name any file
 		}
-		finder, _ := newFinder(Options{})
-		r := &resolver{finder: finder, indexOf: map[siteKey]int{}}
-		err := r.targetLines("list", strings.NewReader(path+":"+site))
-		defer (&Set{files: finder.files}).Close()
+		r, err := newResolver(Options{})
+		if err != nil {
+			t.Fatal(err)
+		}
+		err = r.targetLines("list", strings.NewReader(path+":"+site))
+		defer (&Set{files: r.finder.files}).Close()
 		if err == nil && len(r.sites) == 0 {
 			t.Error("no sites and no error")
 		}
