@@ -138,8 +138,5 @@ func (c *chrome) stateCaveats() (lines []string) {
 	if c.crowded {
 		lines = append(lines, fmt.Sprintf("Calls that had over %d others inside them lack states between those", maxFilled))
 	}
-	if c.run.table.States == model.Switches {
-		lines = append(lines, noWakeups)
-	}
 	return lines
 }

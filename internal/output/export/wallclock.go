@@ -11,8 +11,6 @@ import (
 	"github.com/uprobe/uprobe/internal/text"
 )
 
-const noWakeups = "Wake-ups were not traced, so blocked time includes the wait for a CPU that follows it"
-
 // wallClock is the flame graph of all the time that the slow calls took, for pprof, folded and html.
 // A path is a key, a function, the stack below that, and last what the thread did there.
 type wallClock struct {
@@ -102,10 +100,13 @@ func (w *wallClock) appendFrames(path []aggregate.Label, frames []model.Frame, s
 }
 
 // stateFrames returns "[blocked on a lock]" and "[woken by compactor]", or the like.
-// They have no thread ids and no counts, so that the graphs of two runs can be compared.
+// They have no ids and no counts, so that the graphs of two runs can be compared.
 func stateFrames(share *why.Share) []aggregate.Label {
 	cause := share.Cause
 	cause.Other.Pid, cause.Other.Tid = 0, 0
+	if cause.Other.Comm == model.GoroutineComm {
+		cause.Other = model.Task{Comm: "a goroutine"}
+	}
 	words := intervalWords(cause)
 	switch {
 	case share.Rest:
@@ -120,13 +121,7 @@ func stateFrames(share *why.Share) []aggregate.Label {
 	return frames
 }
 
-func (w *wallClock) caveats() []string {
-	lines := slices.Concat(w.Warnings(), w.paths.caveats())
-	if w.run.table.States == model.Switches {
-		lines = append(lines, noWakeups)
-	}
-	return lines
-}
+func (w *wallClock) caveats() []string { return slices.Concat(w.Warnings(), w.paths.caveats()) }
 
 // scope says which calls the graph is of.
 func (w *wallClock) scope() string {

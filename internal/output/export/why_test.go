@@ -70,7 +70,10 @@ handle;read;[blocked on a pipe] 10000000
 	keyed.grouping.By, keyed.table.States = []string{"n"}, model.Switches
 	content, stderr = keyed.export(t, Folded)
 	wantText(t, content, "n=2;handle;parse;[on CPU] 2000000\n", "n=3;handle;read;[blocked on a pipe, or waking] 10000000\n")
-	wantText(t, stderr, noWakeups)
+	wantText(t, stderr, "Wake-ups were not traced")
+
+	byGoroutine := why.Cause{State: why.Blocked, Other: model.Task{Comm: model.GoroutineComm, Goroutine: 0xa0}}
+	wantEqual(t, stateFrames(&why.Share{Cause: byGoroutine})[1].Name, "[woken by a goroutine]")
 }
 
 func TestPprofHasASampleTypeForEachState(t *testing.T) {

@@ -40,8 +40,14 @@ func (x *Explainer) Headline(found *why.Finding) string { return x.body.headline
 // StateWords names each [why.State].
 func (x *Explainer) StateWords() [len(why.Split{})]string { return x.body.stateWords() }
 
-// Warnings says what of the threads' states was lost.
-func (x *Explainer) Warnings() []string { return x.body.warnings() }
+// Warnings says what of the threads' states was lost, or not traced.
+func (x *Explainer) Warnings() []string {
+	lines := x.body.warnings()
+	if x.table.States == model.Switches {
+		lines = append(lines, strings.TrimSuffix(x.body.withoutWakeups(), "."))
+	}
+	return lines
+}
 
 // CauseWords says what a share of time went to, such as "blocked on a lock". It is escaped.
 func CauseWords(share *why.Share) string { return describeCause(share) }

@@ -75,7 +75,7 @@ function showFinding(found, calls, words) {
   byId("causes").replaceChildren(causeList(found.shares, sumOf(found.split), true));
   byId("means").replaceChildren(...(found.slow && found.others ? comparison(found, words) : []));
   byId("calls").hidden = !calls.length;
-  byId("calls-kept").textContent = calls.length < found.slow ? `These are the slowest ${number(calls.length)} of ${number(found.slow)}.` : "";
+  byId("calls-kept").textContent = calls.length < found.slow ? `${number(calls.length)} of ${number(found.slow)} were kept.` : "";
   more.onclick = () => {
     const shown = list.children.length;
     list.append(...calls.slice(shown, Math.max(page, 4 * shown)).map((call) => timeline(call, words)));
