@@ -199,6 +199,10 @@ func (s *eventSet) openInto(buffer *perfevent.Buffer, e event, tid int) error {
 		return err
 	}
 	s.fds = append(s.fds, fd)
+	if e.kind == wakerSample {
+		// The stack that an interrupt happens to find is of no use. A kernel that refuses this only copies more.
+		_ = perfevent.SetFilter(fd, fmt.Sprintf("!(common_flags & %d)", inInterrupt))
+	}
 	var id uint64
 	_, _, errno := unix.Syscall(unix.SYS_IOCTL, uintptr(fd), unix.PERF_EVENT_IOC_ID, uintptr(unsafe.Pointer(&id)))
 	if errno != 0 {
