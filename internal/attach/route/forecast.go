@@ -169,7 +169,7 @@ func (st *starter) signOfEscape() string {
 			if st.ids.MayChange() && changesEffectiveID(path) {
 				return word + " can change its effective user or group"
 			}
-			words = append(words, wordPattern.FindAllString(scriptText(path, i == 1), maxWords)...)
+			words = append(words, wordPattern.FindAllString(scriptText(path, i == 1 && isInterpreter(st.program)), maxWords)...)
 		}
 	}
 	return ""
@@ -213,7 +213,7 @@ func (st *starter) filesNamed(word string) []string {
 	})
 }
 
-// scriptText returns the text of a script, and "" for any other file. A shell's first operand needs no #! line.
+// scriptText returns the text of a script, and "" for any other file. An interpreter's operand needs no #! line.
 func scriptText(path string, firstOperand bool) string {
 	if info, err := os.Stat(path); err != nil || info.Size() > maxScriptBytes {
 		return ""
@@ -284,12 +284,25 @@ func changesEffectiveID(path string) bool {
 			names = append(names, symbol.Name)
 		}
 	}
-	if !slices.ContainsFunc(names, func(name string) bool { return slices.Contains(effectiveIDWords, name) }) {
-		return false
+	return slices.ContainsFunc(names, func(name string) bool { return slices.Contains(effectiveIDWords, name) }) &&
+		!exportsMuch(file)
+}
+
+// isInterpreter reports a program that may take a plain text for a script. Any other takes it for data.
+func isInterpreter(path string) bool {
+	file, err := elfsym.Open(path)
+	if err != nil {
+		return true // a script, which may pass its operand on
 	}
+	defer file.Close()
+	name := filepath.Base(file.Path())
+	return exportsMuch(file) || strings.HasSuffix(name, "sh") || name == "busybox"
+}
+
+func exportsMuch(file *elfsym.File) bool {
 	dynamic, _ := file.ELF().DynamicSymbols()
 	exports := slices.DeleteFunc(dynamic, func(symbol elf.Symbol) bool {
 		return symbol.Section == elf.SHN_UNDEF || elf.ST_TYPE(symbol.Info) != elf.STT_FUNC
 	})
-	return len(exports) < interpreterExports
+	return len(exports) >= interpreterExports
 }

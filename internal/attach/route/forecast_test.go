@@ -19,6 +19,7 @@ var starters = testkit.Script("quiet", `
 	$CC "$1" -shared -fPIC -nostdlib -o "$DIR/libbare.so"
 	$CC "$1" -L"$DIR" -Wl,--no-as-needed,-rpath,'$ORIGIN' -lbare -o "$OUT"
 	$CC "$1" -DSTARTS='argv[1]' -o "$DIR/starter"
+	cp "$DIR/starter" "$DIR/dash"
 	$CC "$1" -DSTARTS='"./setuid --now"' -o "$DIR/fixed"
 	$CC "$1" -DSTARTS='argv[1]' -DSETEUID -o "$DIR/dropper"`, "testdata/starter.c")
 
@@ -61,7 +62,8 @@ func TestForecastOfACommand(t *testing.T) {
 		"a word of a shell command":         {command: []string{"./starter", "true;./setuid|cat"}, starts: true, sign: "set-id"},
 		"a script within a script":          {command: []string{"./outer"}, starts: true, sign: "set-id"},
 		"a script that names itself":        {command: []string{"./circular"}, starts: true},
-		"a script without #!":               {command: []string{"./starter", "plain-text"}, starts: true, sign: "set-id"},
+		"a script without #!":               {command: []string{"./dash", "plain-text"}, starts: true, sign: "set-id"},
+		"the same text as data":             {command: []string{"./starter", "plain-text"}, starts: true},
 		"a path in the program":             {command: []string{"./fixed"}, starts: true, sign: "set-id"},
 		"seteuid as root":                   {command: []string{"./dropper"}, starts: true, sign: "can change"},
 		"seteuid as a user, which cannot":   {command: []string{"./dropper"}, uid: 1000, starts: true},
