@@ -56,6 +56,9 @@ type image struct {
 	maps []*mapping
 	// generated is wherever anonymous code has been.
 	generated spans
+	// unloaded has the mappings that /proc no longer showed at loadedAt, with the time of the last look before they went.
+	unloaded map[*mapping]uint64
+	loadedAt uint64
 }
 
 func (in *image) fork() *image {

@@ -131,6 +131,26 @@ func (p *program) live() []place {
 	return seen
 }
 
+func TestLiveAClosedLibraryHasNoGlobals(t *testing.T) {
+	testkit.NeedTracing(t)
+	p := start(t, "alpha", false)
+	tracker := p.watch(t)
+	want := func(name string, time, address uint64) {
+		t.Helper()
+		tracker.Update()
+		code := tracker.CodeOf(p.cmd.Process.Pid, time)
+		if got := code.Global(address); got != name {
+			t.Errorf("the name is %q, want %q", got, name)
+		}
+	}
+	closed := p.ask("load @/alpha.so in_alpha")
+	want("", p.ask("here").time, closed.address)
+	kept := p.ask("keep @/omega.so in_omega")
+	want("in_omega", kept.time, kept.address)
+	p.finish()
+	want("in_omega", tracker.clock.Now(), kept.address)
+}
+
 func TestLiveAnswersAfterExecAndExit(t *testing.T) {
 	testkit.NeedTracing(t)
 	p := start(t, "alpha", false)

@@ -57,6 +57,8 @@ int main(void) {
 			void *library = dlopen(path, RTLD_NOW);
 			tell(dlsym(library, name), name);
 			dlclose(library);
+		} else if (!strcmp(verb, "keep")) {
+			tell(dlsym(dlopen(path, RTLD_NOW), name), name);
 #endif
 		} else if (!strcmp(verb, "churn")) {
 			for (int n = atoi(path); n > 0; n--) {
