@@ -70,7 +70,7 @@ func reportExit(ran *cobra.Command, err error) int {
 		if i == 0 {
 			line = "uprobe: " + line
 		}
-		fmt.Fprintln(ran.ErrOrStderr(), text.Escape(line))
+		fmt.Fprintln(ran.ErrOrStderr(), fitted(ran.ErrOrStderr(), text.Escape(line)))
 	}
 	switch {
 	case errors.As(err, new(usageError)):

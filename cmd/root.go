@@ -5,9 +5,12 @@ package cmd
 import (
 	"context"
 	"fmt"
+	"io"
+	"os"
 	"strings"
 
 	"github.com/spf13/cobra"
+	"golang.org/x/term"
 
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -87,7 +90,20 @@ func unknownVerb(c *cobra.Command, args []string) error {
 
 // notice tells the user something on stderr, where it cannot mix with data.
 func notice(c *cobra.Command, format string, args ...any) {
-	fmt.Fprintln(c.ErrOrStderr(), text.Escape(sentence(fmt.Sprintf(format, args...))))
+	fmt.Fprintln(c.ErrOrStderr(), fitted(c.ErrOrStderr(), text.Escape(sentence(fmt.Sprintf(format, args...)))))
+}
+
+// fitted breaks a sentence between its words, where a terminal would break it inside one.
+func fitted(w io.Writer, line string) string {
+	file, isFile := w.(*os.File)
+	if !isFile || strings.HasPrefix(line, " ") {
+		return line
+	}
+	width, _, err := term.GetSize(int(file.Fd()))
+	if err != nil || width == 0 || len(line) <= width {
+		return line
+	}
+	return text.Wrap(line, width)
 }
 
 // sentence gives a notice its capital and full stop.
