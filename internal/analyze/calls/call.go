@@ -92,6 +92,8 @@ type Call struct {
 	overlaps bool
 	// jumpedOver marks a span whose thread has made a longjmp to a setjmp from before its start.
 	jumpedOver bool
+	// seenLeaving says that a probe fired where the jump out of it landed, so no later hit was taken to be inside.
+	seenLeaving bool
 	// kernelDepth counts the thread's pending kernel return probes, this call's included.
 	kernelDepth int32
 

@@ -1,8 +1,6 @@
 package calls
 
 import (
-	"slices"
-
 	"github.com/uprobe/uprobe/internal/model"
 )
 
@@ -17,8 +15,8 @@ type Pairer struct {
 	pairs bool
 	// needsResult says that a filter tests results, so that nothing passes without one.
 	needsResult bool
-	// confined says that only what is inside certain calls is wanted, and seesJumps that some probes notice a longjmp.
-	confined, seesJumps bool
+	// confined says that only what is inside certain calls is wanted.
+	confined bool
 	// testsFacts marks the exits whose filters have been left to the pairer.
 	testsFacts []bool
 	// kernelReturn says by entry probe whether a kernel return probe ends its calls.
@@ -62,7 +60,6 @@ func NewPairer(table *model.Table, decoder Decoder, consumer Consumer, options O
 		pairs: table.Calls && !options.EntriesOnly, needsResult: table.NeedsResult(), kernelReturn: kernelReturns(table),
 		threads: map[threadKey]*thread{}, goroutines: map[uint64]*thread{}, parked: map[parkedKey][]*Call{}, sweepAt: minSweep,
 		testsFacts: table.FactTesters(), confined: table.Confined(),
-		seesJumps: slices.ContainsFunc(table.Probes, func(p model.Probe) bool { return p.Role.Resumes() }),
 	}
 }
 

@@ -14,6 +14,13 @@ type setjmp struct{ position, lastID uint64 }
 
 // resumed takes a hit at one of those places.
 func (p *Pairer) resumed(t *thread, hit *model.Hit) error {
+	for _, c := range slices.Backward(t.stack) {
+		if c.Entry.Position > hit.Position {
+			break
+		}
+		// An ordinary return from setjmp only shows that the call was left at some time before.
+		c.seenLeaving = hit.Probe.Role != model.RoleSetjmp
+	}
 	if err := p.leaveBelow(t, hit); err != nil {
 		return err
 	}
@@ -37,12 +44,13 @@ func (p *Pairer) resumed(t *thread, hit *model.Hit) error {
 		switch {
 		case c.Entry.Probe.Span.InFrame && c.Entry.Position < hit.Position:
 			t.removeSpan(c)
+			c.seenLeaving = true
 			c.lastedUntil(hit.Time)
 			err = p.end(c, Unwound)
 		case hit.Probe.Role == model.RoleLongjmp && c.Entry.Position <= hit.Position && !c.jumpedOver:
 			// The handler may yet reach the span's end. If the span starts again instead, it was unwound.
 			t.stopEnclosing(c)
-			c.jumpedOver, c.Presence = true, Outside
+			c.jumpedOver, c.seenLeaving, c.Presence = true, true, Outside
 			c.lastedUntil(hit.Time)
 			err = p.leave(c)
 		}

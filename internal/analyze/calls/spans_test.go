@@ -160,6 +160,28 @@ func TestWithinSaysWhatItCouldNotFollow(t *testing.T) {
 	}
 }
 
+func TestWithinKnowsWhetherItSawTheJumpOutOfACall(t *testing.T) {
+	for name, c := range map[string]struct {
+		moves      []move
+		overstayed uint64
+	}{
+		"it lands at a probe":            {[]move{at(longjmp, 95, 0), at(point, 50, 1), in(g, 90, 0)}, 0},
+		"it is caught at a probe":        {[]move{at(catch, 95, 0), at(point, 50, 1)}, 0},
+		"it returns after a jump inside": {[]move{at(longjmp, 60, 0), out(g, 90, 0)}, 0},
+		"it is still running":            {[]move{at(point, 50, 1)}, 0},
+		"only the next call shows it":    {[]move{at(point, 50, 1), in(g, 90, 0)}, 1},
+		"only a hit higher up shows it":  {[]move{at(point, 50, 1), at(point, 95, 2)}, 1},
+		"only a call of setjmp shows it": {[]move{at(point, 50, 1), at(setjmp, 95, 0)}, 1},
+	} {
+		r := start(t, within(g))
+		r.play(in(g, 90, 0))
+		r.play(c.moves...)
+		if got := r.close().Overstayed; got != c.overstayed {
+			t.Errorf("%s: %d calls overstayed, want %d", name, got, c.overstayed)
+		}
+	}
+}
+
 func TestOpenSpansAreBounded(t *testing.T) {
 	const starts = 2 * calls.MaxOpen
 	for _, table := range []*model.Table{withSpan(model.SpanEnd{}), keyed()} {

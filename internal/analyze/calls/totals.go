@@ -30,6 +30,8 @@ type Totals struct {
 	// In a confined run, Enclosing counts the calls that it is kept to, and Outside the hits and calls that were in none.
 	// Unfollowed are the enclosing calls of which a part was missed, and Overstayed those that were left unnoticed.
 	Enclosing, Outside, Unfollowed, Overstayed uint64
+	// Abandoned are those of the Unfollowed whose start was seen, and which no loss cut short.
+	Abandoned uint64
 }
 
 // Elapsed returns the length of the run.

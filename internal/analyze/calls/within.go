@@ -71,9 +71,13 @@ func (p *Pairer) enterUnpaired(t *thread, hit *model.Hit) error {
 func (p *Pairer) loseSight(c *Call, outcome Outcome) {
 	switch {
 	case !c.Entry.Probe.Within || c.enclosed:
-	case outcome == Untimed, outcome == Gap, outcome == Forgotten:
+	case outcome == Gap:
 		p.stats.Unfollowed++
-	case outcome == Unwound && !p.seesJumps, outcome == Unended:
+	case outcome == Untimed, outcome == Forgotten:
+		p.stats.Unfollowed++
+		p.stats.Abandoned++
+	case c.seenLeaving:
+	case outcome == Unwound, outcome == Unended, outcome == Running && c.Presence == Outside:
 		p.stats.Overstayed++
 	}
 }

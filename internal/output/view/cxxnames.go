@@ -7,7 +7,8 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// In text, a C++ function has no parameter list unless that tells it from another. JSON and exports keep the whole name.
+// In text, a C++ function has no parameter list unless that tells it from another, and likewise a span of USDT
+// probes has no provider. JSON and exports keep the whole name.
 
 // shortFuncs returns functions with the names that text shows.
 func shortFuncs(funcs []model.Func) []model.Func {
@@ -15,7 +16,8 @@ func shortFuncs(funcs []model.Func) []model.Func {
 	for _, fn := range funcs {
 		names = append(names, fn.Name)
 	}
-	shorten, short := shortener(names, withoutParameters), slices.Clone(funcs)
+	abbreviate := func(name string) string { return withoutParameters(withoutProvider(name)) }
+	shorten, short := shortener(names, abbreviate), slices.Clone(funcs)
 	for i := range short {
 		short[i].Name = shorten(short[i].Name)
 	}
@@ -38,6 +40,16 @@ func shortener(names []string, abbreviate func(string) string) func(string) stri
 		}
 		return name
 	}
+}
+
+// withoutProvider turns the span usdt:PROVIDER:a..usdt:PROVIDER:b into a..b.
+func withoutProvider(name string) string {
+	start, end, isSpan := strings.Cut(name, "..")
+	if !isSpan || !strings.HasPrefix(start, "usdt:") {
+		return name
+	}
+	prefix := start[:strings.LastIndexByte(start, ':')+1]
+	return strings.TrimPrefix(start, prefix) + ".." + strings.TrimPrefix(end, prefix)
 }
 
 // withoutParameters drops a C++ parameter list with the qualifiers after it. It keeps what uprobe or a compiler has

@@ -43,3 +43,9 @@ func TestOverloadsKeepTheirParameters(t *testing.T) {
 		t.Errorf("the JSON is %s", got)
 	}
 }
+
+func TestASpanOfUSDTProbesHasNoProviderInText(t *testing.T) {
+	table := Points("usdt:pg:start..usdt:pg:done", "usdt:a:in..out", "usdt:b:in..out", "usdt:pg:start")
+	got, _ := show(t, table, Options{Kind: Count}, at(0, 1, 0, 0, 0), at(0, 1, 1, 0, 0), at(0, 1, 3, 0, 0))
+	same(t, got, "COUNT  FUNCTION\n    1  usdt:a:in..out\n    1  usdt:pg:start\n    1  start..done\n")
+}

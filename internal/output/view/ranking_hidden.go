@@ -22,12 +22,12 @@ func (t *tally) rest() (rows []rankedRow) {
 	return rows
 }
 
-// atLeast marks a figure of a row whose key may have more events among the rest.
+// atLeast marks a figure of a row whose key may have more events among the rest, or which is in [doubt].
 func (r rankedRow) atLeast(figure string) string {
-	if r.sums.Partial() {
+	if r.mark == "" && r.sums.Partial() {
 		return ">=" + figure
 	}
-	return figure
+	return r.mark + figure
 }
 
 func (r *ranking) writeHidden(page *bytes.Buffer, t *tally) {

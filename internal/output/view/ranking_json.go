@@ -17,8 +17,10 @@ func (r *ranking) writeJSON(t *tally, p period) error {
 		return r.view.write(append(line, "}\n"...))
 	}
 	var line []byte
+	doubt := r.doubt()
 	for _, row := range rows {
 		line = r.appendRowJSON(append(line[:0], '{'), t, row)
+		line = append(line, doubt.member...)
 		line = r.format.times.closeRowJSON(line, p, t.losses)
 		if err := r.view.write(line); err != nil {
 			return err

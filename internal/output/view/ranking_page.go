@@ -95,11 +95,22 @@ func (r *ranking) writeLasting(page *bytes.Buffer, t *tally, p period, headed bo
 	start := page.Len()
 	s.write(page)
 	const closingLines = 2
-	if room.Height > 0 && bytes.Count(page.Bytes(), []byte("\n")) > room.Height-closingLines {
+	if room.Height > 0 && linesOnScreen(page.String(), room.Width) > room.Height-closingLines {
 		page.Truncate(start)
 		s.writeSummaryLast(page)
 	}
 	return nil
+}
+
+// linesOnScreen counts a line that is wider than the terminal as the several that it takes.
+func linesOnScreen(page string, columns int) (lines int) {
+	for line := range strings.Lines(page) {
+		lines++
+		if columns > 0 {
+			lines += (width(strings.TrimSuffix(line, "\n")) - 1) / columns
+		}
+	}
+	return lines
 }
 
 // layout says what a sheet has room for.
@@ -185,6 +196,7 @@ func (r *ranking) writeFooter(page *bytes.Buffer, t *tally, rest []rankedRow, ad
 		page.WriteString("--top N shows N rows, and --json all of them.\n")
 	}
 	r.writeHidden(page, t)
+	page.WriteString(r.doubt().explanation)
 	switch {
 	case t.losses.UnsizedGaps > 0:
 		page.WriteString("LOST an unknown number of events, so these counts are too low\n")

@@ -90,8 +90,9 @@ func (r *ranking) newGrid(t *tally, rows []rankedRow, p period) *grid {
 
 // withCells returns the rows of a table with the cells of their keys, as short as will still tell them apart.
 func (r *ranking) withCells(ranked []rankedRow) []rankedRow {
-	rows := slices.Clone(ranked)
+	rows, mark := slices.Clone(ranked), r.doubt().mark
 	for i, row := range rows {
+		rows[i].mark = mark
 		rows[i].cells = strings.Split(row.key, cellBreak)
 		if row.sums.Other {
 			rows[i].cells = slices.Repeat([]string{otherLabel}, len(r.query.Dimensions))

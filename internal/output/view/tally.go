@@ -38,6 +38,8 @@ type rankedRow struct {
 	key  string
 	// cells has the text for each part of the key, once the row is among those of a table.
 	cells []string
+	// mark is that of the run's [doubt], from then on too.
+	mark string
 }
 
 func (t *tally) empty() bool { return len(t.table.Rows()) == 0 && t.losses == aggregate.Losses{} }

@@ -3,6 +3,7 @@ package place
 import (
 	"math"
 	"slices"
+	"strings"
 
 	"github.com/uprobe/uprobe/internal/binary/flow"
 	"github.com/uprobe/uprobe/internal/model"
@@ -28,7 +29,7 @@ type Frame struct {
 }
 
 // resumptions returns probes on the places where a thread lands when it jumps out of a span or an enclosing call.
-// It looks for them in the files of the run's sites.
+// It looks for them in the files of the run's sites, and in the other files of their processes.
 func (p *Placer) resumptions(placed []Probe) (probes []Probe) {
 	var files []*target.File
 	var anyJump, exceptions bool
@@ -42,20 +43,40 @@ func (p *Placer) resumptions(placed []Probe) (probes []Probe) {
 		case probe.Site.Within && probe.Role == model.RoleEntry && !exceptions && mayUnwind(probe.Site):
 			anyJump, exceptions = true, true
 		}
-		if file := probe.Site.File; !slices.Contains(files, file) && !flow.IsCLibrary(file.Soname()) {
+		if file := probe.Site.File; !slices.Contains(files, file) {
 			files = append(files, file)
 		}
 	}
 	if !anyJump {
 		return nil
 	}
-	for _, file := range files {
+	for _, file := range p.withNeighbours(files) {
+		if flow.IsCLibrary(file.Soname()) {
+			continue
+		}
 		probes = append(probes, p.resumptionsIn(file, exceptions)...)
 		if exceptions {
 			probes = append(probes, p.goResumption(file)...)
 		}
 	}
 	return probes
+}
+
+// withNeighbours leaves out the C++ runtime, which most processes share, and whose handlers are for its own work.
+func (p *Placer) withNeighbours(files []*target.File) []*target.File {
+	if p.opts.Linker == nil {
+		return files
+	}
+	all := slices.Clone(files)
+	for _, file := range files {
+		for _, other := range p.opts.Linker.Neighbours(file) {
+			isRuntime := strings.HasPrefix(other.Soname(), "libstdc++") || strings.HasPrefix(other.Soname(), "libc++")
+			if !isRuntime && !slices.Contains(all, other) {
+				all = append(all, other)
+			}
+		}
+	}
+	return all
 }
 
 func mayUnwind(site *target.Site) bool {

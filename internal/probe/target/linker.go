@@ -57,10 +57,7 @@ func (s *Set) Linker(opts Options) *Linker {
 // Definitions returns every function of another file that a reference from this one may be bound to.
 // Which of several the loader prefers does not matter, as the probes on the others never fire.
 func (l *Linker) Definitions(from *File, linkage string) (places []CodeAddress) {
-	if _, known := l.neighbours[from]; !known {
-		l.neighbours[from] = l.openNeighbours(from)
-	}
-	for _, other := range l.neighbours[from] {
+	for _, other := range l.Neighbours(from) {
 		if l.exports[other] == nil {
 			l.exports[other] = readExports(other.File)
 		}
@@ -75,6 +72,14 @@ func (l *Linker) Definitions(from *File, linkage string) (places []CodeAddress) 
 		}
 	}
 	return places
+}
+
+// Neighbours returns the other files that are known to share a process with a file.
+func (l *Linker) Neighbours(file *File) []*File {
+	if _, known := l.neighbours[file]; !known {
+		l.neighbours[file] = l.openNeighbours(file)
+	}
+	return l.neighbours[file]
 }
 
 // openNeighbours returns the other files of the traced processes, or those that the command and the file link.

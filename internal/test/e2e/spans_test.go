@@ -16,6 +16,9 @@ var (
 	spansProgram   = testkit.C("testdata/spans/spans.c", "-O2", "-g", "-pthread")
 	throwsProgram  = testkit.CXX("testdata/spans/throws.cc", "-O2")
 	goSpansProgram = testkit.Go("testdata/spans/gospans")
+	jumpsElsewhere = testkit.Script("elsewhere", `
+		$CC -O2 -shared -fPIC -DLIBRARY "$1" -o "$DIR/libparse.so"
+		$CC -O2 "$1" -o "$OUT" -L"$DIR" -lparse -Wl,-rpath,'$ORIGIN'`, "testdata/spans/elsewhere.c")
 )
 
 // spanRow is a line of the JSON of trace or graph.
@@ -139,6 +142,18 @@ func TestLiveWithinARecordedCall(t *testing.T) {
 	report := recordOf(t, spansProgram.Copy(t), "leaf", "walk", "--return")
 	rows := rowsOf(t, report("--within", "walk", "--view", "count", "--json"))
 	wantCounted(t, rows, map[string]int{"leaf": 3, "walk": 4})
+}
+
+func TestLiveWithinACallThatJumpsToAnotherFile(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.12")
+	program := jumpsElsewhere.Copy(t)
+	count := []string{"count", filepath.Join(filepath.Dir(program), "libparse.so"), "leaf", "--within", "parse"}
+	wantText(t, testkit.Uprobe(t, append(count, "--", program)...).OK(t).Stdout, "\n    5  leaf\n")
+
+	// Behind env the program is not known, so neither is the place where the jump lands.
+	wantText(t, testkit.Uprobe(t, append(count, "--", "env", program)...).OK(t).Stdout, "\n  ~15  leaf\n~ may include")
+	wantText(t, testkit.Uprobe(t, append(count, "--json", "--", "env", program)...).OK(t).Stdout, `"may_include_outside":true`)
 }
 
 func TestLiveWithinACallThatThrows(t *testing.T) {
