@@ -238,3 +238,24 @@ func TestLeaksRefusals(t *testing.T) {
 		}
 	}
 }
+
+// The process leaves the cgroup before it frees its blocks.
+func TestGuestLeaksOfACgroup(t *testing.T) {
+	testkit.NeedGuest(t)
+	testkit.OnKernels(t, "6.12")
+	enableControllers(t)
+	const script = `cd "$(dirname "$2")"; group=/sys/fs/cgroup/leaks; mkdir $group; mkfifo in out
+		"$2" <in >out & server=$!
+		exec 3>in 4<out
+		order() { printf $1 >&3; head -c1 <&4 >/dev/null; }
+		order .; echo $server > $group/cgroup.procs
+		"$1" leaks --cgroup leaks --json 2>said 3>&- & tracer=$!
+		until grep -q Tracing said; do kill -0 $tracer || { cat said >&2; exit 1; }; sleep 0.1; done
+		order a; echo $server > /sys/fs/cgroup/cgroup.procs; rmdir $group; order f; order l
+		exec 3>&-; wait $tracer`
+	result := shell(t, script, testkit.Binary(t), leakyServer.Copy(t)).OK(t)
+	rows := testkit.JSONLines[leakRow](t, result.Stdout)
+	if len(rows) == 0 || !slices.Contains(rows[0].Stack, "leak_late") || len(rows) > 1 && rows[1].Type != "lost" {
+		t.Errorf("want only the late block: %v", result)
+	}
+}
