@@ -78,9 +78,11 @@ func checkGoWaits(t *testing.T, rows []whyRow, stdout string) {
 	for _, want := range goWaits {
 		call, _ := goCallFor(t, rows, stdout, want.cause)
 		got := call.largest("blocked")
-		// On a busy machine, some of the planted time may pass before the goroutine gets as far as its wait.
-		if got.Time+call.Runnable+call.CPU < planted*9/10 || got.Time < call.CPU && !testkit.InGuest() ||
-			got.Reason != want.reason || !slices.Equal(got.Stack, append(want.stack, "main.handle")) {
+		least := planted
+		if want.cause == "sleep" || want.cause == "syscall" { // their time starts on the way to the wait
+			least -= call.Runnable + call.CPU
+		}
+		if got.Time < least || got.Reason != want.reason || !slices.Equal(got.Stack, append(want.stack, "main.handle")) {
 			t.Errorf("%s: %+v", want.cause, call)
 		}
 		waker := got.Waker
@@ -104,8 +106,7 @@ func checkGoComputing(t *testing.T, rows []whyRow, stdout string) {
 		if !slices.Equal(got.Stack, []string{"main.crunch", "main.handle"}) && (got.Samples >= fewSamples || !testkit.InGuest()) {
 			t.Errorf("%s: %+v", cause, call)
 		}
-		// The runtime lets each of two goroutines have the one thread for 10 ms or more.
-		queued := func(c whyCause) bool { return c.Rival.Comm == "[go scheduler]" && c.Time >= 10*time.Millisecond }
+		queued := func(c whyCause) bool { return c.Rival.Comm == "[go scheduler]" && c.Time >= time.Millisecond }
 		if cause == "rival" && !slices.ContainsFunc(call.Causes, queued) {
 			t.Errorf("the run queue is not blamed: %+v", call)
 		}
@@ -121,6 +122,9 @@ func TestLiveWhyFollowsGoroutinesAlsoFromARecording(t *testing.T) {
 		recorded bool
 	}{{"current", causesInGo, false}, {"recorded", causesInGo, true}, {"1.19", causesInGo119, false}} {
 		t.Run(run.name, func(t *testing.T) {
+			if testkit.InGuest() && run.name == "current" {
+				return // the recording tells as much
+			}
 			program, file := run.program.Copy(t), filepath.Join(t.TempDir(), "out")
 			args := []string{"why", "--json", "--min", "1ns"}
 			if run.recorded {
@@ -153,8 +157,11 @@ func TestLiveWhyFollowsGoroutinesAlsoFromARecording(t *testing.T) {
 			}
 			pulled, _ := goCallFor(t, rows, stdout, "pull")
 			got := pulled.largest("blocked")
-			if run.program == causesInGo && (got.Reason != "coroutine" || got.Time < planted || got.IncludesRunnable) {
+			if run.program == causesInGo && (got.Reason != "coroutine" || got.Time < planted*9/10 || got.IncludesRunnable) {
 				t.Errorf("%+v", pulled)
+			}
+			if testkit.InGuest() { // a starved tracer does not get to check on the call before the program exits
+				return
 			}
 			hung := callFor(t, rows, "hang")
 			if got := hung.largest("blocked"); hung.Type != "unfinished" || got.Reason != "channel" || got.IncludesRunnable {

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"regexp"
 	"runtime"
 	"sync"
 	"sync/atomic"
@@ -20,10 +21,11 @@ const planted = 60 * time.Millisecond
 var causes = []string{"quick", "mutex", "channel", "sleep", "pipe", "network", "syscall", "busy", "rival", "gc", "hang", "pull"}
 
 var (
-	cache    sync.Mutex
-	results  = make(chan int)
-	entered  atomic.Bool
-	finished atomic.Bool
+	cache   sync.Mutex
+	results = make(chan int)
+	entered atomic.Bool
+	// rivalled says that a rival has yet to have its turn.
+	rivalled atomic.Bool
 	sink     uint64
 
 	pipeOut, pipeIn *os.File
@@ -76,7 +78,7 @@ func readRaw() { syscall.Read(rawPipe[0], make([]byte, 1)) }
 func crunch() {
 	runtime.LockOSThread()
 	defer runtime.UnlockOSThread()
-	for start := threadCPU(); computed < planted; computed = threadCPU() - start {
+	for start := threadCPU(); computed < planted || rivalled.Load(); computed = threadCPU() - start {
 		for i := uint64(0); i < 200000; i++ {
 			sink = sink*31 + i
 		}
@@ -113,28 +115,40 @@ func handle(cause int) {
 	waited = time.Since(start)
 }
 
-// holdUp returns once the call has gone on for the planted time.
-func holdUp() {
-	for !entered.Load() {
-		time.Sleep(time.Millisecond)
+// holdUp returns once the runtime has said of the call that it waits in some way, and the planted time has passed.
+func holdUp(ways string) {
+	waits, dump := regexp.MustCompile(`goroutine 1 \[(`+ways+`)`), make([]byte, 1<<16)
+	for !entered.Load() || !waits.Match(dump[:runtime.Stack(dump, true)]) {
+		time.Sleep(5 * time.Millisecond)
 	}
 	time.Sleep(planted)
 }
 
+// rival computes for some milliseconds during the call.
+func rival() {
+	for !entered.Load() {
+		runtime.Gosched()
+	}
+	for i := 0; i < 10_000_000; i++ {
+		entered.Load()
+	}
+	rivalled.Store(false)
+}
+
 //go:noinline
 func compact() {
-	holdUp()
+	holdUp("semacquire|sync.Mutex")
 	cache.Unlock()
 }
 
 //go:noinline
 func produce() {
-	holdUp()
+	holdUp("chan receive")
 	results <- 1
 }
 
-func afterHoldUp(do func()) {
-	holdUp()
+func afterHoldUp(ways string, do func()) {
+	holdUp(ways)
 	do()
 }
 
@@ -146,20 +160,17 @@ func plant(cause string) {
 	case "channel":
 		go produce()
 	case "pipe":
-		go afterHoldUp(func() { pipeIn.Write([]byte{1}) })
+		go afterHoldUp("IO wait", func() { pipeIn.Write([]byte{1}) })
 	case "network":
-		go afterHoldUp(func() { server.Write([]byte{1}) })
+		go afterHoldUp("IO wait", func() { server.Write([]byte{1}) })
 	case "syscall":
-		go afterHoldUp(func() { syscall.Write(rawPipe[1], []byte{1}) })
+		go afterHoldUp("syscall", func() { syscall.Write(rawPipe[1], []byte{1}) })
 	case "rival":
 		runtime.GOMAXPROCS(1)
-		finished.Store(false)
-		go func() {
-			for !finished.Load() {
-			}
-		}()
+		rivalled.Store(true)
+		go rival()
 	case "hang":
-		go afterHoldUp(func() { os.Exit(0) })
+		go afterHoldUp("chan receive", func() { os.Exit(0) })
 	}
 }
 
@@ -192,7 +203,6 @@ func main() {
 			start := time.Now()
 			handle(number)
 			around := time.Since(start)
-			finished.Store(true)
 			fmt.Println("clocks", cause, number, int64(waited), int64(around), int64(computed))
 		}
 	}
