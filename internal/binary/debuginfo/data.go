@@ -35,6 +35,8 @@ type Data struct {
 	frames       func() []*cfi.Table
 	// goConstants holds those of each Go package that was asked about, by type.
 	goConstants map[string]map[string][]Label
+	// vtables is what RustVtables returns, once it has looked.
+	vtables *VtableNames
 }
 
 // New prepares to read the DWARF of f. It returns nil, and no error, if there is none.

@@ -43,6 +43,8 @@ type Type struct {
 	Labels  []Label
 	// Elem is an Array's element, or the target of a Pointer that is not from DWARF: see [Type.Target].
 	Elem *Type
+	// Displacement is how far the target of such a Pointer lies from the address that it holds.
+	Displacement int64
 	// Count is an Array's length, or -1 if it is not fixed.
 	Count int64
 	// Reference marks a Pointer that C++ uses as its target.

@@ -1,6 +1,9 @@
 package value
 
-import "math"
+import (
+	"math"
+	"slices"
+)
 
 // The kinds that the types of C++'s and Rust's libraries need.
 const (
@@ -50,6 +53,13 @@ func (s *Slots) count(f *Field, end uint64) (uint64, bool) {
 		return noCount, ok
 	}
 	return (end - start) / f.Stride, ok
+}
+
+// countsFrom reports whether a pointer is the start of a vector that v is in.
+func (v *Value) countsFrom(pointer *Field) bool {
+	return slices.ContainsFunc(v.Within, func(b Bound) bool {
+		return b.Length.Stride > 0 && b.Length.StartRead == pointer.Read && b.Length.StartOffset == pointer.Offset
+	})
 }
 
 // hasLibraryForm reports a value whose rich form is what it stands for in its library.

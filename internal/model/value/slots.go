@@ -150,6 +150,9 @@ func (v *Value) unreachable(s *Slots) string {
 		if problem == NullPointer && v.ZeroIfNull && i == len(v.Through)-1 {
 			problem = nilContainer
 		}
+		if problem == NullPointer && v.countsFrom(&v.Through[i]) { // an empty vector may have no storage
+			return OutOfRange
+		}
 	}
 	if problem != "" && problem != nilContainer {
 		return problem

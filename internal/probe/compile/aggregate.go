@@ -14,6 +14,9 @@ func (s *valueBuilder) sequence(seq sequence, at position) value.Value {
 	address, reason := seq.data.operand()
 	length, lengthReason := s.compiler.number(seq.length, seq.length.typ.Size)
 	reason = cmp.Or(reason, lengthReason)
+	if seq.length.otherwise != nil { // the length is in one of two places
+		reason = debuginfo.Computed
+	}
 	if reason != "" {
 		return missing(reason)
 	}
@@ -41,7 +44,11 @@ func (s *valueBuilder) sequence(seq sequence, at position) value.Value {
 	v := value.Value{Kind: value.Array}
 	isBytes := seq.elem != nil && seq.elem.Kind == debuginfo.Int && seq.elem.Size == 1 && !seq.elem.Signed
 	if isBytes || seq.elem == nil {
-		v = s.buffer(address, length)
+		if seq.capacity > 0 && seq.capacity <= int64(s.stringSize) {
+			v = s.shortText(address, int(seq.capacity))
+		} else {
+			v = s.buffer(address, length)
+		}
 		if v.Kind == value.Missing {
 			return v
 		}
@@ -50,10 +57,18 @@ func (s *valueBuilder) sequence(seq sequence, at position) value.Value {
 		}
 	} else {
 		first := object{typ: seq.elem, at: debuginfo.InMemory(address)}
-		v.Members = s.elements(first, maxElements*int64(s.scale), at)
+		v.Members = s.elements(first, cmp.Or(seq.capacity, maxElements*int64(s.scale)), at)
 	}
 	v.Length, v.Data, v.Through = &length, data, checks
 	return v
+}
+
+// shortText describes text of a known greatest size. One of a few words is read as those, as blocks are scarce.
+func (s *valueBuilder) shortText(address debuginfo.Operand, size int) value.Value {
+	for at := address.Add &^ (wordBytes - 1); size <= maxTextInWords && at < address.Add+int64(size); at += wordBytes {
+		s.reads.memory(address.Plus(at-address.Add), wordBytes)
+	}
+	return s.text(address, size)
 }
 
 // array describes an array of fixed length. One of char is text.
@@ -154,38 +169,8 @@ func (s *valueBuilder) aggregate(o object, at position) value.Value {
 		member.Name = m.name
 		v.Members = append(v.Members, member)
 	}
-	return v
-}
-
-// variant describes a Rust enum that holds data.
-func (s *valueBuilder) variant(o object, at position) value.Value {
-	v := value.Value{Kind: value.Variant}
-	if d := o.typ.Discriminant; d != nil {
-		var reason string
-		v.At, reason = s.compiler.number(o.member(*d), d.Type.Size)
-		if reason != "" {
-			return missing(reason)
-		}
+	if s.forms == membersOnly && !at.uncertain {
+		s.withholdStale(o, &v)
 	}
-	if s.detail < everything || at.depth > maxNesting || s.parts <= 0 {
-		return missing(noRoom)
-	}
-	at.depth++
-	var fallback []value.Value
-	for _, variant := range o.typ.Variants {
-		payload := o.member(variant.Member)
-		if fields := members(payload); len(fields) == 1 && fields[0].name == "0" {
-			payload = fields[0].object
-		}
-		member := s.value(payload, at)
-		member.Name = variant.Name
-		if variant.Default {
-			fallback = []value.Value{member}
-		} else {
-			v.Members = append(v.Members, member)
-			v.Labels = append(v.Labels, value.Label{Number: fit(variant.Number, v.At)})
-		}
-	}
-	v.Members = append(v.Members, fallback...)
 	return v
 }

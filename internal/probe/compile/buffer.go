@@ -55,6 +55,9 @@ func (c *compiler) extent(address debuginfo.Operand, length value.Field) (extent
 	extent = fetch.Extent{Address: address.Expr, Offset: address.Add, Length: fetch.Number{
 		Size: length.Size, Shift: length.Shift, Bits: uint8(length.Width()), Add: length.Add, Signed: length.Signed,
 	}}
+	if length.Stride > 0 {
+		return extent, false
+	}
 	if length.Size > 0 {
 		from := c.reads.list[length.Read].From
 		if last := len(from.Loads) - 1; last >= 0 {

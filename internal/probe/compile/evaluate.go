@@ -47,9 +47,17 @@ func (c *compiler) evaluate(e *expr) (object, error) {
 	case opMember:
 		return c.selectMember(o, e)
 	case opIndex:
-		return c.index(o, e)
+		view, _ := c.view(o)
+		return inEachLayout(view, func(o object) (object, error) { return c.index(o, e) })
 	case opDeref:
-		return c.dereference(o, e.operand)
+		view, _ := c.view(o)
+		if isOptional(view.typ) {
+			return heldByOptional(view), nil
+		}
+		if view.length != nil || view.isVtable || view.typ.Kind != debuginfo.Pointer {
+			view = o
+		}
+		return c.dereference(view, e.operand)
 	case opLoad:
 		return c.load(o, int64(e.number)), nil
 	case opSelect:
@@ -58,12 +66,23 @@ func (c *compiler) evaluate(e *expr) (object, error) {
 		if length, ok := c.goLength(o); ok {
 			return length, nil
 		}
-		if seq, ok := asSequence(c.throughPointer(o)); ok {
-			return seq.length, nil
-		}
+		return inEachLayout(c.viewed(o), func(o object) (object, error) { return c.length(o, e) })
+	}
+	if view, ok := c.view(o); ok && (view.length != nil || view.owns) {
+		o = view
+	}
+	return inEachLayout(o, func(o object) (object, error) { return c.convert(o, e.format, e.operand.source) })
+}
+
+func (c *compiler) length(o object, e *expr) (object, error) {
+	seq, ok := asSequence(o)
+	if !ok {
+		seq, ok = asSequence(c.throughPointer(o))
+	}
+	if !ok {
 		return o, namef("%s is %s, which does not know its length", e.operand.source, o.typ.Name)
 	}
-	return c.convert(o, e.format, e.operand.source)
+	return seq.length, nil
 }
 
 func constant(e *expr) object {
@@ -173,6 +192,11 @@ func (c *compiler) throughPointer(o object) object {
 
 // selectMember takes . and -> alike, as gdb does.
 func (c *compiler) selectMember(o object, e *expr) (object, error) {
+	return c.selectWithin(o, e, maxNesting)
+}
+
+// selectWithin also looks in what a smart pointer or an optional holds, through so many of them.
+func (c *compiler) selectWithin(o object, e *expr, holders int) (object, error) {
 	const maxPointers = 2
 	for range maxPointers {
 		o = c.throughPointer(o)
@@ -194,6 +218,16 @@ func (c *compiler) selectMember(o object, e *expr) (object, error) {
 				return members(embedded)[i].object, nil
 			}
 		}
+	}
+	view, hasView := c.view(o)
+	if i := variantCalled(e.text, variantNames(view.typ)); i >= 0 {
+		return selectVariant(view, i), nil
+	}
+	switch {
+	case holders > 0 && (isOptional(view.typ) || hasView && view.owns):
+		return c.selectWithin(heldByOptional(view), e, holders-1)
+	case len(view.typ.Variants) > 0:
+		names = variantNames(view.typ)
 	}
 	if len(names) == 0 {
 		return o, namef("%s is %s, which has no members", e.operand.source, o.typ.Name)

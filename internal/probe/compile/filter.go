@@ -43,6 +43,16 @@ func (c *compiler) test(cond *condition) (value.Filter, error) {
 	if left.typ.Reference || strings.HasPrefix(left.typ.Tag, "&") {
 		left = c.throughPointer(left)
 	}
+	left, _ = c.view(left)
+	if len(left.typ.Variants) > 0 && isVariantTest(cond, variantNames(left.typ)) {
+		left.onlyTag = true
+		tag, err := c.forFilter(left, cond.left, 0)
+		if err != nil {
+			return f, err
+		}
+		return variantTest(cond, tag)
+	}
+	left, _ = c.view(heldByOptional(left))
 	right := cmp.Or(cond.right, &expr{op: opNumber})
 	if right.op == opText && !isSymbolic(left.typ, right.text, cond.op) {
 		return c.textTest(cond, left)
@@ -119,6 +129,9 @@ func maskedEqual(f value.Filter, mask uint64) value.Filter {
 
 // numeric describes o as a number: a pointer by its address, and a Go interface or slice by what nil makes zero.
 func (c *compiler) numeric(o object, source *expr) (*value.Value, error) {
+	if o.isVtable || o.elem != nil || o.otherwise != nil && o.length != nil {
+		return nil, namef("%s cannot be compared with a number", source.source)
+	}
 	if o.typ.GoKind == reflect.Interface || o.typ.GoKind == reflect.Slice || o.typ.Kind == debuginfo.Pointer {
 		word := o.part(sized(debuginfo.Pointer, "word", min(o.typ.Size, int64(c.arch.WordSize))), 0)
 		word.typed, word.shift, word.bits = o.typed, o.shift, o.bits
@@ -133,6 +146,7 @@ func (c *compiler) numeric(o object, source *expr) (*value.Value, error) {
 // forFilter describes a value that a filter tests. Unlike one that is shown, it has to fit whole.
 func (c *compiler) forFilter(o object, source *expr, stringSize int) (*value.Value, error) {
 	s := valueBuilder{compiler: c, reads: &c.reads, detail: everything, scale: 1, parts: maxParts, stringSize: stringSize}
+	s.forms = viewOnly
 	v := s.value(o, position{})
 	if c.reads.refused {
 		return nil, syntaxf("the filter needs more values than one kernel event has room for; test fewer strings")
@@ -231,12 +245,12 @@ func (c *compiler) textTest(cond *condition, left object) (f value.Filter, err e
 }
 
 var comparableWithText = []value.Kind{
-	value.String, value.Bytes, value.KernelString, value.Enum, value.Interface, value.Missing,
+	value.String, value.Bytes, value.KernelString, value.Enum, value.Interface, value.RustType, value.Missing,
 }
 
 // innermost returns what a chain of pointers leads to.
 func innermost(v *value.Value) *value.Value {
-	for v.Kind == value.Pointer {
+	for v.Kind == value.Pointer || v.Kind == value.Library {
 		v = &v.Members[0]
 	}
 	return v

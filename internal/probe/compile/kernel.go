@@ -40,7 +40,7 @@ var opposite = map[value.Op]value.Op{
 
 // source returns the fetch that yields just the bytes of f, or false if the kernel cannot pick them out.
 func (c *Compiled) source(f value.Field) (from fetch.Expr, ok bool) {
-	if f.Size == 0 || f.Add != 0 {
+	if f.Size == 0 || f.Add != 0 || f.Stride != 0 {
 		return from, false
 	}
 	from = c.Reads[f.Read].From
@@ -69,7 +69,7 @@ func numberTest(f *value.Filter, negated bool) (test string, ok bool) {
 	left, right := f.Left, f.Right
 	isInteger := left.Kind != value.Missing && left.Kind != value.Float && len(left.More) == 0 && !left.ZeroIfNull
 	isConstant := right.Kind == value.Int && right.At.Size == 0
-	if !isInteger || !isConstant {
+	if !isInteger || !isConstant || left.Otherwise != nil {
 		return "", false
 	}
 	n, negative := right.At.Add, right.At.Signed && int64(right.At.Add) < 0
@@ -176,7 +176,7 @@ func (r *kernelFilterWriter) relaxText(f *value.Filter, negated bool) string {
 	negated = negated != (f.Op == value.NotEqual)
 	isText := v.Kind == value.String || v.Kind == value.Bytes
 	fillsArray := v.Count > 0 && len(want) >= v.Count // and so has no NUL after it
-	if !isText || isOrdering(f.Op) || strings.Contains(want, "\x00") || fillsArray {
+	if !isText || v.Otherwise != nil || isOrdering(f.Op) || strings.Contains(want, "\x00") || fillsArray {
 		return ""
 	}
 	if whole && v.Length == nil {

@@ -1,6 +1,7 @@
 package compile
 
 import (
+	"cmp"
 	"encoding/binary"
 	"slices"
 	"strings"
@@ -41,6 +42,24 @@ type object struct {
 	absolute bool
 	// zeroIfNull marks a length that is 0 if the last pointer on the way is null.
 	zeroIfNull bool
+
+	// The rest is for views: see library.go.
+
+	// With a length, elem makes it a pointer to elements and not text, and capacity is the most that there can be.
+	elem     *debuginfo.Type
+	capacity int64
+	// countsFrom makes it the number of elements, of stride bytes each, from that address to the one that it holds.
+	countsFrom *object
+	stride     int64
+	// otherwise is where the value is when it is not in the variant that within asks for.
+	otherwise *object
+	// owns marks a smart pointer, which is followed whatever it points to. null is its language's word for none.
+	owns bool
+	null string
+	// isSound marks variants whose pointers the language vouches for, so that they need no witnesses.
+	isSound bool
+	// isVtable marks a pointer that stands for a type, and onlyTag a value of which just the variant is wanted.
+	isVtable, onlyTag bool
 }
 
 // bound is an index that must be less than a length.
@@ -49,6 +68,9 @@ type bound struct {
 	index  uint64
 	// With a holder there is no length: that Go interface must hold the type whose hash is index.
 	holder *object
+	// With variantOf, that value must be the variant at index, and reason is what to say if it is not.
+	variantOf *object
+	reason    string
 }
 
 func nowhere(t *debuginfo.Type, reason string) object {
@@ -60,6 +82,7 @@ func (o object) part(t *debuginfo.Type, offset int64) object {
 	return object{
 		typ: t, at: o.at, offset: o.offset + offset, extent: o.extent,
 		through: o.through, within: slices.Clip(o.within), absolute: o.absolute,
+		countsFrom: o.countsFrom, stride: o.stride,
 	}
 }
 
@@ -91,7 +114,8 @@ func (c *compiler) pointee(o object, t *debuginfo.Type) object {
 	if reason != "" {
 		return nowhere(t, reason)
 	}
-	target := object{typ: t, at: debuginfo.InMemory(address), extent: t.Size, through: o.through, within: o.within}
+	at := debuginfo.InMemory(address.Plus(o.typ.Displacement))
+	target := object{typ: t, at: at, extent: t.Size, through: o.through, within: o.within}
 	if !c.isStackOrFile(address) {
 		target.through = append(slices.Clip(o.through), address)
 		c.reads.distrust(address)
@@ -120,6 +144,9 @@ func (c *compiler) isStackOrFile(o debuginfo.Operand) bool {
 
 // number reads o as a number of up to eight bytes.
 func (c *compiler) number(o object, size int64) (f value.Field, reason string) {
+	if o.countsFrom != nil {
+		return c.count(o)
+	}
 	p, into := o.piece()
 	width := size * 8
 	if o.bits > 0 {
@@ -152,6 +179,20 @@ func (c *compiler) number(o object, size int64) (f value.Field, reason string) {
 		f.Bits = uint8(width)
 	}
 	return f, reason
+}
+
+// count reads the number of elements between two addresses.
+func (c *compiler) count(end object) (value.Field, string) {
+	start, stride := *end.countsFrom, end.stride
+	end.countsFrom = nil
+	f, reason := c.number(end, start.typ.Size)
+	from, fromReason := c.number(start, start.typ.Size)
+	isWhole := func(f value.Field) bool { return f.Size > 0 && f.Add == 0 && f.Shift == 0 && f.Bits == 0 }
+	if !isWhole(f) || !isWhole(from) || f.Size != from.Size || end.bits > 0 {
+		return f, cmp.Or(reason, fromReason, debuginfo.Computed)
+	}
+	f.Stride, f.StartRead, f.StartOffset = uint64(stride), from.Read, from.Offset
+	return f, cmp.Or(reason, fromReason)
 }
 
 // members returns what the source can name in a struct: its own members and those of unnamed ones and bases.

@@ -105,12 +105,8 @@ func (c *compiler) errnoSlot() (slot elfsym.Address) {
 	return slot
 }
 
-// errno returns the thread's own, as an enum.
-func (c *compiler) errno() (object, bool) {
-	slot := c.errnoSlot()
-	if slot == 0 {
-		return object{}, false
-	}
+// errnoType returns an enum of the system's errors.
+func errnoType() *debuginfo.Type {
 	const lastErrno = 133
 	t := sized(debuginfo.Enum, "s32", 4)
 	t.Name = errnoName
@@ -119,6 +115,16 @@ func (c *compiler) errno() (object, bool) {
 			t.Labels = append(t.Labels, debuginfo.Label{Number: uint64(number), Name: name})
 		}
 	}
+	return t
+}
+
+// errno returns the thread's own, as an enum.
+func (c *compiler) errno() (object, bool) {
+	slot := c.errnoSlot()
+	if slot == 0 {
+		return object{}, false
+	}
+	t := errnoType()
 	if !c.where.Capturing.Allowed {
 		return nowhere(t, c.whyUnkept()), true
 	}

@@ -104,8 +104,35 @@ func (c *compiler) atEntry() []debuginfo.Variable {
 		} else if byRule[i] != nil && passed && (certain || likely && !described) {
 			v.Location = c.passedPieces(v, byRule[i])
 		}
+		if certain && c.scope.OptimisedByLLVM {
+			v.Location = c.withUsedRegisters(v.Location, byRule[i])
+		}
 	}
 	return params
+}
+
+// withUsedRegisters restores the registers of a parameter that the code reads. LLVM loses track of a small struct
+// that it takes apart with shifts, and then describes it as it does one that is unused.
+func (c *compiler) withUsedRegisters(at, byRule debuginfo.Location) debuginfo.Location {
+	if c.where.Code == nil || !slices.ContainsFunc(at, isMissing) {
+		return at
+	}
+	restored, isBetter := slices.Clone(byRule), false
+	for i, rule := range byRule {
+		have, _ := object{at: at, offset: rule.Offset}.piece()
+		inRegister := rule.Missing == "" && len(rule.At.Loads) == 0 && rule.At.Base != c.arch.SP
+		switch {
+		case have.Missing != debuginfo.OptimisedOut:
+		case inRegister && c.where.Code.UsesArgument(c.where.Func, rule.At.Base):
+			isBetter = true
+		default:
+			restored[i] = debuginfo.Piece{Offset: rule.Offset, Size: rule.Size, Missing: debuginfo.OptimisedOut}
+		}
+	}
+	if !isBetter {
+		return at
+	}
+	return restored
 }
 
 // passedPieces withdraws the registers of a value that LLVM describes only in part: its callers do not fill the

@@ -70,7 +70,7 @@ func (c *Compiled) spell() *readableWriter {
 
 func (s *readableWriter) value(v *value.Value, name string) {
 	if len(v.Asserts) > 0 {
-		s.omit(name, "selected by its dynamic type, which the kernel cannot check")
+		s.omit(name, "selected by its dynamic type or its variant, which the kernel cannot check")
 		return
 	}
 	switch v.Kind {
@@ -82,8 +82,9 @@ func (s *readableWriter) value(v *value.Value, name string) {
 		}
 		s.value(&v.Members[0], name)
 	case value.Struct:
-		for i := range v.Members {
-			s.value(&v.Members[i], name+"_"+v.Members[i].Name)
+		for _, member := range v.Members {
+			member.Asserts = nil // an optional's flag is recorded beside its value
+			s.value(&member, name+"_"+member.Name)
 		}
 	case value.Array, value.String, value.Bytes, value.KernelString:
 		s.sequence(v, name)

@@ -24,6 +24,9 @@ const (
 	maxLoads = 12
 )
 
+// Up to fewWords bytes are read as words, and up to maxTextInWords of a string that lies over other members.
+const fewWords, maxTextInWords = 16, 24
+
 const (
 	noRoom  = "left out: no room in the event"
 	tooDeep = "left out: too many pointers for one fetch"
@@ -115,16 +118,8 @@ func (r *reads) pointer(o debuginfo.Operand) (value.Field, string) {
 
 // memory reads up to eight bytes at an address. Neighbours share a word.
 func (r *reads) memory(address debuginfo.Operand, size int) (value.Field, string) {
-	for i, have := range r.list {
-		last := len(have.From.Loads) - 1
-		if have.Kind == fetch.String || last != len(address.Loads) {
-			continue
-		}
-		offset := address.Add - have.From.Loads[last]
-		samePointer := sameExpr(have.From, address.Plus(-offset).Deref().Expr)
-		if samePointer && offset >= 0 && offset <= int64(max(have.Size, wordBytes)-size) {
-			return value.Field{Read: i, Offset: int(offset), Size: size}, ""
-		}
+	if f, ok := r.find(address, size); ok {
+		return f, ""
 	}
 	// Read the aligned word that holds the address, which is what a neighbour will look for.
 	offset := address.Add & (wordBytes - 1)
@@ -140,10 +135,43 @@ func (r *reads) memory(address debuginfo.Operand, size int) (value.Field, string
 	return value.Field{Read: i, Offset: int(offset), Size: size}, reason
 }
 
+// find returns the bytes at an address, if one of the reads has them all.
+func (r *reads) find(address debuginfo.Operand, size int) (value.Field, bool) {
+	for i, have := range r.list {
+		last := len(have.From.Loads) - 1
+		if have.Kind == fetch.String || last != len(address.Loads) {
+			continue
+		}
+		offset := address.Add - have.From.Loads[last]
+		samePointer := sameExpr(have.From, address.Plus(-offset).Deref().Expr)
+		if samePointer && offset >= 0 && offset <= int64(max(have.Size, wordBytes)-size) {
+			return value.Field{Read: i, Offset: int(offset), Size: size}, true
+		}
+	}
+	return value.Field{}, false
+}
+
+// inWords returns the bytes of a short string that lies over other members, if words hold them all already.
+func (r *reads) inWords(address debuginfo.Operand, size int) (fields []value.Field) {
+	for done := 0; done < size; {
+		at := address.Plus(int64(done))
+		f, ok := r.find(at, min(size-done, wordBytes-int(at.Add&(wordBytes-1))))
+		if !ok || size <= fewWords || size > maxTextInWords || r.list[f.Read].Kind != fetch.Word {
+			return nil
+		}
+		fields = append(fields, f)
+		done += f.Size
+	}
+	return fields
+}
+
 // span reads size bytes at an address, or as many of the first as there is room for.
 func (r *reads) span(address debuginfo.Operand, size int) (fields []value.Field, reason string) {
-	// Up to fewWords bytes are read as words. So are the first fallbackSize, where no block is left.
-	const fewWords, fallbackSize = 16, 32
+	// The first fallbackSize bytes are read as words, where no block is left.
+	const fallbackSize = 32
+	if fields = r.inWords(address, size); fields != nil {
+		return fields, ""
+	}
 	for done := 0; done < size && reason == ""; {
 		part, at := min(size-done, fetch.MaxBlock), address.Plus(int64(done))
 		if part > fewWords {

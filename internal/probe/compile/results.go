@@ -89,16 +89,16 @@ func (c *compiler) resultProblem(at debuginfo.Location, fromDWARF bool) string {
 		return unknownConvention
 	case fromDWARF && (strings.Contains(c.where.Func.Suffix, ".isra") || strings.Contains(c.where.Func.Suffix, ".part")):
 		return "possibly optimised out of this copy of the function"
-	case fromDWARF && c.llvmMayChangeResult() && len(at) > 0 && at[0].InMemory:
+	case !fromDWARF || !c.llvmMayChangeResult() || c.codeSets(at):
+		return ""
+	case at[0].InMemory:
 		return addressGone
-	case fromDWARF && c.llvmMayChangeResult() && !c.codeSets(at):
-		return possiblyDropped
 	}
-	return ""
+	return possiblyDropped
 }
 
 // codeSets reports whether the function's code shows that it sets every register of a result.
-// One is not enough: when LLVM drops a part, the others move up.
+// One is not enough: when LLVM drops a part, the others move up. For a result in memory, that is its address.
 func (c *compiler) codeSets(at debuginfo.Location) bool {
 	result := c.resultInCode()
 	set := result.Set

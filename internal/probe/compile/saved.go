@@ -186,6 +186,13 @@ func (s savedValues) test(test *condition) (value.Filter, error) {
 	if err != nil {
 		return value.Filter{}, err
 	}
+	left = savedView(left)
+	if v := innermost(&left); v.Kind == value.Variant {
+		if isVariantTest(test, memberNames(v)) {
+			return variantTest(test, new(behind(left, *v)))
+		}
+		left = savedView(savedVariant(behind(left, *v), heldVariant))
+	}
 	right := cmp.Or(test.right, &expr{op: opNumber})
 	isCharacter := left.Kind == value.Char || left.Kind == value.Int
 	if right.op == opText && (!isCharacter || utf8.RuneCountInString(right.text) != 1 || test.op == value.Glob) {
@@ -283,6 +290,9 @@ func (s savedValues) find(e *expr) (value.Value, error) {
 	}
 	part, ok := savedPart(whole, e)
 	if !ok {
+		part, ok = savedPartOfView(whole, e)
+	}
+	if !ok {
 		return part, &notSaved{e.source}
 	}
 	part.Asserts = slices.Concat(whole.Asserts, part.Asserts)
@@ -308,7 +318,7 @@ func savedPart(whole value.Value, e *expr) (part value.Value, ok bool) {
 		}
 		return part, true
 	case e.op == opLength && target.Length != nil:
-		return value.Value{Kind: value.Int, At: *target.Length, Through: target.Through, Within: target.Within}, true
+		return savedLength(&target), true
 	case e.op == opFormat && (whole.Kind == value.Int || whole.Kind == value.Hex) && e.format.count == nil:
 		return narrowed(whole, e.format.name)
 	}

@@ -43,6 +43,7 @@ type valueBuilder struct {
 	isPlain bool
 	// isSummarised is set inside a struct that text does not show in full. One element of a slice is enough there.
 	isSummarised bool
+	forms        libraryForms
 }
 
 // position is where in a value an object is.
@@ -90,18 +91,27 @@ func (s *valueBuilder) value(o object, at position) value.Value {
 			asserts = append(asserts, s.assertion(b))
 			continue
 		}
+		if b.variantOf != nil {
+			asserts = append(asserts, s.variantAssertion(b))
+			continue
+		}
 		f, reason := s.compiler.number(b.length, b.length.typ.Size)
 		if reason != "" {
 			return missing(reason)
 		}
 		within = append(within, value.Bound{Length: f, Index: b.index})
 	}
+	outside := at
 	at.checked, o.within = len(o.through), nil
 	s.parts--
 	v := s.unchecked(o, at)
 	if v.Kind != value.Missing {
 		v.Through, v.Within = append(through, v.Through...), within
 		v.Absolute, v.Asserts, v.ZeroIfNull = o.absolute, asserts, o.zeroIfNull
+		if o.otherwise != nil {
+			s.parts++
+			v.Otherwise = new(s.value(*o.otherwise, outside))
+		}
 	}
 	return v
 }
@@ -116,6 +126,15 @@ func (s *valueBuilder) unchecked(o object, at position) value.Value {
 		return s.sequence(seq, at)
 	}
 	if v, ok := s.goValue(o, at); ok {
+		return v
+	}
+	switch {
+	case o.onlyTag:
+		return s.compiler.tag(o)
+	case o.isVtable:
+		return s.concreteType(o)
+	}
+	if v, ok := s.libraryValue(o, at); ok {
 		return v
 	}
 	switch t.Kind {
@@ -222,6 +241,7 @@ func (s *valueBuilder) follow(o object, at position) value.Value {
 	// The insides of a FILE, a Go map and a channel mean nothing to the program's author.
 	isHandle := t.Tag == "_IO_FILE" || o.typ.GoKind == reflect.Map || o.typ.GoKind == reflect.Chan
 	isRecord := t.Kind == debuginfo.Struct && len(t.Members)+len(t.Variants) > 0 && !isHandle
+	isReference = isReference || o.owns && t.Kind != debuginfo.Void
 	isString := isText(t) && !isReference
 	switch {
 	case at.uncertain || s.detail == numbersOnly || at.depth > maxNesting:
@@ -234,7 +254,7 @@ func (s *valueBuilder) follow(o object, at position) value.Value {
 	if reason != "" {
 		return missing(reason)
 	}
-	v := value.Value{Kind: value.Pointer}
+	v := value.Value{Kind: value.Pointer, Null: o.null}
 	if s.compiler.isGo {
 		v.Null = "nil"
 	}
