@@ -172,7 +172,7 @@ func (v *Value) widen(r *reading) (negative bool) {
 
 func (v *Value) real(r *reading) float64 {
 	if v.Kind == Float {
-		return v.float(r.low)
+		return v.float(r)
 	}
 	if v.widen(r) {
 		return -(float64(^r.high)*(1<<64) + float64(^r.low) + 1)

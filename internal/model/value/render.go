@@ -2,7 +2,6 @@ package value
 
 import (
 	"cmp"
-	"math"
 	"math/bits"
 	"strconv"
 	"unicode/utf8"
@@ -128,7 +127,7 @@ func (v *Value) AppendJSON(dst []byte, s *Slots) []byte {
 			return text.AppendJSON(dst, c)
 		}
 	case Float:
-		if f := v.float(r.low); math.IsNaN(f) || math.IsInf(f, 0) {
+		if !v.isFinite(&r) {
 			return append(v.appendNumber(append(dst, '"'), &r), '"')
 		}
 	case Enum:
@@ -184,26 +183,12 @@ func (v *Value) character(buf []byte, n uint64) ([]byte, bool) {
 	return utf8.AppendRune(buf, rune(n)), n <= utf8.MaxRune && utf8.ValidRune(rune(n))
 }
 
-func (v *Value) float(n uint64) float64 {
-	if v.At.Width() == 32 {
-		return float64(math.Float32frombits(uint32(n)))
-	}
-	return math.Float64frombits(n)
-}
-
 func (v *Value) appendNumber(dst []byte, r *reading) []byte {
 	switch {
 	case v.Kind == Bool:
 		return strconv.AppendBool(dst, r.low != 0)
 	case v.Kind == Float:
-		size, format, f := 64, byte('f'), v.float(r.low)
-		if v.At.Width() == 32 {
-			size = 32
-		}
-		if magnitude := math.Abs(f); magnitude != 0 && (magnitude < 1e-6 || magnitude >= 1e21) {
-			format = 'e'
-		}
-		return strconv.AppendFloat(dst, f, format, -1, size)
+		return v.appendFloat(dst, r)
 	case len(v.More) > 0:
 		return append128(dst, r.high, r.low, v.More[0].Signed)
 	case v.At.Signed:

@@ -22,7 +22,7 @@ const (
 	Bool Kind = "bool"
 	// Char is At as one byte of text, or as a code point when it is wider.
 	Char Kind = "char"
-	// Float is At as an IEEE 754 number of 32 or 64 bits.
+	// Float is At as an IEEE 754 number of 32 or 64 bits. More holds the upper part of a long double.
 	Float Kind = "float"
 	// Enum is At by its name in Labels, or else as a number. With a Reason, such a number is not shown.
 	Enum Kind = "enum"

@@ -166,7 +166,7 @@ func (c *compiler) scalar(o object) value.Value {
 	case t.Kind == debuginfo.Float:
 		v.Kind = value.Float
 		if t.Size != 4 && t.Size != 8 {
-			return missing("of a type that cannot be shown: " + t.Name)
+			return c.wideFloat(o)
 		}
 	}
 	size, reason := t.Size, ""
