@@ -115,7 +115,7 @@ func newOffsetRow(site *target.Site, probes []place.Probe, refusal error) (offse
 		p := &probes[i]
 		definition := tracefs.Probe{
 			Event:  tracefs.Event{Group: lasting.DefaultGroup, Name: lasting.EventName(p)},
-			Return: p.KernelReturn, Path: site.File.Path(), Offset: uint64(p.Offset), RefCounter: p.Semaphore(),
+			Return: p.KernelReturn, Path: site.File.DiskPath(), Offset: uint64(p.Offset), RefCounter: p.Semaphore(),
 		}
 		row.Probes = append(row.Probes, offsetProbe{
 			Offset:     text.Hex(p.Offset),

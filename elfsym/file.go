@@ -25,11 +25,14 @@ import (
 
 // File is an open program or shared library. Its methods may be called concurrently.
 type File struct {
-	options  options
-	os       *os.File
-	elf      *elf.File
-	info     fs.FileInfo
-	size     int64
+	options options
+	os      *os.File
+	elf     *elf.File
+	info    fs.FileInfo
+	size    int64
+	// member is the file's name in the archive that holds it, or "". Its bytes are the size that follow start.
+	member   string
+	start    int64
 	segments []Segment
 
 	// Each of these is read on first use.
@@ -72,13 +75,17 @@ func WithName(path string) Option { return func(o *options) { o.name = path } }
 
 // Open opens the program or shared library at path. It refuses anything that
 // cannot be probed: other kinds of file, object files, core dumps and debug files.
+//
+// A path such as app.apk!/lib/x.so names a library that is stored uncompressed in a zip archive.
+// Its offsets count from the start of the archive, as that is the file which takes the probes.
 func Open(path string, opts ...Option) (*File, error) {
 	f := &File{}
+	path, f.member = SplitArchivePath(path)
 	for _, opt := range opts {
 		opt(&f.options)
 	}
 	if f.options.name == "" {
-		f.options.name = realPath(path)
+		f.options.name = JoinArchivePath(realPath(path), f.member)
 	}
 	var err error
 	if f.os, f.size, err = openRegular(path); err != nil {
@@ -102,10 +109,13 @@ func Open(path string, opts ...Option) (*File, error) {
 
 // load reads the headers. Its errors continue a sentence that starts with the path.
 func (f *File) load() (err error) {
-	if err := checkMagic(f.os); err != nil {
+	if err := f.findMember(); err != nil {
 		return err
 	}
-	if f.elf, err = parseELF(f.os, f.size); err != nil {
+	if err := checkMagic(f.Contents()); err != nil {
+		return err
+	}
+	if f.elf, err = parseELF(f.Contents(), f.size); err != nil {
 		return err
 	}
 	switch f.elf.Type {
@@ -199,8 +209,7 @@ func checkMagic(r io.ReaderAt) error {
 		return fmt.Errorf("is a script, not an ELF file; probe its interpreter (%s) or the program that it starts",
 			strconv.Quote(string(bytes.TrimSpace(line))))
 	case starts("PK\x03\x04"):
-		return errors.New("is an APK or other zip archive, and libraries inside one are not supported; " +
-			"probe an extracted copy that the program loads")
+		return errors.New("is an APK or other zip archive; name a library inside it, as in app.apk!/lib/arm64-v8a/libapp.so")
 	case starts("!<arch>\n"):
 		return errors.New("is a static library, which no process maps; name the program that it is linked into")
 	case starts("/* GNU ld script"):
@@ -245,6 +254,7 @@ func within(start, size, limit uint64) bool { return start <= limit && size <= l
 func (f *File) Path() string { return f.options.name }
 
 // OSFile returns the open file, which stays the same inode whatever happens to its path.
+// For a library in an archive, it is the archive.
 func (f *File) OSFile() *os.File { return f.os }
 
 // Info describes the file as it was before any of it was read.

@@ -17,6 +17,9 @@ import (
 // library for this machine, with or without its ".so" and version. The error
 // wraps [ErrNotFound] if there is none.
 func Find(name string) (string, error) {
+	if _, member := SplitArchivePath(name); member != "" {
+		return name, nil
+	}
 	info, err := os.Stat(name)
 	switch hasSlash := strings.Contains(name, "/"); {
 	case err == nil && (hasSlash || !info.IsDir()):

@@ -86,7 +86,7 @@ func (f *File) searchData(needle []byte, flags elf.ProgFlag, accept func(Address
 		if s.Flags&flags != flags || accepted || tries == 0 {
 			continue
 		}
-		_ = newRegion(f.os, int64(s.Offset), int64(s.Size)).pass(func(at int64, piece []byte) int { // unreadable is not found
+		_ = newRegion(f.Contents(), int64(s.Offset), int64(s.Size)).pass(func(at int64, piece []byte) int { // unreadable is not found
 			for next := 0; !accepted && tries > 0; tries-- {
 				i := bytes.Index(piece[next:], needle)
 				if i < 0 {

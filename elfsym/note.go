@@ -183,7 +183,7 @@ func (f *File) kernelCanCount(probe USDT) bool {
 // mappingsOf counts the segments, writable (PF_W) or not (0), that map the page which holds an offset.
 func (f *File) mappingsOf(at Offset, writable elf.ProgFlag) (count int) {
 	pageSize := uint64(os.Getpagesize())
-	page := uint64(at) / pageSize
+	page := uint64(at-f.Start()) / pageSize
 	for _, p := range f.elf.Progs {
 		mapped := p.Type == elf.PT_LOAD && p.Filesz > 0 && p.Off/pageSize <= page && page <= (p.Off+p.Filesz-1)/pageSize
 		if mapped && p.Flags&elf.PF_W == writable {

@@ -41,7 +41,7 @@ func (f *File) loadSegments() error {
 		if !within(p.Off, p.Filesz, uint64(f.size)) || p.Vaddr+p.Filesz < p.Vaddr {
 			return errTruncated
 		}
-		f.segments = append(f.segments, Segment{i, Address(p.Vaddr), Offset(p.Off), p.Filesz, p.Flags})
+		f.segments = append(f.segments, Segment{i, Address(p.Vaddr), f.Start() + Offset(p.Off), p.Filesz, p.Flags})
 	}
 	if len(f.segments) == 0 {
 		return errors.New("has no loadable segment, so no process can run it")

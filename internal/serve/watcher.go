@@ -9,6 +9,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/attach/filehold"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model/diag"
@@ -46,7 +47,8 @@ type watcher struct {
 
 func (w *watcher) notify(format string, args ...any) { w.cfg.Notify(diag.Notef(format, args...)) }
 
-// path returns where the binary's name leads now. It fails while the scope's cgroup does not exist.
+// path returns where the binary's name leads now: for a library in an archive, to that.
+// It fails while the scope's cgroup does not exist.
 func (w *watcher) path() (path string, err error) {
 	spec := w.cfg.Spec
 	if spec.Scope.Cgroup != "" {
@@ -54,7 +56,9 @@ func (w *watcher) path() (path string, err error) {
 			return "", err
 		}
 	}
-	return w.binary.Path(spec.TargetOptions(host.This()))
+	path, err = w.binary.Path(spec.TargetOptions(host.This()))
+	onDisk, _ := elfsym.SplitArchivePath(path)
+	return onDisk, err
 }
 
 func (w *watcher) start(ctx context.Context) error {

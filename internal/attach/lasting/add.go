@@ -106,7 +106,7 @@ func (a *adder) addDraft(d *Draft) error {
 	if err := pack.CheckStrings(d.Probes[0].Probe, a.host); err != nil {
 		return err
 	}
-	file, err := newFile(d.File.OSFile(), d.File.Path())
+	file, err := newFile(d.File.OSFile(), d.File.DiskPath())
 	if err != nil {
 		return err
 	}

@@ -120,7 +120,7 @@ func isExit(p *place.Probe) bool { return p.Role == model.RoleExit || p.Role == 
 
 // readableProbe returns the definition and the kernel filter for a probe whose hits are read as text.
 func readableProbe(p *place.Probe, shared bool) (probe tracefs.Probe, filter string, err error) {
-	probe = tracefs.Probe{Return: p.KernelReturn, Path: p.Site.File.Path(), Offset: uint64(p.Offset), RefCounter: p.Semaphore()}
+	probe = tracefs.Probe{Return: p.KernelReturn, Path: p.Site.File.DiskPath(), Offset: uint64(p.Offset), RefCounter: p.Semaphore()}
 	if shared {
 		probe.Args = append(probe.Args, tracefs.Arg{Name: funcArg, Fetch: `\"` + funcTag(p.Site.Name) + `"`})
 	}

@@ -12,15 +12,26 @@ type files map[string]*elfsym.File
 
 // of returns the probe's file, or nil if that can no longer be read.
 func (f files) of(probe *ListedProbe) *elfsym.File {
-	file, tried := f[probe.Path]
 	// Others' paths are as they typed them, and some mean something else to us.
 	ambiguous := !strings.HasPrefix(probe.Path, "/") || strings.HasPrefix(probe.Path, "/proc/self/")
-	if !tried && !ambiguous {
-		file, _ = elfsym.Open(probe.Path)
-		f[probe.Path] = file
+	if ambiguous {
+		return nil
+	}
+	file := f.open(probe.Path)
+	if file == nil {
+		file = f.open(elfsym.JoinArchivePath(probe.Path, elfsym.MemberAt(probe.Path, elfsym.Offset(probe.Definition.Offset))))
 	}
 	if probe.Stale() != "" {
 		return nil
+	}
+	return file
+}
+
+func (f files) open(path string) *elfsym.File {
+	file, tried := f[path]
+	if !tried {
+		file, _ = elfsym.Open(path) // nil names nothing
+		f[path] = file
 	}
 	return file
 }

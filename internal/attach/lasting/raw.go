@@ -34,7 +34,7 @@ func RawDraft(probe tracefs.Probe, site target.Site, opts place.Options) (*Draft
 		}
 	}
 	if !filepath.IsAbs(probe.Path) {
-		probe.Path = site.File.Path()
+		probe.Path = site.File.DiskPath()
 	}
 	draft := &Draft{
 		Name: probe.Event.Name, Named: probe.Event.Name != "", File: site.File.File,

@@ -78,7 +78,8 @@ func describe(file File) *image {
 	described := &image{Library: file.Library, BigEndian: file.ELF().Data == elf.ELFDATA2MSB, Semaphores: file.Semaphores}
 	for _, header := range file.ELF().Progs {
 		if header.Type == elf.PT_LOAD && header.Filesz > 0 {
-			described.Segments = append(described.Segments, segment{Address: header.Vaddr, Offset: header.Off})
+			offset := uint64(file.Start()) + header.Off
+			described.Segments = append(described.Segments, segment{Address: header.Vaddr, Offset: offset})
 		}
 	}
 	return described

@@ -30,12 +30,12 @@ type heldFiles []*heldFile
 // hold comes before any probe is defined, and makes sure that each file is still the one that was analysed.
 func (files *heldFiles) hold(probed []*elfsym.File, watching filehold.Watching, notify func(diag.Diagnostic)) error {
 	for _, file := range probed {
-		hold, err := watching.TakeOpen(file.OSFile(), file.Path())
+		hold, err := watching.TakeOpen(file.OSFile(), file.DiskPath())
 		if err != nil {
 			return err
 		}
 		*files = append(*files, &heldFile{
-			file: file, hold: hold, kernelName: kernelName(file.OSFile()), atPath: procs.LeadsTo(file.Path(), file.OSFile()),
+			file: file, hold: hold, kernelName: kernelName(file.OSFile()), atPath: procs.LeadsTo(file.DiskPath(), file.OSFile()),
 		})
 		if !filehold.SameContents(file.Info(), hold.Info) {
 			return diag.Hintf(fmt.Errorf("%s changed while it was being read", file.Path()), "try again")
@@ -113,10 +113,10 @@ func (f *heldFile) change() model.FileChange {
 	switch {
 	case f.overwritten:
 		return model.FileOverwritten
-	case f.atPath && procs.LeadsTo(f.file.Path(), f.file.OSFile()):
+	case f.atPath && procs.LeadsTo(f.file.DiskPath(), f.file.OSFile()):
 		return ""
 	case f.atPath:
-		if _, err := os.Stat(f.file.Path()); err != nil {
+		if _, err := os.Stat(f.file.DiskPath()); err != nil {
 			return model.FileDeleted
 		}
 		return model.FileReplaced

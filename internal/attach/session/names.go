@@ -106,7 +106,7 @@ func (n *names) SiteKind(probe int) target.Kind { return n.probes[probe].Site.Ki
 func (n *names) DebugInfoOf(file *elfsym.File) *debuginfo.Data {
 	for i := range n.probes {
 		probed := n.probes[i].Site.File
-		if procs.VersionOf(probed.Info()) == procs.VersionOf(file.Info()) {
+		if procs.VersionOf(probed.Info()) == procs.VersionOf(file.Info()) && probed.Start() == file.Start() {
 			data, _ := probed.DebugInfo() // without it, symbols still name the frames
 			return data
 		}

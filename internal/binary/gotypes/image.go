@@ -39,7 +39,7 @@ func load(f *elfsym.File) (*image, []uint64) {
 	}
 	// In a PIE, some linkers leave pointers to the loader and store zeros. One that is not filled in leads to no type.
 	_ = f.EachRelocation(m.relocate)
-	if info, err := buildinfo.Read(f.OSFile()); err == nil {
+	if info, err := buildinfo.Read(f.Contents()); err == nil {
 		release, _, _ := strings.Cut(info.GoVersion, " ")
 		m.doubledOffsets = version.IsValid(release) && version.Compare(release, "go1.19") < 0
 	}

@@ -131,11 +131,12 @@ func (c *Code) codeAround(address uint64) [2]*mapping {
 func addressIn(file *elfsym.File, code *mapping, address uint64) (_ elfsym.Address, loaded bool) {
 	segments := file.ELF().Progs
 	for _, s := range segments {
-		isMapped := s.Off < code.offset+(code.end-code.start) && code.offset < s.Off+s.Filesz
+		offset := uint64(file.Start()) + s.Off
+		isMapped := offset < code.offset+(code.end-code.start) && code.offset < offset+s.Filesz
 		if s.Type != elf.PT_LOAD || s.Flags&elf.PF_X == 0 || !isMapped {
 			continue
 		}
-		inFile := address - code.start + code.offset - s.Off + s.Vaddr
+		inFile := address - code.start + code.offset - offset + s.Vaddr
 		for _, holder := range segments {
 			if holder.Type == elf.PT_LOAD && inFile-holder.Vaddr < holder.Memsz {
 				return elfsym.Address(inFile), true

@@ -60,11 +60,17 @@ type pin struct {
 	fd    int
 }
 
+// An objectKey tells apart files, and the libraries in one archive.
+type objectKey struct {
+	Version
+	member string
+}
+
 // An objectCache finds the very files that were mapped.
 type objectCache struct {
 	clock     perfevent.Clock
 	debugDirs []string
-	open      map[Version]*object
+	open      map[objectKey]*object
 	pins      []pin
 	uses      uint64
 }
@@ -87,23 +93,29 @@ func (c *objectCache) of(m *mapping, p *process, tid int) *object {
 }
 
 func (c *objectCache) load(m *mapping, p *process, tid int) *object {
-	fd, id, ok := c.locate(m, p, tid)
+	fd, version, ok := c.locate(m, p, tid)
 	if !ok {
 		return nil
 	}
 	defer unix.Close(fd)
+	id := objectKey{Version: version}
+	if known := c.open[id]; known != nil && known.file != nil {
+		return known
+	}
+	id.member = elfsym.MemberAt(descriptorPath(fd), elfsym.Offset(m.offset))
 	if known := c.open[id]; known != nil {
 		return known
 	}
 	if len(c.open) == keptObjects {
 		c.evict()
 	}
-	options := []elfsym.Option{elfsym.WithName(m.path), elfsym.WithDebugDirs(c.debugDirs...)}
+	name := elfsym.JoinArchivePath(m.path, id.member)
+	options := []elfsym.Option{elfsym.WithName(name), elfsym.WithDebugDirs(c.debugDirs...)}
 	if root := procPath(tid, "root"); isOtherRoot(root) {
 		options = append(options, elfsym.WithRoot(root))
 	}
 	loaded := &object{names: map[uint64]string{}}
-	if file, err := elfsym.Open(descriptorPath(fd), options...); err == nil {
+	if file, err := elfsym.Open(elfsym.JoinArchivePath(descriptorPath(fd), id.member), options...); err == nil {
 		loaded.file = file
 	}
 	c.open[id] = loaded
@@ -119,7 +131,7 @@ func isOtherRoot(root string) bool {
 }
 
 func (c *objectCache) evict() {
-	var oldest Version
+	var oldest objectKey
 	for id, o := range c.open {
 		if c.open[oldest] == nil || o.used < c.open[oldest].used {
 			oldest = id

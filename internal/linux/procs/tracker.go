@@ -77,7 +77,7 @@ func Watch(options Options) (*Tracker, error) {
 func newTracker(options Options, sideBand *sideBand, degraded error) *Tracker {
 	t := &Tracker{options: options, clock: perfevent.NewClock(), sideBand: sideBand, degraded: degraded}
 	t.tasks.byTID = map[int]*task{}
-	t.objects = objectCache{clock: t.clock, debugDirs: options.DebugDirs, open: map[Version]*object{}}
+	t.objects = objectCache{clock: t.clock, debugDirs: options.DebugDirs, open: map[objectKey]*object{}}
 	switch {
 	case len(options.Pids) == 0 && options.Maps && sideBand != nil:
 		t.survey = startSurvey(t.clock)

@@ -175,7 +175,7 @@ func (e *Event) Twins() []Twin {
 	for _, s := range e.spots {
 		file := s.probe.Site.File
 		twins = append(twins, Twin{File: file.File, Probe: tracefs.Probe{
-			Event: e.Event, Return: e.Return, Path: file.Path(), Offset: uint64(s.probe.Offset),
+			Event: e.Event, Return: e.Return, Path: file.DiskPath(), Offset: uint64(s.probe.Offset),
 			RefCounter: s.probe.Semaphore(), // the kernel refuses two counters at one instruction
 		}})
 	}

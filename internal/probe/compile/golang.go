@@ -91,7 +91,7 @@ func (c *compiler) goUsesStack() bool {
 	case c.scope != nil:
 		return !strings.Contains(c.scope.Producer, "regabi")
 	}
-	if info, err := buildinfo.Read(c.where.File.OSFile()); err == nil && minorVersion(info.GoVersion, "go1.") > 0 {
+	if info, err := buildinfo.Read(c.where.File.Contents()); err == nil && minorVersion(info.GoVersion, "go1.") > 0 {
 		return minorVersion(info.GoVersion, "go1.") < goRegistersSince[c.arch.Name]
 	}
 	_, hasRecentTable := c.where.File.GoFunctionAt(c.where.Address)

@@ -160,7 +160,7 @@ func (s *spot) definition(event tracefs.Event, c *class) Definition {
 	}
 	return Definition{
 		Probe: tracefs.Probe{
-			Event: event, Return: first.KernelReturn, Path: first.Site.File.Path(),
+			Event: event, Return: first.KernelReturn, Path: first.Site.File.DiskPath(),
 			Offset: uint64(first.Offset), RefCounter: s.semaphore(), Args: args,
 		},
 		File: first.Site.File.File, Members: s.members,

@@ -47,7 +47,7 @@ func (w siteWork) checkFIPS() error {
 // enablesFIPS says what may start the file's program in FIPS 140 mode, or returns "".
 func (u *fileUsers) enablesFIPS(file *target.File) string {
 	// GOFIPS140, go.mod and //go:debug lines all end up in this setting.
-	if build, err := buildinfo.Read(file.OSFile()); err == nil {
+	if build, err := buildinfo.Read(file.Contents()); err == nil {
 		for _, setting := range build.Settings {
 			if setting.Key == "DefaultGODEBUG" && turnsFIPSOn(setting.Value) {
 				return "the program's build"

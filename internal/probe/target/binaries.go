@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/text/textfile"
 )
@@ -119,7 +120,8 @@ func (b *Binary) Path(opts Options) (string, error) {
 	if opts.Scope.IsEverything() {
 		return (&finder{host: host.OrCautious(opts.Host)}).find(b.Name)
 	}
-	if _, err := os.Stat(b.scopedPath); err == nil {
+	onDisk, _ := elfsym.SplitArchivePath(b.scopedPath)
+	if _, err := os.Stat(onDisk); err == nil {
 		return b.scopedPath, nil
 	}
 	file, err := Open(b.Name, opts)

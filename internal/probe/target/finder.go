@@ -144,14 +144,14 @@ func (f *finder) openMapping(m *mapping) (*File, error) {
 	return f.keep(opened, path, m)
 }
 
-// keep returns the one File for the inode that has just been opened.
+// keep returns the one File for the inode, or the library in an archive, that has just been opened.
 func (f *finder) keep(opened *elfsym.File, lastingPath string, mapped *mapping) (*File, error) {
 	info, err := opened.OSFile().Stat()
 	if err != nil {
 		return nil, errors.Join(err, opened.Close())
 	}
 	for _, file := range f.files {
-		if os.SameFile(file.info, info) {
+		if os.SameFile(file.info, info) && file.Start() == opened.Start() {
 			return file, opened.Close()
 		}
 	}

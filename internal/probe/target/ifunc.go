@@ -102,9 +102,10 @@ func (f *File) bias() uint64 {
 	m := f.mapping
 	for _, p := range f.ELF().Progs {
 		isCode := p.Type == elf.PT_LOAD && p.Flags&elf.PF_X != 0
-		overlaps := p.Off < m.Offset+(m.End-m.Start) && m.Offset < p.Off+p.Filesz
+		offset := uint64(f.Start()) + p.Off
+		overlaps := offset < m.Offset+(m.End-m.Start) && m.Offset < offset+p.Filesz
 		if isCode && overlaps {
-			return m.Start - m.Offset + p.Off - p.Vaddr
+			return m.Start - m.Offset + offset - p.Vaddr
 		}
 	}
 	return 0

@@ -22,6 +22,9 @@ import (
 // usualPath is searched after PATH, as the process may have had another.
 const usualPath = "/usr/local/bin:/usr/bin:/bin:/usr/sbin:/sbin"
 
+// archiveExtensions are those of files that a process may map whole, and also run libraries from.
+var archiveExtensions = []string{".apk", ".zip", ".jar"}
+
 // process is the code that a running process has mapped.
 type process struct {
 	host  host.Facts
@@ -37,8 +40,8 @@ type process struct {
 type mapping struct {
 	procs.Mapping
 	process *process
-	// path is the file's name for the process itself.
-	path string
+	// path is the file's name for the process itself. For a library in an archive it ends in member.
+	path, member string
 }
 
 func readProcess(machine host.Facts, pid int) (*process, error) {
@@ -63,23 +66,31 @@ func (p *process) keepCode() {
 	// The path is part of this, as an overlay without xino can show one device and inode for different files.
 	type file struct {
 		device, inode uint64
-		path          string
+		path, member  string
 	}
-	seen := map[file]bool{}
+	seen, mappedFromStart := map[file]bool{}, map[string]bool{}
 	for _, m := range p.space.Mappings {
 		if m.Path == "[vdso]" {
 			p.vdso = m
 		}
-		id := file{m.Device, m.Inode, m.Path}
-		if !m.Executable || !strings.HasPrefix(m.Path, "/") || seen[id] {
+		mappedFromStart[m.Path] = mappedFromStart[m.Path] || m.Offset == 0
+		if !m.Executable || !strings.HasPrefix(m.Path, "/") {
 			continue
 		}
-		seen[id] = true
-		path := m.Path
-		if inside, ok := strings.CutPrefix(path, p.space.PathPrefix+"/"); ok {
-			path = "/" + inside
+		code := &mapping{Mapping: m, process: p, path: m.Path}
+		if inside, ok := strings.CutPrefix(m.Path, p.space.PathPrefix+"/"); ok {
+			code.path = "/" + inside
 		}
-		p.mappings = append(p.mappings, &mapping{Mapping: m, process: p, path: path})
+		// A loader maps an ELF file from its start, which spares opening nearly every file here.
+		if !mappedFromStart[m.Path] || slices.Contains(archiveExtensions, filepath.Ext(m.Path)) {
+			code.member = elfsym.MemberAt(code.openable(), elfsym.Offset(m.Offset))
+			code.path = elfsym.JoinArchivePath(code.path, code.member)
+		}
+		id := file{m.Device, m.Inode, m.Path, code.member}
+		if !seen[id] {
+			seen[id] = true
+			p.mappings = append(p.mappings, code)
+		}
 	}
 }
 
@@ -116,7 +127,7 @@ func (p *process) find(name string) (*mapping, error) {
 		if len(found) > 1 {
 			var choices []string
 			for _, m := range found {
-				choices = append(choices, fmt.Sprintf("%s (%s)", m.Link(), m.path))
+				choices = append(choices, fmt.Sprintf("%s (%s)", elfsym.JoinArchivePath(m.Link(), m.member), m.path))
 			}
 			return nil, diag.Failf("process %d maps several files named %s", p.pid, name).
 				Hintf("name one of %s", listSome(choices))
@@ -137,9 +148,10 @@ func (p *process) readings(name string) []func(*mapping) bool {
 		}
 		return func(m *mapping) bool { return slices.Contains(paths, m.path) }
 	}
-	named, _ := os.Stat(name)
+	onDisk, member := elfsym.SplitArchivePath(name)
+	named, _ := os.Stat(onDisk)
 	sameInode := func(m *mapping) bool {
-		if named == nil {
+		if named == nil || member != m.member {
 			return false
 		}
 		mapped, err := os.Stat(m.openable())
@@ -177,18 +189,23 @@ func (m *mapping) openable() string {
 	if m.Deleted {
 		return ""
 	}
-	return rootfs.Join(m.process.space.Root, m.path)
+	return rootfs.Join(m.process.space.Root, m.diskPath())
+}
+
+// diskPath is path, or that of the archive which holds the library.
+func (m *mapping) diskPath() string {
+	return strings.TrimSuffix(m.path, elfsym.JoinArchivePath("", m.member))
 }
 
 // lastingPath returns a path to the mapped file. Where it can, it is one that outlasts the process.
 func (m *mapping) lastingPath() string {
 	mapped, _ := os.Stat(m.openable()) // nil is the same as no file
-	for _, path := range []string{m.path, rootfs.Join(m.process.space.Root, m.path)} {
+	for _, path := range []string{m.diskPath(), rootfs.Join(m.process.space.Root, m.diskPath())} {
 		if named, err := os.Stat(path); err == nil && mapped != nil && procs.SameFile(named, mapped) {
-			return path
+			return elfsym.JoinArchivePath(path, m.member)
 		}
 	}
-	return m.openable()
+	return elfsym.JoinArchivePath(m.openable(), m.member)
 }
 
 func (m *mapping) open(opts ...elfsym.Option) (*elfsym.File, error) {
@@ -198,6 +215,7 @@ func (m *mapping) open(opts ...elfsym.Option) (*elfsym.File, error) {
 			"and only root can reach the old file", m.path, m.process.pid).
 			Hintf("use sudo")
 	}
+	path = elfsym.JoinArchivePath(path, m.member)
 	return elfsym.Open(path, append(opts, elfsym.WithName(m.path), elfsym.WithRoot(m.process.space.Root))...)
 }
 

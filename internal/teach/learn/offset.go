@@ -41,6 +41,7 @@ func drawSegments(site *target.Site) string {
 		if p.Type != elf.PT_LOAD {
 			continue
 		}
+		offset := uint64(site.File.Start()) + p.Off
 		kind := "constants   r--"
 		switch {
 		case p.Flags&elf.PF_X != 0:
@@ -48,7 +49,7 @@ func drawSegments(site *target.Site) string {
 		case p.Flags&elf.PF_W != 0:
 			kind = "variables   rw-"
 		}
-		fmt.Fprintf(&s, row, fmt.Sprintf("%#x", p.Off), edge, fmt.Sprintf("%#x", p.Vaddr), fmt.Sprintf("  shifted by %#x", p.Vaddr-p.Off))
+		fmt.Fprintf(&s, row, fmt.Sprintf("%#x", offset), edge, fmt.Sprintf("%#x", p.Vaddr), fmt.Sprintf("  shifted by %#x", int64(p.Vaddr-offset)))
 		fmt.Fprintf(&s, row, "", fmt.Sprintf("| %-18s |", kind), "", "")
 		if uint64(site.Address)-p.Vaddr < p.Filesz {
 			fmt.Fprintf(&s, row, site.Offset, fmt.Sprintf("|   %-16s |", site.Name), site.Address, "")
