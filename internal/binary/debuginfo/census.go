@@ -92,9 +92,19 @@ func (e entry) symbolName() string {
 	return linkage
 }
 
+// splitSize is the size of the entries that are outside the program.
+func (d *Data) splitSize() (size int) {
+	for _, u := range d.wholeUnits() {
+		if u.file.split != nil {
+			size += int(u.end - u.start)
+		}
+	}
+	return size
+}
+
 func (d *Data) unitsToScan(functions []elfsym.Symbol) []*unit {
-	if len(d.main.section("info")) <= wholeScanSize {
-		return d.main.units
+	if len(d.main.section("info")) <= wholeScanSize && d.splitSize() <= wholeScanSize {
+		return d.wholeUnits()
 	}
 	var units []*unit
 	seen := map[*unit]bool{}
@@ -140,7 +150,7 @@ func (d *Data) CountDefined(names []string, at elfsym.Address) (count int, known
 				count++
 			}
 		}
-		known = near.splitError() == nil
+		known = near.splitError == nil
 		return nil
 	})
 	return count, known && err == nil

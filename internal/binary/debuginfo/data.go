@@ -32,7 +32,9 @@ type Data struct {
 	load         func() error
 	spans        []unitSpan
 	types        map[reference]*Type
-	frames       func() []*cfi.Table
+	// packages are the .dwp files that were sought, by path.
+	packages map[string]*splitPackage
+	frames   func() []*cfi.Table
 	// goConstants holds those of each Go package that was asked about, by type.
 	goConstants map[string]map[string][]Label
 	// vtables is what RustVtables returns, once it has looked.
@@ -50,6 +52,7 @@ func New(f *elfsym.File) (*Data, error) {
 		return nil, err
 	}
 	d := &Data{program: f, arch: machine, main: newFile(f.Debug()), types: map[reference]*Type{}}
+	d.packages = map[string]*splitPackage{}
 	d.load = sync.OnceValue(d.open)
 	d.frames = sync.OnceValue(d.frameTables)
 	d.goConstants = map[string]map[string][]Label{}
@@ -65,7 +68,7 @@ func (d *Data) open() error {
 	return err
 }
 
-// failure abandons a question from any depth. Only [Data.ask] recovers it.
+// failure abandons a question from any depth. Only [attempt] recovers it.
 type failure struct{ error }
 
 func must[T any](v T, err error) T {
@@ -83,19 +86,31 @@ func (d *Data) ask(question func() error) (err error) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
 	defer debug.SetPanicOnFault(debug.SetPanicOnFault(true))
+	abandoned := attempt(func() {
+		if err := d.load(); err != nil {
+			panic(failure{err})
+		}
+		err = question()
+	})
+	if abandoned != nil {
+		return d.unreadable(abandoned)
+	}
+	return err
+}
+
+// attempt returns the reason for which work was abandoned, or nil.
+func attempt(work func()) (err error) {
 	defer func() {
 		switch cause := recover().(type) {
 		case nil:
 		case failure:
-			err = d.unreadable(cause.error)
+			err = cause.error
 		default:
-			err = d.unreadable(fmt.Errorf("it is malformed (%v)", cause))
+			err = fmt.Errorf("it is malformed (%v)", cause)
 		}
 	}()
-	if err := d.load(); err != nil {
-		return d.unreadable(err)
-	}
-	return question()
+	work()
+	return nil
 }
 
 func (d *Data) unreadable(cause error) error {

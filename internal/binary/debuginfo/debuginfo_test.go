@@ -27,7 +27,7 @@ func build(compiler, after string) *testkit.Fixture {
 var (
 	plain  = build("$CC -g", "")
 	shared = build("$CC -g", "cp shapes twin; dwz -m common shapes twin").Needs("dwz")
-	split  = build("$CC -g -gsplit-dwarf", "")
+	split  = build("$CC -g -gsplit-dwarf", "rm *.dwo")
 	gofmt  = testkit.Script("gofmt", `CGO_ENABLED=0 go build -o "$OUT" cmd/gofmt`)
 	builds = map[string]*testkit.Fixture{
 		"gcc":       plain,

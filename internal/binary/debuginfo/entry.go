@@ -3,6 +3,7 @@ package debuginfo
 import (
 	"bytes"
 	"debug/dwarf"
+	"fmt"
 	"iter"
 )
 
@@ -34,11 +35,20 @@ func (r reference) read() entry {
 	}
 	u, reader := r.file.unitHolding(r.offset), r.file.dwarf.Reader()
 	reader.Seek(r.offset)
-	e := must(reader.Next())
+	e := r.file.next(reader)
 	if u == nil || e == nil {
 		fail("it is malformed (there is no entry at %#x)", r.offset)
 	}
 	return entry{e, u}
+}
+
+// next decodes an entry. If that fails in a split unit, it says which file is damaged.
+func (f *file) next(reader *dwarf.Reader) *dwarf.Entry {
+	e, err := reader.Next()
+	if err != nil && f.split != nil {
+		err = fmt.Errorf("in %s, %w", f.split.path, err)
+	}
+	return must(e, err)
 }
 
 func (e entry) reference() reference { return reference{e.unit.file, e.Offset} }
@@ -58,6 +68,9 @@ func (e entry) target(attr dwarf.Attr) (reference, bool) {
 		return reference{f.shared, dwarf.Offset(v)}, true
 	case uint64:
 		offset, ok := f.signatures[v]
+		if !ok && f.split != nil && f.split.pack != nil {
+			return f.split.pack.typeWith(v)
+		}
 		return reference{f, offset}, ok
 	}
 	return reference{}, false
@@ -135,6 +148,9 @@ func (e entry) ranges() [][2]uint64 {
 	if e.AttrField(dwarf.AttrLowpc) == nil && e.AttrField(dwarf.AttrRanges) == nil {
 		return nil
 	}
+	if e.unit.file.split != nil {
+		return e.splitRanges()
+	}
 	return must(e.unit.file.dwarf.Ranges(e.Entry))
 }
 
@@ -155,10 +171,10 @@ func (e entry) walk(visit func(e entry, depth int) bool) {
 	}
 	reader := e.unit.file.dwarf.Reader()
 	reader.Seek(e.Offset)
-	must(reader.Next())
+	e.unit.file.next(reader)
 	// Entries deeper than wanted are decoded only to get past them.
 	for depth, wanted := 1, 1; depth > 0; {
-		next := must(reader.Next())
+		next := e.unit.file.next(reader)
 		switch {
 		case next == nil || next.Offset >= e.unit.end:
 			return

@@ -6,7 +6,6 @@ import (
 	"debug/elf"
 	"encoding/binary"
 
-	"github.com/go-delve/delve/pkg/dwarf/godwarf"
 	"github.com/go-delve/delve/pkg/dwarf/leb128"
 	"github.com/go-delve/delve/pkg/dwarf/op"
 
@@ -17,12 +16,15 @@ import (
 const (
 	opImplicitPointer    op.Opcode = 0xa0
 	opAddrx              op.Opcode = 0xa1
+	opConstx             op.Opcode = 0xa2
 	opEntryValue         op.Opcode = 0xa3
 	opGNUPushTLSAddress  op.Opcode = 0xe0
 	opGNUUninit          op.Opcode = 0xf0
 	opGNUImplicitPointer op.Opcode = 0xf2
 	opGNUEntryValue      op.Opcode = 0xf3
 	opGNUParameterRef    op.Opcode = 0xfa
+	opGNUAddrIndex       op.Opcode = 0xfb
+	opGNUConstIndex      op.Opcode = 0xfc
 )
 
 // point is the instruction at which locations are wanted.
@@ -182,7 +184,9 @@ func (e *evaluation) stepOperand(opcode op.Opcode) bool {
 		e.push(Operand{Add: e.signed()})
 	case op.DW_OP_addr:
 		e.pushStatic(e.data.decode(e.code.Next(e.data.arch.WordSize)))
-	case opAddrx:
+	case opConstx, opGNUConstIndex:
+		e.push(Operand{Add: int64(e.unit.indexedAddress(e.unsigned()))})
+	case opAddrx, opGNUAddrIndex:
 		e.pushStatic(e.unit.indexedAddress(e.unsigned()))
 	case op.DW_OP_fbreg:
 		e.push(e.frameBase().Plus(e.signed()))
@@ -259,7 +263,11 @@ func Static(f *elf.File, ip string, address, pc uint64) (_ Operand, ok bool) {
 
 func (u *unit) indexedAddress(index uint64) uint64 {
 	base, _ := u.root().number(dwarf.AttrAddrBase)
-	return must(godwarf.ParseAddr(u.file.section("addr")).GetSubsection(uint64(base)).Get(index))
+	table, order := u.file.section("addr")[base:], u.file.elf.ByteOrder
+	if u.file.elf.Class == elf.ELFCLASS32 {
+		return uint64(order.Uint32(table[index*4:]))
+	}
+	return order.Uint64(table[index*8:])
 }
 
 func (e *evaluation) frameBase() Operand {

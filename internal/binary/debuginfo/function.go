@@ -51,7 +51,11 @@ func (d *Data) unitAt(pc uint64) (*unit, bool) {
 		sortSpans(spans)
 		d.spans = spans
 	}
-	return findSpan(d.spans, pc)
+	u, ok := findSpan(d.spans, pc)
+	if !ok {
+		return nil, false
+	}
+	return d.whole(u), true
 }
 
 // functionAt first looks only where functions usually are, and then inside types and other functions.

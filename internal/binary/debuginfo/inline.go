@@ -39,7 +39,7 @@ func (d *Data) Inlines(match func(name string) bool) (found []Inline, err error)
 			return nil
 		}
 		s := inlineSearch{data: d, match: match, names: map[reference]string{}}
-		for _, u := range d.main.units {
+		for _, u := range d.wholeUnits() {
 			s.scan(u)
 		}
 		found = s.result()
@@ -59,7 +59,7 @@ func (d *Data) InlinesNamed(name string) (found []Inline, err error) {
 		scanned := map[*unit]bool{}
 		for units := d.unitsNaming(key); len(units) > 0; units = s.referringUnits() {
 			for _, u := range units {
-				if !scanned[u] {
+				if !scanned[u] && u.dwoName() == "" {
 					scanned[u] = true
 					s.scan(u)
 				}
@@ -71,11 +71,11 @@ func (d *Data) InlinesNamed(name string) (found []Inline, err error) {
 	return found, err
 }
 
-// Split returns an error that says so if some units are in .dwo files, whose inlined copies cannot be found.
+// Split returns an error that says so if the split DWARF of some unit cannot be had, so that its inlined copies cannot be found.
 func (d *Data) Split() error {
 	return d.ask(func() error {
 		for _, u := range d.main.units {
-			if err := u.splitError(); err != nil {
+			if err := d.whole(u).splitError; err != nil {
 				return err
 			}
 		}
@@ -84,7 +84,7 @@ func (d *Data) Split() error {
 }
 
 // hasInlines looks for DW_TAG_inlined_subroutine, with or without children.
-func (d *Data) hasInlines() bool { return d.abbreviates("\x1d\x00", "\x1d\x01") }
+func (d *Data) hasInlines() bool { return d.abbreviates("\x1d\x00", "\x1d\x01") || d.hasSkeletons() }
 
 type inlineSearch struct {
 	data *Data

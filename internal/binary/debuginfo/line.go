@@ -16,6 +16,7 @@ import (
 )
 
 func (u *unit) lineReader() *dwarf.LineReader {
+	u = u.inProgram()
 	f := u.file
 	if f.withLines == nil {
 		f.withLines = f.decoder(f.section("line"))
@@ -79,7 +80,15 @@ func (d *Data) Line(file string, line int) (addresses []elfsym.Address, err erro
 					next = row.Line
 				}
 			})
-			addresses = append(addresses, d.lineStarts(u, rows)...)
+			if len(rows) == 0 {
+				continue
+			}
+			// Without the entries, the copies of an inlined line cannot be told apart.
+			if err := d.whole(u).splitError; err != nil {
+				addresses = nil
+				return err
+			}
+			addresses = append(addresses, d.lineStarts(d.whole(u), rows)...)
 		}
 		switch {
 		case len(addresses) > 0:

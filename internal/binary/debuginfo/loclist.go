@@ -47,15 +47,23 @@ func (d *Data) list(e entry, attr dwarf.Attr) (_ iter.Seq[loclist.Entry], views 
 	u, section, entries := e.unit, "loclists", d.listEntries
 	if u.version < 5 {
 		section, entries = "loc", d.oldListEntries
+		if u.file.split != nil {
+			entries = d.gnuListEntries
+		}
 	} else if e.AttrField(attr).Class == dwarf.ClassLocList {
 		base, _ := u.root().number(dwarf.AttrLoclistsBase)
+		if u.file.split != nil {
+			base = u.listsHeader()
+		}
 		offset = base + int64(u.offsetAt(u.file.section(section)[base+offset*int64(u.offsetSize):]))
 	}
 	if at, ok := e.number(attrGNULocationView); ok {
+		if u.file.split != nil && u.version >= 5 { // gcc counts from the end of the header
+			at += u.listsHeader()
+		}
 		views = bytes.NewBuffer(u.file.section(section)[at:])
 	}
-	base, _ := u.root().Val(dwarf.AttrLowpc).(uint64)
-	return entries(u, u.file.section(section)[offset:], base), views
+	return entries(u, u.file.section(section)[offset:], u.baseAddress()), views
 }
 
 func (d *Data) oldListEntries(_ *unit, list []byte, base uint64) iter.Seq[loclist.Entry] {

@@ -55,7 +55,7 @@ func (l *Locator) Positions(at elfsym.Address) ([]Position, error) {
 
 func (l *Locator) positions(pc uint64) (positions []Position) {
 	u, ok := l.data.unitAt(pc)
-	if !ok {
+	if !ok || u.splitError != nil { // the line may be that of an inlined function, which could not be named
 		return nil
 	}
 	table := l.table(u)

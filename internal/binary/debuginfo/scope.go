@@ -50,8 +50,8 @@ func (d *Data) Scope(at elfsym.Address, inline *Inline) (scope *Scope, err error
 		if !ok || u.language() == Assembly {
 			return nil
 		}
-		if err := u.splitError(); err != nil {
-			return err
+		if u.splitError != nil {
+			return u.splitError
 		}
 		if function, ok := d.functionAt(u, uint64(at)); ok {
 			scope = d.scopeIn(function, uint64(at), inline)

@@ -32,11 +32,14 @@ func (d *Data) unitsNaming(name string) []*unit {
 		}
 		units = append(append(units, f.unitsMentioning(offsets)...), f.unitsIndexing(offsets)...)
 	}
+	if d.hasSkeletons() {
+		units = append(units, d.splitUnitsNaming(name)...)
+	}
 	seen := map[*unit]bool{nil: true}
 	return slices.DeleteFunc(units, func(u *unit) bool {
 		repeated := seen[u]
 		seen[u] = true
-		return repeated
+		return repeated || u.dwoName() != "" // what LLVM repeats in a skeleton is in the split unit too
 	})
 }
 

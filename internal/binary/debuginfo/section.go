@@ -44,6 +44,10 @@ func (f *file) readSection(name string) ([]byte, error) {
 	if s == nil || s.Type == elf.SHT_NOBITS {
 		return nil, nil
 	}
+	return f.contents(s)
+}
+
+func (f *file) contents(s *elf.Section) ([]byte, error) {
 	if data := f.mapSection(s); data != nil {
 		return data, nil
 	}

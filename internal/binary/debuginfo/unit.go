@@ -24,6 +24,8 @@ type file struct {
 	withLines  *dwarf.Data
 	units      []*unit
 	signatures map[uint64]dwarf.Offset
+	// split is nil unless this is a unit from a .dwo or .dwp file.
+	split *splitSource
 }
 
 // unit is one compilation, partial or type unit.
@@ -41,6 +43,11 @@ type unit struct {
 	scopes           []nameScope
 	statements       []statement
 	typed, optimised *bool
+	// headerID pairs a skeleton with its split unit in DWARF 5.
+	headerID uint64
+	// completed is what [Data.whole] found. splitError says why a skeleton has no split unit.
+	completed  *unit
+	splitError error
 }
 
 func newFile(f *elf.File) *file {
@@ -80,7 +87,7 @@ func (f *file) decoder(lines []byte) *dwarf.Data {
 
 // readHeaders finds the bounds of the units, which debug/dwarf keeps to itself.
 func (f *file) readHeaders() error {
-	const typeUnit, skeletonUnit, splitUnit = 2, 4, 5
+	const typeUnit, skeletonUnit, splitUnit, splitTypeUnit = 2, 4, 5, 6
 	info, order := f.section("info"), f.elf.ByteOrder
 	if len(info) == 0 {
 		return errNoUnits
@@ -106,10 +113,11 @@ func (f *file) readHeaders() error {
 		header := 2 + u.offsetSize + 1
 		if u.version >= 5 {
 			switch header++; rest[2] {
-			case typeUnit:
+			case typeUnit, splitTypeUnit:
 				f.signatures[order.Uint64(rest[header:])] = u.start + dwarf.Offset(u.offsetAt(rest[header+8:]))
 				header += 8 + u.offsetSize
 			case skeletonUnit, splitUnit:
+				u.headerID = order.Uint64(rest[header:])
 				header += 8
 			}
 		}
@@ -183,13 +191,4 @@ func (u *unit) gccOptimisation() (optimised, known bool) {
 	}
 	last := strings.LastIndex(producer, " -O")
 	return last >= 0 && !strings.HasPrefix(producer[last:], " -O0"), true
-}
-
-// splitError says why a unit has no entries, if they were left in a .dwo file.
-func (u *unit) splitError() error {
-	name := cmp.Or(u.root().text(dwarf.AttrDwoName), u.root().text(attrGNUDwoName))
-	if name == "" {
-		return nil
-	}
-	return fmt.Errorf("split DWARF (%s) is not supported; build without -gsplit-dwarf", name)
 }

@@ -49,7 +49,7 @@ type vtable struct {
 }
 
 func (d *Data) findVtables() (all []vtable) {
-	for _, u := range d.main.units {
+	for _, u := range d.wholeUnits() {
 		if u.language() != Rust {
 			continue
 		}

@@ -16,7 +16,7 @@ import (
 var (
 	server = testkit.C("testdata/server.c", "-O2", "-g", "-w").Only("amd64")
 	bare   = testkit.C("testdata/server.c", "-O2", "-w").Only("amd64")
-	split  = testkit.Script("split", `$CC -O2 -g -gsplit-dwarf -w -o "$OUT" "$1"`, "testdata/server.c")
+	split  = testkit.Script("split", `$CC -O2 -g -gsplit-dwarf -w -o "$OUT" "$1"; rm "$DIR"/*.dwo`, "testdata/server.c")
 	narrow = testkit.Script("narrow", `i686-linux-gnu-gcc -O2 -w -o "$OUT" "$1"`, "testdata/server.c").Needs("i686-linux-gnu-gcc")
 )
 

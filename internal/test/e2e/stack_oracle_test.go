@@ -41,6 +41,7 @@ func chains() (all []chain) {
 			chain{"rustc -O" + level, "leaf", true, testkit.Rust(rust, "-g", "-Copt-level="+level)})
 	}
 	return append(all,
+		chain{"gcc split", "leaf", false, splitBuild(c, "$CC -g -O2 -pthread -gsplit-dwarf", "")},
 		chain{"go -N -l", "main.leaf", false, testkit.Go(golang, "-gcflags=-N -l")},
 		chain{"go", "main.leaf", false, testkit.Go(golang)})
 }
