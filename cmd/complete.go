@@ -41,6 +41,9 @@ func prepareCompletion(root *cobra.Command, args []string) {
 		}
 		completeFlag(verb, "view", oneOf(views))
 		completeFlag(verb, "pid", completeProcesses)
+		if verb.Name() != "report" { // whose operand is no binary
+			completeFlag(verb, "within", completeTarget)
+		}
 		completeFlag(verb, "by", completeValues(aggregate.ByWords()))
 		completeFlag(verb, "filter", completeValues(value.FactNames))
 		for _, name := range []string{"arg", "after", "sum", "hist", "key"} {
