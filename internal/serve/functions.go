@@ -13,7 +13,7 @@ import (
 // callMetrics are the metrics of all binaries. They outlive the runs that feed them.
 type callMetrics struct {
 	calls, unfinished, lost, gaps      *prometheus.CounterVec
-	untimed, approximate               *prometheus.CounterVec
+	untimed, approximate, unbounded    *prometheus.CounterVec
 	reattachments, failures, abandoned *prometheus.CounterVec
 	attached, missing, old             *prometheus.GaugeVec
 	duration                           *prometheus.HistogramVec
@@ -56,6 +56,8 @@ func newCallMetrics(registry *prometheus.Registry, limit int, notify func(string
 			"Hits of inlined copies and lines that are not known to equal calls.", "function"),
 		unfinished: counter("uprobe_unfinished_calls_total",
 			"Calls that were counted and not seen to leave.", "reason"),
+		unbounded: counter("uprobe_within_unseen_ends_total",
+			"Calls of the --within site whose end was not seen, so that hits may be on the wrong side of it."),
 		lost: counter("uprobe_lost_events_total",
 			"Entries and exits that are known to be lost."),
 		gaps: counter("uprobe_event_gaps_total",

@@ -23,6 +23,8 @@ type sink struct {
 	countsLate bool
 	// unreadable is how many unreadable records the metrics have been told of.
 	unreadable uint64
+	// unbounded is the same for the calls of the --within site whose end was not seen.
+	unbounded uint64
 	// records counts the hits, also those that failed the filter. Other goroutines read it.
 	records atomic.Uint64
 	// started is closed once the kernel is recording.
@@ -113,4 +115,9 @@ func (s *sink) publishTotals() {
 	s.records.Store(totals.Records)
 	s.metrics.lost.Add(float64(totals.Unreadable - s.unreadable))
 	s.unreadable = totals.Unreadable
+	if totals.Enclosing > 0 {
+		unbounded := totals.Overstayed + totals.Abandoned
+		s.metrics.all.unbounded.WithLabelValues(s.metrics.label).Add(float64(unbounded - s.unbounded))
+		s.unbounded = unbounded
+	}
 }

@@ -154,6 +154,9 @@ func TestLiveWithinACallThatJumpsToAnotherFile(t *testing.T) {
 	// Behind env the program is not known, so neither is the place where the jump lands.
 	wantText(t, testkit.Uprobe(t, append(count, "--", "env", program)...).OK(t).Stdout, "\n  ~15  leaf\n~ may include")
 	wantText(t, testkit.Uprobe(t, append(count, "--json", "--", "env", program)...).OK(t).Stdout, `"may_include_outside":true`)
+	server := startServe(t, count[1:]...)
+	runProgram(t, program)
+	server.await("uprobe_within_unseen_ends_total", 4) // nothing comes after the last
 }
 
 func TestLiveWithinACallThatThrows(t *testing.T) {
