@@ -102,6 +102,7 @@ func (s Spec) PlaceOptions(facts host.Facts) place.Options {
 
 		Key:              s.Key,
 		Within:           s.Within != "",
+		Ages:             s.needs().Ages,
 		NoTailCalls:      s.NoTailCalls,
 		Follow:           s.follow() != FollowForResults,
 		CallsOnly:        s.follow() == FollowAll,

@@ -11,8 +11,13 @@ import (
 // beginCatch is what every C++ handler calls first.
 const beginCatch = "__cxa_begin_catch"
 
+var setjmps = []string{"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp"}
+
+// ImportsSetjmp reports a file that takes setjmp from a library.
+func ImportsSetjmp(file *elfsym.File) bool { return firstImported(file, setjmps) != "" }
+
 // resumers lists the functions after whose calls a thread goes on from a jump up its stack.
-var resumers = []string{"setjmp", "_setjmp", "sigsetjmp", "__sigsetjmp", beginCatch}
+var resumers = append(slices.Clone(setjmps), beginCatch)
 
 // Resumption is the instruction after a call to setjmp, or after the first call of an exception's handler.
 type Resumption struct {
@@ -43,6 +48,31 @@ func (p *Program) Resumptions() (found []Resumption) {
 		})
 	}
 	return found
+}
+
+// AfterLongjmp returns where the code goes on if a call of setjmp, which returns to the given address, gives a result
+// other than 0. It takes the first branch to be the test of that, and reports false if none comes at once.
+func (p *Program) AfterLongjmp(returnAddress elfsym.Address) (elfsym.Address, bool) {
+	const searchedBytes = 32
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	at := uint64(returnAddress)
+	code := p.image.bytes(at, searchedBytes)
+	insts := p.decoder.Sweep(nil, code, at)
+	first := slices.IndexFunc(insts, func(inst insn.Inst) bool { return inst.Flow != insn.Next })
+	if first < 0 || insts[first].Flow != insn.Branch {
+		return 0, false
+	}
+	branch := insts[first]
+	condition, known := p.decoder.Condition(code[branch.Address-at:])
+	index := 0 // a test of a small positive number clears every flag
+	if condition.NonZero != 0 {
+		index = 1
+	}
+	if condition.Truth>>index&1 != 0 {
+		return elfsym.Address(branch.Target), known
+	}
+	return elfsym.Address(branch.End()), known
 }
 
 // findResumers names the addresses of the resumers that the file defines, and the slots of those that it imports.

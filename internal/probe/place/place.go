@@ -30,6 +30,8 @@ type Options struct {
 	Key string
 	// Within says that the run has sites which enclose the others.
 	Within bool
+	// Ages says that the run tells a call that is still running from one that was left.
+	Ages bool
 	// Caller reads the return address.
 	Caller bool
 	// Stack says that stacks are shown, in which a kernel return probe hides a caller.

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/flow"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/diag"
@@ -48,7 +49,7 @@ func (p *Placer) resumptions(placed []Probe) (probes []Probe) {
 		}
 	}
 	if !anyJump {
-		return nil
+		return p.longjmpHandlers(placed)
 	}
 	for _, file := range p.withNeighbours(files) {
 		if flow.IsCLibrary(file.Soname()) {
@@ -60,6 +61,47 @@ func (p *Placer) resumptions(placed []Probe) (probes []Probe) {
 		}
 	}
 	return probes
+}
+
+// longjmpHandlers returns probes on the code that runs after a longjmp, in the files of the calls that one could leave.
+// A frame that was left stays in memory, so its call could seem to go on. Unlike the places after setjmp itself,
+// which spans need, these cost nothing until there is a jump.
+func (p *Placer) longjmpHandlers(placed []Probe) (probes []Probe) {
+	if !p.opts.Ages || !p.opts.Follow || !p.opts.Decoded {
+		return nil
+	}
+	done := map[*target.File]bool{}
+	for i := range placed {
+		site := placed[i].Site
+		if placed[i].Role != model.RoleEntry || done[site.File] {
+			continue
+		}
+		program, err := site.File.Code()
+		if err != nil || flow.IsCLibrary(site.File.Soname()) || !flow.ImportsSetjmp(site.File.File) {
+			done[site.File] = true
+			continue
+		}
+		if !mayUnwind(site) {
+			continue
+		}
+		done[site.File] = true
+		for _, address := range handlersIn(program) {
+			probes = append(probes, p.resumptionAt(site.File, flow.Resumption{Address: address, Catches: true})...)
+		}
+	}
+	return probes
+}
+
+func handlersIn(program *flow.Program) (handlers []elfsym.Address) {
+	for _, place := range program.Resumptions() {
+		if place.Catches || len(handlers) == maxResumptions {
+			continue
+		}
+		if address, found := program.AfterLongjmp(place.Address); found && !slices.Contains(handlers, address) {
+			handlers = append(handlers, address)
+		}
+	}
+	return handlers
 }
 
 // withNeighbours leaves out the C++ runtime, which most processes share, and whose handlers are for its own work.

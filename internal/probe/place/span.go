@@ -100,11 +100,13 @@ func (p *Probe) IsSpanEnd() bool {
 
 // JoinSpans completes a placement that has spans or enclosing sites. It has their probes read what tells a hit's
 // frame, goroutine and key, and adds the probes that notice a longjmp or an exception.
+// Any other placement only gets those that notice a longjmp at no cost.
 func (p *Placement) JoinSpans(sites []target.Site, opts Options) error {
+	placer := NewPlacer(opts)
 	if !slices.ContainsFunc(sites, func(site target.Site) bool { return site.Span != nil || site.Within }) {
+		p.Probes = append(p.Probes, placer.longjmpHandlers(p.Probes)...)
 		return nil
 	}
-	placer := NewPlacer(opts)
 	for i := range p.Probes {
 		probe := &p.Probes[i]
 		isPoint := probe.Role == model.RoleHit || probe.Role == model.RoleReturn

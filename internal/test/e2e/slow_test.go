@@ -12,9 +12,10 @@ import (
 )
 
 var (
-	slowProgram = testkit.C("testdata/slow/slow.c", "-O2", "-g", "-pthread")
-	spinProgram = testkit.C("testdata/slow/spin.c", "-O2")
-	hangProgram = testkit.Go("testdata/slow/hang")
+	slowProgram    = testkit.C("testdata/slow/slow.c", "-O2", "-g", "-pthread")
+	spinProgram    = testkit.C("testdata/slow/spin.c", "-O2")
+	coveredProgram = testkit.C("testdata/slow/covered.c", "-O2")
+	hangProgram    = testkit.Go("testdata/slow/hang")
 )
 
 // The kinds of call in slow.c.
@@ -184,5 +185,16 @@ func TestLiveBusyThreadIsSeenToLeaveItsCall(t *testing.T) {
 	}
 	if rows := readSlowRows(t, out); len(rows) != 1 || rows[0].AtLeast <= 0 || rows[0].AtLeast > most {
 		t.Errorf("want one call that lasted at most %v: %+v", most, rows)
+	}
+}
+
+func TestLiveCallUnderALaterFrameIsNotRunning(t *testing.T) {
+	testkit.OnKernels(t, "6.12", "arm64")
+	testkit.NeedTracing(t)
+	program := coveredProgram.Copy(t)
+	result := testkit.Uprobe(t, "trace", program, "handle", "--return", "--json", "--", program).OK(t)
+	rows := testkit.JSONLines[slowRow](t, result.Stdout)
+	if len(rows) != 1 || rows[0].Age != 0 || rows[0].AtLeast > 500*time.Millisecond {
+		t.Errorf("want one call that was left at once: %+v", rows)
 	}
 }

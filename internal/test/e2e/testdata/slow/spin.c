@@ -35,7 +35,9 @@ int main(void) {
 	signal(SIGALRM, on_alarm);
 	clock_gettime(CLOCK_MONOTONIC, &began);
 	alarm(1);
-	if (!sigsetjmp(cancelled, 1))
+	volatile int landed = sigsetjmp(cancelled, 1);
+	getpid(); // hides where the jump goes on, so that no probe sees it
+	if (!landed)
 		far_below();
 	while (alarms < 2)
 		;
