@@ -36,7 +36,7 @@ func (v *Value) ReadInteger(s *Slots) (n Integer, known bool) {
 // A wordSize of 0 is 8.
 func (v *Value) IsAddress(wordSize int) bool {
 	if v.Kind == Pointer {
-		return v.Members[0].Kind == Struct
+		return v.Members[0].Kind == Struct && !v.Members[0].hasLibraryForm()
 	}
 	return v.Kind == Hex && len(v.More) == 0 && (v.At.Width() == 64 || v.At.Width() == 8*wordSize)
 }

@@ -169,7 +169,7 @@ func (s *valueBuilder) aggregate(o object, at position) value.Value {
 		member.Name = m.name
 		v.Members = append(v.Members, member)
 	}
-	if s.forms == membersOnly && !at.uncertain {
+	if s.forms == membersOnly {
 		s.withholdStale(o, &v)
 	}
 	return v

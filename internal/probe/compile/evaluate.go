@@ -66,7 +66,7 @@ func (c *compiler) evaluate(e *expr) (object, error) {
 		if length, ok := c.goLength(o); ok {
 			return length, nil
 		}
-		return inEachLayout(c.viewed(o), func(o object) (object, error) { return c.length(o, e) })
+		return inEachLayout(c.contents(o), func(o object) (object, error) { return c.length(o, e) })
 	}
 	if view, ok := c.view(o); ok && (view.length != nil || view.owns) {
 		o = view
@@ -76,9 +76,6 @@ func (c *compiler) evaluate(e *expr) (object, error) {
 
 func (c *compiler) length(o object, e *expr) (object, error) {
 	seq, ok := asSequence(o)
-	if !ok {
-		seq, ok = asSequence(c.throughPointer(o))
-	}
 	if !ok {
 		return o, namef("%s is %s, which does not know its length", e.operand.source, o.typ.Name)
 	}

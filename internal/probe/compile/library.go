@@ -34,16 +34,17 @@ func (c *compiler) view(o object) (object, bool) {
 	return o, false
 }
 
-// viewed returns the view of o or of what it points to, or else o.
-func (c *compiler) viewed(o object) object {
-	view, ok := c.view(o)
-	if !ok {
-		view, ok = c.view(c.throughPointer(o))
+// contents returns the string or list that o is, or holds through pointers and optionals. Otherwise it returns o.
+func (c *compiler) contents(o object) object {
+	inner := o
+	for range maxNesting {
+		inner, _ = c.view(inner)
+		if _, ok := asSequence(inner); ok {
+			return inner
+		}
+		inner = c.throughPointer(heldByOptional(inner))
 	}
-	if !ok {
-		return o
-	}
-	return view
+	return o
 }
 
 // templateName returns vector for vector<int>.
@@ -114,7 +115,7 @@ func (s *valueBuilder) libraryValue(o object, at position) (value.Value, bool) {
 	if !ok {
 		return value.Value{}, false
 	}
-	forms := s.forms
+	forms, parts := s.forms, s.parts
 	defer func() { s.forms = forms }()
 
 	s.forms = viewOnly
@@ -122,7 +123,7 @@ func (s *valueBuilder) libraryValue(o object, at position) (value.Value, bool) {
 	if forms == viewOnly {
 		return rich, true
 	}
-	s.forms = membersOnly
+	s.forms, s.parts = membersOnly, parts // the view takes none from the members
 	v := s.unchecked(o, at)
 	if v.Kind != value.Missing {
 		v.Rich = &rich

@@ -120,12 +120,17 @@ func TestLiveValuesOfCXXLibraries(t *testing.T) {
 		wantCalls(t, "parameters", run.report(t), run.calls("fn_"))
 		checkOptionalInJSON(t, run.report(t, "--json"))
 
-		expressions := argFlags("call", "len(v)", "v[1].id", "len(s)", "s[2]", "p->id", "o->id", "c.1")
+		expressions := argFlags("call", "len(v)", "v[1].id", "len(s)", "s[2]", "p->id", "o->id", "len(name)", "c.1")
 		picked := recordLibrary(t, program, append(expressions, "pick")...)
 		wantCalls(t, "expressions", picked.report(t), picked.calls("pick"))
 
 		if testkit.InGuest() || !strings.HasSuffix(build, "++-O2") {
 			return
+		}
+		// A reference to a string is grouped by its text, and not by its address.
+		grouped := testkit.Uprobe(t, "count", program, "fn_string", "--by", "s", "--sum", "len(s)", "--", program).OK(t)
+		if !regexp.MustCompile(`(?m)^ +1 +5 +fn_string +"?short"?$`).MatchString(grouped.Stdout) {
+			t.Errorf("grouped by a string:\n%s", grouped.Stdout)
 		}
 		checkFilters(t, program, "", run, []libraryFilter{
 			{"fn_string", `s == "short" || copy ~ "twenty-three*"`, []int{0, 2}},

@@ -92,11 +92,12 @@ KEEP void fn_order(const Order *order, const own::optional<int> &other) {
 }
 
 KEEP void pick(int call, const std::vector<Item> &v, const string &s, const std::shared_ptr<Item> &p,
-		const std::optional<Item> &o, const Choice &c) {
+		const std::optional<Item> &o, const Choice &c, const std::optional<std::unique_ptr<string>> &name) {
 	string beyond = "<index out of range>", other = "<holds another variant>";
 	say("pick(call=" + text(call) + ", len(v)=" + text(v.size()) + ", v[1].id=" + (v.size() > 1 ? text(v[1].id) : beyond) +
 		", len(s)=" + text(s.size()) + ", s[2]=" + (s.size() > 2 ? "'" + s.substr(2, 1) + "'" : beyond) +
 		", p->id=" + (p ? text(p->id) : "<null pointer>") + ", o->id=" + (o ? text(o->id) : "<empty optional>") +
+		", len(name)=" + (name ? text((*name)->size()) : "<empty optional>") +
 		", c.1=" + (c.index() == 1 ? text(std::get<1>(c)) : other) + ")");
 }
 
@@ -137,8 +138,8 @@ int main(int argc, char **) {
 	fn_order(&order, {3, false});
 
 	std::optional<Item> item = Item{6, 60};
-	pick(1, {{1, 10}, {2, 20}}, "short", shared, item, 12);
+	pick(1, {{1, 10}, {2, 20}}, "short", shared, item, 12, std::make_unique<string>("tea"));
 	item.reset();
-	pick(2, {{1, 10}}, large, nullptr, item, Item{12, 0});
-	pick(3, {}, "", shared, item, large);
+	pick(2, {{1, 10}}, large, nullptr, item, Item{12, 0}, std::make_unique<string>(large));
+	pick(3, {}, "", shared, item, large, std::nullopt);
 }
