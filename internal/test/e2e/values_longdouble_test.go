@@ -18,6 +18,7 @@ var longDoubleBuilds = map[string]*testkit.Fixture{
 	"gcc-O2":   testkit.C(longDoubleC, "-g", "-O2"),
 	"clang-O0": testkit.Clang(longDoubleC, "-g"),
 	"clang-O2": testkit.Clang(longDoubleC, "-g", "-O2"),
+	"gcc-quad": testkit.C(longDoubleC, "-g", "-O2", "-DQUAD"),
 	"i386":     testkit.Script("i386", `i686-linux-gnu-gcc -static -g -O1 -o "$OUT" "$1"`, longDoubleC).Needs("i686-linux-gnu-gcc").Only("amd64"),
 }
 

@@ -1,25 +1,41 @@
-// Prints each call as the tracer should, with every long double exact, in hexadecimal.
+// Prints each call as the tracer should, with every wide float exact, in hexadecimal.
+#define __STDC_WANT_IEC_60559_TYPES_EXT__
+#define _GNU_SOURCE
 #include <float.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 
-struct account { char kind; long double balance; };
+#ifdef QUAD
+typedef _Float128 wide;
+#define LIMIT(name) FLT128_##name
+#define format strfromf128
+#else
+typedef long double wide;
+#define LIMIT(name) LDBL_##name
+#define format strfroml
+#endif
 
-volatile long double sink;
+struct account { char kind; wide balance; };
 
-// Nine use up arm64's registers, so that the last is on the stack on every machine.
-__attribute__((noinline)) void take(long double a, long double b, long double c, long double d, long double e, long double f,
-	long double g, long double h, long double last, int after, struct account *account, long double *pointer) {
+volatile wide sink;
+
+// Eight use up the floating-point registers, so that the last is on the stack on every machine.
+__attribute__((noinline)) void take(wide a, wide b, wide c, wide d, wide e, wide f, wide g, wide h, wide last,
+	int after, struct account *account, wide *pointer) {
 	sink = a + b + c + d + e + f + g + h + last + after + account->balance + *pointer;
 }
 
 int main(void) {
-	volatile long double values[] = {0.1L, -2.5L, 1 / 3.0L, 0, -0.0L, 1 + LDBL_EPSILON, 0x1p64L, 0x1p-70L, 123456789012345678.9L,
-		LDBL_MAX, LDBL_MIN, LDBL_MIN * LDBL_EPSILON, INFINITY, -INFINITY, NAN};
+	volatile wide values[] = {(wide)1 / 10, -2.5, (wide)1 / 3, 0, -0.0, 1 + LIMIT(EPSILON), 0x1p64, 0x1p-70,
+		123456789012345678.9L, LIMIT(MAX), LIMIT(MIN), LIMIT(MIN) * LIMIT(EPSILON), INFINITY, -INFINITY, NAN};
 	for (int i = 0; i < sizeof values / sizeof *values; i++) {
-		long double v = values[i], negated = -v;
+		wide v = values[i], negated = -v;
 		struct account account = {'s', v};
+		char texts[2][64];
 		take(v, v, v, v, v, v, v, v, v, i, &account, &negated);
-		printf("%d %La %La\n", LDBL_MANT_DIG, v, negated);
+		format(texts[0], sizeof texts[0], "%a", v);
+		format(texts[1], sizeof texts[1], "%a", negated);
+		printf("%d %s %s\n", LIMIT(MANT_DIG), texts[0], texts[1]);
 	}
 }
