@@ -2,6 +2,7 @@ package debuginfo
 
 import (
 	"debug/dwarf"
+	"encoding/binary"
 	"strings"
 
 	"github.com/go-delve/delve/pkg/dwarf/op"
@@ -49,21 +50,39 @@ type vtable struct {
 }
 
 func (d *Data) findVtables() (all []vtable) {
-	for _, u := range d.wholeUnits() {
+	units := d.wholeUnits()
+	if len(units) < len(d.main.units) { // a lost unit may have another type for the same vtable
+		return nil
+	}
+	for _, u := range units {
 		if u.language() != Rust {
 			continue
 		}
 		u.root().walk(func(e entry, _ int) bool {
 			name, isVtable := strings.CutSuffix(e.text(dwarf.AttrName), ">::{vtable}")
-			code, _ := e.Val(dwarf.AttrLocation).([]byte)
-			if isVtable && len(code) == 1+slotBytes && op.Opcode(code[0]) == op.DW_OP_addr {
-				at := elfsym.Address(d.arch.Order.Uint64(code[1:]))
+			if at, ok := d.fixedAddress(e); isVtable && ok {
 				all = append(all, vtable{at, d.typeOf(e, 0).Size / slotBytes, concreteType(name)})
 			}
 			return false
 		})
 	}
 	return all
+}
+
+// fixedAddress returns a variable's location if that is nothing but an address, or in split DWARF the index of one.
+func (d *Data) fixedAddress(variable entry) (_ elfsym.Address, ok bool) {
+	code, _ := variable.Val(dwarf.AttrLocation).([]byte)
+	if len(code) == 0 {
+		return 0, false
+	}
+	switch operand := code[1:]; op.Opcode(code[0]) {
+	case op.DW_OP_addr:
+		return elfsym.Address(d.decode(operand)), len(operand) == slotBytes
+	case opAddrx, opGNUAddrIndex:
+		index, size := binary.Uvarint(operand)
+		return elfsym.Address(variable.unit.indexedAddress(index)), size == len(operand)
+	}
+	return 0, false
 }
 
 // concreteType returns the T of "<T as Trait". T may hold such a phrase of its own.
