@@ -241,7 +241,7 @@ func (s *valueBuilder) follow(o object, at position) value.Value {
 	// The insides of a FILE, a Go map and a channel mean nothing to the program's author.
 	isHandle := t.Tag == "_IO_FILE" || o.typ.GoKind == reflect.Map || o.typ.GoKind == reflect.Chan
 	isRecord := t.Kind == debuginfo.Struct && len(t.Members)+len(t.Variants) > 0 && !isHandle
-	isReference = isReference || o.owns && t.Kind != debuginfo.Void
+	isReference = isReference || o.owns && t.Kind != debuginfo.Void && !isHandle
 	isString := isText(t) && !isReference
 	switch {
 	case at.uncertain || s.detail == numbersOnly || at.depth > maxNesting:
