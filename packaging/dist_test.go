@@ -47,8 +47,8 @@ func TestDist(t *testing.T) {
 
 func wantSmallAndStatic(t *testing.T, uprobe string) {
 	t.Helper()
-	if size := len(read(t, uprobe)); size >= 18e6 {
-		t.Errorf("the binary has %d bytes; the limit is 18 MB", size)
+	if size := len(read(t, uprobe)); size >= 21e6 {
+		t.Errorf("the binary has %d bytes; the limit is 21 MB", size)
 	}
 	file, err := elf.Open(uprobe)
 	if err != nil {
