@@ -48,14 +48,31 @@ func (k *kilobytes) String() string {
 }
 
 func (k *kilobytes) Set(s string) error {
-	const least, most = 4, 1 << 20
+	if !k.parse(s, 1<<20) {
+		return errors.New("give a size from 4K to 1G")
+	}
+	return nil
+}
+
+func (k *kilobytes) parse(s string, most uint64) (ok bool) {
+	const least = 4
 	digits := strings.TrimRight(s, "KMGkmgiBb")
 	unit, known := map[string]uint64{"": 1, "K": 1, "M": 1 << 10, "G": 1 << 20}[strings.TrimSuffix(strings.TrimSuffix(strings.ToUpper(s[len(digits):]), "B"), "I")]
 	n, err := strconv.ParseUint(digits, 10, 32)
 	if err != nil || !known || strings.EqualFold(s[len(digits):], "b") || n*unit < least || n*unit > most {
-		return errors.New("give a size from 4K to 1G")
+		return false
 	}
 	*k = kilobytes(n * unit)
+	return true
+}
+
+// stackSize is the size flag of a stack's copy.
+type stackSize struct{ kilobytes }
+
+func (k *stackSize) Set(s string) error {
+	if !k.parse(s, 64) {
+		return errors.New("give a size from 4K to 64K, which is all that the kernel will copy")
+	}
 	return nil
 }
 

@@ -21,9 +21,6 @@ import (
 // exitInterrupted is the status when a signal ends the run and the command lives on.
 const exitInterrupted = 130
 
-// largestStackKB is the limit of --stack-size.
-const largestStackKB = 64
-
 // errCutShort fails a run that a writer ended. The summary has already said why.
 var errCutShort error = statusError{status: exitFailure}
 
@@ -32,7 +29,7 @@ type runFlags struct {
 	kernelFlags
 	sites     siteFlags
 	buffer    kilobytes
-	stackSize kilobytes
+	stackSize stackSize
 	noArgs    bool
 }
 
@@ -122,11 +119,8 @@ func (f *runFlags) spec(c *cobra.Command, args []string) (run.Spec, error) {
 	if err := checkScope(c, scope); err != nil {
 		return run.Spec{}, err
 	}
-	if f.stackSize > largestStackKB {
-		return run.Spec{}, usagef("--stack-size can be at most %dK, which is all that the kernel will copy", largestStackKB)
-	}
 	spec, err := f.sites.complete(c, operands)
-	spec.StackKB = int(f.stackSize)
+	spec.StackKB = int(f.stackSize.kilobytes)
 	spec.Scope, spec.BufferKB, spec.KernelText = scope, int(f.buffer), f.dryRun
 	if f.noArgs || c.Flags().Changed("arg") {
 		spec.Values.Auto = false

@@ -321,6 +321,7 @@ func TestUsageMistakes(t *testing.T) {
 		"with its unit":        {"trace", program, "work", "-d", "10"},
 		"not both":             {"count", program, "work", "-p", "1", "--", "true"},
 		"followed by":          {"count", program, "work", "--"},
+		"from 4K to 64K":       {"count", program, "work", "--by", "stack", "--stack-size", "1M"},
 		"from 4K to 1G":        {"count", program, "work", "--buffer", "9G"},
 		"choose one of":        {"latency", program, "work", "--return-method", "x"},
 		"there is no user \"?": {"count", program, "work", "--user", "?", "--", "true"},
