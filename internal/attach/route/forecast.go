@@ -17,7 +17,6 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/linux/rootfs"
-	"github.com/uprobe/uprobe/internal/probe/place"
 )
 
 // The kernel takes perf's events off a process at any exec that leaves it undumpable, and nothing can hold the
@@ -77,7 +76,7 @@ func (r Request) forecastEscapes() forecast {
 	}
 	// A probed program is likely to be among those that are started.
 	for _, file := range r.Files {
-		if all.startsPrograms && all.escape == "" && place.IsProgram(file) {
+		if all.startsPrograms && all.escape == "" && file.IsProgram() {
 			all.escape = undumpableProgram(file.Path())
 		}
 	}
@@ -267,7 +266,7 @@ func mayStartPrograms(path string) bool {
 
 // isStandalone reports a program whose imports do not show its system calls: a static one, or one in Go.
 func isStandalone(file *elfsym.File) bool {
-	return place.IsProgram(file) && len(file.Needed()) == 0 || file.ELF().Section(".go.buildinfo") != nil
+	return file.IsProgram() && len(file.Needed()) == 0 || file.ELF().Section(".go.buildinfo") != nil
 }
 
 // changesEffectiveID reports a program that has the code to part its effective ids from its real ones.

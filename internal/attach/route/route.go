@@ -16,7 +16,6 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/diag"
-	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
 
@@ -205,7 +204,7 @@ func (r Request) judgeSharing() Sharing {
 	isBystander := func(pid int) bool { return !slices.Contains(traced, pid) }
 	sharing := Unshared
 	for _, file := range r.Files {
-		isProgram := place.IsProgram(file)
+		isProgram := file.IsProgram()
 		if slices.ContainsFunc(r.Host.OtherUsers(file.OSFile(), isProgram), isBystander) {
 			return Shared
 		}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/attach/semaphore"
-	"github.com/uprobe/uprobe/internal/probe/place"
 )
 
 // raiseSemaphores sees to the USDT semaphores that the probes' definitions leave out.
@@ -13,7 +12,7 @@ func (s *Session) raiseSemaphores() (err error) {
 	var files []semaphore.File
 	for _, file := range s.layout.Files() {
 		if addresses := s.manualSemaphores(file); len(addresses) > 0 {
-			files = append(files, semaphore.File{File: file, Library: !place.IsProgram(file), Semaphores: addresses})
+			files = append(files, semaphore.File{File: file, Library: !file.IsProgram(), Semaphores: addresses})
 		}
 	}
 	if len(files) == 0 {

@@ -77,7 +77,7 @@ func definitionsIn(file *target.File) (found []definition) {
 	if forwardsToMalloc(file) {
 		return nil
 	}
-	isProgram := place.IsProgram(file.File)
+	isProgram := file.IsProgram()
 	taken := map[elfsym.Address]bool{}
 	for _, fn := range family() {
 		symbols, _ := file.Named(fn.linkage) // a file without symbols defines nothing

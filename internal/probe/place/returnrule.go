@@ -4,7 +4,6 @@ import (
 	"debug/elf"
 	"fmt"
 
-	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/flow"
 	"github.com/uprobe/uprobe/internal/probe/target"
 )
@@ -61,6 +60,3 @@ func (r *returnRule) doubt(site *target.Site, program *flow.Program) string {
 	}
 	return ""
 }
-
-// IsProgram tells a program from a library.
-func IsProgram(file *elfsym.File) bool { return file.IsProgram() }

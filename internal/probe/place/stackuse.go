@@ -71,7 +71,7 @@ func (u *fileUsers) examine(file *target.File) *stackUse {
 // libraries returns the other files whose code is in a process with this one's, or why they are not known.
 func (u *fileUsers) libraries(file *target.File) (paths []string, unknown string) {
 	switch {
-	case !IsProgram(file.File):
+	case !file.IsProgram():
 		return nil, "any program may use this library, and some unwind or switch stacks"
 	case !u.host.Known():
 		for _, name := range file.Needed() {
