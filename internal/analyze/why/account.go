@@ -5,72 +5,12 @@ import (
 	"math/bits"
 	"slices"
 	"time"
-	"unique"
 
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-const (
-	// MaxIntervals is the most that are kept of one call.
-	MaxIntervals = 512
-	// These bound the causes of each state that are kept apart, in one call and in all the slow calls of a group.
-	maxCallCauses, maxGroupCauses = 128, 1024
-)
-
-// causeKey is what tells causes apart. The threads of a pool, which share a name, are one cause.
-type causeKey struct {
-	stack, otherStack      unique.Handle[string]
-	reason                 model.WaitReason
-	otherComm, quota       string
-	state                  State
-	includesRunnable, rest bool
-}
-
-// shares adds up time by cause.
-type shares struct {
-	list  []Share
-	index map[causeKey]int
-	// inState counts them, so that the many stacks of a computation cannot crowd out a wait that follows it.
-	inState [states]int
-}
-
-// add adds to the share with the same key. Once a state has most of them, a new one goes to its rest.
-func (s *shares) add(share Share, most int) {
-	i, known := s.index[share.key]
-	if !known && s.inState[share.State] >= most {
-		share.Cause, share.Rest = Cause{State: share.State, IncludesRunnable: share.IncludesRunnable}, true
-		share.key = causeKey{state: share.State, includesRunnable: share.IncludesRunnable, rest: true}
-		i, known = s.index[share.key]
-	}
-	if !known {
-		if s.index == nil {
-			s.index = map[causeKey]int{}
-		}
-		s.index[share.key], s.list = len(s.list), append(s.list, share)
-		s.inState[share.State]++
-		return
-	}
-	sum := &s.list[i]
-	sum.Time += share.Time
-	sum.Samples += share.Samples
-	sum.Calls += share.Calls
-	if sum.Other.Tid != share.Other.Tid {
-		sum.Other.Tid = 0
-	}
-	if sum.Other.Goroutine != share.Other.Goroutine {
-		sum.Other.Goroutine = 0
-	}
-	if sum.Other.Pid != share.Other.Pid {
-		sum.Other.Pid = 0
-	}
-}
-
-// ranked returns the shares that have any time, the largest first.
-func (s *shares) ranked() []Share {
-	ranked := slices.DeleteFunc(slices.Clone(s.list), func(share Share) bool { return share.Time == 0 })
-	slices.SortStableFunc(ranked, func(a, b Share) int { return cmp.Compare(b.Time, a.Time) })
-	return ranked
-}
+// MaxIntervals is the most that are kept of one call.
+const MaxIntervals = 512
 
 // An account is the details of one call.
 type account struct {

@@ -25,7 +25,7 @@ func (f *Finding) Gather(room int) []Gathered {
 	g := gatherer{least: f.Split.Sum() / gatherFraction}
 	var small []Share
 	for _, share := range f.Causes {
-		if len(f.Causes) > room && share.Samples > 0 && (share.Time < g.least || share.Rest) {
+		if len(f.Causes) > room && share.Samples > 0 && share.Time < g.least {
 			small = append(small, share)
 		} else {
 			g.found = append(g.found, Gathered{Share: share})
