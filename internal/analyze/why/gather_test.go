@@ -22,7 +22,6 @@ func TestSmallCausesOnCPUGoToTheirCaller(t *testing.T) {
 			share.Samples = uint64(length)
 		}
 		found.Causes = append(found.Causes, share)
-		found.Split[state] += length
 	}
 	add(OnCPU, 45, "copy hash query")
 	add(OnCPU, 9, "round md5 hash query")
@@ -35,7 +34,7 @@ func TestSmallCausesOnCPUGoToTheirCaller(t *testing.T) {
 	add(OnCPU, 4, "")
 
 	var got []string
-	for _, each := range found.Gather(8) {
+	for _, each := range Gather(found.Causes, 8) {
 		got = append(got, fmt.Sprint(int(each.Time), each.Samples, each.Places, each.Stack.Frames()))
 	}
 	want := []string{
@@ -44,7 +43,22 @@ func TestSmallCausesOnCPUGoToTheirCaller(t *testing.T) {
 	if !slices.Equal(got, want) {
 		t.Errorf("got %q, want %q", got, want)
 	}
-	if all := found.Gather(9); len(all) != 9 {
+	if all := Gather(found.Causes, 9); len(all) != 9 {
 		t.Errorf("causes that fit became %v", all)
+	}
+}
+
+func TestStacksThatWereCutShortGoToAFunctionThatTheyShare(t *testing.T) {
+	causes := []Share{{Cause: Cause{State: Blocked}, Time: 85}}
+	for _, names := range []string{"a eval eval run", "b eval run exec", "c eval eval", "d eval run exec query", "e gc"} {
+		stack := model.NewStack(stackOf(names).Frames(), model.StackCopyTooSmall)
+		causes = append(causes, Share{Cause: Cause{Stack: stack}, Time: 3, Samples: 3})
+	}
+	var got []Share
+	for _, each := range Gather(causes, 3) {
+		got = append(got, each.Share)
+	}
+	if want := "85 blocked; 12 cpu <eval; 3 cpu <e <gc"; spell(got) != want {
+		t.Errorf("got %s, want %s", spell(got), want)
 	}
 }

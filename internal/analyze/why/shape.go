@@ -58,7 +58,7 @@ func newShape(key shapeKey) shape {
 	result := shape{futexReason: futexReason(frames)}
 	frames = slices.Clone(withoutInternals(frames))
 	// The samples of one function are one cause, whichever of its lines they fell on.
-	if key.sampled || inStandardLibrary(frames[0]) {
+	if key.sampled || InStandardLibrary(frames[0]) {
 		frames[0].Line = 0
 	}
 	var text strings.Builder
@@ -71,7 +71,7 @@ func newShape(key shapeKey) shape {
 
 // withoutInternals starts a stack at the function by which the program entered the C, C++ or Go library.
 func withoutInternals(frames []model.Frame) []model.Frame {
-	outside := slices.IndexFunc(frames, func(frame model.Frame) bool { return !inStandardLibrary(frame) })
+	outside := slices.IndexFunc(frames, func(frame model.Frame) bool { return !InStandardLibrary(frame) })
 	return frames[max(outside-1, 0):]
 }
 
@@ -79,7 +79,8 @@ var standardLibraries = []string{
 	"libc.so", "libc-2.", "libpthread", "ld-musl-", "libc.musl-", "libstdc++", "libc++", "[vdso]",
 }
 
-func inStandardLibrary(frame model.Frame) bool {
+// InStandardLibrary reports whether a frame is in the C, C++ or Go library, rather than in code that explains a wait.
+func InStandardLibrary(frame model.Frame) bool {
 	if frame.InGoLibrary() || strings.Contains(frame.File, "/c++/") { // that is a template from its headers
 		return true
 	}
@@ -92,6 +93,8 @@ func futexReason(frames []model.Frame) model.WaitReason {
 	for _, frame := range frames {
 		name := strings.TrimLeft(frame.Func, "_")
 		switch {
+		case strings.HasPrefix(name, "runtime.gc"): // it keeps its thread while it stops the world
+			return model.OnGC
 		case strings.HasPrefix(name, "pthread_cond_"):
 			return model.OnCondition
 		case strings.HasPrefix(name, "pthread_") && strings.Contains(name, "join"):

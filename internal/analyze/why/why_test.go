@@ -114,6 +114,10 @@ func TestACallsTimeGoesToItsCauses(t *testing.T) {
 			{Kind: model.Blocked, Time: 1100, Stack: stackOf("libc.so.6:pthread_cond_wait handle"), Reason: model.OnLock},
 			{Kind: model.Ran, Time: 1900},
 		}, "800 blocked condition +runnable <pthread_cond_wait <handle; 200 cpu"},
+		{"the futex by which Go's collector stops the world", []change{
+			{Kind: model.Blocked, Time: 1100, Stack: stackOf("runtime.futex runtime.gcStart.func2"), Reason: model.OnLock},
+			{Kind: model.Ran, Time: 1900},
+		}, "800 blocked GC +runnable <runtime.futex <runtime.gcStart.func2; 200 cpu"},
 		{"a quota, with delays that are too long", []change{
 			{Kind: model.Preempted, Time: 1100, Stack: locked},
 			{Kind: model.Ran, Time: 1900, Delays: []model.Delay{{Duration: 500, Quota: "/pod"}, {Duration: 900, Rival: hog}}},

@@ -47,6 +47,8 @@ type pageShare struct {
 	pageCause
 	Time  time.Duration `json:"time"`
 	Calls uint64        `json:"calls,omitempty"`
+	// Under says that the stack is that of a caller, whose many small causes are added up.
+	Under bool `json:"under,omitempty"`
 }
 
 type pageTimeline struct {
@@ -91,7 +93,7 @@ func (w *wallClock) writePage(end closing) error {
 func (w *wallClock) findingData(found *why.Finding) pageFinding {
 	data := pageFinding{
 		Title: w.Title(found), Headline: w.Headline(found), Slow: found.Slow, Split: found.Split,
-		Others: found.Others, OthersSplit: found.OthersSplit, Median: found.Median, Shares: sharesData(found.Causes),
+		Others: found.Others, OthersSplit: found.OthersSplit, Median: found.Median, Shares: w.sharesData(found.Causes),
 	}
 	if !found.Other {
 		data.CalledAs = stackText(w.Analysis().KeyStack(found.Key))
@@ -101,7 +103,7 @@ func (w *wallClock) findingData(found *why.Finding) pageFinding {
 
 func (w *wallClock) timelineData(finding int, call *why.Call) pageTimeline {
 	data := pageTimeline{
-		Finding: finding, Name: w.run.label(&call.Entry), Split: call.Split, Shares: sharesData(call.Causes),
+		Finding: finding, Name: w.run.label(&call.Entry), Split: call.Split, Shares: w.sharesData(call.Causes),
 		Intervals: [][3]uint64{},
 	}
 	w.run.describe(&data.slowCall, &call.Call)
@@ -119,11 +121,13 @@ func (w *wallClock) timelineData(finding int, call *why.Call) pageTimeline {
 	return data
 }
 
-func sharesData(shares []why.Share) []pageShare {
+func (w *wallClock) sharesData(causes []why.Share) []pageShare {
+	shares := why.Gather(causes, maxPageCauses)
 	data := make([]pageShare, min(len(shares), maxPageCauses))
 	for i := range data {
 		share := &shares[i]
-		data[i] = pageShare{pageCause: causeData(&share.Cause, view.CauseWords(share)), Time: share.Time}
+		data[i] = pageShare{pageCause: causeData(&share.Cause, w.GatheredWords(share)), Time: share.Time}
+		data[i].Under = share.Places > 0
 		if !share.Rest {
 			data[i].Calls = share.Calls
 		}

@@ -260,3 +260,18 @@ func TestWhyPageInABrowser(t *testing.T) {
 	wantEqual(t, b.eval(`[window.hacked, document.scripts.length, document.images.length, performance.getEntriesByType("resource").length]`), ",2,0,0")
 	wantEqual(t, b.eval("document.documentElement.scrollWidth <= innerWidth"), "true")
 }
+
+func TestWhyPageNamesTheCallerOfManySmallCauses(t *testing.T) {
+	s := explainable("handle")
+	s.table.States = model.Switches
+	s.enter(0, 100, 0, 0, 1)
+	for i := range uint64(20) {
+		frames := []model.Frame{{Func: fmt.Sprint("f", i)}, {Func: "hash"}, {Func: "handle"}}
+		s.change(1000*(i+1), 100, model.StateChange{Kind: model.Sampled, Stack: model.NewStack(frames, model.StackWhole)})
+	}
+	s.change(20_000, 100, model.StateChange{Kind: model.Preempted})
+	s.change(25_000, 100, model.StateChange{Kind: model.Ran})
+	s.exit(25_000, 100, 0, 0, 0)
+	content, _ := s.export(t, HTML)
+	wantText(t, content, `"words":"on CPU (estimated from 20 samples), in 20 places","stack":"hash `, `"under":true`, `"words":"preempted"`)
+}

@@ -49,6 +49,9 @@ func (x *Explainer) Warnings() []string {
 	return lines
 }
 
+// GatheredWords is [CauseWords] for a row of a list of causes.
+func (x *Explainer) GatheredWords(cause *why.Gathered) string { return x.body.describeGathered(cause) }
+
 // CauseWords says what a share of time went to, such as "blocked on a lock". It is escaped.
 func CauseWords(share *why.Share) string { return describeCause(share) }
 

@@ -1,6 +1,8 @@
 package view
 
 import (
+	"bytes"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -117,6 +119,52 @@ func TestWhyNamesTheCallerOfManySmallCauses(t *testing.T) {
    20%  5.00ms  preempted, in 1 call
 `
 	if !strings.Contains(got, want) {
+		t.Error(got)
+	}
+}
+
+func TestWhyShowsWhereTheProgramCalledADeepLibrary(t *testing.T) {
+	for _, c := range []struct {
+		library, program model.Frame
+		want             string
+	}{
+		{model.Frame{Func: "net/http.(*Client).send", File: "client.go"}, model.Frame{Func: "main.fetch", File: "main.go"}, `
+at net/http.(*Client).send < net/http.(*Client).send < net/http.(*Client).send
+   < net/http.(*Client).send < net/http.(*Client).send < ...
+   < main.fetch < main.fetch
+`},
+		{model.Frame{Func: "github.com/a/db.(*Connection).Query", File: "db.go"}, model.Frame{Func: "github.com/a/app/x.F", File: "x.go"}, `
+at db.(*Connection).Query < db.(*Connection).Query < db.(*Connection).Query
+   < db.(*Connection).Query < db.(*Connection).Query < ...
+   < x.F < x.F
+`},
+		{model.Frame{Func: "curl_easy_perform_and_wait", Path: "/libcurl.so"}, model.Frame{Func: "fetch", Path: "/app"}, `
+at curl_easy_perform_and_wait < curl_easy_perform_and_wait
+   < curl_easy_perform_and_wait < curl_easy_perform_and_wait < ...
+   < fetch < fetch
+`},
+		{model.Frame{Func: "evaluate_the_expression", Path: "/app"}, model.Frame{Func: "clone3", Path: "/libc.so.6"}, `
+at evaluate_the_expression < evaluate_the_expression < evaluate_the_expression
+   < evaluate_the_expression < evaluate_the_expression < evaluate_the_expression
+   < evaluate_the_expression < evaluate_the_expression < ...
+`},
+	} {
+		frames := append(slices.Repeat([]model.Frame{c.library}, 12), c.program, c.program)
+		var page bytes.Buffer
+		writeStack(&page, "at ", model.NewStack(frames, model.StackWhole))
+		same(t, page.String(), c.want)
+	}
+}
+
+func TestWhyLeavesOutKeysWithNoSlowCall(t *testing.T) {
+	table, records := heldUp("cache_get", "gc")
+	options := Options{Kind: Why, Min: 600 * time.Millisecond, By: []string{"n"}}
+	got, _ := show(t, table, options, records...)
+	if strings.Count(got, "handle, n") != 1 || !strings.HasSuffix(got, "and 2 more groups with no slow call; --top N shows N\n") {
+		t.Error(got)
+	}
+	options.Top = 5
+	if got, _ = show(t, table, options, records...); strings.Count(got, "handle, n") != 3 {
 		t.Error(got)
 	}
 }

@@ -33,21 +33,35 @@ func (e *explanation) writeText(findings []why.Finding) error {
 		return nil
 	}
 	var page bytes.Buffer
-	shown := findings[:min(len(findings), cmp.Or(e.view.options.Top, shownFindings))]
+	shown := findings[:cmp.Or(min(len(findings), e.view.options.Top), e.worthShowing(findings))]
 	for i := range shown {
 		if i > 0 {
 			page.WriteByte('\n')
 		}
 		e.writeFinding(&page, &shown[i])
 	}
-	if rest := len(findings) - len(shown); rest > 0 {
-		fmt.Fprintf(&page, "\nand %s; --top N shows N\n", text.Count(rest, "more group"))
+	if rest := findings[len(shown):]; len(rest) > 0 {
+		words := text.Count(len(rest), "more group")
+		if rest[0].Slow == 0 {
+			words += " with no slow call"
+		}
+		fmt.Fprintf(&page, "\nand %s; --top N shows N\n", words)
 	}
 	if e.view.table.States == model.Switches && shown[0].Slow > 0 {
 		page.WriteByte('\n')
 		writeWrapped(&page, "", e.withoutWakeups())
 	}
 	return e.view.write(page.Bytes())
+}
+
+// worthShowing counts the findings for the page. Keys without a slow call would push those with one off the screen.
+func (e *explanation) worthShowing(findings []why.Finding) int {
+	count := min(len(findings), shownFindings)
+	slow := slices.IndexFunc(findings, func(found why.Finding) bool { return found.Slow == 0 })
+	if len(e.by) > 0 && slow > 0 {
+		return min(count, slow)
+	}
+	return count
 }
 
 // withoutWakeups says what a run lacks that has only its threads' own switches.
@@ -119,7 +133,7 @@ func percent(part, whole time.Duration) float64 { return 100 * float64(part) / f
 
 func (e *explanation) writeCauses(page *bytes.Buffer, found *why.Finding) {
 	const leastPercent = 1
-	total, causes := found.Split.Sum(), found.Gather(shownCauses)
+	total, causes := found.Split.Sum(), why.Gather(found.Causes, shownCauses)
 	figures := func(part time.Duration) string {
 		return fmt.Sprintf("  %3.0f%%  %6s  ", percent(part, total), text.Duration(part))
 	}
@@ -140,9 +154,9 @@ func (e *explanation) writeCauses(page *bytes.Buffer, found *why.Finding) {
 	}
 }
 
-func (e *explanation) writeCause(page *bytes.Buffer, figures string, cause *why.Gathered) {
-	const indent = "        "
-	words, where := describeCause(&cause.Share), "at "
+// describeGathered says what a cause is, and in how many places.
+func (e *explanation) describeGathered(cause *why.Gathered) string {
+	words := describeCause(&cause.Share)
 	if cause.Cause == (why.Cause{State: why.Runnable}) && !cause.Rest {
 		words = e.stateWords()[why.Runnable] // as the table calls it
 	}
@@ -150,7 +164,17 @@ func (e *explanation) writeCause(page *bytes.Buffer, figures string, cause *why.
 	case cause.Places > 0 && cause.Stack == nil:
 		words += ", in other places"
 	case cause.Places > 0:
-		words, where = words+", in "+text.Count(cause.Places, "place"), "under "
+		words += ", in " + text.Count(cause.Places, "place")
+	}
+	return words
+}
+
+func (e *explanation) writeCause(page *bytes.Buffer, figures string, cause *why.Gathered) {
+	const indent = "        "
+	words, where := e.describeGathered(cause), "at "
+	switch {
+	case cause.Places > 0:
+		where = "under "
 	case !cause.Rest:
 		words += ", in " + text.Count(cause.Calls, "call")
 	}

@@ -24,8 +24,8 @@ function strip(parts, whole) {
   }));
 }
 
-function causeLines({ stack, waker, wakerStack }) {
-  return [stack && `at ${stack}`, waker && (wakerStack ? `${waker} at ${wakerStack}` : waker)].filter(Boolean);
+function causeLines({ stack, under, waker, wakerStack }) {
+  return [stack && `${under ? "under" : "at"} ${stack}`, waker && (wakerStack ? `${waker} at ${wakerStack}` : waker)].filter(Boolean);
 }
 
 function causeList(shares, total, withCalls) {
