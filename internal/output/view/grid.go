@@ -59,10 +59,11 @@ func (g *grid) width() int {
 }
 
 // squeeze shares a width among the columns of names, taking from the widest. It cuts the cells in their middles,
-// as names tend to differ at one end. The last column is left whole, as it can run over without moving another.
-func (g *grid) squeeze(width int) {
+// as names tend to differ at one end. Unless cutsLast, the last column is left whole: it can wrap without moving another.
+func (g *grid) squeeze(width int, cutsLast bool) {
 	widths := g.widths()
-	for excess := g.width() - width; excess > 0; excess-- {
+	excess := g.width() - width
+	for ; excess > 0; excess-- {
 		widest := -1
 		for i, column := range g.titles {
 			if !column.Right && widths[i] > narrowestName && (widest < 0 || widths[i] > widths[widest]) {
@@ -74,8 +75,11 @@ func (g *grid) squeeze(width int) {
 		}
 		widths[widest]--
 	}
+	if !cutsLast || excess > 0 { // the screen would cut it a second time
+		widths = widths[:len(widths)-1]
+	}
 	for _, line := range g.lines {
-		for i := range len(line) - 1 {
+		for i := range widths {
 			line[i] = cutMiddle(line[i], widths[i])
 		}
 	}

@@ -8,6 +8,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/internal/analyze/heap"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
@@ -126,6 +127,31 @@ and 985 more rows with 985 events
 `)
 }
 
+func TestRowsThatWrapLeaveTheTopRowOnScreen(t *testing.T) {
+	var records []*model.Record
+	for n := range 100 {
+		records = append(records, Fetched{Time: begin, Tid: 1, S: fmt.Sprint(n, strings.Repeat("\x01", 10))}.Record())
+	}
+	room := Room{Width: 40, Height: 24}
+	got, _ := show(t, Points("f"), Options{Kind: Count, By: []string{"s"}, Room: room}, records...)
+	if room.overflowedBy(got) || !strings.Contains(got, "and 93 more rows") {
+		t.Errorf("want 7 rows of two lines each:\n%s", got)
+	}
+}
+
+func TestOnATerminalTheLargestLeakComesLast(t *testing.T) {
+	snapshot := &heap.Snapshot{Outstanding: heap.Amount{Bytes: 101, Count: 2}, Rows: []heap.Row{
+		{Stack: Unwound(model.StackWhole, "malloc", "heavy"), Amount: heap.Amount{Bytes: 100, Count: 1}},
+		{Stack: Unwound(model.StackWhole, "malloc", "light"), Amount: heap.Amount{Bytes: 1, Count: 1}},
+	}}
+	for room, wantLast := range map[Room]bool{{}: false, {80, 24}: false, {80, 8}: true} {
+		got := leaksText(snapshot, Options{Room: room})
+		if isLast := strings.Index(got, "heavy") > strings.Index(got, "light"); isLast != wantLast {
+			t.Errorf("in %v:\n%s", room, got)
+		}
+	}
+}
+
 func TestOnATerminalTheHeaviestStackComesLast(t *testing.T) {
 	light, heavy := Unwound(model.StackWhole, "f", "a", "main"), Unwound(model.StackWhole, "f", "b", "main")
 	options := Options{Kind: Count, By: []string{"stack"}, Room: Room{Width: 80, Height: 8}}
@@ -176,6 +202,8 @@ func TestSqueezeCutsTheWidestNames(t *testing.T) {
 		columns.add(table.Left(title), func(path string) string { return path })
 	}
 	g := columns.grid()
-	g.squeeze(50)
+	g.squeeze(50, false)
 	same(t, strings.Join(g.lines[0], "|"), "1|/var/lib/p…ase/16384|/var/lib/postgresql/15/main/base/16384")
+	g.squeeze(50, true)
+	same(t, strings.Join(g.lines[0], "|"), "1|/var/lib/p…ase/16384|/var/lib/p…base/16384")
 }

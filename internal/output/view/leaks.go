@@ -12,13 +12,13 @@ import (
 const Leaks Kind = "leaks"
 
 // NewLeaks returns an output that prints the outstanding blocks of at least an age, at each interval and at the end.
-// Of the options it uses JSON, Interval, Top and Terminal.
+// Of the options it uses JSON, Interval, Top and Room.
 func NewLeaks(w *bufio.Writer, options Options, older time.Duration) *heap.Output {
 	return heap.NewOutput(heap.Options{Older: older, Interval: options.Interval, Show: func(s *heap.Snapshot) error {
 		if options.JSON {
 			writeLeaksJSON(w, s, options.Top)
 		} else {
-			writeLeaksText(w, s, options)
+			w.WriteString(leaksText(s, options))
 		}
 		return w.Flush() // which reports any error of the writes
 	}})

@@ -1,12 +1,12 @@
 package view
 
 import (
-	"bufio"
+	"cmp"
 	"fmt"
+	"slices"
+	"strings"
 	"time"
 	"unicode/utf8"
-
-	"golang.org/x/term"
 
 	"github.com/uprobe/uprobe/internal/analyze/heap"
 	"github.com/uprobe/uprobe/internal/model"
@@ -21,35 +21,41 @@ const (
 	leastLeakName = 24
 )
 
-// writeLeaksText writes the stacks with the most bytes, and then the total, which so stays in sight.
-func writeLeaksText(w *bufio.Writer, s *heap.Snapshot, options Options) {
-	width, top := leakWidth, shownStacks
-	if options.Terminal != nil {
-		columns, _, _ := term.GetSize(int(options.Terminal.Fd())) // 0 if unknown
-		width = max(width, columns)
+// leaksText returns the stacks with the most bytes, and then the total, which so stays in sight.
+// If a terminal cannot show them all, the largest comes last.
+func leaksText(s *heap.Snapshot, options Options) string {
+	shown := s.Rows[:min(cmp.Or(options.Top, shownStacks), len(s.Rows))]
+	page := leaksPage(s, shown, options)
+	if !options.Room.overflowedBy(page) {
+		return page
 	}
-	if options.Top > 0 {
-		top = options.Top
-	}
+	shown = slices.Clone(shown)
+	slices.Reverse(shown)
+	return leaksPage(s, shown, options)
+}
+
+func leaksPage(s *heap.Snapshot, shown []heap.Row, options Options) string {
+	w := new(strings.Builder)
 	if options.Interval > 0 {
 		fmt.Fprintf(w, "--- after %s ---\n", text.Duration(time.Duration(s.Time-s.Run.Start)))
 	}
 	rest := s.Outstanding
-	for _, row := range s.Rows[:min(top, len(s.Rows))] {
-		writeLeakRow(w, row, s.Incomplete(), width)
+	for _, row := range shown {
+		writeLeakRow(w, row, s.Incomplete(), max(leakWidth, options.Room.Width))
 		rest.Count -= row.Count
 		rest.Bytes -= row.Bytes
 	}
-	if hidden := len(s.Rows) - top; hidden > 0 {
+	if hidden := len(s.Rows) - len(shown); hidden > 0 {
 		fmt.Fprintf(w, "%v from %s; --top %d shows all\n\n", rest, text.Count(hidden, "more stack"), len(s.Rows))
 	}
 	fmt.Fprintf(w, "%s\n", s.Total())
 	if s.LastLoss != 0 {
 		fmt.Fprintf(w, "%v withheld: events were lost, so they may be freed\n", s.Withheld)
 	}
+	return w.String()
 }
 
-func writeLeakRow(w *bufio.Writer, row heap.Row, atLeast bool, width int) {
+func writeLeakRow(w *strings.Builder, row heap.Row, atLeast bool, width int) {
 	if atLeast {
 		w.WriteString("At least ")
 	}

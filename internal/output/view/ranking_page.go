@@ -65,7 +65,7 @@ func (s *sheet) writeSummaryLast(page *bytes.Buffer) {
 
 // writeLive writes what the next redraw will replace.
 func (r *ranking) writeLive(page *bytes.Buffer, t *tally, p period, room Room) error {
-	s, err := r.newSheet(t, p, layout{headed: true, rows: max(room.Height-liveOtherLines, 1), width: room.Width})
+	s, err := r.newSheet(t, p, layout{headed: true, rows: max(room.Height-liveOtherLines, 1), width: room.Width, live: true})
 	if err != nil {
 		return err
 	}
@@ -80,6 +80,7 @@ func (r *ranking) writeLasting(page *bytes.Buffer, t *tally, p period, headed bo
 		room = r.screen.size()
 	}
 	l := layout{headed: headed, rows: maxTextRows, width: room.Width, advises: true}
+	newSheet := r.newSheet
 	switch {
 	case top > 0:
 		l.rows = top
@@ -87,19 +88,44 @@ func (r *ranking) writeLasting(page *bytes.Buffer, t *tally, p period, headed bo
 		l.rows = shownStacks
 	case room.Height > 0:
 		l.rows = max(room.Height-lastingOtherLines, fewestLastingRows)
+		newSheet = r.newSheetOfLines
 	}
-	s, err := r.newSheet(t, p, l)
+	s, err := newSheet(t, p, l)
 	if err != nil {
 		return err
 	}
 	start := page.Len()
 	s.write(page)
-	const closingLines = 2
-	if room.Height > 0 && linesOnScreen(page.String(), room.Width) > room.Height-closingLines {
+	if room.overflowedBy(page.String()) {
 		page.Truncate(start)
 		s.writeSummaryLast(page)
 	}
 	return nil
+}
+
+// newSheetOfLines takes the layout's rows for lines, so that long keys which wrap push no top row off the screen.
+func (r *ranking) newSheetOfLines(t *tally, p period, l layout) (*sheet, error) {
+	s, err := r.newSheet(t, p, l)
+	if err != nil {
+		return nil, err
+	}
+	_, rows, _ := strings.Cut(string(s.top), "\n")
+	fitting, lines := 0, 0
+	for row := range strings.Lines(rows) {
+		lines += linesOnScreen(row, l.width)
+		if lines > l.rows {
+			l.rows = max(fitting, 1)
+			return r.newSheet(t, p, l)
+		}
+		fitting++
+	}
+	return s, nil
+}
+
+// overflowedBy reports whether a page's start scrolls out of sight once the closing lines follow it.
+func (room Room) overflowedBy(page string) bool {
+	const closingLines = 2
+	return room.Height > 0 && linesOnScreen(page, room.Width) > room.Height-closingLines
 }
 
 // linesOnScreen counts a line that is wider than the terminal as the several that it takes.
@@ -120,6 +146,8 @@ type layout struct {
 	rows, width int
 	// advises has the footer say how to see more rows.
 	advises bool
+	// live says that no line can wrap.
+	live bool
 }
 
 func (r *ranking) newSheet(t *tally, p period, l layout) (*sheet, error) {
@@ -135,6 +163,7 @@ func (r *ranking) newSheet(t *tally, p period, l layout) (*sheet, error) {
 		g := r.newGrid(t, rows, p)
 		if l.width > 0 {
 			heading = append(heading, r.fit(g, l.width)...)
+			g.squeeze(l.width, l.live)
 		}
 		var table bytes.Buffer
 		if err := g.write(&table); err != nil {
@@ -180,7 +209,6 @@ func (r *ranking) fit(g *grid, width int) (common []string) {
 			g.drop(g.find(title))
 		}
 	}
-	g.squeeze(width)
 	return common
 }
 
