@@ -84,7 +84,7 @@ func (p *Pairer) Hit(hit *model.Hit) error {
 	case role == model.RoleRet:
 		return p.ret(p.threadOf(hit), hit)
 	case role.Resumes():
-		return p.resumed(p.trapped(hit), hit)
+		return p.resumed(p.landed(hit), hit)
 	case !p.pairs && hit.Probe.Within && role == model.RoleEntry:
 		return p.enterUnpaired(p.threadOf(hit), hit)
 	case hit.Probe.Within && role == model.RoleExit:

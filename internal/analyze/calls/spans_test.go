@@ -182,6 +182,14 @@ func TestWithinKnowsWhetherItSawTheJumpOutOfACall(t *testing.T) {
 	}
 }
 
+func TestSetjmpsAreNotBlamedOnTailCalls(t *testing.T) {
+	r := start(t, withSpan(model.SpanEnd{}))
+	r.play(in(f, 90, 0), at(setjmp, 60, 0), at(longjmp, 60, 0), out(f, 90, 0))
+	if totals := r.close(); totals.Landings != 2 || totals.Traps != 0 {
+		t.Errorf("%d landings and %d traps of tail calls, want 2 and 0", totals.Landings, totals.Traps)
+	}
+}
+
 func TestOpenSpansAreBounded(t *testing.T) {
 	const starts = 2 * calls.MaxOpen
 	for _, table := range []*model.Table{withSpan(model.SpanEnd{}), keyed()} {

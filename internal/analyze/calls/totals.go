@@ -23,6 +23,8 @@ type Totals struct {
 	Approximate uint64
 	// Traps counts the hits of probes that only follow tail calls and loops, and Inflated the calls that they distorted.
 	Traps, Inflated uint64
+	// Landings counts the hits of probes that only notice longjmps, exceptions and panics.
+	Landings uint64
 	// Unentered counts exits without an entry. Under a filter they are neither counted nor passed on.
 	Unentered uint64
 	// Unstarted counts the ends of spans that had no start, and Keyless the starts and ends whose key was not read.
@@ -100,6 +102,9 @@ func (t Totals) Warnings() (lines []string) {
 	add(t.Inflated, "call", "inflated: probes that follow tail calls or loops fired many times inside, so the duration is only an upper bound")
 	if t.Traps > noticeableTraps {
 		add(t.Traps, "hit", "of probes that follow tail calls or loops slowed the program; --no-tail-calls leaves tail calls untimed instead")
+	}
+	if t.Landings > noticeableTraps {
+		add(t.Landings, "hit", "of probes that watch for longjmps and exceptions slowed the program")
 	}
 	add(t.Resultless, "call", "left out by the filter for lack of a result: untimed or unfinished")
 	add(t.Durationless, "call", "left out for lack of a duration: untimed, or unfinished and not known to have lasted long enough")

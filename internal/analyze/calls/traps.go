@@ -30,3 +30,11 @@ func (p *Pairer) trapped(hit *model.Hit) *thread {
 	p.stats.Traps++
 	return t
 }
+
+// landed is [Pairer.trapped] for a place where a longjmp or an exception can land.
+func (p *Pairer) landed(hit *model.Hit) *thread {
+	t := p.threadOf(hit)
+	t.traps++
+	p.stats.Landings++
+	return t
+}
