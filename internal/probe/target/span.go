@@ -147,10 +147,19 @@ func (r *resolver) apart(files []*File, text string, add func(*resolver, *File, 
 	if err == nil {
 		return find(file, site)
 	}
-	syntax, _ := parseSite(text)
-	binary, _, _ := strings.Cut(text, ":")
-	if strings.Contains(binary, "/") && syntax.form != formLine && !errors.As(err, new(*SyntaxError)) {
+	if startsWithBinary(text) && !errors.As(err, new(*SyntaxError)) {
 		return nil, err
 	}
 	return nil, firstErr
+}
+
+// startsWithBinary reports whether the first colon of a text can only be that of BINARY:SITE,
+// rather than one of a line, a USDT probe, a C++ scope or an ABI tag.
+func startsWithBinary(text string) bool {
+	syntax, _ := parseSite(text)
+	binary, site, found := strings.Cut(text, ":")
+	if !found || syntax.form == formLine || binary == "usdt" {
+		return false
+	}
+	return !strings.HasPrefix(site, ":") && !strings.HasSuffix(binary, "[abi")
 }

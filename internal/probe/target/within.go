@@ -1,9 +1,12 @@
 package target
 
 import (
+	"errors"
 	"fmt"
 	"slices"
+	"strings"
 
+	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/model/diag"
 )
 
@@ -20,6 +23,9 @@ func (r *resolver) within() error {
 		}
 	}
 	sites, err := r.apart(files, text, (*resolver).site)
+	if errors.Is(err, elfsym.ErrNotFound) && !strings.Contains(text, ":") {
+		return fmt.Errorf("--within: %w\nIf it is in another file, write --within BINARY:%s", err, text)
+	}
 	if err != nil {
 		return fmt.Errorf("--within: %w", err)
 	}

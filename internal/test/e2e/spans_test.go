@@ -215,6 +215,10 @@ func TestSpanMistakes(t *testing.T) {
 		{"count APP leaf --within spans.c:65", "is only a point"},
 		{"count APP leaf --within prase", "--within: "},
 		{"count APP leaf --within ./missing:parse", "./missing"},
+		{"count APP leaf --within no-such-program:parse", "library named no-such-program"},
+		{"trace APP begin..no-such-program:end", "library named no-such-program"},
+		{"count APP leaf --within no::such", "has no function named no::such"},
+		{"count APP leaf --within elsewhere", "write --within BINARY:elsewhere"},
 	} {
 		result := testkit.UprobeAsUser(t, strings.Fields(strings.ReplaceAll(c.command, "APP", program))...)
 		if result.Status == 0 || !strings.Contains(result.Stderr, c.want) {
