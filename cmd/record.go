@@ -112,7 +112,9 @@ func (r *recorder) consume(ctx context.Context, c *cobra.Command, started starte
 	if r.file != nil {
 		destination = r.file
 	}
-	writer := recording.NewWriter(destination, recording.Options{Started: time.Now(), ProbeCost: started.probeCost})
+	writer := recording.NewWriter(destination, recording.Options{
+		Started: time.Now(), ProbeCost: started.probeCost, ValueNames: started.plan.ValueNames(),
+	})
 	if err := started.Connect(writer); err != nil {
 		return err
 	}

@@ -122,6 +122,9 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 	if err := f.narrow(source.Table); err != nil {
 		return err
 	}
+	if err := f.nameKeys(source); err != nil {
+		return err
+	}
 	if f.export.format != "" {
 		return f.runExport(c, file, source, progress)
 	}
@@ -164,6 +167,16 @@ func (f *reportFlags) narrow(table *model.Table) error {
 		return errors.New("--min needs durations, and these events do not pair up; record with --return")
 	}
 	table.Selection.Min = max(table.Selection.Min, least)
+	return nil
+}
+
+// nameKeys finds the values of --by, --sum and --hist among those that were saved.
+func (f *reportFlags) nameKeys(source *replay.Source) error {
+	names, err := compile.KeysSaved(source.Table, source.ValueNames, f.view.Grouping().Needs().Values)
+	if err != nil {
+		return asUsage(err)
+	}
+	f.view.Options = f.view.Named(func(expression string) string { return names[expression] })
 	return nil
 }
 

@@ -43,6 +43,9 @@ func (p *Plan) Missing() []error { return p.missing }
 // ValueName returns the name that one of the needs' Values has in hits.
 func (p *Plan) ValueName(expression string) string { return p.valueNames[expression] }
 
+// ValueNames returns the name of every value that was asked for, by the text that was typed for it.
+func (p *Plan) ValueNames() map[string]string { return p.spec.Values.ValueNames() }
+
 // Close closes the probed files. A run of the plan must be closed first.
 func (p *Plan) Close() {
 	if p.sites != nil {

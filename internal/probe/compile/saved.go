@@ -299,7 +299,7 @@ func (s savedValues) find(e *expr) (value.Value, error) {
 	return part, nil
 }
 
-var integerFormat = regexp.MustCompile(`^([usx])(8|16|32|64)$`)
+var integerFormat = regexp.MustCompile(`^([usx])(8|16|32|64|word)$`)
 
 // savedPart applies an expression's last operation to a value.
 func savedPart(whole value.Value, e *expr) (part value.Value, ok bool) {
@@ -331,8 +331,15 @@ func narrowed(v value.Value, format string) (value.Value, bool) {
 	if match == nil {
 		return v, false
 	}
-	width, _ := strconv.Atoi(match[2])
+	width, err := strconv.Atoi(match[2])
+	if err != nil { // a word, which a narrower number cannot be known to fill
+		width = 64
+	}
 	fits := width <= v.At.Width()
 	v.At.Bits, v.At.Signed, v.More, v.Raw = uint8(width), match[1] == "s", nil, false
+	v.Kind, v.Untyped, v.Rich = value.Int, false, nil
+	if match[1] == "x" {
+		v.Kind = value.Hex
+	}
 	return v, fits
 }

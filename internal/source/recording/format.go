@@ -68,6 +68,8 @@ func checksum(previous uint32, head, payload []byte) uint32 {
 type Options struct {
 	// ProbeCost is how much of every duration is the probes' own; 0 if unknown.
 	ProbeCost time.Duration
+	// ValueNames has the name of each value that the run asked for, by the text that was typed for it.
+	ValueNames map[string]string
 	// Started is the wall clock as tracing began.
 	Started time.Time
 }

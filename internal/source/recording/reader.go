@@ -106,6 +106,7 @@ func (r *Reader) decodeHeader(head []byte) error {
 		r.Table = tableFromWire(wire.Table)
 	}
 	r.ProbeCost, r.Started = time.Duration(wire.ProbeCostNS), wire.Started
+	r.ValueNames = wire.ValueNames
 	return decode.Validate(r.Table)
 }
 

@@ -14,9 +14,10 @@ import (
 
 // wireHead is the payload of a HEAD chunk.
 type wireHead struct {
-	ProbeCostNS int64      `json:"probe_cost_ns,omitempty"`
-	Started     time.Time  `json:"started,omitzero"`
-	Table       *wireTable `json:"table"`
+	ProbeCostNS int64             `json:"probe_cost_ns,omitempty"`
+	Started     time.Time         `json:"started,omitzero"`
+	Table       *wireTable        `json:"table"`
+	ValueNames  map[string]string `json:"value_names,omitempty"`
 }
 
 type wireTable struct {

@@ -68,6 +68,7 @@ func (w *Writer) Begin(table *model.Table, progress pipeline.Progress) error {
 	w.textNumbers, w.stackNumbers = map[string]int{}, map[*model.Stack]int{}
 	head, err := json.Marshal(wireHead{
 		ProbeCostNS: int64(w.options.ProbeCost), Started: w.options.Started, Table: tableToWire(table),
+		ValueNames: w.options.ValueNames,
 	})
 	if err != nil {
 		return err

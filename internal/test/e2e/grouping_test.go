@@ -79,6 +79,35 @@ func TestLiveGroupingIsExactAndReadsTheSameFromARecording(t *testing.T) {
 	wantText(t, folded, ";main;huge;reserve "+hugeSum+"\n", ";main;small;reserve 5050\n")
 }
 
+func TestLiveReportTakesTheExpressionsOfALiveRun(t *testing.T) {
+	testkit.NeedTracing(t)
+	program, saved := ledgerProgram.Copy(t), filepath.Join(t.TempDir(), "run")
+	for _, c := range []struct{ function, recorded, asked string }{
+		{"take", "", "--by lock->holder --sum lock->holder"},
+		{"reserve", "--by arg2:char", "--by arg2:char"},
+		{"reserve", "--arg d=arg2:int", "--hist d=arg2:int"},
+		{"reserve", "--arg arg1 --arg arg2", "--sum arg1:size_t --hist arg2:int"},
+		{"reserve", "--return", "--by low=size:u8 --sum ret:s8"},
+	} {
+		record := append([]string{"record", program, c.function, "--overwrite", "-o", saved}, strings.Fields(c.recorded)...)
+		testkit.Uprobe(t, append(record, "--", program)...).OK(t)
+		count := append([]string{"count", program, c.function}, strings.Fields(c.asked)...)
+		live := testkit.Uprobe(t, append(count, "--", program)...).OK(t).Stdout
+		report := append([]string{"report", saved, "--view", "count"}, strings.Fields(c.asked)...)
+		if got := testkit.Uprobe(t, report...).OK(t).Stdout; got != live {
+			t.Errorf("%s: the report has\n%sand the live run\n%s", c.asked, got, live)
+		}
+	}
+	for flags, want := range map[string]string{
+		"--by size:cstring":       `no value "size:cstring"`,
+		"--by delta:long":         `no value "delta:long"`,
+		"--by size --sum size:u8": "two values are called size",
+	} {
+		result := testkit.Uprobe(t, append([]string{"report", saved, "--view", "count"}, strings.Fields(flags)...)...)
+		wantText(t, result.Stderr, want)
+	}
+}
+
 // The program is gone before its events are read, and changes cgroup between two of them.
 func TestGuestCountByCgroup(t *testing.T) {
 	testkit.NeedGuest(t)
