@@ -150,12 +150,15 @@ func (f *reportFlags) run(c *cobra.Command, path string) error {
 	})
 }
 
-// narrow adds --filter, --within and --min to those that the run had.
+// narrow adds the scope, --filter, --within and --min to those that the run had.
 func (f *reportFlags) narrow(table *model.Table) error {
 	for _, filter := range append(f.scopeFilters, f.filter) {
 		if err := compile.FilterSaved(table, filter); err != nil {
 			return asUsage(err)
 		}
+	}
+	if f.scope.Cgroup != "" {
+		table.Cgroup, table.Filtered = savedCgroup(f.scope.Cgroup), true
 	}
 	if f.within != "" {
 		if err := table.Confine(f.within); err != nil {

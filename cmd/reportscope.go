@@ -2,6 +2,7 @@ package cmd
 
 import (
 	"fmt"
+	"path"
 	"strconv"
 	"strings"
 
@@ -17,15 +18,11 @@ func bindSavedScope(c *cobra.Command, scope *model.Scope) {
 	flags.VarP(idList{&scope.Pids}, "pid", "p", "show only the processes `PID[,PID...]` themselves, as descent is not saved")
 	flags.Var(idList{&scope.Tids}, "tid", "show only the threads `TID[,TID...]`")
 	flags.Var(nonEmpty{&scope.Comm}, "comm", "show only threads whose names match `GLOB`")
-	flags.Var(nonEmpty{&scope.Cgroup}, "cgroup", "")
-	_ = flags.MarkHidden("cgroup") // it is there to be refused with a reason
+	flags.Var(nonEmpty{&scope.Cgroup}, "cgroup", "show only what ran in the v2 cgroup `PATH` or below it")
 }
 
 // savedScopeFilters returns the filters that keep a saved run to a scope.
 func savedScopeFilters(scope model.Scope) (filters []string, err error) {
-	if scope.Cgroup != "" {
-		return nil, usagef("a saved run cannot be narrowed to a cgroup; give --cgroup to record")
-	}
 	if err := scope.Check(); err != nil {
 		return nil, usageError{err}
 	}
@@ -39,6 +36,12 @@ func savedScopeFilters(scope model.Scope) (filters []string, err error) {
 		filters = append(filters, value.Comm+" ~ "+strconv.Quote(scope.CommGlob()))
 	}
 	return filters, nil
+}
+
+// savedCgroup returns the path that a recording has for a cgroup, which may be given as its folder in the usual place.
+func savedCgroup(typed string) string {
+	cleaned := path.Join("/", typed) + "/"
+	return path.Join("/", strings.TrimPrefix(cleaned, "/sys/fs/cgroup/"))
 }
 
 func isAnyOf(fact string, ids []int) string {

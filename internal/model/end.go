@@ -19,6 +19,8 @@ type Stats struct {
 	// Filtered counts the hits that failed a filter here; the kernel's filter leaves no trace.
 	// Undecided are those among them whose values were not read far enough to tell.
 	Filtered, Undecided uint64
+	// Cgroupless are those of the Filtered that a run kept to a cgroup left out, as theirs is not known.
+	Cgroupless uint64
 	// Lost adds up the gaps of known size, and UnsizedGaps counts the others.
 	Lost, UnsizedGaps uint64
 	// Escapes and Untracked count the unsized gaps that a [ProcessEvent] of that kind made, and no full buffer.

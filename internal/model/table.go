@@ -42,6 +42,8 @@ type Table struct {
 	FiltersResults bool
 	// Selection chooses among the calls that the probes' filters have passed.
 	Selection Selection
+	// Cgroup, unless "", keeps a saved run to the hits in the cgroup of this path or below it.
+	Cgroup string
 	// Calls says that entries are followed to their exits.
 	Calls bool
 	// Stacks says that hits have stacks.

@@ -82,6 +82,7 @@ func (t Totals) Warnings() (lines []string) {
 	add(t.Stackless, "hit", "came without a stack: a gap or the end of the data cut it off, or the kernel records none")
 	add(t.ShortCopies, "stack", "cut short, as too little was copied; trace with a larger --buffer and --stack-size")
 	add(t.Undecided+t.Unjudged, "hit", "failed the filter undecided: a value was unreadable or unknown, or a string was longer than the part read (--string-size, and at least 511 bytes for most globs)")
+	add(t.Cgroupless, "hit", "left out for lack of a known cgroup; see that a controller is in use, and record with --by cgroup")
 	add(t.Calls[TooDeep], "call", fmt.Sprintf("unfinished: the kernel keeps only %d return probes pending in a thread; trace with --return-method exits", KernelReturnLimit))
 	add(t.Calls[Unwound], "call", "unfinished: the stack went on without a return, as after a longjmp, exception or panic")
 	add(t.Calls[Gap], "call", "unfinished: open when events were lost")

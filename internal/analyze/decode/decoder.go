@@ -30,6 +30,8 @@ type Decoder struct {
 
 	// testsFacts marks the probes whose filters test more than their values.
 	testsFacts []bool
+	// cgroup is nil unless the run is narrowed to one.
+	cgroup *cgroupTest
 	// fallbacks is nil unless a probe is on one.
 	fallbacks *fallbacks
 	rounds    rounds
@@ -54,9 +56,13 @@ func New(table *model.Table, names model.Names) (*Decoder, error) {
 	if err := table.Selection.Filter.Validate(0); err != nil {
 		return nil, err
 	}
+	cgroup, err := newCgroupTest(table, names)
+	if err != nil {
+		return nil, err
+	}
 	d := &Decoder{
 		table: table, layout: layout, names: names, symbols: NewSymbols(table, names),
-		fallbacks: newFallbacks(table), rounds: rounds{}, testsFacts: table.FactTesters(),
+		fallbacks: newFallbacks(table), rounds: rounds{}, testsFacts: table.FactTesters(), cgroup: cgroup,
 		bodies: followedBodies(table.Probes), resultLayouts: map[resultPlace][]int{}, captures: newCaptures(table),
 	}
 	d.hit.Slots.Order = layout.order
@@ -231,6 +237,9 @@ func (d *Decoder) applyFilter(hit *model.Hit) {
 	default:
 		facts := hit.Facts()
 		matches, decided = hit.Probe.Filter.MatchWith(&hit.Slots, &facts)
+	}
+	if matches && d.cgroup != nil {
+		matches, decided = d.isInCgroup(hit), true
 	}
 	hit.Rejected = !matches
 	if matches {

@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"strings"
 	"testing"
@@ -193,6 +194,24 @@ COUNT  FUNCTION  n                 CGROUP
 `)
 	_, err = pipeline.New(run, names, New(nil, Options{Kind: Count, By: []string{"cgroup"}}), 0)
 	same(t, fmt.Sprint(err), "these events have no cgroups; those of `uprobe record` do")
+}
+
+func TestASavedRunIsKeptToACgroupAndThoseBelowIt(t *testing.T) {
+	const threads = 4 // the first has no cgroup
+	for cgroup, want := range map[string]uint64{"/": 3, "/a/a": 2, "/a/a/a/a": 0, "/b": 0} {
+		run := Points("f")
+		run.Cgroup = cgroup
+		p, err := pipeline.New(run, surroundings{}, New(bufio.NewWriter(io.Discard), Options{Kind: Count}), 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		for tid := range threads {
+			err = errors.Join(err, p.Record(at(0, tid, 0, 0, 0)))
+		}
+		if totals := p.Totals(); err != nil || threads-totals.Filtered != want || totals.Cgroupless != 1 {
+			t.Errorf("%s: want %d hits kept and 1 without a cgroup: %+v, %v", cgroup, want, totals.Stats, err)
+		}
+	}
 }
 
 func TestSqueezeCutsTheWidestNames(t *testing.T) {

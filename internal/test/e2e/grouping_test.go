@@ -130,6 +130,18 @@ func TestGuestCountByCgroup(t *testing.T) {
 	wantRows(t, testkit.Uprobe(t, live...), describe, want)
 	testkit.Uprobe(t, append([]string{"record", program, "reserve", "--by", "cgroup", "-o", saved}, command...)...).OK(t)
 	wantRows(t, testkit.Uprobe(t, "report", saved, "--view", "count", "--by", "cgroup", "--json"), describe, want)
+
+	testkit.Uprobe(t, append([]string{"record", program, "reserve", "--return", "--by", "cgroup", "--overwrite", "-o", saved},
+		command...)...).OK(t)
+	inGroup := "/" + name + " 3"
+	for cgroup, want := range map[string]string{
+		name: inGroup, "/sys/fs/cgroup/" + name + "/": inGroup, name[:len(name)-1]: "", name + "/below": "",
+	} {
+		for _, view := range []string{"count", "latency"} {
+			result := testkit.Uprobe(t, "report", saved, "--view", view, "--by", "cgroup", "--cgroup", cgroup, "--json")
+			wantRows(t, result, describe, want)
+		}
+	}
 }
 
 func TestLiveServeGroups(t *testing.T) {

@@ -273,7 +273,7 @@ func TestScopesThatDoNotGoTogether(t *testing.T) {
 		"count lib* getenv":                        "can be a glob only with a scope",
 		"symbols libc -p 1,2":                      "give one positive process id",
 		"serve --sched --comm a":                   "need a binary and a function",
-		"report /dev/null --cgroup a":              "give --cgroup to record",
+		"report /dev/null --cgroup a -p 1":         "not both",
 	} {
 		result := testkit.Uprobe(t, strings.Fields(flags)...)
 		if result.Status == 0 || !strings.Contains(result.Stderr, want) {
