@@ -188,7 +188,7 @@ func TestLiveFlameGraphInOneCommand(t *testing.T) {
 }
 
 func TestFormatRefusesFlagsThatItWouldIgnore(t *testing.T) {
-	for _, flags := range [][]string{{"--json"}, {"--by", "tid"}, {"-i", "1s"}, {"--top", "3"}} {
+	for _, flags := range [][]string{{"--json"}, {"--hist", "arg1"}, {"-i", "1s"}, {"--top", "3"}} {
 		result := testkit.Uprobe(t, append([]string{"count", "./absent", "f", "--format", "folded"}, flags...)...)
 		wantFailure(t, result, 2, "leave one of them out")
 	}
