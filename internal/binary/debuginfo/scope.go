@@ -16,6 +16,8 @@ type Variable struct {
 	Location Location
 	// Fixed marks a location given for the whole function, which compilers mean for after the prologue.
 	Fixed bool
+	// Home is a Fixed variable's place after the prologue, where at the entry that makes its Location missing.
+	Home Location
 	// Dropped marks a variable that has no storage anywhere, so that callers need not pass it.
 	Dropped bool
 	// ClosureOffset is where a Go closure has the variable, or 0 if it is not a captured one.
@@ -176,6 +178,11 @@ func (p *point) variable(e entry) Variable {
 	if holder := e.with(dwarf.AttrLocation); holder.AttrField(dwarf.AttrLocation) != nil {
 		code, listed := p.expression(holder, dwarf.AttrLocation)
 		v.Location, v.Fixed, v.Dropped = p.evaluate(holder.unit, code, false), !listed, !listed && len(code) == 0
+		if v.Fixed && slices.ContainsFunc(v.Location, func(piece Piece) bool { return piece.Missing == BeforePrologue }) {
+			later := *p
+			later.atEntry = false
+			v.Home = later.evaluate(holder.unit, code, false)
+		}
 		return v
 	}
 	v.Dropped = true

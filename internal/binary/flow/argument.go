@@ -31,3 +31,33 @@ func (p *Program) UsesArgument(fn elfsym.Symbol, name string) bool {
 	}
 	return false
 }
+
+// UsesStackArgument reports whether fn certainly reads its caller's frame at or beyond an offset from the entry's SP.
+func (p *Program) UsesStackArgument(fn elfsym.Symbol, offset int64) bool {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.decoder == nil {
+		return false
+	}
+	f, err := p.called(fn)
+	if err != nil {
+		return false
+	}
+	for b, i := range f.instructions() {
+		address := b.insts[i].Address
+		detail := p.decoder.Inspect(b.bytesOf(i), address)
+		if detail.Stores || detail.Idle || p.frameBase(detail.Memory) == "" {
+			continue
+		}
+		last := detail.Memory.Offset
+		if p.arch.FixedWidth { // sizes are exact there, and a pair reads two arguments
+			last += detail.Memory.Size - 1
+		}
+		frame, ok := b.frameAt(address)
+		fromCFA := ok && !frame.Computed && frame.Register == uint64(detail.Memory.Base)
+		if fromCFA && last-frame.Offset+p.arch.EntryCFA >= offset {
+			return true
+		}
+	}
+	return false
+}

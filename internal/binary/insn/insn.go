@@ -140,6 +140,9 @@ type Decoder interface {
 	Inspect(code []byte, at uint64) Detail
 	// Transfer says how values flow through the first instruction, which Sweep must know.
 	Transfer(code []byte, at uint64) Transfer
+	// Saves returns the general registers that the first instruction does nothing but copy to its memory operand,
+	// in the order of their addresses, and how many bytes of each.
+	Saves(code []byte) (saved []Register, size int64)
 	// Condition describes a Branch, if a few bits decide it.
 	Condition(code []byte) (Condition, bool)
 	// References appends the addresses that swept instructions mention, other than their targets.

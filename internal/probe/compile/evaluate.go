@@ -252,7 +252,10 @@ func (c *compiler) index(o object, e *expr) (object, error) {
 		}
 		return o.part(o.typ.Elem, i*o.typ.Elem.Size), nil
 	}
-	if seq, ok := asSequence(o); ok && i >= 0 {
+	if seq, ok := asSequence(o); ok {
+		if i < 0 {
+			return o, namef("the elements of %s count from 0, so %s is outside it", e.operand.source, e.source)
+		}
 		t := cmp.Or(seq.elem, sized(debuginfo.Char, "char", 1))
 		element := c.pointee(seq.data, t).part(t, i*t.Size)
 		element.within = append(element.within, bound{length: seq.length, index: uint64(i)})

@@ -88,6 +88,8 @@ func (c *compiler) atEntry() []debuginfo.Variable {
 	byRule, _ := c.assignLocations(typesOf(params), typesOf(c.scope.Results))
 	certain, likely := c.followsConvention(byRule)
 	shadowed := c.hasShadowSpace(byRule)
+	byCode := c.spilledParameters()
+	clear(byRule[c.undisplaced(byRule, byCode):])
 	for i := range params {
 		v := &params[i]
 		if shadowed {
@@ -103,6 +105,8 @@ func (c *compiler) atEntry() []debuginfo.Variable {
 			v.Location = c.goParameter(v, byRule[i])
 		} else if byRule[i] != nil && passed && (certain || likely && !described) {
 			v.Location = c.passedPieces(v, byRule[i])
+		} else if byCode[i] != nil {
+			v.Location = byCode[i]
 		}
 		if certain && c.scope.OptimisedByLLVM {
 			v.Location = c.withUsedRegisters(v.Location, byRule[i])
