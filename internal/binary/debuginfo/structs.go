@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"debug/dwarf"
+	"slices"
 	"strings"
 
 	"github.com/go-delve/delve/pkg/dwarf/leb128"
@@ -27,6 +28,7 @@ func (d *Data) readStruct(t *Type, e entry, depth int) {
 		case dwarf.TagMember, dwarf.TagInheritance:
 			if m, ok := d.readMember(child, depth); ok {
 				t.Members = append(t.Members, m)
+				t.Uninhabited = t.Uninhabited || m.Type.Uninhabited && t.Kind == Struct
 				t.ByReference = t.ByReference || m.Type.ByReference || m.Type.Kind == Array && m.Type.Elem.ByReference
 				if m.Offset%m.Type.Align == 0 && t.Size%m.Type.Align == 0 || m.Bits > 0 { // otherwise it is packed
 					t.Align = max(t.Align, m.Type.Align)
@@ -116,6 +118,7 @@ func (d *Data) readVariants(t *Type, part entry, depth int) {
 			}
 		}
 	}
+	t.Uninhabited = !slices.ContainsFunc(t.Variants, func(v Variant) bool { return !v.Type.Uninhabited })
 }
 
 // copyingTakesCode applies the C++ ABI's rule to the members that gcc lists: anything virtual, a destructor

@@ -56,6 +56,8 @@ type Type struct {
 	// Variants are those of a Rust enum, told apart by Discriminant if there are several.
 	Variants     []Variant
 	Discriminant *Member
+	// Uninhabited marks a Rust type of which no value can exist, such as Infallible.
+	Uninhabited bool
 
 	data   *Data
 	target reference
@@ -202,7 +204,7 @@ func (d *Data) readBase(t *Type, e entry) {
 		}
 	}
 	if t.Size == 0 { // Rust's ()
-		t.Kind = Struct
+		t.Kind, t.Uninhabited = Struct, t.Tag == "!"
 	}
 }
 

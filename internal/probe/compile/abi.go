@@ -18,8 +18,6 @@ type leaf struct {
 	*debuginfo.Type
 	// bits is set for a bit-field, and counts from the start of the byte at offset to its end.
 	bits int64
-	// inMemory marks one in an array or union, which Rust never takes apart.
-	inMemory bool
 }
 
 func (l leaf) isFloat() bool { return l.Kind == debuginfo.Float }
@@ -49,13 +47,12 @@ func leaves(t *debuginfo.Type) (all []leaf, ok bool) {
 			parts = append(slices.Clip(parts), *at.Discriminant)
 		}
 		for _, m := range parts {
-			inMemory := at.inMemory || at.Kind == debuginfo.Union
-			if !add(leaf{offset: at.offset + m.Offset, Type: m.Type, bits: m.Shift + m.Bits, inMemory: inMemory}) {
+			if !add(leaf{offset: at.offset + m.Offset, Type: m.Type, bits: m.Shift + m.Bits}) {
 				return false
 			}
 		}
 		for i := int64(0); at.Kind == debuginfo.Array && i < at.Count; i++ {
-			if !add(leaf{offset: at.offset + i*at.Elem.Size, Type: at.Elem, inMemory: true}) {
+			if !add(leaf{offset: at.offset + i*at.Elem.Size, Type: at.Elem}) {
 				return false
 			}
 		}

@@ -1,7 +1,6 @@
 package compile
 
 import (
-	"cmp"
 	"slices"
 	"strings"
 
@@ -229,20 +228,8 @@ func newRust(linkage, producer string) rust {
 	}
 }
 
-// numbersOf returns the one or two numbers that a type is, with the variants of an enum laid over each other.
-func (rust) numbersOf(t *debuginfo.Type) (numbers []leaf, ok bool) {
-	all, ok := leaves(t)
-	slices.SortStableFunc(all, func(a, b leaf) int { return cmp.Compare(a.offset, b.offset) })
-	all = slices.CompactFunc(all, func(a, b leaf) bool {
-		return a.offset == b.offset && a.Size == b.Size && a.isFloat() == b.isFloat()
-	})
-	inMemory := slices.ContainsFunc(all, func(l leaf) bool { return l.inMemory })
-	overlap := len(all) == 2 && all[0].offset+all[0].Size > all[1].offset
-	return all, ok && len(all) <= 2 && !inMemory && !overlap
-}
-
 func (r rust) result(f *allocator, t *debuginfo.Type) debuginfo.Location {
-	_, ok := r.numbersOf(t)
+	ok := rustScalars(t) != nil
 	switch {
 	case t.Size > maxInRegisters && !ok || !ok && t.Size > eightbyte && r.twoWordsByAddress && r.mangled:
 		return f.inCallersMemory()
@@ -256,8 +243,9 @@ func (r rust) result(f *allocator, t *debuginfo.Type) debuginfo.Location {
 }
 
 func (r rust) argument(f *allocator, t *debuginfo.Type) debuginfo.Location {
-	numbers, ok := r.numbersOf(t)
-	hasWideNumber := ok && slices.ContainsFunc(numbers, func(l leaf) bool { return l.Size > eightbyte })
+	numbers := rustScalars(t)
+	ok := numbers != nil
+	hasWideNumber := slices.ContainsFunc(numbers, func(l leaf) bool { return l.Size > eightbyte })
 	switch {
 	case t.Kind == debuginfo.Opaque || !r.mangled && !isNumber(t) || hasWideNumber:
 		return f.giveUp()

@@ -31,12 +31,15 @@ func (s *valueBuilder) variant(o object, at position) value.Value {
 }
 
 // variantOrder returns the indexes of a type's variants in the order of a [value.Variant]: the default one is last.
+// It leaves out those that cannot exist, as rustc describes them like the one that does.
 func variantOrder(t *debuginfo.Type) []int {
 	var numbered, fallback []int
 	for i, variant := range t.Variants {
-		if variant.Default {
+		switch {
+		case variant.Type.Uninhabited && !t.Uninhabited:
+		case variant.Default:
 			fallback = []int{i}
-		} else {
+		default:
 			numbered = append(numbered, i)
 		}
 	}
