@@ -38,6 +38,26 @@ func (r *Row[D]) bound() Bound {
 	return bound
 }
 
+// AddWeight makes the row of the latest event heavier, and so likelier to stay.
+func (r *Row[D]) AddWeight(weight uint64) {
+	r.weight = addWeights(r.weight, weight)
+	if r.Other {
+		r.Hidden.Weight = addWeights(r.Hidden.Weight, weight)
+	}
+}
+
+// rank is higher for a row with a better claim to stay.
+func (t *Table[D]) rank(row *Row[D]) uint64 {
+	const mostEvents = 1 << 40
+	switch {
+	case !t.query.CallerWeighs:
+		return row.bound().Weight
+	case row.weight == 0: // these go first, and the rarest first of all
+		return min(row.bound().Events, mostEvents)
+	}
+	return addWeights(mostEvents, row.weight)
+}
+
 // Evictions counts the times that rows have left [Table.Rows], other than by a reset.
 func (t *Table[D]) Evictions() int { return t.evictions }
 
@@ -47,7 +67,7 @@ func (t *Table[D]) full() bool { return len(t.keyed) >= t.query.MaxKeys || t.key
 func (t *Table[D]) evictLighterHalf() {
 	weights := make([]uint64, 0, len(t.keyed))
 	for _, row := range t.keyed {
-		weights = append(weights, row.bound().Weight)
+		weights = append(weights, t.rank(row))
 	}
 	slices.Sort(weights)
 	leaving := (len(weights) + 1) / 2
@@ -60,7 +80,7 @@ func (t *Table[D]) evictLighterHalf() {
 	t.rows = make([]*Row[D], 0, len(all))
 	clear(t.keyed)
 	for _, row := range all {
-		weight := row.bound().Weight
+		weight := t.rank(row)
 		switch {
 		case row.Other:
 			t.rows = append(t.rows, row)
@@ -87,6 +107,9 @@ func (t *Table[D]) evict(row *Row[D]) {
 	}
 	t.scratchEvicted = append(t.scratchEvicted[:0], row.packed...)
 	t.evicted.add(t.scratchEvicted)
+	if t.query.Evicted != nil {
+		t.query.Evicted(row)
+	}
 }
 
 const (

@@ -31,7 +31,7 @@ func (t *Times) merge(other *Times) {
 }
 
 func (l *Latency[D]) merge(other *Latency[D]) {
-	l.Durations.merge(&other.Durations)
+	l.Durations.Merge(&other.Durations)
 	l.Unreturned.merge(other.Unreturned)
 	for _, call := range other.Slowest {
 		if l.isSlow(call.Duration, l.keep) {
@@ -40,7 +40,8 @@ func (l *Latency[D]) merge(other *Latency[D]) {
 	}
 }
 
-func (h *Histogram[N]) merge(other *Histogram[N]) {
+// Merge adds the numbers of another.
+func (h *Histogram[N]) Merge(other *Histogram[N]) {
 	if other.Count == 0 {
 		return
 	}

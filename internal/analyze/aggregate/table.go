@@ -26,6 +26,10 @@ type Query[D any] struct {
 	Notation Notation
 	// MaxKeys is the most rows with a key. Beyond that, the lighter keys go to one more row of their function.
 	MaxKeys int
+	// CallerWeighs says that rows weigh only what [Row.AddWeight] gives them.
+	CallerWeighs bool
+	// Evicted, unless nil, is told of each row that goes to the row for the rest.
+	Evicted func(row *Row[D])
 
 	// Sum and Hist, unless nil, give each row a [Sum] and a [Distribution].
 	Sum, Hist *Amount
@@ -173,6 +177,7 @@ func (t *Table[D]) AddCall(call *calls.Call) *Row[D] {
 func (t *Table[D]) measure(row *Row[D], hit, exit *model.Hit, duration time.Duration) {
 	var weight uint64
 	switch {
+	case t.query.CallerWeighs:
 	case t.query.Sum != nil:
 		if n, known := t.query.Sum.of(hit, exit); known {
 			row.Sum.Add(n)
@@ -183,9 +188,9 @@ func (t *Table[D]) measure(row *Row[D], hit, exit *model.Hit, duration time.Dura
 	default:
 		weight = 1
 	}
-	row.weight = addWeights(row.weight, weight)
+	row.AddWeight(weight)
 	if row.Other { // the event had no key to go by, so they may all be the same
-		row.Hidden = row.Hidden.plus(Bound{Events: 1, Weight: weight})
+		row.Hidden.Events++
 	}
 	if t.query.Hist != nil {
 		if n, known := t.query.Hist.of(hit, exit); known {

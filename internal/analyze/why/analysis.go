@@ -16,8 +16,6 @@ const (
 	longLog, shortLog, mostHeld = 2048, 16, 1 << 17
 	// maxTracks is where the tracks without an open call are forgotten. Only losses hide so many exits.
 	maxTracks = 1 << 18
-	// maxKeys bounds the groups that have a key.
-	maxKeys = 256
 )
 
 var errKeyed = errors.New("`uprobe why` cannot explain a span with --key: it may end in another thread, " +
@@ -60,24 +58,24 @@ type Analysis struct {
 	blindUntil uint64
 	losses     uint64
 
-	// keys is only asked for the key of each call. The groups are in the order of their first calls.
+	// keys says which key each call has, and which keys stay. The groups are in the order of their first calls.
 	keys    *aggregate.Table[aggregate.NoDescription]
 	groups  []*group
 	groupBy map[Group]*group
-	keyed   int
 	// capacity is how many calls each group may keep, and keptBytes what all of those take.
 	capacity, keptBytes int
 }
 
 // New returns the analysis of a run.
 func New(table *model.Table, options Options) *Analysis {
-	query := aggregate.Query[aggregate.NoDescription]{
-		Dimensions: options.Dimensions, Notation: options.Notation, MaxKeys: 2 * maxKeys,
-	}
-	return &Analysis{
+	a := &Analysis{
 		options: options, table: table, tracks: map[trackKey]*track{}, open: map[uint64]*openCall{},
-		keys: aggregate.NewTable(table, query), groupBy: map[Group]*group{}, capacity: MaxKept,
+		groupBy: map[Group]*group{}, capacity: MaxKept,
 	}
+	a.keys = aggregate.NewTable(table, aggregate.Query[aggregate.NoDescription]{
+		Dimensions: options.Dimensions, Notation: options.Notation, MaxKeys: maxKeys, CallerWeighs: true, Evicted: a.evict,
+	})
+	return a
 }
 
 // Losses counts the times that changes were lost.

@@ -21,12 +21,15 @@ type Group struct {
 	// Func is an index into the run's functions.
 	Func int
 	Key  aggregate.Key
-	// Other marks the group for the keys that came when there were too many. It has no key.
+	// Other marks the group for the keys that had to make room. It has no key.
 	Other bool
 }
 
 type group struct {
 	Group
+	// row is its own in the table of keys. longest is the duration of its slowest call.
+	row                 *keyRow
+	longest             time.Duration
 	untimed, unreturned uint64
 	// durations and all are of every call that returned.
 	durations aggregate.Histogram[time.Duration]
@@ -58,23 +61,14 @@ func (t *tally) add(call *Call) {
 	}
 }
 
-func (a *Analysis) groupOf(call *calls.Call) *group {
-	row := a.keys.AddCall(call)
-	id := Group{Func: row.Func, Key: row.Key, Other: row.Other}
-	g := a.groupBy[id]
-	if g == nil && id.Key != "" && a.keyed == maxKeys {
-		id = Group{Func: row.Func, Other: true}
-		g = a.groupBy[id]
+func (t *tally) merge(other *tally) {
+	t.returned += other.returned
+	t.unfinished += other.unfinished
+	t.split = t.split.plus(other.split)
+	t.ofReturned = t.ofReturned.plus(other.ofReturned)
+	for _, share := range other.shares.list {
+		t.shares.add(share, maxGroupCauses)
 	}
-	if g != nil {
-		return g
-	}
-	if id.Key != "" {
-		a.keyed++
-	}
-	g = &group{Group: id}
-	a.groups, a.groupBy[id] = append(a.groups, g), g
-	return g
 }
 
 // count takes note of a call that has no duration.
@@ -108,11 +102,9 @@ func slowestFirst(a, b *Call) int {
 }
 
 func (a *Analysis) keep(g *group, call *Call) error {
-	kept := g.listFor(&call.Call)
-	at, _ := slices.BinarySearchFunc(*kept, call, slowestFirst)
-	*kept = slices.Insert(*kept, at, call)
+	a.weigh(g, call.Duration)
 	a.keptBytes += call.size()
-	a.trim(kept)
+	a.insert(g, call)
 	for a.keptBytes > maxKeptBytes && a.capacity > leastSlow {
 		a.capacity = max(a.capacity/2, leastSlow)
 		for _, each := range a.groups {
@@ -130,6 +122,13 @@ func (a *Analysis) keep(g *group, call *Call) error {
 	return a.options.Found(call)
 }
 
+func (a *Analysis) insert(g *group, call *Call) {
+	kept := g.listFor(&call.Call)
+	at, _ := slices.BinarySearchFunc(*kept, call, slowestFirst)
+	*kept = slices.Insert(*kept, at, call)
+	a.trim(kept)
+}
+
 func (a *Analysis) trim(kept *[]*Call) {
 	if len(*kept) <= a.capacity {
 		return
@@ -143,6 +142,8 @@ func (a *Analysis) trim(kept *[]*Call) {
 // A Finding is what the slow calls of a group come to.
 type Finding struct {
 	Group
+	// Missing is what the group for the other keys may have of this one's. The figures below leave that out.
+	Missing Missing
 	// Untimed and Unreturned count the calls that have no duration, as `latency` does.
 	Untimed, Unreturned uint64
 	// Returned counts the calls that did, slow or not. Median and Longest are of their durations.
@@ -180,7 +181,7 @@ func (a *Analysis) findingOf(g *group) Finding {
 	}
 	slices.SortFunc(explained, slowestFirst)
 	return Finding{
-		Group: g.Group, Untimed: g.untimed, Unreturned: g.unreturned,
+		Group: g.Group, Missing: a.missingFrom(g), Untimed: g.untimed, Unreturned: g.unreturned,
 		Returned: g.durations.Count, Median: g.durations.Percentile(50), Longest: g.durations.Max,
 		Slow: slow.returned + slow.unfinished, Unfinished: slow.unfinished, Split: slow.split, Causes: slow.shares.ranked(),
 		Others: g.durations.Count - slow.returned, OthersSplit: g.all.minus(slow.ofReturned), Calls: explained,

@@ -11,6 +11,8 @@ import (
 	"github.com/uprobe/uprobe/internal/text"
 )
 
+const otherKeysFrame = "[other keys]"
+
 // wallClock is the flame graph of all the time that the slow calls took, for pprof, folded and html.
 // A path is a key, a function, the stack below that, and last what the thread did there.
 type wallClock struct {
@@ -58,7 +60,7 @@ func (w *wallClock) label(frame model.Frame) aggregate.Label {
 // keyFrames returns a frame for each part of a key, and for a key that is a stack its callers.
 func (w *wallClock) keyFrames(found *why.Finding) (path []aggregate.Label) {
 	if found.Other {
-		return []aggregate.Label{{Name: "[other keys]"}}
+		return []aggregate.Label{{Name: otherKeysFrame}}
 	}
 	dimensions := w.Dimensions()
 	for i, part := range found.Key.Parts() {
@@ -121,7 +123,13 @@ func stateFrames(share *why.Share) []aggregate.Label {
 	return frames
 }
 
-func (w *wallClock) caveats() []string { return slices.Concat(w.Warnings(), w.paths.caveats()) }
+func (w *wallClock) caveats() []string {
+	lines := slices.Concat(w.Warnings(), w.paths.caveats())
+	if slices.ContainsFunc(w.findings, func(found why.Finding) bool { return found.Missing.MayBeSlow }) {
+		lines = append(lines, "There were too many keys to keep, so some may have more slow calls under "+otherKeysFrame)
+	}
+	return lines
+}
 
 // scope says which calls the graph is of.
 func (w *wallClock) scope() string {

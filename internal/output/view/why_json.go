@@ -48,6 +48,13 @@ func (e *explanation) appendTotalJSON(dst []byte, found *why.Finding) []byte {
 			dst = appendStackJSON(dst, e.analysis.KeyStack(found.Key))
 		}
 	}
+	if found.Missing.Calls > 0 {
+		dst = envelope.AppendNumber(dst, `,"partial":true,"missing_at_most":{"count":`, found.Missing.Calls)
+		if !found.Missing.MayBeSlow {
+			dst = append(dst, `,"explained":0`...)
+		}
+		dst = append(dst, '}')
+	}
 	dst = envelope.AppendNumber(dst, `,"count":`, found.Returned)
 	dst = envelope.AppendNumber(dst, `,"untimed":`, found.Untimed)
 	dst = envelope.AppendNumber(dst, `,"unfinished":`, found.Unreturned)

@@ -2,6 +2,7 @@ package view
 
 import (
 	"bytes"
+	"encoding/json"
 	"slices"
 	"strings"
 	"testing"
@@ -166,5 +167,76 @@ func TestWhyLeavesOutKeysWithNoSlowCall(t *testing.T) {
 	options.Top = 5
 	if got, _ = show(t, table, options, records...); strings.Count(got, "handle, n") != 3 {
 		t.Error(got)
+	}
+}
+
+// manyKeys has calls with each of many keys in turn, round after round. They take the microseconds that length says.
+func manyKeys(rounds, keys uint64, length func(round, key uint64) uint64) (*model.Table, []*model.Record) {
+	const tid = 100
+	table := Pairs("handle")
+	table.States = model.Wakeups
+	var records []*model.Record
+	var now uint64
+	for i := range rounds * keys {
+		records = append(records, at(now, tid, 0, 900, int64(i%keys)))
+		now += length(i/keys, i%keys)
+		records = append(records, at(now, tid, 1, 900, 0))
+	}
+	return table, records
+}
+
+func TestWhyGivesASlowKeyItsRowHoweverLateItComes(t *testing.T) {
+	table, records := manyKeys(20, 2000, func(round, key uint64) uint64 {
+		if round == 0 && key == 1500 || round == 10 && key == 1700 {
+			return 50 + key/100
+		}
+		return 10
+	})
+	for least, wants := range map[time.Duration][]string{
+		50 * time.Microsecond: {
+			"handle, n 1500: 1 of 20 calls took 50µs or more, 65.0µs in all 100%",
+			"handle, n 1700: 1 of 10 calls took 50µs or more, 67.0µs in all; (other) may hold up to ",
+			" earlier calls of this key, none slow",
+		},
+		0: {
+			"handle, n 1500: the slowest 5 of 20 calls took 105µs in all 100%",
+			"handle, n 1700: the slowest 5 of 10 calls took 107µs in all; (other) may hold up to ",
+		},
+	} {
+		got, _ := show(t, table, Options{Kind: Why, Min: least, By: []string{"n"}}, records...)
+		for _, want := range wants {
+			if !strings.Contains(strings.Join(strings.Fields(got), " "), want) {
+				t.Errorf("%q is missing from\n%s", want, got)
+			}
+		}
+	}
+}
+
+func TestWhyLosesNoCallWhenEveryKeyIsSlow(t *testing.T) {
+	const rounds, keys, mostRows = 3, 2000, 513
+	table, records := manyKeys(rounds, keys, func(_, key uint64) uint64 { return 1 + key })
+	got, _ := show(t, table, Options{Kind: Why, Min: 1, JSON: true, By: []string{"n"}}, records...)
+	var rows, count, explained, spent uint64
+	for line := range strings.Lines(got) {
+		var row struct {
+			Type             string
+			Other, Partial   bool
+			Count, Explained uint64
+			Spent            uint64                 `json:"total_ns"`
+			Missing          struct{ Count uint64 } `json:"missing_at_most"`
+		}
+		if err := json.Unmarshal([]byte(line), &row); err != nil {
+			t.Fatal(err)
+		}
+		if row.Type != "total" {
+			continue
+		}
+		rows, count, explained, spent = rows+1, count+row.Count, explained+row.Explained, spent+row.Spent
+		if !row.Other && (row.Partial != (row.Count < rounds) || row.Count+row.Missing.Count < rounds) {
+			t.Error(line)
+		}
+	}
+	if rows > mostRows || count != rounds*keys || explained != count || spent != 1000*rounds*keys*(keys+1)/2 {
+		t.Errorf("%d rows have %d calls, of which %d are explained, in %d ns", rows, count, explained, spent)
 	}
 }

@@ -75,7 +75,8 @@ func (e *explanation) withoutWakeups() string {
 }
 
 func (e *explanation) writeFinding(page *bytes.Buffer, found *why.Finding) {
-	writeWrapped(page, "", e.title(found)+": "+e.headline(found))
+	headline := strings.Split(e.title(found)+": "+e.headline(found), " ")
+	writeJoined(page, "", headline, " ", len(headline)) // a long key must not push the figures off
 	if e.view.options.ByStack() && !found.Other {
 		writeStack(page, "  called as ", e.analysis.KeyStack(found.Key))
 	}
@@ -108,7 +109,20 @@ func (e *explanation) title(found *why.Finding) string {
 	return title
 }
 
+// headline says how many calls were slow, and whether those are all that the key had.
 func (e *explanation) headline(found *why.Finding) string {
+	line := e.countSlow(found)
+	if found.Missing.Calls == 0 {
+		return line
+	}
+	line += "; " + otherLabel + " may hold up to " + text.Count(found.Missing.Calls, "earlier call") + " of this key"
+	if !found.Missing.MayBeSlow {
+		line += ", none slow"
+	}
+	return line
+}
+
+func (e *explanation) countSlow(found *why.Finding) string {
 	all, least := text.Count(found.Returned+found.Unfinished, "call"), e.view.options.Min
 	var line string
 	switch {
