@@ -145,7 +145,7 @@ func (a *Analysis) Change(change *model.StateChange) {
 		t.gone = true
 		delete(a.tracks, key) // its id may be used again, and its open calls keep the track
 	case change.Time >= a.blindUntil:
-		a.update(t, func() { t.apply(change) })
+		a.update(t, func() { t.apply(change, a.table.States) })
 	}
 }
 
@@ -200,7 +200,6 @@ func (a *Analysis) End(call *calls.Call, now uint64) error {
 	case !ranOn(call, t):
 		return nil // nobody knows when it ended
 	case !t.gone:
-		t.current.IncludesRunnable = t.current.State == Blocked && a.table.States == model.Switches && !t.parked
 		a.update(t, func() { t.become(t.current, now) })
 	}
 

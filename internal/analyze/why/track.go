@@ -26,8 +26,6 @@ type track struct {
 	since   uint64
 	// watched says that its changes are seen, and gone that it has exited.
 	watched, gone bool
-	// parked says that a goroutine last blocked by leaving its thread, and so has a wake-up that is always seen.
-	parked bool
 
 	// spent runs on while any call is open. A call's own time is what it has grown by.
 	spent Split
@@ -78,7 +76,7 @@ func (t *track) hit(now uint64, blind bool) {
 	}
 }
 
-func (t *track) apply(change *model.StateChange) {
+func (t *track) apply(change *model.StateChange, coverage model.Coverage) {
 	switch change.Kind {
 	case model.Sampled:
 		t.expect(OnCPU)
@@ -94,13 +92,15 @@ func (t *track) apply(change *model.StateChange) {
 		t.become(t.current, change.Time)
 		t.watched = false
 	case model.Blocked:
-		t.parked = change.Tid == 0
+		// A goroutine that has left its thread has a wake-up that is always seen.
+		unseenWake := coverage == model.Switches && change.Tid != 0
 		t.expect(OnCPU)
-		t.become(Cause{State: Blocked, Stack: change.Stack, Reason: change.Reason}, change.Time)
+		t.become(Cause{State: Blocked, Stack: change.Stack, Reason: change.Reason, IncludesRunnable: unseenWake}, change.Time)
 	case model.Woken:
 		t.expect(Blocked)
 		if t.current.State == Blocked {
 			t.current.Other, t.current.OtherStack = change.Waker, change.WakerStack
+			t.current.IncludesRunnable = false
 		}
 		t.become(Cause{State: Runnable, Stack: t.current.Stack}, change.Time)
 	case model.Ran:

@@ -112,7 +112,7 @@ func (c *chrome) close(t *track, call *calls.Call, at uint64, unfinished string)
 }
 
 func (c *chrome) writeSlice(t *track, s slice, at uint64, unfinished string) error {
-	if err := c.writeCall(t, s, at, unfinished); err != nil || !c.showsStates {
+	if err := c.writeCall(t, s, at, unfinished); err != nil || c.explainer == nil {
 		return err
 	}
 	return c.writeStates(t, s, t.reached)

@@ -21,7 +21,8 @@ type stretch struct{ start, end uint64 }
 
 // chromeStates is what [chrome] needs for that.
 type chromeStates struct {
-	showsStates bool
+	// explainer is nil unless states are shown.
+	explainer *view.Explainer
 	// explained is the call that is ending, or nil.
 	explained *why.Call
 	// filledCount adds up the tracks' filled stretches.
@@ -111,7 +112,7 @@ func (c *chrome) writeState(t *track, cause why.Cause, part stretch) error {
 	if part.end <= start+1 {
 		return nil
 	}
-	line := append(c.begin(completePhase, intervalWords(cause), t), `,"cat":"state","cname":`...)
+	line := append(c.begin(completePhase, intervalWords(c.explainer, cause), t), `,"cat":"state","cname":`...)
 	line = text.AppendJSON(line, stateColours[cause.State])
 	line = appendMicros(appendMicros(line, `,"ts":`, start), `,"dur":`, end-start)
 	line = text.AppendJSON(append(line, `,"args":{"state":`...), cause.State.String())

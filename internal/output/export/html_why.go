@@ -113,7 +113,7 @@ func (w *wallClock) timelineData(finding int, call *why.Call) pageTimeline {
 		if !known {
 			index = len(data.Causes)
 			indexes[interval.Cause] = index
-			data.Causes = append(data.Causes, causeData(&interval.Cause, intervalWords(interval.Cause)))
+			data.Causes = append(data.Causes, causeData(&interval.Cause, intervalWords(w.Explainer, interval.Cause)))
 		}
 		start := interval.Start - min(interval.Start, call.Entry.Time)
 		data.Intervals = append(data.Intervals, [3]uint64{start, uint64(interval.Duration()), uint64(index)})

@@ -43,7 +43,7 @@ func (w *wallClock) settle() {
 		for j := range found.Causes {
 			share := &found.Causes[j]
 			path := w.appendStack(keys, w.run.labels[found.Func], w.run.table.Funcs[found.Func], share.Stack)
-			path = append(path, stateFrames(share)...)
+			path = append(path, w.stateFrames(share)...)
 			w.states[path[len(path)-1].Name] = share.State
 			w.paths.tree.AddTime(path, share.Time)
 		}
@@ -103,13 +103,13 @@ func (w *wallClock) appendFrames(path []aggregate.Label, frames []model.Frame, s
 
 // stateFrames returns "[blocked on a lock]" and "[woken by compactor]", or the like.
 // They have no ids and no counts, so that the graphs of two runs can be compared.
-func stateFrames(share *why.Share) []aggregate.Label {
+func (w *wallClock) stateFrames(share *why.Share) []aggregate.Label {
 	cause := share.Cause
 	cause.Other.Pid, cause.Other.Tid = 0, 0
 	if cause.Other.Comm == model.GoroutineComm {
 		cause.Other = model.Task{Comm: "a goroutine"}
 	}
-	words := intervalWords(cause)
+	words := intervalWords(w.Explainer, cause)
 	switch {
 	case share.Rest:
 		words += ", other causes"

@@ -35,7 +35,6 @@ func newWhyEncoder(r *run) (encoder, error) {
 // chromeWithStates has each call explained just before its slice is written.
 type chromeWithStates struct {
 	*chrome
-	explainer *view.Explainer
 }
 
 func newChromeWithStates(r *run) (*chromeWithStates, error) {
@@ -50,8 +49,8 @@ func newChromeWithStates(r *run) (*chromeWithStates, error) {
 	if err != nil {
 		return nil, err
 	}
-	c.chrome, c.explainer = newChrome(r), explainer
-	c.showsStates = true
+	c.chrome = newChrome(r)
+	c.explainer = explainer
 	return c, nil
 }
 
@@ -84,13 +83,13 @@ func (c *chromeWithStates) caveats() []string {
 }
 
 // intervalWords says what a thread did in an interval, such as "blocked on a lock".
-func intervalWords(cause why.Cause) string {
+func intervalWords(explainer *view.Explainer, cause why.Cause) string {
 	switch cause.State {
 	case why.OnCPU:
 		return "on CPU"
 	case why.Unknown:
 		return "unknown"
 	default:
-		return view.CauseWords(&why.Share{Cause: cause})
+		return explainer.CauseWords(&why.Share{Cause: cause})
 	}
 }

@@ -72,8 +72,35 @@ handle;read;[blocked on a pipe] 10000000
 	wantText(t, content, "n=2;handle;parse;[on CPU] 2000000\n", "n=3;handle;read;[blocked on a pipe, or waking] 10000000\n")
 	wantText(t, stderr, "Wake-ups were not traced")
 
-	byGoroutine := why.Cause{State: why.Blocked, Other: model.Task{Comm: model.GoroutineComm, Goroutine: 0xa0}}
-	wantEqual(t, stateFrames(&why.Share{Cause: byGoroutine})[1].Name, "[woken by a goroutine]")
+	woken := explainable("handle")
+	woken.enter(100, 100, 0, 0, 1)
+	woken.change(200, 100, model.StateChange{Kind: model.Blocked})
+	woken.change(300, 100, model.StateChange{Kind: model.Woken, Waker: model.Task{Comm: model.GoroutineComm, Goroutine: 0xa0}})
+	woken.exit(400, 100, 0, 0, 0)
+	content, _ = woken.export(t, Folded)
+	wantText(t, content, "[woken by a goroutine]")
+}
+
+func TestExportsWithoutWakeupsUseTheWordsOfTheText(t *testing.T) {
+	for _, format := range []Format{Folded, Chrome, HTML} {
+		s := explainable("handle")
+		s.table.States = model.Switches
+		s.enter(100, 100, 0, 0, 1)
+		s.change(200, 100, model.StateChange{Kind: model.Preempted})
+		s.change(300, 100, model.StateChange{Kind: model.Ran})
+		s.change(400, 100, model.StateChange{Kind: model.Blocked})
+		s.change(500, 100, model.StateChange{Kind: model.Ran})
+		s.change(600, 100, model.StateChange{Kind: model.Blocked})
+		s.change(700, 100, model.StateChange{Kind: model.ChangesLost, Until: 750_000})
+		s.exit(800, 100, 0, 0, 0)
+		content, _ := s.export(t, format)
+		wantText(t, content, "preempted", "blocked or waking")
+		for _, wrong := range []string{"waiting for a CPU", "[blocked]", `"name":"blocked"`, `"words":"blocked"`} {
+			if strings.Contains(content, wrong) {
+				t.Errorf("%v says %s", format, wrong)
+			}
+		}
+	}
 }
 
 func TestPprofHasASampleTypeForEachState(t *testing.T) {

@@ -49,11 +49,11 @@ func (x *Explainer) Warnings() []string {
 	return lines
 }
 
-// GatheredWords is [CauseWords] for a row of a list of causes.
+// GatheredWords is [Explainer.CauseWords] for a row of a list of causes.
 func (x *Explainer) GatheredWords(cause *why.Gathered) string { return x.body.describeGathered(cause) }
 
 // CauseWords says what a share of time went to, such as "blocked on a lock". It is escaped.
-func CauseWords(share *why.Share) string { return describeCause(share) }
+func (x *Explainer) CauseWords(share *why.Share) string { return x.body.describeCause(share) }
 
 // StackWords returns "inner (file.c:12) < outer (file.c:30)", escaped.
 func StackWords(stack *model.Stack) string { return strings.Join(stackItems(stack), " < ") }

@@ -170,10 +170,7 @@ func (e *explanation) writeCauses(page *bytes.Buffer, found *why.Finding) {
 
 // describeGathered says what a cause is, and in how many places.
 func (e *explanation) describeGathered(cause *why.Gathered) string {
-	words := describeCause(&cause.Share)
-	if cause.Cause == (why.Cause{State: why.Runnable}) && !cause.Rest {
-		words = e.stateWords()[why.Runnable] // as the table calls it
-	}
+	words := e.describeCause(&cause.Share)
 	switch {
 	case cause.Places > 0 && cause.Stack == nil:
 		words += ", in other places"
@@ -216,7 +213,7 @@ var waitWords = map[model.WaitReason]string{
 	model.OnGC: "on the garbage collector",
 }
 
-func describeCause(cause *why.Share) string {
+func (e *explanation) describeCause(cause *why.Share) string {
 	var words string
 	switch {
 	case cause.State == why.Unknown:
@@ -234,13 +231,16 @@ func describeCause(cause *why.Share) string {
 	case cause.State == why.Runnable && cause.Other != model.Task{}:
 		return "waiting for a CPU that " + describeTask(cause.Other) + " had"
 	case cause.State == why.Runnable:
-		words = "waiting for a CPU"
+		words = e.stateWords()[why.Runnable]
 	case cause.Reason == "":
 		words = "blocked"
 	default:
 		words = "blocked " + cmp.Or(waitWords[cause.Reason], "on "+text.Escape(string(cause.Reason)))
 	}
-	if cause.IncludesRunnable {
+	switch {
+	case cause.IncludesRunnable && cause.Reason == "":
+		words += " or waking"
+	case cause.IncludesRunnable:
 		words += ", or waking"
 	}
 	if cause.Rest {
