@@ -56,7 +56,11 @@ func newShape(key shapeKey) shape {
 		frames = frames[:last]
 	}
 	result := shape{futexReason: futexReason(frames)}
-	frames = slices.Clone(withoutInternals(frames))
+	if work, ok := asGoRuntimeWork(frames); ok && status != model.StackWhole {
+		frames, status = work, model.StackWhole
+	} else {
+		frames = slices.Clone(withoutInternals(frames))
+	}
 	// The samples of one function are one cause, whichever of its lines they fell on.
 	if key.sampled || InStandardLibrary(frames[0]) {
 		frames[0].Line = 0
