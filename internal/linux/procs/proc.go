@@ -114,8 +114,8 @@ func parseMapping(line string) (m Mapping, ok bool) {
 
 func cutDeleted(path string) (string, bool) { return strings.CutSuffix(path, " (deleted)") }
 
-// processOf asks /proc which process a live thread belongs to.
-func processOf(tid int) (pid int, ok bool) {
+// ProcessOf asks /proc which process a live thread belongs to.
+func ProcessOf(tid int) (pid int, ok bool) {
 	status, err := os.ReadFile(procPath(tid, "status"))
 	if err != nil {
 		return 0, false

@@ -153,7 +153,7 @@ func (t *Tracker) find(tid int) *task {
 	}
 	if task == nil && tid > 0 {
 		// Ask /proc first: a thread that is gone from there has left a record.
-		pid, alive := processOf(tid)
+		pid, alive := ProcessOf(tid)
 		t.catchUp()
 		task = t.tasks.byTID[tid]
 		if task == nil && alive {

@@ -137,7 +137,7 @@ func (t *tracker) addTurns(th *thread, turns []turn, from, until uint64) uint64 
 			holder--
 		}
 		if holder >= 0 {
-			rival = turns[holder].task()
+			rival = t.rivals.task(turns[holder].occupant)
 		}
 		from = t.addDelay(from, end, rival)
 	}

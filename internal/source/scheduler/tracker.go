@@ -30,6 +30,7 @@ type tracker struct {
 	threads, byHostTid map[int32]*thread
 	sweepAt            int
 	cpus               map[int32]*cpu
+	rivals             rivals
 
 	record model.Record
 	change model.StateChange
@@ -72,6 +73,7 @@ func newTracker(events *eventSet, reasons kernelReasons, quotas *quotas, snapsho
 	return &tracker{
 		reasons: reasons, quotas: quotas, snapshots: snapshots, seesWakeups: events.tracepoints != nil,
 		threads: map[int32]*thread{}, byHostTid: map[int32]*thread{}, cpus: map[int32]*cpu{}, sweepAt: leastSweep,
+		rivals: rivals{byHostTid: map[int32]occupant{}, sameIDs: procs.InInitialNamespace()},
 	}
 }
 
@@ -105,7 +107,9 @@ func (t *tracker) take(seen *observation) error {
 	case lost:
 		return t.lose(seen.time, seen.until)
 	case handover:
-		t.cpu(seen.cpu).handOver(seen)
+		c := t.cpu(seen.cpu)
+		c.handOver(seen)
+		t.rivals.learn(c.left)
 	case migration:
 		if th := t.byHostTid[seen.subject]; th != nil {
 			th.assign(seen.time, seen.destination)

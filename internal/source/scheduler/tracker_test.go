@@ -3,6 +3,7 @@ package scheduler
 import (
 	"encoding/binary"
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -13,7 +14,8 @@ import (
 // transcript is the sink that spells the changes of thread 1.
 type transcript struct {
 	model.Sink
-	lines []string
+	lines  []string
+	rivals []model.Task
 }
 
 func (s *transcript) Record(record *model.Record) error {
@@ -24,6 +26,7 @@ func (s *transcript) Record(record *model.Record) error {
 	}
 	for _, delay := range c.Delays {
 		line += fmt.Sprintf(" %d:%s%s", int64(delay.Duration), delay.Quota, delay.Rival.Comm)
+		s.rivals = append(s.rivals, delay.Rival)
 	}
 	if record.Sample != nil {
 		line += " at " + string(record.Sample.Stack)
@@ -107,6 +110,42 @@ func TestObservationsAreJoinedIntoChanges(t *testing.T) {
 		}
 		if got, want := strings.Join(sink.lines, "; "), "blocked 10 at lock; "+c.want; got != want {
 			t.Errorf("%s:\ngot  %s\nwant %s", c.name, got, want)
+		}
+	}
+}
+
+func TestARivalHasItsIDBeforeItLeavesTheCPU(t *testing.T) {
+	const rival = 1 << 23 // no process has it
+	reaped := passes(30, 0, rival, 0)
+	reaped.pid, reaped.tid = -1, -1
+	for _, c := range []struct {
+		name            string
+		sameIDs         bool
+		before, between []observation
+		want            int32
+	}{
+		{"it has run before", false, []observation{passes(5, 1, rival, 0)}, nil, rival},
+		{"it exits", false, []observation{passes(5, 1, rival, 0)}, []observation{reaped}, rival},
+		{"it is new", true, nil, nil, hostID(rival)},
+		{"it is new, and the host's id is not ours", false, nil, nil, 0},
+	} {
+		sink := new(transcript)
+		tracker := newTracker(&eventSet{tracepoints: new(tracepoints)}, nil, &quotas{byPid: map[int]lookup{1: {time: 1}}}, new(snapshots))
+		tracker.sink, tracker.rivals.sameIDs = sink, c.sameIDs
+		preempted := []observation{
+			passes(9, 0, 1, rival), about(by(switchedOut, 10, 0, 1), func(seen *observation) { seen.preempted = true }),
+		}
+		runsElsewhere := []observation{
+			about(by(migration, 50, 1, 0), func(seen *observation) { seen.destination = 1 }),
+			passes(59, 1, 0, 1), by(switchedIn, 60, 1, 1),
+		}
+		for _, seen := range slices.Concat(c.before, preempted, c.between, runsElsewhere) {
+			if err := tracker.take(&seen); err != nil {
+				t.Fatal(err)
+			}
+		}
+		if got := sink.rivals[0]; got.Tid != int(c.want) || got.Comm != fmt.Sprint("t", rival) {
+			t.Errorf("%s: %+v", c.name, got)
 		}
 	}
 }
