@@ -30,21 +30,25 @@ var goWork = []struct {
 	{"[reading the clock]", []string{"runtime.nanotime1", "runtime.walltime", "time.now"}},
 }
 
+var inGoRuntime = model.Frame{Func: "[Go runtime]"}
+
+// IsGoRuntimeWork reports whether a cause's stack only names such work.
+func IsGoRuntimeWork(stack *model.Stack) bool { return slices.Contains(stack.Frames(), inGoRuntime) }
+
 // asGoRuntimeWork returns plain words in place of a stack of the runtime's own. It reports false for any other stack.
 func asGoRuntimeWork(frames []model.Frame) ([]model.Frame, bool) {
 	last := len(frames) - 1
 	if !slices.Contains(goStackSwitches, strings.TrimSuffix(frames[last].Func, ".abi0")) {
 		return nil, false
 	}
-	inRuntime := model.Frame{Func: "[Go runtime]"}
 	for _, work := range goWork {
 		for _, prefix := range work.prefixes {
 			if slices.ContainsFunc(frames, func(frame model.Frame) bool { return strings.HasPrefix(frame.Func, prefix) }) {
-				return []model.Frame{{Func: work.name}, inRuntime}, true
+				return []model.Frame{{Func: work.name}, inGoRuntime}, true
 			}
 		}
 	}
 	called := frames[max(last-1, 0)]
 	called.Line = 0
-	return []model.Frame{called, inRuntime}, true
+	return []model.Frame{called, inGoRuntime}, true
 }

@@ -240,3 +240,23 @@ func TestWhyLosesNoCallWhenEveryKeyIsSlow(t *testing.T) {
 		t.Errorf("%d rows have %d calls, of which %d are explained, in %d ns", rows, count, explained, spent)
 	}
 }
+
+func TestWhyGivesTheCallersOfASpanOnce(t *testing.T) {
+	table, records := heldUp("cache_get", "gc")
+	table.Funcs[0].Name = "begin..end"
+	for i := range table.Probes {
+		table.Probes[i].Span = new(model.SpanEnd)
+	}
+	for _, record := range records {
+		if change := record.Change; change != nil && change.Stack != nil {
+			frames := append(change.Stack.Frames(), model.Frame{Func: "main"}, model.Frame{Func: "_start"})
+			change.Stack = model.NewStack(frames, model.StackWhole)
+		}
+	}
+	got, _ := show(t, table, Options{Kind: Why, Min: time.Millisecond}, records...)
+	for _, want := range []string{"at cache_get (a.c:7) < handle\n", "at parse < handle\n  all under handle < main < _start\n"} {
+		if !strings.Contains(got, want) {
+			t.Errorf("%q is missing from\n%s", want, got)
+		}
+	}
+}

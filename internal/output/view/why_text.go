@@ -84,7 +84,11 @@ func (e *explanation) writeFinding(page *bytes.Buffer, found *why.Finding) {
 		return
 	}
 	page.WriteByte('\n')
-	e.writeCauses(page, found)
+	callers := e.sharedCallers(found)
+	e.writeCauses(page, found, callers)
+	if callers != nil {
+		writeStack(page, "  all under ", model.NewStack(callers, model.StackWhole))
+	}
 	if found.Others > 0 {
 		page.WriteByte('\n')
 		e.writeComparison(page, found)
@@ -145,7 +149,7 @@ func (e *explanation) countSlow(found *why.Finding) string {
 
 func percent(part, whole time.Duration) float64 { return 100 * float64(part) / float64(max(whole, 1)) }
 
-func (e *explanation) writeCauses(page *bytes.Buffer, found *why.Finding) {
+func (e *explanation) writeCauses(page *bytes.Buffer, found *why.Finding, callers []model.Frame) {
 	const leastPercent = 1
 	total, causes := found.Split.Sum(), why.Gather(found.Causes, shownCauses)
 	figures := func(part time.Duration) string {
@@ -164,6 +168,7 @@ func (e *explanation) writeCauses(page *bytes.Buffer, found *why.Finding) {
 			return
 		}
 		rest[cause.State] -= cause.Time
+		cause.Stack = upTo(callers, cause.Stack)
 		e.writeCause(page, figures(cause.Time), cause)
 	}
 }
