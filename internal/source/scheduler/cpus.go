@@ -105,7 +105,7 @@ func (t *tracker) divideWait(th *thread, quotas []*quota, now uint64) []model.De
 	t.delays = t.delays[:0]
 	from := th.since
 	// A thread that is throttled is so from the start of its wait, whoever has the CPU meanwhile.
-	if throttled := t.quotas.throttling(quotas, from, now); throttled.Duration > 0 {
+	if throttled := t.quotas.throttling(quotas, &th.charged, from, now); throttled.Duration > 0 {
 		t.delays = append(t.delays, throttled)
 		from += uint64(throttled.Duration)
 	}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"os"
 	"slices"
+	"sort"
 	"sync"
 	"time"
 
@@ -19,6 +20,8 @@ const (
 	// quotaInterval is how often the files are read, while any followed process is under a quota.
 	// Each quotasPerInterval more of them add as much again.
 	quotaInterval, quotasPerInterval = 5 * time.Millisecond, 16
+	// lateReading is a gap between readings that is no longer short beside a quota's usual period of 100 ms.
+	lateReading = uint64(50 * time.Millisecond)
 	// lookupInterval is how long the answer to which quotas a process is under is taken to hold.
 	lookupInterval = uint64(250 * time.Millisecond)
 	// These bound the quotas that are read, the releases that each remembers, and the answers that are kept.
@@ -133,38 +136,67 @@ func (w *quota) add(ended release) {
 	w.releases = append(w.releases, ended)
 }
 
-// throttling returns the part of a wait for a CPU that was due to one of some quotas.
-func (q *quotas) throttling(under []*quota, from, until uint64) (longest model.Delay) {
+// throttling returns the part of a thread's wait for a CPU that was due to one of some quotas.
+func (q *quotas) throttling(under []*quota, charged *charges, from, until uint64) (longest model.Delay) {
 	if len(under) == 0 {
 		return longest
 	}
 	q.mu.Lock()
 	defer q.mu.Unlock()
 	for _, w := range under {
-		if held := w.heldBack(from, until); held > longest.Duration {
+		if held := w.heldBack(charged, from, until); held > longest.Duration {
 			longest = model.Delay{Duration: held, Quota: w.Cgroup}
 		}
 	}
 	return longest
 }
 
-// heldBack returns how much of a wait the quota's releases account for.
-func (w *quota) heldBack(from, until uint64) time.Duration {
-	var total time.Duration
-	var end uint64
-	for _, ended := range slices.Backward(w.releases) {
-		if ended.before <= from {
+// heldBack returns how much of a wait the quota's releases account for. It takes a thread's waits in order.
+func (w *quota) heldBack(charged *charges, from, until uint64) (held time.Duration) {
+	charged.forgetUpTo(from)
+	first := sort.Search(len(w.releases), func(i int) bool { return w.releases[i].before > from })
+	for _, ended := range w.releases[first:] {
+		if ended.after >= until {
 			break
 		}
-		// A wait that began between the two readings may have come after the release, unless it is about as long.
-		spansIt := from <= ended.after || time.Duration(until-from) >= ended.length/2
-		if ended.after < until && spansIt {
-			total += ended.length
-			end = max(end, min(ended.before, until))
+		if ended.mayEnd(from, until) {
+			room := time.Duration(min(ended.before, until)-from) - held
+			held += charged.take(w, ended, room)
 		}
 	}
-	if total == 0 {
-		return 0
+	return held
+}
+
+// mayEnd reports whether the release may be that of a wait which overlaps its readings.
+// A wait that began between them may have come after the release, unless it is about as long.
+// But a late reading may add up several releases, and then its length says nothing of any one.
+func (r release) mayEnd(from, until uint64) bool {
+	return from <= r.after || time.Duration(until-from) >= r.length/2 || r.before-r.after >= lateReading
+}
+
+// charges are how much of each recent release has gone to one thread's waits.
+// Several of those can fall between two readings, and together they must not get more than there was.
+type charges []charge
+
+type charge struct {
+	quota *quota
+	// before tells the quota's releases apart.
+	before uint64
+	taken  time.Duration
+}
+
+// take returns what is left of a release, up to most.
+func (c *charges) take(w *quota, ended release, most time.Duration) time.Duration {
+	i := slices.IndexFunc(*c, func(each charge) bool { return each.quota == w && each.before == ended.before })
+	if i < 0 {
+		i = len(*c)
+		*c = append(*c, charge{quota: w, before: ended.before})
 	}
-	return min(total, time.Duration(end-from))
+	part := min(most, ended.length-(*c)[i].taken)
+	(*c)[i].taken += part
+	return part
+}
+
+func (c *charges) forgetUpTo(time uint64) {
+	*c = slices.DeleteFunc(*c, func(each charge) bool { return each.before <= time })
 }

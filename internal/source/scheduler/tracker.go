@@ -56,6 +56,8 @@ type thread struct {
 	queues []assignment
 	// wake is passed on when the thread runs, as its two halves come in either order.
 	wake wake
+	// charged is what its waits have been given of the latest throttling.
+	charged charges
 }
 
 type wake struct {

@@ -159,8 +159,33 @@ func TestAQuotaIsBlamedOnlyForTheWaitsThatItsReleaseEnds(t *testing.T) {
 		{22, 102, 80}, {10, 130, 80}, {50, 102, 52}, {122, 260, 83}, {20, 203, 183},
 		{10, 99, 0}, {103, 104, 0}, {106, 190, 0},
 	} {
-		if got := q.heldBack(c.from, c.until); got != c.want {
+		if got := q.heldBack(new(charges), c.from, c.until); got != c.want {
 			t.Errorf("from %d until %d: %d, want %d", c.from, c.until, got, c.want)
+		}
+	}
+}
+
+// In each period of 100 ms a thread waits twice for a rival, and then is throttled until the period ends.
+func TestAQuotaGetsItsThrottledTimeHoweverLateItIsRead(t *testing.T) {
+	const ms, period, periods = uint64(time.Millisecond), 100, 30
+	for _, throttled := range []uint64{4, 50} {
+		for _, gap := range []uint64{5, 30, 70, 250, 1000} {
+			var q quota
+			for read := uint64(0); read < periods*period; read += gap {
+				if ends := min((read+gap)/period, periods) - read/period; ends > 0 {
+					q.add(release{after: read * ms, before: (read + gap) * ms, length: time.Duration(ends * throttled * ms)})
+				}
+			}
+			var charged charges
+			var got time.Duration
+			for start := uint64(0); start < periods*period; start += period {
+				for _, wait := range [][2]uint64{{5, 20}, {25, 40}, {period - throttled, period}} {
+					got += q.heldBack(&charged, (start+wait[0])*ms, (start+wait[1])*ms)
+				}
+			}
+			if want := time.Duration(periods * throttled * ms); got != want {
+				t.Errorf("read every %d ms: %v, want %v", gap, got, want)
+			}
 		}
 	}
 }
