@@ -31,7 +31,8 @@ func privateTLSLibraries(t *testing.T) string {
 }
 
 func TestLivePlaintextOfTLS(t *testing.T) {
-	testkit.NeedHostTracing(t)
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "5.10")
 	dir := privateTLSLibraries(t)
 	var body strings.Builder
 	for body.Len() < 100_000 {
