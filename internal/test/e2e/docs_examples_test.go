@@ -38,12 +38,18 @@ func examplesOf(t *testing.T, page string) (examples []docExample) {
 
 // examplesInBlocks takes the lines under a command for its output only if the command has a prompt.
 func examplesInBlocks(page string) (examples []docExample) {
-	inOutput := false
+	inOutput, afterGap := false, false
 	for line := range strings.Lines(page) {
+		if line == "\n" { // an output may have empty lines
+			afterGap = true
+			continue
+		}
 		code, isCode := strings.CutPrefix(strings.TrimSuffix(line, "\n"), "    ")
 		command, hasPrompt := strings.CutPrefix(code, "$ ")
+		startsBlock := hasPrompt || afterGap && uprobeCommand.MatchString(command)
+		afterGap = false
 		switch {
-		case isCode && inOutput && !hasPrompt:
+		case isCode && inOutput && !startsBlock:
 			last := &examples[len(examples)-1]
 			last.shown = append(last.shown, code)
 		case isCode && uprobeCommand.MatchString(command):
@@ -100,7 +106,7 @@ func showsOutput(shown []string, output string) bool {
 }
 
 func TestExamplesAreFoundWithTheirOutput(t *testing.T) {
-	got := examplesInBlocks("text\n\n    $ sudo uprobe a\n    one\n      two\n    $ ls\n    x\n\n    uprobe b\n    uprobe c\n")
+	got := examplesInBlocks("text\n\n    $ sudo uprobe a\n    one\n\n      two\n    $ ls\n    x\n\n    $ uprobe b\n\n    uprobe c\n")
 	want := []docExample{{"sudo uprobe a", []string{"one", "  two"}}, {"uprobe b", nil}, {"uprobe c", nil}}
 	same := func(a, b docExample) bool { return a.command == b.command && slices.Equal(a.shown, b.shown) }
 	if !slices.EqualFunc(got, want, same) {
