@@ -43,8 +43,10 @@ func (e *Event) parseBody(c *cursor, perf bool) bool {
 	case "kernel_stack":
 		e.Kind = KernelStack
 	default:
-		e.parseAddresses(c)
-		e.parseArgs(c.rest())
+		if !e.parseFields(c.rest()) {
+			e.parseAddresses(c)
+			e.parseArgs(c.rest())
+		}
 	}
 	return true
 }

@@ -64,6 +64,10 @@ type Event struct {
 	ReturnSite uint64
 	// Args are the name=value pairs of Body.
 	Args []Arg
+	// Fields marks a probe's line that was printed under the option fields,
+	// which ignores types. Its numbers are given in decimal, as signed if they
+	// have 4 or 8 bytes, its strings as Quoted and its arrays as [Unprinted].
+	Fields bool
 	// Symbol is what a Frame says besides its address, if anything.
 	Symbol string
 

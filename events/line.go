@@ -42,11 +42,18 @@ func (e *Event) reset(line string) {
 }
 
 // parseFromTask parses a line whose task name ends at split: with a dash in
-// the text of the kernel and trace-cmd, with a space in perf's.
+// the text of the kernel and trace-cmd, with a space in perf's and in verbose text.
 func (e *Event) parseFromTask(line string, split int) bool {
 	c := cursor{text: line, at: split + 1}
 	perf := line[split] == ' '
-	if !e.parseTask(&c, perf) || !e.parseCPU(&c, perf) || !e.parseTime(&c) || !e.parseBody(&c, perf) {
+	verbose := c
+	var ok bool
+	if perf && e.parseVerboseColumns(&verbose) {
+		ok = e.parseBody(&verbose, false)
+	} else {
+		ok = e.parseTask(&c, perf) && e.parseCPU(&c, perf) && e.parseTime(&c) && e.parseBody(&c, perf)
+	}
+	if !ok {
 		e.reset(e.Line)
 		return false
 	}
@@ -146,12 +153,10 @@ func (e *Event) parseNote(line string) bool {
 	c := cursor{text: strings.TrimSpace(line)}
 	switch {
 	case c.takeString("# entries-in-buffer/entries-written: "):
-		e.Kind = Comment
-		if kept, _ := c.decimal(); c.take('/') {
-			if written, _ := c.decimal(); written > kept && written < 1<<63 {
-				e.Lost = int64(written - kept)
-			}
-		}
+		e.Kind, e.Lost = Comment, overwritten(c.rest())
+	case c.takeString("# latency: "):
+		_, counts, _ := strings.Cut(c.rest(), " us, #")
+		e.Kind, e.Lost = Comment, overwritten(counts)
 	case c.done() || line[0] == '#' || isTraceCmdHeader(c.text):
 		e.Kind = Comment
 	case c.takeString("=>"):
@@ -160,6 +165,17 @@ func (e *Event) parseNote(line string) bool {
 		return e.parseLost(c.text)
 	}
 	return true
+}
+
+// overwritten reads the "KEPT/WRITTEN" of a header.
+func overwritten(counts string) int64 {
+	c := cursor{text: counts}
+	if kept, _ := c.decimal(); c.take('/') {
+		if written, _ := c.decimal(); written > kept && written < 1<<63 {
+			return int64(written - kept)
+		}
+	}
+	return 0
 }
 
 func isTraceCmdHeader(line string) bool {

@@ -22,6 +22,8 @@ const (
 	str
 	// cut is a value that the line does not hold in full.
 	cut
+	// unprinted is an array under the option fields.
+	unprinted
 	arrayStart
 	arrayEnd
 )
@@ -56,6 +58,8 @@ func (l *line) parse(eventID int, e *events.Event) bool {
 			l.add(cut, 0)
 		case arg.Quoted:
 			l.add(str, uint64(l.store(arg.Value)))
+		case arg.Value == events.Unprinted:
+			l.add(unprinted, 0)
 		case arg.Value == fault:
 			l.add(str, 0)
 		case !l.addNumber(arg.Value) && !l.addArray(arg.Value):
@@ -121,7 +125,7 @@ func (l *line) addArray(s string) bool {
 
 // looksCut reports a value that the kernel would not have printed whole like this.
 func (l *line) looksCut(arg events.Arg) bool {
-	return !arg.Quoted && arg.Value != fault && !l.addNumber(arg.Value) && !strings.HasSuffix(arg.Value, "}")
+	return !arg.Quoted && arg.Value != fault && arg.Value != events.Unprinted && !l.addNumber(arg.Value) && !strings.HasSuffix(arg.Value, "}")
 }
 
 // probe describes the line that was parsed last.
@@ -130,7 +134,11 @@ func (l *line) probe(e *events.Event) model.Probe {
 	kinds, read := l.kinds, 0
 	next := func() value.Value {
 		v := value.Value{Kind: value.Missing, Reason: "cut short in the text"}
-		if kinds[0] != cut {
+		switch kinds[0] {
+		case cut:
+		case unprinted:
+			v.Reason = "not printed under the option fields"
+		default:
 			v, _ = value.OfKernelType("", [...]string{signed: "s64", unsigned: "u64", hex: "x64", char: "char", str: "string"}[kinds[0]], read)
 		}
 		kinds = kinds[1:]

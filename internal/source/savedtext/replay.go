@@ -108,7 +108,7 @@ func (p *replayer) emitGaps(time uint64) error {
 
 func (p *replayer) hit(e *events.Event) error {
 	ev := p.byName[eventName{e.Group, e.Name}]
-	if ev == nil || !strings.HasPrefix(e.Body, "(") || !p.line.parse(ev.id, e) {
+	if ev == nil || !startsWithPlace(e) || !p.line.parse(ev.id, e) {
 		return nil
 	}
 	probe, known := p.probes[string(p.line.shape)]

@@ -57,8 +57,10 @@ fib(n=2) = 1  <- 0x401205
 	for name, null := range map[string]string{
 		"trace.txt": "<unreadable memory>", "trace_pipe_stacks.txt": "<unreadable memory>",
 		"trace-cmd.txt": `""`, "perf.txt": `""`, "perf_stacks.txt": `""`,
+		"verbose.txt": "<unreadable memory>", "fields_6.12.txt": `""`, "fields_verbose_7.3.txt": `""`,
 	} {
 		got, err := render(capture(t, name), view.Options{Kind: view.Trace, Caller: true})
+		got, _, _ = strings.Cut(got, "the option fields prints no types")
 		if got = times.ReplaceAllString(got, ""); err != nil || got != strings.Replace(want, "NULL", null, 1) {
 			t.Errorf("%s: %v\n%s", name, err, got)
 		}
@@ -122,6 +124,27 @@ func TestOddText(t *testing.T) {
 			"a counter for a clock",
 			"@100: f: (0x10)\n@101: r: (0x20 <- 0x10)\n",
 			"0.000000 app[7] f()\n0.000000 app[7] r(...) returned\nthe trace clock is a counter, so times are its ticks and calls are not timed",
+		},
+		{
+			"the option fields",
+			"@1.000000: f: __probe_ip=0x10 (16) a='A'(65) b=(7) c=0xfffe (65534) d=0xfffffffe (-2) e=0x100000005 (5) f=<INVALID-SIZE> g=12 h=f (1) i=\n",
+			`1.000000 app[7] f(a=65, b=7, c=65534, d=-2, e=4294967301, f=<not printed under the option fields>, g="12", h="f (1)", i="")` +
+				"\nthe option fields prints no types, so numbers of 4 or 8 bytes are read as signed and shorter ones as unsigned",
+		},
+		{
+			"the option fields, in a padded line",
+			"@1.000000: f: __probe_ip=0x10 (16) n=0x1 (1)  \n",
+			"1.000000 app[7] f(n=1)\nthe option fields prints no types, so numbers of 4 or 8 bytes are read as signed and shorter ones as unsigned",
+		},
+		{
+			"the option verbose, with a loss",
+			"# latency: 0 us, #1/4, CPU#0 | (M:desktop)\n          my app       7   1 255 0000000f 00000000 [001e8483] 0.003ms (+0.000ms): f: (0x10)\n",
+			"2.000003 LOST 3 events\n2.000003 my app[7] f()\n",
+		},
+		{
+			"the option verbose, with a counter",
+			"             app       7   1 255 0000000f 00000000 [0000000000000064] 0 (+1): f: (0x10)\n",
+			"0.000000 app[7] f()\nthe trace clock is a counter, so times are its ticks and calls are not timed",
 		},
 		{"only a header", "# tracer: nop\n#\n", ""},
 	} {

@@ -42,7 +42,9 @@ type Text struct {
 	// unterminated is the number of a last line that has no ending and was used.
 	unterminated int
 	ticks        bool
-	skipped      [reasons]skips
+	// untyped says that some line was printed under the option fields.
+	untyped bool
+	skipped [reasons]skips
 }
 
 type eventName struct{ group, name string }
@@ -120,10 +122,12 @@ func Survey(r io.Reader) (*Text, error) {
 	return t, scanner.Err()
 }
 
-// isProbe tells probes, which print their place in brackets, from tracepoints and the function tracer.
+func startsWithPlace(e *events.Event) bool { return e.Fields || strings.HasPrefix(e.Body, "(") }
+
+// isProbe tells probes, which print their place first, from tracepoints and the function tracer.
 func isProbe(e *events.Event) bool {
 	odd := func(r rune) bool { return r <= ' ' || r > '~' }
-	return strings.HasPrefix(e.Body, "(") && e.Name != "" && e.Name != "tracing_mark_write" &&
+	return startsWithPlace(e) && e.Name != "" && e.Name != "tracing_mark_write" &&
 		len(e.Group)+len(e.Name) <= maxNameLength && !strings.ContainsFunc(e.Name, odd) && !strings.ContainsFunc(e.Group, odd)
 }
 
@@ -145,7 +149,7 @@ func (t *Text) surveyHit(e *events.Event) {
 		t.skip(cutOff, e)
 		t.scanned--
 		return
-	case ev == nil && !isProbe(e), !strings.HasPrefix(e.Body, "("):
+	case ev == nil && !isProbe(e), !startsWithPlace(e):
 		t.skip(notProbe, e)
 		return
 	case ev == nil && len(t.events) == maxEvents:
@@ -161,6 +165,7 @@ func (t *Text) surveyHit(e *events.Event) {
 	}
 	t.hits++
 	t.ticks, ev.args = t.ticks || e.Ticks, len(e.Args)
+	t.untyped = t.untyped || e.Fields
 	if e.Unterminated {
 		t.unterminated = e.Number
 	}
@@ -218,6 +223,9 @@ func (t *Text) Notes() (notes []string) {
 	}
 	if t.unterminated > 0 {
 		notes = append(notes, fmt.Sprintf("Line %d has no line ending, so its last value may be cut short", t.unterminated))
+	}
+	if t.untyped {
+		notes = append(notes, "the option fields prints no types, so numbers of 4 or 8 bytes are read as signed and shorter ones as unsigned")
 	}
 	if t.ticks {
 		notes = append(notes, "the trace clock is a counter, so times are its ticks and calls are not timed")

@@ -14,6 +14,13 @@ EOF
 echo 1 >$t/events/sample/enable
 "$program"
 cat $t/trace >"$out/trace.txt"
+echo 1 >$t/options/fields
+cat $t/trace >"$out/fields_$(uname -r | cut -d . -f 1,2).txt"
+echo 1 | tee $t/options/verbose >$t/options/latency-format
+cat $t/trace >"$out/fields_verbose_$(uname -r | cut -d . -f 1,2).txt"
+echo 0 >$t/options/fields
+cat $t/trace >"$out/verbose.txt"
+echo 0 | tee $t/options/verbose >$t/options/latency-format
 echo >$t/trace
 echo 1 >$t/options/userstacktrace
 echo 1 >$t/options/record-tgid
