@@ -7,6 +7,7 @@ import (
 	"io/fs"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -38,7 +39,7 @@ func bindBPFOutput(c *cobra.Command, f *outputFlags) {
 	c.Flags().StringVarP(&f.path, "output", "o", "", "write to `FILE` instead of stdout")
 }
 
-// bpfSelector is `id N`, `name X` or `pinned PATH`.
+// bpfSelector is `id N`, `name X` or `pinned PATH`. The first word may be left out.
 type bpfSelector struct {
 	id           uint32
 	name, pinned string
@@ -46,6 +47,7 @@ type bpfSelector struct {
 
 // parseBPFSelector reads a selector from the front of args, and returns the rest.
 func parseBPFSelector(args []string) (s bpfSelector, rest []string, err error) {
+	args = withBPFKeyword(args)
 	if len(args) < 2 || args[1] == "" {
 		return s, nil, usagef("say which one with id N, name X or pinned PATH")
 	}
@@ -64,6 +66,20 @@ func parseBPFSelector(args []string) (s bpfSelector, rest []string, err error) {
 		return s, nil, usagef("expected id, name or pinned, not %q", args[0])
 	}
 	return s, args[2:], nil
+}
+
+// withBPFKeyword puts id, name or pinned before a bare selector, which stands alone or before a lookup's key.
+func withBPFKeyword(args []string) []string {
+	if len(args) == 0 || len(args) > 1 && args[1] != "key" || slices.Contains([]string{"id", "name", "pinned"}, args[0]) {
+		return args
+	}
+	keyword := "name"
+	if strings.Contains(args[0], "/") {
+		keyword = "pinned"
+	} else if _, err := strconv.ParseUint(args[0], 0, 32); !errors.Is(err, strconv.ErrSyntax) {
+		keyword = "id"
+	}
+	return append([]string{keyword}, args...)
 }
 
 func parseOnlyBPFSelector(args []string) (bpfSelector, error) {
@@ -199,4 +215,4 @@ func newBPFFamily(name, plural, selector string, describe func(*bpfSelector, ebp
 	return family
 }
 
-const bpfSelectorUsage = "id N | name X | pinned PATH"
+const bpfSelectorUsage = "[id] N | [name] X | [pinned] PATH"

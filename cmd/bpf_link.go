@@ -11,7 +11,7 @@ import (
 )
 
 func newBPFLink() *cobra.Command {
-	return newBPFFamily("link", "links", "id N | pinned PATH", func(s *bpfSelector, pins ebpfx.Pins) (views []bpfview.Object, err error) {
+	return newBPFFamily("link", "links", "[id] N | [pinned] PATH", func(s *bpfSelector, pins ebpfx.Pins) (views []bpfview.Object, err error) {
 		links, err := findBPFLinks(s)
 		if err != nil {
 			return nil, err

@@ -70,7 +70,7 @@ func newBPFMapDump() *cobra.Command {
 		Use:   "dump (" + bpfSelectorUsage + ")",
 		Short: "Print every entry of a map",
 		Long:  "Print every entry of a map, as bytes or decoded.\n\n" + bpfLayoutHelp,
-		Example: `  uprobe bpf map dump name runq_enqueued
+		Example: `  uprobe bpf map dump runq_enqueued
   uprobe bpf map dump id 42 --key pid --value ktime
   uprobe bpf map dump pinned /sys/fs/bpf/flows --key ipv4,port=be16 --value packets=u64,bytes=u64 --sum`,
 		RunE: func(c *cobra.Command, args []string) error {

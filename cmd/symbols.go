@@ -3,6 +3,7 @@ package cmd
 import (
 	"cmp"
 	"fmt"
+	"slices"
 
 	"github.com/spf13/cobra"
 
@@ -28,19 +29,24 @@ func newSymbolsCommand() *cobra.Command {
 offset of each. A PATTERN is a name or a glob, as for the verbs that trace.`,
 		Example: `  uprobe symbols libc 'mall*'
   uprobe symbols ./app 'parse_*' --json
-  uprobe symbols python3 --usdt`,
+  uprobe symbols python3 'usdt:*'`,
 		Args:              usageArgs(cobra.MinimumNArgs(1)),
 		ValidArgsFunction: completeTarget,
 		RunE: func(c *cobra.Command, args []string) error {
+			patterns := args[1:]
+			namesProbes := slices.ContainsFunc(patterns, target.IsUSDT)
+			if namesProbes && !usdt && len(slices.DeleteFunc(slices.Clone(patterns), target.IsUSDT)) > 0 {
+				return usagef("functions and USDT probes have different columns; list them one after the other")
+			}
 			file, err := target.Open(args[0], opts)
 			if err != nil {
 				return err
 			}
 			defer file.Close()
-			if usdt {
-				return listUSDT(c, &out, file, args[1:])
+			if usdt || namesProbes {
+				return listUSDT(c, &out, file, patterns)
 			}
-			return listFunctions(c, &out, file, args[1:])
+			return listFunctions(c, &out, file, patterns)
 		},
 	}
 	out.bind(c)

@@ -49,7 +49,7 @@ func parseSite(site string) (siteSyntax, error) {
 	case isHex(text) || isDigits(text):
 		s.form = formOffset
 		s.number, err = parseHex(text, "a file offset, as in 0x1eed0")
-	case strings.HasPrefix(text, "usdt:") && !strings.HasPrefix(text, "usdt::"):
+	case IsUSDT(text):
 		err = s.parseUSDT()
 	default:
 		err = s.parseName()

@@ -71,6 +71,11 @@ func (f *File) ListUSDT(patterns []string) ([]elfsym.USDT, error) {
 	}), nil
 }
 
+// IsUSDT reports whether a SITE names USDT probes, rather than a function in a namespace called usdt.
+func IsUSDT(site string) bool {
+	return strings.HasPrefix(site, "usdt:") && !strings.HasPrefix(site, "usdt::")
+}
+
 // USDTName returns the SITE that names a probe.
 func USDTName(probe elfsym.USDT) string { return "usdt:" + probe.Provider + ":" + probe.Name }
 

@@ -211,6 +211,23 @@ func TestGuestBPFDecodesOwnMapsAndLeavesNothing(t *testing.T) {
 	}
 }
 
+func TestGuestBPFTakesBareSelectors(t *testing.T) {
+	testkit.AnyArch(t)
+	testkit.NeedGuest(t)
+	testkit.OnKernels(t, "6.1")
+	testkit.Start(t, "sched", "-o", os.DevNull).WaitStderr("Measuring")
+	const name = "cgroup_id_to_last_event_ts"
+	shown := testkit.Uprobe(t, "bpf", "map", "show", "name", name).OK(t).Stdout
+	id, _, _ := strings.Cut(shown, ":")
+	for _, bare := range []string{id, name} {
+		wantText(t, testkit.Uprobe(t, "bpf", "map", "show", bare).OK(t).Stdout, id+": ")
+		wantText(t, testkit.Uprobe(t, "bpf", "map", "dump", bare).OK(t).Stdout, "Found ")
+		// No cgroup has the id 0.
+		wantFailure(t, testkit.Uprobe(t, "bpf", "map", "lookup", bare, "key", "0", "--key", "u64"), 1, "key")
+	}
+	wantFailure(t, testkit.Uprobe(t, "bpf", "map", "dump", "/no/such/pin"), 1, "/no/such/pin")
+}
+
 func TestGuestBPFNamesMissingPrivileges(t *testing.T) {
 	testkit.AnyArch(t)
 	testkit.NeedGuest(t)
@@ -230,6 +247,8 @@ func TestBPFUsageErrors(t *testing.T) {
 		"bpf count":                         "name a tracepoint",
 		"bpf mapp":                          "did you mean map",
 		"bpf map dump":                      "id N, name X or pinned PATH",
+		"bpf map dump id":                   "id N, name X or pinned PATH",
+		"bpf map dump 99999999999":          "not an id",
 		"bpf map dump id x":                 "not an id",
 		"bpf map dump id 1 2":               "too many",
 		"bpf map dump id 1 --value u65":     "did you mean",

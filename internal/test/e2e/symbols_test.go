@@ -47,6 +47,17 @@ func TestSymbolsListsUSDT(t *testing.T) {
 	}
 }
 
+func TestSymbolsTakesUSDTPatterns(t *testing.T) {
+	path := testkit.C("../../../elfsym/testdata/usdt.c", "-O2").Path(t)
+	for pattern, flagged := range map[string]string{"usdt:*": "*", "usdt:shop:sa*": "sale"} {
+		want := testkit.Uprobe(t, "symbols", path, "--usdt", flagged).OK(t).Stdout
+		if got := testkit.Uprobe(t, "symbols", path, pattern).OK(t).Stdout; got != want {
+			t.Errorf("%s lists\n%s\nwant\n%s", pattern, got, want)
+		}
+	}
+	wantFailure(t, testkit.Uprobe(t, "symbols", path, "usdt:*", "main"), 2, "one after the other")
+}
+
 func TestSymbolsKeepsOddNamesAsText(t *testing.T) {
 	odd := testkit.Script("odd", `$CC -shared -fPIC -nostdlib "$1" -o "$OUT"
 		objcopy --redefine-sym "work=$(printf 'w\033[2J\377')" "$OUT"`, "../../../elfsym/testdata/bare.c").Only("amd64").Path(t)
