@@ -4,19 +4,18 @@ import (
 	"fmt"
 	"sync"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/serve/metric"
 )
 
 // callMetrics are the metrics of all binaries. They outlive the runs that feed them.
 type callMetrics struct {
-	calls, unfinished, lost, gaps      *prometheus.CounterVec
-	untimed, approximate, unbounded    *prometheus.CounterVec
-	reattachments, failures, abandoned *prometheus.CounterVec
-	attached, missing, old             *prometheus.GaugeVec
-	duration                           *prometheus.HistogramVec
+	calls, unfinished, lost, gaps      *metric.Set[*metric.Number]
+	untimed, approximate, unbounded    *metric.Set[*metric.Number]
+	reattachments, failures, abandoned *metric.Set[*metric.Number]
+	attached, missing, old             *metric.Set[*metric.Number]
+	duration                           *metric.Set[*metric.Buckets]
 
 	// grouped is nil without --by, --sum and --hist.
 	grouped *groupedMetrics
@@ -34,17 +33,17 @@ type callMetrics struct {
 
 type funcLabels struct{ binary, function string }
 
-func newCallMetrics(registry *prometheus.Registry, limit int, notify func(string)) *callMetrics {
-	counter := func(name, help string, labels ...string) *prometheus.CounterVec {
+func newCallMetrics(registry *metric.Registry, limit int, notify func(string)) *callMetrics {
+	counter := func(name, help string, labels ...string) *metric.Set[*metric.Number] {
 		labels = append([]string{"binary"}, labels...)
-		vec := prometheus.NewCounterVec(prometheus.CounterOpts{Name: name, Help: help}, labels)
-		registry.MustRegister(vec)
-		return vec
+		set := metric.Numbers(metric.NewFamily(metric.Counter, name, help, labels...))
+		registry.Register(set)
+		return set
 	}
-	gauge := func(name, help string) *prometheus.GaugeVec {
-		vec := prometheus.NewGaugeVec(prometheus.GaugeOpts{Name: name, Help: help}, []string{"binary"})
-		registry.MustRegister(vec)
-		return vec
+	gauge := func(name, help string) *metric.Set[*metric.Number] {
+		set := metric.Numbers(metric.NewFamily(metric.Gauge, name, help, "binary"))
+		registry.Register(set)
+		return set
 	}
 	m := &callMetrics{
 		limit: limit, notify: notify, named: map[funcLabels]bool{},
@@ -74,15 +73,15 @@ func newCallMetrics(registry *prometheus.Registry, limit int, notify func(string
 			"Sites that were asked for and are not probed in the file last attached."),
 		old: gauge("uprobe_replaced_files",
 			"Replaced files that are still probed, for the processes that run them."),
-		duration: prometheus.NewHistogramVec(prometheus.HistogramOpts{
-			Name: "uprobe_call_duration_seconds", Help: "Time from a function's entry to its return.",
-			Buckets: []float64{
+		duration: metric.Histograms(
+			metric.NewFamily(metric.Histogram, "uprobe_call_duration_seconds", "Time from a function's entry to its return.", "binary", "function"),
+			[]float64{
 				1e-6, 2.5e-6, 5e-6, 1e-5, 2.5e-5, 5e-5, 1e-4, 2.5e-4, 5e-4,
 				0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60,
 			},
-		}, []string{"binary", "function"}),
+		),
 	}
-	registry.MustRegister(m.duration)
+	registry.Register(m.duration)
 	return m
 }
 
@@ -90,9 +89,9 @@ func newCallMetrics(registry *prometheus.Registry, limit int, notify func(string
 type binaryMetrics struct {
 	all                                            *callMetrics
 	label                                          string
-	lost, gaps, reattachments, failures, abandoned prometheus.Counter
-	attached, missing, old                         prometheus.Gauge
-	unfinished                                     map[calls.Outcome]prometheus.Counter
+	lost, gaps, reattachments, failures, abandoned *metric.Number
+	attached, missing, old                         *metric.Number
+	unfinished                                     map[calls.Outcome]*metric.Number
 }
 
 func (m *callMetrics) binary(name string) *binaryMetrics {
@@ -100,18 +99,18 @@ func (m *callMetrics) binary(name string) *binaryMetrics {
 	b := &binaryMetrics{
 		all:           m,
 		label:         name,
-		lost:          m.lost.WithLabelValues(name),
-		gaps:          m.gaps.WithLabelValues(name),
-		reattachments: m.reattachments.WithLabelValues(name),
-		failures:      m.failures.WithLabelValues(name),
-		abandoned:     m.abandoned.WithLabelValues(name),
-		attached:      m.attached.WithLabelValues(name),
-		missing:       m.missing.WithLabelValues(name),
-		old:           m.old.WithLabelValues(name),
-		unfinished:    map[calls.Outcome]prometheus.Counter{},
+		lost:          m.lost.With(name),
+		gaps:          m.gaps.With(name),
+		reattachments: m.reattachments.With(name),
+		failures:      m.failures.With(name),
+		abandoned:     m.abandoned.With(name),
+		attached:      m.attached.With(name),
+		missing:       m.missing.With(name),
+		old:           m.old.With(name),
+		unfinished:    map[calls.Outcome]*metric.Number{},
 	}
 	for outcome := calls.Untimed + 1; outcome <= calls.Running; outcome++ {
-		b.unfinished[outcome] = m.unfinished.WithLabelValues(name, outcome.String())
+		b.unfinished[outcome] = m.unfinished.With(name, outcome.String())
 	}
 	return b
 }
@@ -119,9 +118,9 @@ func (m *callMetrics) binary(name string) *binaryMetrics {
 // probeSeries are the series that one probe feeds. Those that it has no use for are nil.
 type probeSeries struct {
 	// hits counts each hit as it happens.
-	hits     prometheus.Counter
-	untimed  prometheus.Counter
-	duration prometheus.Observer
+	hits     *metric.Number
+	untimed  *metric.Number
+	duration *metric.Buckets
 }
 
 // seriesByProbe makes the series of a run, so that they read 0 before the first hit.
@@ -146,17 +145,17 @@ func (b *binaryMetrics) seriesByProbe(table *model.Table) []probeSeries {
 		labels := []string{b.label, b.all.admit(b.label, label(name))}
 		switch {
 		case fn.Approximate:
-			series.hits = b.all.approximate.WithLabelValues(labels...)
+			series.hits = b.all.approximate.With(labels...)
 		case probe.Tail: // a return alone, which a jump is not
-			series.hits = b.all.untimed.WithLabelValues(labels...)
+			series.hits = b.all.untimed.With(labels...)
 		default:
-			series.hits = b.all.calls.WithLabelValues(labels...)
+			series.hits = b.all.calls.With(labels...)
 		}
 		if followed[probe.Func] && probe.Role != model.RoleReturn {
-			series.untimed = b.all.untimed.WithLabelValues(labels...)
+			series.untimed = b.all.untimed.With(labels...)
 		}
 		if probe.Role == model.RoleEntry {
-			series.duration = b.all.duration.WithLabelValues(labels...)
+			series.duration = b.all.duration.With(labels...)
 		}
 	}
 	return byProbe

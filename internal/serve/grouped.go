@@ -10,9 +10,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
+	"github.com/uprobe/uprobe/internal/serve/metric"
 )
 
 const (
@@ -25,7 +24,7 @@ const (
 // groupRow is what the aggregator adds up for --by, --sum and --hist.
 type groupRow = aggregate.Row[aggregate.NoDescription]
 
-// groupedMetrics is the [prometheus.Collector] of those rows, for all binaries. It outlives the runs that feed it.
+// groupedMetrics is the [metric.Collector] of those rows, for all binaries. It outlives the runs that feed it.
 type groupedMetrics struct {
 	grouping aggregate.Grouping
 	timed    bool
@@ -33,7 +32,7 @@ type groupedMetrics struct {
 	limit  int
 	notify func(string)
 
-	calls, approximate, duration, sum, distribution *prometheus.Desc
+	calls, approximate, duration, sum, distribution *metric.Family
 
 	mu sync.Mutex
 	// series is by the labels, joined.
@@ -84,16 +83,16 @@ func newGroupedMetrics(grouping aggregate.Grouping, timed bool, limit int, notif
 	if err != nil {
 		return nil, err
 	}
-	describe := func(name, help string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, append([]string{"binary", "function"}, keys...), nil)
+	describe := func(kind metric.Kind, name, help string) *metric.Family {
+		return metric.NewFamily(kind, name, help, append([]string{"binary", "function"}, keys...)...)
 	}
 	return &groupedMetrics{
 		grouping: grouping, timed: timed && len(keys) > 0, limit: limit, notify: notify, series: map[string]*groupSeries{},
-		calls:        describe("uprobe_grouped_calls_total", "Calls that have ended, or hits, by the keys of --by."),
-		approximate:  describe("uprobe_grouped_approximate_hits_total", "Hits that are not known to equal calls, likewise."),
-		duration:     describe("uprobe_grouped_call_duration_seconds", "Time from entry to return, by the keys of --by."),
-		sum:          describe("uprobe_summed_value", "The value of --sum, wherever it was known."),
-		distribution: describe("uprobe_value_distribution", "The value of --hist, wherever it was known."),
+		calls:        describe(metric.Counter, "uprobe_grouped_calls_total", "Calls that have ended, or hits, by the keys of --by."),
+		approximate:  describe(metric.Counter, "uprobe_grouped_approximate_hits_total", "Hits that are not known to equal calls, likewise."),
+		duration:     describe(metric.Histogram, "uprobe_grouped_call_duration_seconds", "Time from entry to return, by the keys of --by."),
+		sum:          describe(metric.Summary, "uprobe_summed_value", "The value of --sum, wherever it was known."),
+		distribution: describe(metric.Histogram, "uprobe_value_distribution", "The value of --hist, wherever it was known."),
 	}, nil
 }
 
@@ -135,29 +134,16 @@ func (m *groupedMetrics) hasRoom(now time.Time) bool {
 	return m.keyed < m.limit
 }
 
-// Describe implements [prometheus.Collector].
-func (m *groupedMetrics) Describe(to chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{m.calls, m.approximate, m.duration, m.sum, m.distribution} {
-		to <- desc
-	}
-}
-
-// Collect implements [prometheus.Collector].
-func (m *groupedMetrics) Collect(to chan<- prometheus.Metric) {
-	for _, metric := range m.snapshot() {
-		to <- metric
-	}
-}
-
-func (m *groupedMetrics) snapshot() (metrics []prometheus.Metric) {
+// Collect implements [metric.Collector].
+func (m *groupedMetrics) Collect() (metrics []metric.Sample, err error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	first, last := m.bucketRange()
 	for _, series := range m.series {
 		row, labels := series.row, series.labels
-		count := func(desc *prometheus.Desc, n uint64) {
+		count := func(family *metric.Family, n uint64) {
 			if n > 0 {
-				metrics = append(metrics, prometheus.MustNewConstMetric(desc, prometheus.CounterValue, float64(n), labels...))
+				metrics = append(metrics, family.Value(float64(n), labels...))
 			}
 		}
 		count(m.calls, row.Counts.All()-row.Counts.Approximate)
@@ -165,17 +151,16 @@ func (m *groupedMetrics) snapshot() (metrics []prometheus.Metric) {
 		if m.timed && row.Latency.Durations.Count > 0 {
 			d := &row.Latency.Durations
 			metrics = append(metrics,
-				prometheus.MustNewConstHistogram(m.duration, d.Count, d.Sum.Seconds(), durationBuckets(d), labels...))
+				m.duration.Observations(d.Count, d.Sum.Seconds(), durationBuckets(d), labels...))
 		}
 		if m.grouping.Sum != "" {
-			metrics = append(metrics, prometheus.MustNewConstSummary(m.sum, row.Sum.Count, toFloat(row.Sum.Int()), nil, labels...))
+			metrics = append(metrics, m.sum.Observations(row.Sum.Count, toFloat(row.Sum.Int()), nil, labels...))
 		}
 		if d := row.Distribution; d != nil {
-			metrics = append(metrics, prometheus.MustNewConstHistogram(
-				m.distribution, d.Sum.Count, toFloat(d.Sum.Int()), valueBuckets(d, first, last), labels...))
+			metrics = append(metrics, m.distribution.Observations(d.Sum.Count, toFloat(d.Sum.Int()), valueBuckets(d, first, last), labels...))
 		}
 	}
-	return metrics
+	return metrics, nil
 }
 
 // bucketRange covers zero and every value so far. Series can be added up only if they have the same buckets.

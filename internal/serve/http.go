@@ -1,7 +1,6 @@
 package serve
 
 import (
-	"bufio"
 	"context"
 	"fmt"
 	"net"
@@ -9,8 +8,7 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/common/expfmt"
+	"github.com/uprobe/uprobe/internal/serve/metric"
 )
 
 const (
@@ -26,7 +24,7 @@ const (
 )
 
 // answer serves the metrics until ctx ends.
-func answer(ctx context.Context, listener net.Listener, metrics prometheus.Gatherer) error {
+func answer(ctx context.Context, listener net.Listener, metrics *metric.Registry) error {
 	server := &http.Server{
 		Handler:     &handler{metrics: metrics, scrapes: make(chan struct{}, maxScrapes)},
 		ReadTimeout: readTimeout, WriteTimeout: writeTimeout, MaxHeaderBytes: maxHeaderBytes,
@@ -41,7 +39,7 @@ func answer(ctx context.Context, listener net.Listener, metrics prometheus.Gathe
 }
 
 type handler struct {
-	metrics prometheus.Gatherer
+	metrics *metric.Registry
 	scrapes chan struct{}
 }
 
@@ -64,21 +62,16 @@ func (h *handler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	}
 }
 
-// scrape writes the text format, which every Prometheus reads.
 func (h *handler) scrape(w http.ResponseWriter) {
-	families, err := h.metrics.Gather()
+	samples, err := h.metrics.Gather()
 	if err != nil {
 		http.Error(w, "Cannot gather the metrics: "+err.Error(), http.StatusInternalServerError)
 		return
 	}
-	w.Header().Set("Content-Type", "text/plain; version=0.0.4; charset=utf-8")
-	out := bufio.NewWriterSize(w, 32<<10)
-	for _, family := range families {
-		if _, err := expfmt.MetricFamilyToText(out, family); err != nil {
-			panic(http.ErrAbortHandler) // so that a part does not pass for the whole
-		}
+	w.Header().Set("Content-Type", metric.ContentType)
+	if err := metric.Write(w, samples); err != nil {
+		panic(http.ErrAbortHandler) // so that a part does not pass for the whole
 	}
-	_ = out.Flush() // the client has gone
 }
 
 // boundedListener accepts a connection only when one of its places is free.

@@ -4,10 +4,9 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/serve/metric"
 	"github.com/uprobe/uprobe/internal/test/modeltest"
 )
 
@@ -17,7 +16,7 @@ func TestUntimedCallsAndApproximateHitsHaveTheirOwnSeries(t *testing.T) {
 	table.Probes[2].Role, table.Funcs[1].Approximate = model.RoleHit, true
 	table.Probes[4] = table.Probes[5]
 	table.Probes[4].Role, table.Probes[5].Role, table.Probes[5].Tail = model.RoleReturn, model.RoleReturn, true
-	registry := prometheus.NewPedanticRegistry()
+	registry := new(metric.Registry)
 	s, err := pipeline.New(table, modeltest.Names{}, newSink(newCallMetrics(registry, 10, nil).binary("app")), 0)
 	if err != nil {
 		t.Fatal(err)

@@ -6,9 +6,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/serve/metric"
 )
 
 // waitBuckets is the number of bounds, which double from 1024 ns to 8.6 s. The kernel's buckets end at each.
@@ -32,7 +31,7 @@ type schedCollector struct {
 	exists   func(cgroup string) bool
 	limit    int
 
-	wait, behind, caused, throttled, lost *prometheus.Desc
+	wait, behind, caused, throttled, lost *metric.Family
 
 	mu       sync.Mutex
 	cgroups  map[string]*cgroupWaits
@@ -41,32 +40,25 @@ type schedCollector struct {
 }
 
 func newSchedCollector(interval func() (ebpfx.RunQueueSnapshot, error), exists func(string) bool, limit int) *schedCollector {
-	byCgroup := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, append([]string{"cgroup"}, labels...), nil)
+	byCgroup := func(kind metric.Kind, name, help string, labels ...string) *metric.Family {
+		return metric.NewFamily(kind, name, help, append([]string{"cgroup"}, labels...)...)
 	}
 	return &schedCollector{
 		interval: interval, exists: exists, limit: limit, cgroups: map[string]*cgroupWaits{},
-		wait:      byCgroup("uprobe_sched_wait_seconds", "Time that a runnable task waited for a CPU."),
-		behind:    byCgroup("uprobe_sched_waited_behind_seconds_total", "Time spent waiting, by who had the CPU: self, other or idle.", "behind"),
-		caused:    byCgroup("uprobe_sched_caused_wait_seconds_total", "Time that other cgroups waited behind this one."),
-		throttled: byCgroup("uprobe_sched_throttled_seconds_total", "Time that a CPU quota, the cgroup's own or an ancestor's, held it back."),
-		lost:      prometheus.NewDesc("uprobe_sched_lost_waits_total", "Waits that the kernel had no room to measure.", nil, nil),
+		wait:      byCgroup(metric.Histogram, "uprobe_sched_wait_seconds", "Time that a runnable task waited for a CPU."),
+		behind:    byCgroup(metric.Counter, "uprobe_sched_waited_behind_seconds_total", "Time spent waiting, by who had the CPU: self, other or idle.", "behind"),
+		caused:    byCgroup(metric.Counter, "uprobe_sched_caused_wait_seconds_total", "Time that other cgroups waited behind this one."),
+		throttled: byCgroup(metric.Counter, "uprobe_sched_throttled_seconds_total", "Time that a CPU quota, the cgroup's own or an ancestor's, held it back."),
+		lost:      metric.NewFamily(metric.Counter, "uprobe_sched_lost_waits_total", "Waits that the kernel had no room to measure."),
 	}
 }
 
-func (c *schedCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{c.wait, c.behind, c.caused, c.throttled, c.lost} {
-		out <- desc
-	}
-}
-
-func (c *schedCollector) Collect(out chan<- prometheus.Metric) {
+func (c *schedCollector) Collect() (samples []metric.Sample, err error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	snapshot, err := c.interval()
 	if err != nil {
-		out <- prometheus.NewInvalidMetric(c.wait, err)
-		return
+		return nil, err
 	}
 	maps.DeleteFunc(c.cgroups, func(_ string, w *cgroupWaits) bool { return !c.exists(w.path) })
 	c.losses += snapshot.Untracked + snapshot.Dropped
@@ -79,11 +71,11 @@ func (c *schedCollector) Collect(out chan<- prometheus.Metric) {
 		c.add(accounts[i], &snapshot.Groups[i])
 	}
 	for name, waits := range c.cgroups {
-		c.collectCgroup(out, name, waits)
-		out <- seconds(c.throttled, waits.throttled, name)
+		samples = append(samples, c.samplesOf(name, waits)...)
+		samples = append(samples, seconds(c.throttled, waits.throttled, name))
 	}
-	c.collectCgroup(out, other, &c.overflow) // its cgroups may share a quota, so throttling does not add up
-	out <- prometheus.MustNewConstMetric(c.lost, prometheus.CounterValue, float64(c.losses))
+	samples = append(samples, c.samplesOf(other, &c.overflow)...) // its cgroups may share a quota, so throttling does not add up
+	return append(samples, c.lost.Value(float64(c.losses))), nil
 }
 
 func (c *schedCollector) account(path string) *cgroupWaits {
@@ -119,18 +111,20 @@ func (c *schedCollector) add(to *cgroupWaits, group *ebpfx.RunQueueGroup) {
 	}
 }
 
-func (c *schedCollector) collectCgroup(out chan<- prometheus.Metric, name string, waits *cgroupWaits) {
+func (c *schedCollector) samplesOf(name string, waits *cgroupWaits) []metric.Sample {
 	buckets := make(map[float64]uint64, waitBuckets)
 	for i, count := range waits.buckets {
 		buckets[float64(waitBound(i))/float64(time.Second)] = count
 	}
-	out <- prometheus.MustNewConstHistogram(c.wait, waits.Count, waits.Total.Seconds(), buckets, name)
-	out <- seconds(c.behind, waits.behindSelf, name, "self")
-	out <- seconds(c.behind, waits.behindOther, name, "other")
-	out <- seconds(c.behind, waits.behindIdle, name, "idle")
-	out <- seconds(c.caused, waits.caused, name)
+	return []metric.Sample{
+		c.wait.Observations(waits.Count, waits.Total.Seconds(), buckets, name),
+		seconds(c.behind, waits.behindSelf, name, "self"),
+		seconds(c.behind, waits.behindOther, name, "other"),
+		seconds(c.behind, waits.behindIdle, name, "idle"),
+		seconds(c.caused, waits.caused, name),
+	}
 }
 
-func seconds(desc *prometheus.Desc, total time.Duration, labels ...string) prometheus.Metric {
-	return prometheus.MustNewConstMetric(desc, prometheus.CounterValue, total.Seconds(), labels...)
+func seconds(family *metric.Family, total time.Duration, labels ...string) metric.Sample {
+	return family.Value(total.Seconds(), labels...)
 }

@@ -11,14 +11,13 @@ import (
 	"runtime/debug"
 	"sync"
 
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/linux/cgroups"
 	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/internal/run"
+	"github.com/uprobe/uprobe/internal/serve/metric"
 	"github.com/uprobe/uprobe/internal/source/ring"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -74,7 +73,7 @@ func Run(ctx context.Context, listener net.Listener, cfg Config) (err error) {
 		if metrics.grouped, err = newGroupedMetrics(cfg.Grouping, timed, cfg.MaxKeys, metrics.notify); err != nil {
 			return err
 		}
-		registry.MustRegister(metrics.grouped)
+		registry.Register(metrics.grouped)
 	}
 	for i, binary := range cfg.Binaries {
 		w := &watcher{cfg: &cfg, binary: binary, metrics: metrics.binary(binary.Name)}
@@ -91,11 +90,11 @@ func Run(ctx context.Context, listener net.Listener, cfg Config) (err error) {
 	return answer(ctx, listener, registry)
 }
 
-func newRegistry(cfg *Config) (*prometheus.Registry, error) {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(prometheus.NewProcessCollector(prometheus.ProcessCollectorOpts{})) //nolint:staticcheck // its successor's package links far more
+func newRegistry(cfg *Config) (*metric.Registry, error) {
+	registry := new(metric.Registry)
+	registry.Register(metric.Process{})
 	if cfg.XDP != nil {
-		registry.MustRegister(newXDPCollector(cfg.XDP.Snapshot))
+		registry.Register(newXDPCollector(cfg.XDP.Snapshot))
 	}
 	if cfg.RunQueue != nil {
 		tree, err := cgroups.Open()
@@ -103,7 +102,7 @@ func newRegistry(cfg *Config) (*prometheus.Registry, error) {
 			return nil, fmt.Errorf("--sched cannot tell cgroups apart here: %w; `uprobe sched` can group by process", err)
 		}
 		exists := func(path string) bool { return tree.ID(path) != 0 }
-		registry.MustRegister(newSchedCollector(cfg.RunQueue.SnapshotAndReset, exists, cfg.MaxCgroups))
+		registry.Register(newSchedCollector(cfg.RunQueue.SnapshotAndReset, exists, cfg.MaxCgroups))
 	}
 	return registry, nil
 }

@@ -12,16 +12,16 @@ import (
 	"time"
 	"unicode/utf8"
 
-	"github.com/prometheus/client_golang/prometheus"
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/serve/metric"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
-func newHandler(collectors ...prometheus.Collector) *handler {
-	registry := prometheus.NewPedanticRegistry()
-	registry.MustRegister(collectors...)
+func newHandler(collectors ...metric.Collector) *handler {
+	registry := new(metric.Registry)
+	registry.Register(collectors...)
 	return &handler{metrics: registry, scrapes: make(chan struct{}, maxScrapes)}
 }
 
@@ -128,7 +128,7 @@ func TestSilentClientsAreDropped(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	go answer(t.Context(), listener, prometheus.NewRegistry()) //nolint:errcheck // a failure shows as no reply
+	go answer(t.Context(), listener, new(metric.Registry)) //nolint:errcheck // a failure shows as no reply
 	var conn net.Conn
 	for range maxConnections + 1 {
 		if conn, err = net.Dial("tcp", listener.Addr().String()); err != nil {

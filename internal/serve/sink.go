@@ -92,7 +92,7 @@ func (s *sink) Call(call *calls.Call) error {
 
 func (s *sink) Lost(loss model.Loss) error {
 	s.metrics.gaps.Inc()
-	s.metrics.lost.Add(float64(max(loss.Count, 0)))
+	s.metrics.lost.Add(uint64(max(loss.Count, 0)))
 	return nil
 }
 
@@ -113,11 +113,11 @@ func (s *sink) publishTotals() {
 	}
 	totals := s.progress.Totals()
 	s.records.Store(totals.Records)
-	s.metrics.lost.Add(float64(totals.Unreadable - s.unreadable))
+	s.metrics.lost.Add(totals.Unreadable - s.unreadable)
 	s.unreadable = totals.Unreadable
 	if totals.Enclosing > 0 {
 		unbounded := totals.Overstayed + totals.Abandoned
-		s.metrics.all.unbounded.WithLabelValues(s.metrics.label).Add(float64(unbounded - s.unbounded))
+		s.metrics.all.unbounded.With(s.metrics.label).Add(unbounded - s.unbounded)
 		s.unbounded = unbounded
 	}
 }

@@ -109,12 +109,12 @@ func (w *watcher) stop() (err error) {
 }
 
 func (w *watcher) publish() {
-	attached := 0.0
+	var attached uint64
 	if w.current != nil {
 		attached = 1
-		w.metrics.missing.Set(float64(w.current.missing))
+		w.metrics.missing.Set(uint64(w.current.missing))
 	}
-	w.metrics.old.Set(float64(len(w.old)))
+	w.metrics.old.Set(uint64(len(w.old)))
 	w.metrics.attached.Set(attached)
 }
 

@@ -1,48 +1,40 @@
 package serve
 
 import (
-	"github.com/prometheus/client_golang/prometheus"
-
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/internal/output/bpfview"
+	"github.com/uprobe/uprobe/internal/serve/metric"
 )
 
 // xdpCollector sums a monitor's counters over the CPUs. The monitor bounds the actions and errnos.
 type xdpCollector struct {
 	snapshot                                          func() (ebpfx.XDPSnapshot, error)
-	packets, drops, batches, exceptions, errnos, lost *prometheus.Desc
+	packets, drops, batches, exceptions, errnos, lost *metric.Family
 }
 
 func newXDPCollector(snapshot func() (ebpfx.XDPSnapshot, error)) *xdpCollector {
-	desc := func(name, help string, labels ...string) *prometheus.Desc {
-		return prometheus.NewDesc(name, help, labels, nil)
+	family := func(name, help string, labels ...string) *metric.Family {
+		return metric.NewFamily(metric.Counter, name, help, labels...)
 	}
 	return &xdpCollector{
 		snapshot:   snapshot,
-		packets:    desc("uprobe_xdp_packets_total", "Packets that got through an XDP event.", "event"),
-		drops:      desc("uprobe_xdp_dropped_packets_total", "Packets that were dropped at an XDP event.", "event"),
-		batches:    desc("uprobe_xdp_batches_total", "Hits of an XDP event's tracepoints.", "event"),
-		exceptions: desc("uprobe_xdp_exceptions_total", "Drops at the exception event, by what the program returned.", "action"),
-		errnos:     desc("uprobe_xdp_redirect_errors_total", "Drops at the redirect_error event, by the kernel's error.", "errno"),
-		lost:       desc("uprobe_xdp_lost_events_total", "Hits of XDP tracepoints that the kernel did not let us count."),
+		packets:    family("uprobe_xdp_packets_total", "Packets that got through an XDP event.", "event"),
+		drops:      family("uprobe_xdp_dropped_packets_total", "Packets that were dropped at an XDP event.", "event"),
+		batches:    family("uprobe_xdp_batches_total", "Hits of an XDP event's tracepoints.", "event"),
+		exceptions: family("uprobe_xdp_exceptions_total", "Drops at the exception event, by what the program returned.", "action"),
+		errnos:     family("uprobe_xdp_redirect_errors_total", "Drops at the redirect_error event, by the kernel's error.", "errno"),
+		lost:       family("uprobe_xdp_lost_events_total", "Hits of XDP tracepoints that the kernel did not let us count."),
 	}
 }
 
-func (c *xdpCollector) Describe(out chan<- *prometheus.Desc) {
-	for _, desc := range []*prometheus.Desc{c.packets, c.drops, c.batches, c.exceptions, c.errnos, c.lost} {
-		out <- desc
-	}
-}
-
-func (c *xdpCollector) Collect(out chan<- prometheus.Metric) {
+func (c *xdpCollector) Collect() (samples []metric.Sample, err error) {
 	snapshot, err := c.snapshot()
 	if err != nil {
-		out <- prometheus.NewInvalidMetric(c.packets, err)
-		return
+		return nil, err
 	}
 	type series struct {
-		desc  *prometheus.Desc
-		label string
+		family *metric.Family
+		label  string
 	}
 	totals := map[series]uint64{}
 	add := func(counter ebpfx.XDPCounter) {
@@ -65,7 +57,7 @@ func (c *xdpCollector) Collect(out chan<- prometheus.Metric) {
 		}
 	}
 	for s, total := range totals {
-		out <- prometheus.MustNewConstMetric(s.desc, prometheus.CounterValue, float64(total), s.label)
+		samples = append(samples, s.family.Value(float64(total), s.label))
 	}
-	out <- prometheus.MustNewConstMetric(c.lost, prometheus.CounterValue, float64(snapshot.Skipped))
+	return append(samples, c.lost.Value(float64(snapshot.Skipped))), nil
 }
