@@ -3,12 +3,19 @@ package packaging
 import (
 	"debug/buildinfo"
 	"debug/elf"
+	"os/exec"
 	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/uprobe/uprobe/internal/test/testkit"
+)
+
+// The most bytes that the binaries may have. They are just above those of amd64, the larger.
+const (
+	fullLimit  = 18_000_000
+	smallLimit = 15_000_000
 )
 
 func TestDist(t *testing.T) {
@@ -18,8 +25,8 @@ func TestDist(t *testing.T) {
 	run(t, dir, "git", "tag", "v1.2.3")
 	run(t, dir, "make", "dist", "ARCHES="+runtime.GOARCH)
 	dist, name := filepath.Join(dir, "dist"), "uprobe-1.2.3-linux-"+runtime.GOARCH
-	if checked := run(t, dist, "sha256sum", "-c", "SHA256SUMS"); len(strings.Split(checked, "\n")) != 2 {
-		t.Errorf("want checksums of a tarball and a .deb, got:\n%s", checked)
+	if checked := run(t, dist, "sha256sum", "-c", "SHA256SUMS"); len(strings.Split(checked, "\n")) != 3 {
+		t.Errorf("want checksums of two tarballs and a .deb, got:\n%s", checked)
 	}
 
 	t.Run("tarball", func(t *testing.T) {
@@ -27,8 +34,22 @@ func TestDist(t *testing.T) {
 		run(t, dist, "tar", "-C", unpacked, "-xf", name+".tar.gz")
 		uprobe := filepath.Join(unpacked, name, "bin/uprobe")
 		wantCommit(t, uprobe, commit)
-		wantSmallAndStatic(t, uprobe)
+		wantSmallAndStatic(t, uprobe, fullLimit)
 		wantNotices(t, uprobe, read(t, unpacked, name, "share/doc/uprobe/NOTICES"))
+	})
+
+	t.Run("small tarball", func(t *testing.T) {
+		unpacked, name := testkit.TempDir(t), "uprobe-small-1.2.3-linux-"+runtime.GOARCH
+		run(t, dist, "tar", "-C", unpacked, "-xf", name+".tar.gz")
+		uprobe := filepath.Join(unpacked, name, "bin/uprobe")
+		wantCommit(t, uprobe, commit)
+		wantSmallAndStatic(t, uprobe, smallLimit)
+		wantNotices(t, uprobe, read(t, unpacked, name, "share/doc/uprobe/NOTICES"))
+		refused := testkit.Run(t, exec.Command(uprobe, "serve", "libc", "malloc", "--count-only"))
+		if refused.Status != 1 || !strings.Contains(refused.Stderr, "small build") {
+			t.Error(refused)
+		}
+		wantMainJob(t, uprobe)
 	})
 
 	t.Run("deb", func(t *testing.T) {
@@ -45,10 +66,10 @@ func TestDist(t *testing.T) {
 	})
 }
 
-func wantSmallAndStatic(t *testing.T, uprobe string) {
+func wantSmallAndStatic(t *testing.T, uprobe string, limit int) {
 	t.Helper()
-	if size := len(read(t, uprobe)); size >= 21e6 {
-		t.Errorf("the binary has %d bytes; the limit is 21 MB", size)
+	if size := len(read(t, uprobe)); size >= limit {
+		t.Errorf("the binary has %d bytes; the limit is %d", size, limit)
 	}
 	file, err := elf.Open(uprobe)
 	if err != nil {
