@@ -45,14 +45,17 @@ func (s *State) add(drafts []*Draft, within Within, machine host.Facts) (*Outcom
 		return nil, diag.Failf("names that start with %s belong to single runs, and are cleaned up", owner.Prefix).
 			Hintf("choose another")
 	}
+	a := &adder{state: s, within: within, host: machine}
 	if s.unshared {
-		drafts = oneProbeEach(drafts)
+		var err error
+		if drafts, a.outcome.Notes, err = oneProbeEach(drafts); err != nil {
+			return nil, err
+		}
 	}
 	if len(drafts) > maxEvents {
 		return nil, diag.Failf("these sites need %d events, and more than %d are slow to remove", len(drafts), maxEvents).
 			Hintf("narrow the pattern, or use `uprobe trace`")
 	}
-	a := &adder{state: s, within: within, host: machine}
 	a.findInstance()
 	for _, d := range drafts {
 		if err := a.addDraft(d); err != nil {
@@ -62,18 +65,6 @@ func (s *State) add(drafts []*Draft, within Within, machine host.Facts) (*Outcom
 	a.assumeInstanceAsFound()
 	a.outcome.Notes.Add(s.adviseIfOff(within.Instance)...)
 	return &a.outcome, nil
-}
-
-func oneProbeEach(drafts []*Draft) []*Draft {
-	var split []*Draft
-	for _, d := range drafts {
-		for i := range d.Probes {
-			one := *d
-			one.Probes, one.Named = d.Probes[i:i+1], d.Named && i == 0
-			split = append(split, &one)
-		}
-	}
-	return split
 }
 
 // findInstance learns whether the instance exists, and whether it is one that `add` creates.

@@ -116,6 +116,7 @@ func stateOf(tfs *tracefs.FS, counts []tracefs.Count) (*State, error) {
 			}
 		}
 	}
+	s.guessHomes()
 	return s, nil
 }
 
