@@ -223,7 +223,7 @@ func TestGuestBPFTakesBareSelectors(t *testing.T) {
 		wantText(t, testkit.Uprobe(t, "bpf", "map", "show", bare).OK(t).Stdout, id+": ")
 		wantText(t, testkit.Uprobe(t, "bpf", "map", "dump", bare).OK(t).Stdout, "Found ")
 		// No cgroup has the id 0.
-		wantFailure(t, testkit.Uprobe(t, "bpf", "map", "lookup", bare, "key", "0", "--key", "u64"), 1, "key")
+		wantFailure(t, testkit.Uprobe(t, "bpf", "map", "lookup", bare, "key", "0", "--key", "u64"), 1, "no such entry")
 	}
 	wantFailure(t, testkit.Uprobe(t, "bpf", "map", "dump", "/no/such/pin"), 1, "/no/such/pin")
 }
