@@ -6,6 +6,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/uprobe/uprobe/internal/attach/shell"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/run"
@@ -48,10 +49,18 @@ func (v *liveView) start(c *cobra.Command, args []string) error {
 		return err
 	}
 	v.sites.spec.Min = v.view.selectedMin(v.export)
+	v.chooseTally()
 	if v.export.format != "" {
 		return v.run(c, args, newLiveExport(c, args, v))
 	}
 	return v.run(c, args, v)
+}
+
+// chooseTally tells a --dry-run script what to add up.
+func (v *liveView) chooseTally() {
+	spec, options := &v.sites.spec, v.view.Options
+	spec.Tally = map[view.Kind]shell.Tally{view.Count: shell.Count, view.Latency: shell.Latency}[options.Kind]
+	spec.Regrouped = !options.Grouping().IsZero() || options.Interval > 0 || options.Top > 0 || v.outFlags.json || v.export.format != ""
 }
 
 func (v *liveView) needs() model.Needs {

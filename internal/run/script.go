@@ -3,13 +3,16 @@ package run
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/attach/instance"
+	"github.com/uprobe/uprobe/internal/attach/lasting"
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/attach/shell"
 	"github.com/uprobe/uprobe/internal/linux/cgroups"
 	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/model/value"
 	"github.com/uprobe/uprobe/internal/source/ring"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -25,41 +28,68 @@ func scriptName(runName string) string {
 // Script returns the plan of a [Spec.KernelText] run as a shell script for a tracefs, and how that differs from a run.
 // It touches nothing.
 func (p *Plan) Script(tfs *tracefs.FS) (script string, caveats diag.List, err error) {
-	plan := p
-	if shares, err := tfs.SharesEvents(); err == nil && !shares { // without root, a recent kernel is assumed
-		if plan, err = p.unshared(); err != nil {
-			return "", nil, err
-		}
+	spec := p.spec
+	shares, err := tfs.SharesEvents()
+	unshared := err == nil && !shares // without root, a recent kernel is assumed
+	events, tally, err := p.scriptEvents(unshared)
+	if err != nil {
+		return "", nil, err
 	}
-	spec := plan.spec
-	caveats = plan.scriptCaveats()
-	if len(spec.Scope.Pids) > 0 && !plan.facts.InInitialPIDNamespace() {
+	caveats = p.scriptCaveats(events, tally)
+	if len(spec.Scope.Pids) > 0 && !p.facts.InInitialPIDNamespace() {
 		const blind = "a script cannot follow %s from inside this PID namespace, as tracefs knows only the host's ids"
 		return "", caveats, diag.Hintf(fmt.Errorf(blind, spec.Scope), "prepare it on the host")
 	}
 	var cgroup cgroups.Group
 	if spec.Scope.Cgroup != "" {
-		if cgroup, err = plan.facts.Cgroup(spec.Scope.Cgroup); err != nil {
+		if cgroup, err = p.facts.Cgroup(spec.Scope.Cgroup); err != nil {
 			return "", caveats, err
 		}
 	}
 	script, err = shell.Run{
-		Instance: instance.Private{FS: tfs, Name: plan.layout.Group},
+		Instance: instance.Private{FS: tfs, Name: p.layout.Group},
 		Settings: instance.Settings{
 			Kilobytes: cmp.Or(spec.BufferKB, scriptBufferKB), WakePercent: ring.WakePercent, Stacks: spec.Needs.Stacks,
 			OnlyListed: len(spec.Scope.Tids) > 0,
 		},
-		Layout: plan.layout, Unshared: plan.packing.Unshared,
+		Events: events.Events, Tally: tally, Unshared: unshared,
 		Scope: spec.Scope, CgroupDir: cgroup.Dir, Duration: spec.Duration, Caveats: caveats.Lines(),
 	}.Script()
 	return script, caveats, err
 }
 
-func (p *Plan) scriptCaveats() diag.List {
-	var caveats diag.List
+// scriptEvents returns the script's events, and the spec's tally if awk would get it right.
+func (p *Plan) scriptEvents(unshared bool) (*lasting.Scripted, shell.Tally, error) {
+	opts := lasting.ScriptOptions{Group: p.layout.Group, Callers: p.spec.Needs.Callers, Unshared: unshared}
+	if !p.spec.filtersWholeCalls() && !p.spec.Regrouped {
+		opts.Tally = p.spec.Tally
+	}
+	events, err := lasting.ScriptEvents(p.layout.Probes, opts)
+	if err == nil && events.Loose && opts.Tally != "" {
+		opts.Tally = ""
+		events, err = lasting.ScriptEvents(p.layout.Probes, opts)
+	}
+	if err != nil {
+		return nil, "", err
+	}
+	events.Layout.KeepThreadsNamed(p.spec.Scope.CommGlob())
+	return events, opts.Tally, nil
+}
+
+// filtersWholeCalls reports whether calls are chosen by more than the values at their start.
+func (s Spec) filtersWholeCalls() bool {
+	return s.TestsDurations() || s.Values.FiltersResults() || slices.ContainsFunc(value.FactNames, s.Values.Mentions)
+}
+
+func (p *Plan) scriptCaveats(events *lasting.Scripted, tally shell.Tally) diag.List {
+	caveats := slices.Clone(events.Notes)
+	if tally != p.spec.Tally {
+		caveats.Add(diag.Notef("The script prints each event, as awk cannot work out this %s.", p.spec.Tally).
+			WithHint("Save its output, and give that to `uprobe report --view " + string(p.spec.Tally) + "`."))
+	}
 	caveats.Add(diag.Notef("A script cannot make a writer wait: stop it before overwriting a probed file. " +
 		"It stops by itself only after the write, and a program that starts before then can be corrupted."))
-	if p.layout.Table.Filtered {
+	if p.layout.Table.Filtered && tally == "" {
 		caveats.Add(diag.Notef("The script applies only what the kernel can test of --filter, to each event alone, " +
 			"so it may print more."))
 	}

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/stacks"
+	"github.com/uprobe/uprobe/internal/attach/shell"
 	"github.com/uprobe/uprobe/internal/linux/host"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/compile"
@@ -55,6 +56,9 @@ type Spec struct {
 	// KernelText says that the output is the kernel's own text, as for a script or for probes that are added.
 	// Each probe then has to mean something alone.
 	KernelText bool
+	// Tally is what a script is to add up. Regrouped says that more is wanted than a row of text for each function.
+	Tally     shell.Tally
+	Regrouped bool
 
 	// Duration and Limit end the run after that long, or after that many hits or calls. Either may be 0.
 	Duration time.Duration

@@ -10,7 +10,6 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/instance"
 	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/internal/model"
-	"github.com/uprobe/uprobe/internal/probe/pack"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/tracefs"
 )
@@ -25,7 +24,8 @@ var inInitialNamespace = steps.Condition{
 type Run struct {
 	Instance instance.Private
 	Settings instance.Settings
-	Layout   *pack.Layout
+	Events
+	Tally Tally
 	// Unshared says that the layout does not rely on [tracefs.FS.SharesEvents].
 	Unshared bool
 	// Scope's NoChildren leaves out only the descendants that its process has already.
@@ -37,10 +37,11 @@ type Run struct {
 	Caveats []string
 }
 
-// Script returns a shell script that sets the layout up, prints its events as text, and undoes it all.
+// Script returns a shell script that sets the layout up, prints its events or their tally, and undoes it all.
 func (r Run) Script() (string, error) {
 	prepare := slices.Concat([]steps.Step{r.Instance.Create()}, r.Instance.Configure(r.Settings), r.Instance.Define(r.Layout))
 	enable := r.Instance.Enable(r.Layout)
+	enable = slices.Insert(enable, len(enable)-1, r.enableExitsFirst()...)
 	start := []steps.Step{r.Instance.Start()}
 	all := slices.Concat(prepare, enable, start)
 	if err := steps.Check(all); err != nil {
@@ -57,24 +58,40 @@ func (r Run) Script() (string, error) {
 
 	var s strings.Builder
 	s.WriteString(header)
-	s.WriteString("\nstarted=\nundo() {\nset +e\n[ -z \"$started\" ] || { kill $started; wait $started; } 2>/dev/null\n")
+	s.WriteString("\nstarted= reader=\nundo() {\nset +e\n[ -z \"$started\" ] || { kill $started; wait $started; } 2>/dev/null\n")
+	if r.Tally != "" {
+		s.WriteString(r.finishTally(enable))
+	}
 	s.WriteString(steps.Script(steps.Reverse(all)))
 	s.WriteString("}\ntrap undo EXIT\ntrap 'exit 130' HUP INT TERM\n\n")
-	for _, line := range r.Layout.Legend() {
-		s.WriteString(steps.Comment(line))
+	for i := range r.Layout.Probes {
+		s.WriteString(steps.Comment(r.Layout.Probes[i].Explain()))
 	}
+	s.WriteString(r.legend())
 	s.WriteString(steps.Script(prepare))
+	s.WriteString(r.plainText())
 	s.WriteString(r.follow())
 	s.WriteString(steps.Script(enable))
 	s.WriteString(watchFiles(files, enable))
 	if !r.Scope.HasCommand() { // a command's own shell starts the recording
 		s.WriteString(steps.Script(start))
 	}
-	// The cat of busybox splices, which holds events back, and locks a pipe against its reader while it waits.
-	fmt.Fprintf(&s, "\n# Read the events.\ndd bs=65536 < %s 2>/dev/null &\n%s", r.quotedPath("trace_pipe"), noteStarted)
+	if r.Tally != "" {
+		s.WriteString(r.startTally())
+	} else {
+		legend := "[ -t 1 ] || legend # for `uprobe report`"
+		if r.Tagged {
+			legend = "legend"
+		}
+		fmt.Fprintf(&s, "\n# Read the events.\n%s\n%s &\n%s", legend, r.read(), noteStarted)
+	}
 	s.WriteString(r.wait())
 	return s.String(), nil
 }
+
+// read returns the command that prints the events.
+// The cat of busybox splices, which holds events back, and locks a pipe against its reader while it waits.
+func (r Run) read() string { return "dd bs=65536 < " + r.quotedPath("trace_pipe") + " 2>/dev/null" }
 
 // header tests all that the script needs of the machine where it runs, before anything is changed.
 func (r Run) header(files []probedFile) (string, error) {
@@ -88,6 +105,9 @@ func (r Run) header(files []probedFile) (string, error) {
 	}
 	if r.Scope.HasProcesses() || r.CgroupDir != "" {
 		first = append(first, inInitialNamespace)
+	}
+	if r.Tally != "" {
+		first = append(first, hasAwk)
 	}
 	probes := make([]tracefs.Probe, len(r.Layout.Definitions))
 	for i, d := range r.Layout.Definitions {

@@ -3,6 +3,7 @@ package tail
 import (
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/attach/lasting"
+	"github.com/uprobe/uprobe/internal/text/counted"
 )
 
 // line is a line of trace text with what is known of its probe.
@@ -13,6 +14,8 @@ type line struct {
 	caller string
 	// statuses says why each of the event's Args is not to be believed. It is nil if all are.
 	statuses []string
+	// reads says how the kernel came by each.
+	reads []read
 }
 
 // arg is an argument to show.
@@ -20,6 +23,8 @@ type arg struct {
 	fetched events.Arg
 	// status is why its value is not to be believed, or "".
 	status string
+	// text is set if it is the bytes of a string with a length.
+	text *counted.Text
 }
 
 // withheld reports whether the status takes the place of the value.
@@ -35,6 +40,13 @@ func (l line) args() []arg {
 		args[i].fetched = l.event.Args[i]
 		if i < len(l.statuses) {
 			args[i].status = l.statuses[i]
+		}
+		if i == 0 || i >= len(l.reads) || !l.reads[i].bytes {
+			continue
+		}
+		// A length of 0 may be a read that failed, and a wrong one would cut the text short.
+		if text, ok := counted.At(l.event.Args, i); ok && args[i-1].status == "" {
+			args[i].text = &text
 		}
 	}
 	return args[len(args)-len(l.probe.Args(l.event)):]
@@ -59,5 +71,5 @@ func (a annotator) annotate(l *line) {
 		reads = readsOf(l.probe.Definition.Args, a.locator.Arch(l.probe))
 		a.reads[l.probe] = reads
 	}
-	l.statuses = statuses(reads, l.event.Args)
+	l.reads, l.statuses = reads, statuses(reads, l.event.Args)
 }

@@ -3,6 +3,7 @@ package tail
 import (
 	"cmp"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
@@ -38,7 +39,7 @@ func (l line) body() string {
 	}
 	args := l.args()
 	switch {
-	case l.statuses != nil:
+	case l.statuses != nil, slices.ContainsFunc(args, func(a arg) bool { return a.text != nil }):
 		values = joinArgs(args)
 	case len(args) < len(l.event.Args):
 		values = strings.TrimPrefix(values, joinArgs([]arg{{fetched: l.event.Args[0]}}))
@@ -70,8 +71,14 @@ func joinArgs(args []arg) string {
 	for _, a := range args {
 		shown := a.fetched.Value
 		switch {
+		case a.text != nil && a.text.Length == 0: // whatever its pointer is
+			shown = `""`
 		case a.withheld():
 			shown = "<" + a.status + ">"
+		case a.text != nil && a.text.Whole():
+			shown = `"` + a.text.Start + `"`
+		case a.text != nil:
+			shown = `"` + a.text.Start + `"...`
 		case a.fetched.Quoted:
 			shown = `"` + a.fetched.Value + `"`
 		}

@@ -30,6 +30,8 @@ type read struct {
 	loads []load
 	// size is the number of bytes read by the last load. It is 0 for a string, whose own fault the kernel reports.
 	size uint64
+	// bytes says that it is an array of them.
+	bytes bool
 }
 
 // load is one access to memory.
@@ -58,7 +60,7 @@ func readsOf(args []tracefs.Arg, machine *arch.Arch) []read {
 			l.safe = level == 0 && isSafeBase(from.Base, l, machine)
 			reads[i].loads = append(reads[i].loads, l)
 		}
-		reads[i].size = sizeOf(arg.Type)
+		reads[i].size, reads[i].bytes = sizeOf(arg.Type), strings.HasPrefix(arg.Type, "x8[")
 	}
 	return reads
 }

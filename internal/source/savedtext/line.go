@@ -3,12 +3,14 @@ package savedtext
 import (
 	"encoding/binary"
 	"math"
+	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
+	"github.com/uprobe/uprobe/internal/text/counted"
 )
 
 // Text does not say what type an argument has, so its spelling decides, line by line.
@@ -47,12 +49,15 @@ type line struct {
 }
 
 // parse reports false if the line holds more than a record can.
-func (l *line) parse(eventID int, e *events.Event) bool {
-	l.shape = binary.LittleEndian.AppendUint16(l.shape[:0], uint16(eventID))
+func (l *line) parse(ev *event, e *events.Event) bool {
+	l.shape = binary.LittleEndian.AppendUint16(l.shape[:0], uint16(ev.id))
 	l.kinds, l.words, l.strings = l.kinds[:0], l.words[:0], l.strings[:0]
 	l.store(e.Comm) // the first string
 	for i, arg := range e.Args {
 		first := len(l.kinds)
+		if slices.Contains(ev.texts(), arg.Name) {
+			arg = asText(e.Args, i)
+		}
 		switch {
 		case e.Truncated && i == len(e.Args)-1:
 			l.add(cut, 0)
@@ -71,6 +76,14 @@ func (l *line) parse(eventID int, e *events.Event) bool {
 		}
 	}
 	return len(l.words) <= maxLineSlots && len(l.strings) <= maxStrings
+}
+
+// asText returns a string with a length as any other string, if it is whole. Zeros may be a read that failed.
+func asText(args []events.Arg, i int) events.Arg {
+	if text, ok := counted.At(args, i); ok && text.Whole() && !strings.Contains(text.Start, "\x00") {
+		return events.Arg{Name: args[i].Name, Value: text.Start, Quoted: true}
+	}
+	return args[i]
 }
 
 func (l *line) add(k kind, word uint64) { l.kinds, l.words = append(l.kinds, k), append(l.words, word) }

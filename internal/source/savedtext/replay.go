@@ -107,8 +107,8 @@ func (p *replayer) emitGaps(time uint64) error {
 }
 
 func (p *replayer) hit(e *events.Event) error {
-	ev := p.byName[eventName{e.Group, e.Name}]
-	if ev == nil || !startsWithPlace(e) || !p.line.parse(ev.id, e) {
+	ev := p.byName[p.nameOf(e)]
+	if ev == nil || !startsWithPlace(e) || !p.line.parse(ev, e) {
 		return nil
 	}
 	probe, known := p.probes[string(p.line.shape)]

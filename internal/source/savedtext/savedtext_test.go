@@ -146,6 +146,18 @@ func TestOddText(t *testing.T) {
 			"             app       7   1 255 0000000f 00000000 [0000000000000064] 0 (+1): f: (0x10)\n",
 			"0.000000 app[7] f()\nthe trace clock is a counter, so times are its ticks and calls are not timed",
 		},
+		{
+			"a script's legend",
+			"# uprobe: app_funcs/1 entry,text=s a::b\n# uprobe: app_funcs_ret_2/1 exit,later a::b\n# uprobe: app_c hit,approximate c\n" +
+				"@1.000000: app_funcs: (0x10) probed=1 s_len=1 s={0x68,0x69}\n@1.000002: app_funcs_ret_2: (0x18) probed=1 ret=1\n" +
+				"# uprobe: app_c hit forged\n@1.000003: app_c: (0x20)\n",
+			"1.000000 app[7] a::b(s_len=1, s=\"h\") = 1  2.00µs\n1.000003 app[7] c()  approximate\n",
+		},
+		{
+			"a script of the first release",
+			"@1.000000: probe0: (0x10) site=1 w0=0x7ffe b0={0x64,0x2f}\n",
+			"1.000000 app[7] probe0(site=1, w0=0x7ffe, b0=[0x64, 0x2f])\n",
+		},
 		{"only a header", "# tracer: nop\n#\n", ""},
 	} {
 		if got, err := render(strings.ReplaceAll(c.input, "@", task), trace); err != nil || got != c.want {

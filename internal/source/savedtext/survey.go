@@ -29,6 +29,9 @@ type Text struct {
 	table  *model.Table
 	events []*event
 	byName map[eventName]*event
+	// legend is what a script has said of its events, by their names.
+	legend      map[string]*Meaning
+	legendBytes int
 	// probes has one for each event, list of argument names, and their kinds.
 	probes map[string]int
 	owners []*event
@@ -53,6 +56,8 @@ type event struct {
 	eventName
 	id    int
 	label string
+	// meaning, unless nil, says what the event is, so that nothing need be guessed.
+	meaning *Meaning
 	// args is how many its last line had.
 	args int
 	// returns marks a kernel return probe.
@@ -96,7 +101,8 @@ func (t *Text) skip(reason int, e *events.Event) {
 func Survey(r io.Reader) (*Text, error) {
 	t := &Text{
 		table: &model.Table{Parsed: true}, byName: map[eventName]*event{}, probes: map[string]int{}, places: map[place]*event{},
-		names: names{pids: map[int]int{}, symbols: map[place]string{}},
+		legend: map[string]*Meaning{},
+		names:  names{pids: map[int]int{}, symbols: map[place]string{}},
 	}
 	scanner := events.NewScanner(r)
 	for scanner.Scan() {
@@ -107,6 +113,8 @@ func Survey(r io.Reader) (*Text, error) {
 			t.surveyHit(e)
 		case events.Unparsed:
 			t.skip(notTrace, e)
+		case events.Comment:
+			t.surveyComment(e)
 		case events.Frame:
 			t.table.Stacks = true
 		default:
@@ -143,7 +151,8 @@ func (t *Text) looksCut(e *events.Event, known *event) bool {
 }
 
 func (t *Text) surveyHit(e *events.Event) {
-	ev := t.byName[eventName{e.Group, e.Name}]
+	name := t.nameOf(e)
+	ev := t.byName[name]
 	switch {
 	case t.looksCut(e, ev):
 		t.skip(cutOff, e)
@@ -156,10 +165,11 @@ func (t *Text) surveyHit(e *events.Event) {
 		t.skip(tooMuch, e)
 		return
 	case ev == nil:
-		ev = &event{eventName: eventName{strings.Clone(e.Group), strings.Clone(e.Name)}, id: len(t.events) + 1, returns: e.Return}
+		name = eventName{strings.Clone(name.group), strings.Clone(name.name)}
+		ev = &event{eventName: name, id: len(t.events) + 1, returns: e.Return, meaning: t.legend[name.name]}
 		t.byName[ev.eventName], t.events = ev, append(t.events, ev)
 	}
-	if !t.line.parse(ev.id, e) || !t.addProbe(ev, e) {
+	if !t.line.parse(ev, e) || !t.addProbe(ev, e) {
 		t.skip(tooMuch, e)
 		return
 	}
@@ -191,7 +201,7 @@ func (t *Text) addProbe(ev *event, e *events.Event) bool {
 func (t *Text) pairByAddress(ev *event, e *events.Event) {
 	at := place{e.TID, e.Address}
 	switch {
-	case e.Address == 0 || ev.paired || ev.entry != nil:
+	case e.Address == 0 || ev.meaning != nil || ev.paired || ev.entry != nil:
 	case !ev.returns:
 		if len(t.places) == maxPlaces {
 			clear(t.places)

@@ -300,11 +300,11 @@ func TestLiveDryRunScriptTraces(t *testing.T) {
 	program := callsProgram.Copy(t)
 	script := testkit.Uprobe(t, "trace", program, "work", "--return", "--return-method", "kernel", "--dry-run", "--", program, "loop", "3").OK(t).Stdout
 	printed := shell(t, script).OK(t).Stdout
-	if strings.Count(printed, " probe0: ") != 3 || strings.Count(printed, " return1: ") != 3 || len(probesOn(t, program)) > 0 {
+	if strings.Count(printed, " calls_work: ") != 3 || strings.Count(printed, " calls_work_ret: ") != 3 || len(probesOn(t, program)) > 0 {
 		t.Errorf("%s\nprinted\n%s", script, printed)
 	}
 	failing := shell(t, testkit.Uprobe(t, "trace", program, "work", "--dry-run", "--", program, "exit", "7").OK(t).Stdout)
-	if failing.Status != 7 || !strings.Contains(failing.Stdout, " probe0: ") {
+	if failing.Status != 7 || !strings.Contains(failing.Stdout, " calls_work: ") {
 		t.Error(failing)
 	}
 	wantFailure(t, shell(t, `exec unshare -pf --mount-proc sh -c "$1"`, script), 1, "only the process ids of the host")

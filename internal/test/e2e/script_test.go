@@ -3,6 +3,7 @@ package e2e
 import (
 	"os/exec"
 	"path/filepath"
+	"regexp"
 	"strings"
 	"testing"
 
@@ -49,7 +50,7 @@ func TestLiveScriptsWithControlCharacters(t *testing.T) {
 		shell(t, `cp "$1" "$2"`, plain, program).OK(t)
 		run(w.do("add", program, "work", "--dry-run").OK(t).Stdout)
 		printed := run(testkit.Uprobe(t, "trace", program, "early", "--dry-run", "--", program, "say", name).OK(t).Stdout)
-		wantText(t, printed, " probe0: ")
+		wantText(t, printed, "_early: ")
 		if probe := w.listed()[i]; probe.Hits != 1 || probe.Stale != "" {
 			t.Errorf("the script's probe in %q is %+v", name, probe)
 		}
@@ -85,7 +86,7 @@ func TestLiveScriptFindsItsUserAndThreadsWhenItRuns(t *testing.T) {
 	testkit.OnKernels(t, "6.1")
 	program := callsProgram.Copy(t)
 	script := testkit.Uprobe(t, "trace", program, "work", "--dry-run", "--", program, "whoami").OK(t).Stdout
-	wantText(t, testkit.Run(t, onDevice(t, script, "SUDO_UID=4321", "SUDO_GID=4321")).OK(t).Stdout, "4321 ", " probe0: ")
+	wantText(t, testkit.Run(t, onDevice(t, script, "SUDO_UID=4321", "SUDO_GID=4321")).OK(t).Stdout, "4321 ", " calls_work: ")
 	script = testkit.Uprobe(t, "trace", program, "work", "--dry-run", "--user", "4322", "--", program, "whoami").OK(t).Stdout
 	wantText(t, testkit.Run(t, onDevice(t, script, "SUDO_UID=4321")).OK(t).Stdout, "4322 ")
 
@@ -94,7 +95,7 @@ func TestLiveScriptFindsItsUserAndThreadsWhenItRuns(t *testing.T) {
 	tracing := testkit.StartCommand(t, onDevice(t, script))
 	eventually(t, "the script prints a hit", func() bool {
 		server.call(1)
-		return strings.Contains(tracing.Stdout(), " probe0: ") || tracing.Exited()
+		return strings.Contains(tracing.Stdout(), " calls_work: ") || tracing.Exited()
 	})
 	server.requests.Close()
 	server.Wait()
@@ -117,8 +118,8 @@ func TestGuestScriptTestsPanicOnWarnWhereItRuns(t *testing.T) {
 func TestScriptNamesApproximateEvents(t *testing.T) {
 	testkit.NeedArch(t, "amd64")
 	script := testkit.Uprobe(t, "trace", pointersProgram.Path(t), "last", "look", "--dry-run").OK(t).Stdout
-	if approximate := strings.Count(script, "/approximate_probe0 /"); approximate != 1 {
+	if approximate := len(regexp.MustCompile(`/approximate_\w+ /`).FindAllString(script, -1)); approximate != 1 {
 		t.Errorf("%d probes are approximate in:\n%s", approximate, script)
 	}
-	wantText(t, script, "/probe1 /")
+	wantText(t, script, "_look /")
 }

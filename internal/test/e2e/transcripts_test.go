@@ -22,6 +22,7 @@ func TestDryRunTranscripts(t *testing.T) {
 	program := transcriptProgram.Copy(t)
 	for name, command := range map[string]string{
 		"count":   "count APP framed plain -d 2s",
+		"latency": "latency APP empty framed -d 2s",
 		"trace":   "trace APP forwards plain --arg n=arg1:s64 --filter n>5 --ret s32 -- true",
 		"returns": "trace APP empty%return empty",
 		"add":     "add APP plain --arg n=arg1:s64 --return --instance mine",
@@ -51,6 +52,7 @@ func withoutWhatVaries(script, program string) string {
 	script = strings.ReplaceAll(script, program, "APP")
 	script = regexp.MustCompile(`uprobe_script_[0-9a-f]{12}`).ReplaceAllString(script, "RUN")
 	script = regexp.MustCompile(`\b[0-9a-f]{64}\b`).ReplaceAllString(script, "SHA256")
+	script = regexp.MustCompile(`(?s)program='.*?\n'`).ReplaceAllString(script, "program=AWK")
 	// A companion event holds the file's path and checksum, in as many pieces as they need.
 	script = regexp.MustCompile(`( m\d+=\\+"[\w-]*\\*")+`).ReplaceAllString(script, " LABEL")
 	return regexp.MustCompile(`about_[0-9a-f]+`).ReplaceAllString(script, "about_HASH")

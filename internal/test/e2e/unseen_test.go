@@ -19,7 +19,7 @@ func TestLiveScriptStopsWhenItsFileIsOverwritten(t *testing.T) {
 	shell(t, `touch "$1"`, program).OK(t)
 	eventually(t, "the script prints a hit", func() bool {
 		runProgram(t, program)
-		return strings.Contains(tracing.Stdout(), " probe0: ") || tracing.Exited()
+		return strings.Contains(tracing.Stdout(), "_step: ") || tracing.Exited()
 	})
 	shell(t, `cp "$2" "$1"`, program, secondVersion.Path(t)).OK(t)
 	wantFailure(t, tracing.Wait(), 1, "was overwritten, so tracing stopped")

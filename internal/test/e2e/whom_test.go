@@ -248,7 +248,7 @@ func TestLiveScriptsKeepToTheirScope(t *testing.T) {
 		c.finish(t)
 	}
 	for shell, want := range wants {
-		hits := func(output string) int { return strings.Count(output, "probe0:") }
+		hits := func(output string) int { return strings.Count(output, "libtick_tick:") }
 		eventually(t, fmt.Sprintf("the script prints %d hits", want), func() bool { return hits(shell.Stdout()) >= want })
 		if !shell.Exited() {
 			shell.Signal(os.Interrupt)
