@@ -62,7 +62,8 @@ func (l *Locator) Site(line *events.Event) *ListedProbe {
 
 func (l *Locator) find(line *events.Event) (found *ListedProbe) {
 	const pageMask = 0xfff // files are mapped in whole pages, so these bits of the address are the offset's
-	tag, tagged := line.Arg(funcArg)
+	tag, _ := line.Arg(funcArg)
+	tagged := tag.Quoted // a kernel may print (fault) for a uprobe's constant string
 	for _, probe := range l.byName[line.Name] {
 		if probe.Definition.Offset&pageMask != line.Address&pageMask || probe.Definition.Return != line.Return {
 			continue

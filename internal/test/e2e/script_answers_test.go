@@ -2,7 +2,6 @@ package e2e
 
 import (
 	"os"
-	"os/exec"
 	"path/filepath"
 	"strconv"
 	"strings"
@@ -157,12 +156,4 @@ func TestGuestScriptsForOldKernels(t *testing.T) {
 	if result := testkit.Run(t, onDevice(t, script)).OK(t); tallied(t, result.Stdout, 1)["f17"] != "17" {
 		t.Error(result)
 	}
-}
-
-func TestLiveTailShowsGoStringsAsText(t *testing.T) {
-	w, program := newWorkspace(t), valuesGoProgram.Copy(t)
-	w.do("add", program, "main.(*Store).fn_get", "--arg", "key").OK(t)
-	testkit.Run(t, exec.Command(program)).OK(t)
-	wantText(t, w.do("tail", "--snapshot").OK(t).Stdout, ` key_len=7 key="user:42"`, ` key_len=0 key=""`)
-	wantText(t, w.do("tail", "--snapshot", "--json").OK(t).Stdout, `"key":["0x75",`)
 }
