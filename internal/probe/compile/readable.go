@@ -103,7 +103,10 @@ func (s *readableWriter) value(v *value.Value, name string) {
 }
 
 func (s *readableWriter) omit(name, reason string) {
-	s.omitted = append(s.omitted, fmt.Sprintf("%s is not recorded: it is %s.", name, reason))
+	if reason != value.NeedsBPF { // the one reason that has its own verb
+		reason = "is " + reason
+	}
+	s.omitted = append(s.omitted, fmt.Sprintf("%s is not recorded: it %s.", name, reason))
 }
 
 // number adds a field in decimal, or in the base that letter names. It returns the field's name, or "".
