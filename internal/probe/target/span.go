@@ -73,8 +73,8 @@ func (r *resolver) span(file *File, text string, cut int) error {
 		return fmt.Errorf("the end of %s: %w", text, err)
 	}
 	if isSilentPythonEntry(starts[0]) {
-		r.notes.addf("Python 3.11 reaches function__entry only while usdt:python:line is probed too, " +
-			"which costs a trap a line and is known to crash 3.11.0.")
+		r.notes.addf("Python 3.11 reaches function__entry only while usdt:python:line is a SITE too, " +
+			"which costs a trap a line and is known to crash 3.11.0; --min 1ns hides its hits.")
 	}
 	span := &Span{Name: text, File: starts[0].File, EndsAtReturn: ends[0].Return, InFunction: inFunction(starts, ends)}
 	if slices.ContainsFunc(r.sites, func(site Site) bool { return site.Span != nil && *site.Span == *span }) {
