@@ -178,6 +178,8 @@ type Probe struct {
 	Filter *value.Filter
 	// Memory tells which of the reads faulted.
 	Memory *value.Memory
+	// Numbered are arg1, arg2 and so on, as far as the reads hold them. They are not shown, but a report can name them.
+	Numbered []value.Value
 	// ArgsUnknown says that the parameters were asked for, and nothing describes them.
 	ArgsUnknown bool
 }

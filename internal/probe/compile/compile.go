@@ -39,6 +39,8 @@ type Where struct {
 type Compiled struct {
 	Reads  []fetch.Read
 	Values []value.Value
+	// Numbered are the argN that the Reads hold besides.
+	Numbered []value.Value
 	// After are the values that are read beside results.
 	After []value.After
 	// Memory tells which of the Reads faulted at a hit. It is nil if none can.
@@ -150,6 +152,7 @@ func Args(w Where, r Request) (*Compiled, error) {
 		return nil, err
 	}
 	compiled.ArgsUnknown = r.Auto && c.where.AtEntry && len(shown) == 0 && c.scope == nil && c.prototype() == nil
+	compiled.Numbered = c.heldArguments()
 	return compiled, nil
 }
 

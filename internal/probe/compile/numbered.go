@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/model/value"
 )
 
 // numberedArgument returns argN: the Nth integer or pointer word that the caller passes.
@@ -67,4 +68,44 @@ func (c *compiler) describedArgument(n int, reasonIfAbsent string) object {
 		words[n-1].next = &words[n]
 	}
 	return words[n-1]
+}
+
+// heldArguments returns each argN and argN:cstring that takes no read besides those of the site's values.
+func (c *compiler) heldArguments() (held []value.Value) {
+	const mostHeld = 16
+	if len(c.reads.list) == 0 {
+		return nil
+	}
+	for n := 1; n <= mostHeld; n++ {
+		name := "arg" + strconv.Itoa(n)
+		word, isHeld := c.heldValue(name)
+		if isHeld && c.where.USDT == nil { // operands have these names already
+			held = append(held, word)
+		}
+		if !isHeld || len(c.reads.texts) == 0 {
+			continue
+		}
+		if text, isHeld := c.heldValue(name + ":cstring"); isHeld {
+			held = append(held, text)
+		}
+	}
+	return held
+}
+
+// heldValue compiles an expression on a copy of the site's work, and reports whether it needed no new read.
+func (c *compiler) heldValue(text string) (value.Value, bool) {
+	trial := *c
+	trial.notes = nil
+	trial.reads.list, trial.reads.texts = slices.Clip(c.reads.list), slices.Clip(c.reads.texts)
+	trial.reads.distrusted, trial.reads.refused = slices.Clip(c.reads.distrusted), false
+	parsed, err := parseNamed("--arg", text)
+	if err != nil {
+		return value.Value{}, false
+	}
+	o, err := trial.evaluate(parsed.expr)
+	if err != nil {
+		return value.Value{}, false
+	}
+	v := trial.show(namedObject{name: text, object: o}, everything)
+	return v, v.Kind != value.Missing && !trial.reads.refused && len(trial.reads.list) == len(c.reads.list)
 }

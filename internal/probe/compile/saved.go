@@ -133,6 +133,7 @@ func (e *notSaved) among(names []string) error {
 // savedValues are those that one probe's events hold.
 type savedValues struct {
 	values    []value.Value
+	numbered  []value.Value
 	after     []value.After
 	hasCaller bool
 }
@@ -150,7 +151,7 @@ func newSavedValues(probe *model.Probe) savedValues {
 	for _, after := range probe.After {
 		values = append(values, after.Value)
 	}
-	return savedValues{values: values, after: probe.After, hasCaller: probe.Caller != ""}
+	return savedValues{values: values, numbered: probe.Numbered, after: probe.After, hasCaller: probe.Caller != ""}
 }
 
 func (s savedValues) named(name string) (value.Value, bool) {
@@ -279,6 +280,9 @@ func roundedTo32(bits uint64) uint64 {
 // find returns the value that was saved under an expression's own name, or else the part of one that it leads to.
 func (s savedValues) find(e *expr) (value.Value, error) {
 	if v, ok := s.named(e.source); ok {
+		return v, nil
+	}
+	if v, ok := (savedValues{values: s.numbered}).named(e.source); ok {
 		return v, nil
 	}
 	if e.operand == nil {

@@ -49,7 +49,7 @@ func describe(p *place.Probe) model.Probe {
 		Role: p.Role, Tail: p.Tail, KernelReturn: p.KernelReturn, Fallback: p.Site.Fallback,
 		Address: uint64(p.Address), Offset: uint64(p.Offset), Body: uint64(p.Site.Func.Address), WordSize: p.Arch.WordSize,
 		StackShift: p.StackShift, Values: p.Values.Values, After: p.Values.After, Filter: p.Values.Filter,
-		Memory: p.Values.Memory, ArgsUnknown: p.Values.ArgsUnknown,
+		Memory: p.Values.Memory, ArgsUnknown: p.Values.ArgsUnknown, Numbered: p.Values.Numbered,
 		Borrows: p.Borrows, SharedReads: p.SharedReads, HeadsLoop: p.HeadsLoop,
 	}
 	if !p.Role.Shared() {

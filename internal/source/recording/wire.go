@@ -78,6 +78,7 @@ type wireProbe struct {
 	Guard         *wireGuard  `json:"guard,omitempty"`
 	Fields        []string    `json:"fields,omitempty"`
 	Values        []wireValue `json:"values,omitempty"`
+	Numbered      []wireValue `json:"numbered,omitempty"`
 	After         []wireAfter `json:"after,omitempty"`
 	Capture       int         `json:"capture,omitempty"`
 	Filter        *wireFilter `json:"filter,omitempty"`
@@ -201,7 +202,7 @@ func probeToWire(p model.Probe) wireProbe {
 		Filter: optional(p.Filter, filterToWire), Memory: optional(p.Memory, memoryToWire),
 		Span: optional(p.Span, spanToWire), Within: p.Within, Hidden: p.Hidden, Callee: p.Callee,
 		After: convert(p.After, afterToWire), Capture: p.Capture,
-		ArgsUnknown: p.ArgsUnknown,
+		ArgsUnknown: p.ArgsUnknown, Numbered: convert(p.Numbered, valueToWire),
 	}
 }
 
@@ -217,7 +218,7 @@ func probeFromWire(p wireProbe) model.Probe {
 		Filter: optional(p.Filter, filterFromWire), Memory: optional(p.Memory, memoryFromWire),
 		Span: optional(p.Span, spanFromWire), Within: p.Within, Hidden: p.Hidden, Callee: p.Callee,
 		After: convert(p.After, afterFromWire), Capture: p.Capture,
-		ArgsUnknown: p.ArgsUnknown,
+		ArgsUnknown: p.ArgsUnknown, Numbered: convert(p.Numbered, valueFromWire),
 	}
 }
 

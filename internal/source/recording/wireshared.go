@@ -51,6 +51,12 @@ func (t *wireTable) eachValue(visit func(*wireValue)) {
 			visitFilter(p.Filter)
 		}
 	}
+	// These come last, so that a reader which skips them counts the others alike.
+	for _, p := range t.Probes {
+		for i := range p.Numbered {
+			visit(&p.Numbered[i])
+		}
+	}
 }
 
 // walk visits v after its parts. inRich says that a value is, or is in, a rich form.
