@@ -31,6 +31,17 @@ const (
 // Resumes reports whether the role is one of those.
 func (r Role) Resumes() bool { return r == RoleSetjmp || r == RoleLongjmp || r == RoleCatch }
 
+// These roles tell that a call has lasted until an exception or a panic. They are never reported.
+const (
+	// RoleThrow is where one starts. Its reads, if any, are blocks of the stack from its position up.
+	RoleThrow Role = "throw"
+	// RoleCleanup is where a traced function has run its destructors, and passes the exception on.
+	RoleCleanup Role = "cleanup"
+)
+
+// Throws reports whether the role is one of those.
+func (r Role) Throws() bool { return r == RoleThrow || r == RoleCleanup }
+
 // Confined reports whether only what happens inside the calls of some probes is wanted. See [Probe.Within].
 func (t *Table) Confined() bool {
 	return slices.ContainsFunc(t.Probes, func(p Probe) bool { return p.Within })

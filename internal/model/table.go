@@ -194,7 +194,7 @@ func (s *Probe) Reported() bool {
 
 // Shared reports whether the probe serves whichever calls pass through it, and belongs to no traced function.
 func (r Role) Shared() bool {
-	return r == RoleJump || r == RoleRet || r == RoleBody || r.Resumes() || r.Schedules()
+	return r == RoleJump || r == RoleRet || r == RoleBody || r.Resumes() || r.Throws() || r.Schedules()
 }
 
 // Guard decides from the guard field whether an instruction that only sometimes leaves its function does so now.

@@ -7,6 +7,7 @@
 // parked.go keeps the calls that a thread has left but may resume, and bounds.go limits how many are open.
 // spans.go and keyed.go pair the ends of spans, and within.go keeps a run to the inside of some calls.
 // running.go knows how long open calls have lasted, and selection.go which calls are wanted once they end.
+// throws.go times the calls that an exception or a panic leaves.
 package calls
 
 import (
@@ -94,6 +95,8 @@ type Call struct {
 	jumpedOver bool
 	// seenLeaving says that a probe fired where the jump out of it landed, so no later hit was taken to be inside.
 	seenLeaving bool
+	// doubt says whether an exception may have left the call.
+	doubt doubt
 	// kernelDepth counts the thread's pending kernel return probes, this call's included.
 	kernelDepth int32
 

@@ -85,6 +85,12 @@ func (p *Pairer) Hit(hit *model.Hit) error {
 		return p.ret(p.threadOf(hit), hit)
 	case role.Resumes():
 		return p.resumed(p.landed(hit), hit)
+	case role == model.RoleThrow:
+		p.landed(hit).thrown(hit)
+		return nil
+	case role == model.RoleCleanup:
+		p.landed(hit).cleanedUp(hit)
+		return nil
 	case !p.pairs && hit.Probe.Within && role == model.RoleEntry:
 		return p.enterUnpaired(p.threadOf(hit), hit)
 	case hit.Probe.Within && role == model.RoleExit:

@@ -24,6 +24,9 @@ func (p *Pairer) resumed(t *thread, hit *model.Hit) error {
 	if err := p.leaveBelow(t, hit); err != nil {
 		return err
 	}
+	if hit.Probe.Role == model.RoleCatch {
+		t.caught()
+	}
 	if len(t.spans) == 0 {
 		return nil
 	}

@@ -66,6 +66,9 @@ func (p *Pairer) Sighted(event model.ProcessEvent) *Call {
 		c.Presence = Outside
 		return c
 	}
+	if c.doubt != undoubted { // what was seen may be a frame that an exception has left behind
+		return c
+	}
 	c.Presence = Inside
 	c.lastedUntil(event.Time)
 	return c

@@ -31,7 +31,7 @@ func (p *Pairer) trapped(hit *model.Hit) *thread {
 	return t
 }
 
-// landed is [Pairer.trapped] for a place where a longjmp or an exception can land.
+// landed is [Pairer.trapped] for a place where a longjmp or an exception can start, pass or land.
 func (p *Pairer) landed(hit *model.Hit) *thread {
 	t := p.threadOf(hit)
 	t.traps++

@@ -3,6 +3,7 @@ package decode
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/uprobe/uprobe/internal/model"
 )
@@ -37,8 +38,8 @@ func followers(probes []model.Probe) ([]bool, error) {
 
 // checkValues makes sure that the probe's values and filter use only the reads that there are.
 func checkValues(probe *model.Probe, reads int) error {
-	for i := range probe.Values {
-		if err := probe.Values[i].Validate(reads); err != nil {
+	for _, v := range slices.Concat(probe.Values, probe.Numbered) {
+		if err := v.Validate(reads); err != nil {
 			return err
 		}
 	}
@@ -82,7 +83,8 @@ func checkRole(role model.Role, followsCalls bool) error {
 	}
 	switch role {
 	case model.RoleHit, model.RoleReturn, model.RoleStart, model.RoleJump, model.RoleRet,
-		model.RoleBody, model.RoleLoop, model.RoleSetjmp, model.RoleLongjmp, model.RoleCatch:
+		model.RoleBody, model.RoleLoop, model.RoleSetjmp, model.RoleLongjmp, model.RoleCatch,
+		model.RoleThrow, model.RoleCleanup:
 		return nil
 	case model.RoleEntry, model.RoleExit:
 		if !followsCalls {

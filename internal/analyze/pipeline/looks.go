@@ -120,7 +120,7 @@ func (s *stages) sighted(event model.ProcessEvent) error {
 		return s.recorder.Process(event)
 	}
 	watcher, watches := s.limiter.output.(CallWatcher)
-	if watches && event.Kind == model.Inside && s.pairer.Wants(call) {
+	if watches && call.Presence == calls.Inside && s.pairer.Wants(call) {
 		return watcher.Running(call)
 	}
 	return nil

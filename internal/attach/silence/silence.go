@@ -190,7 +190,9 @@ func (e Evidence) whyCommandMissed(file *elfsym.File) string {
 // unseenCalls returns a sentence, after a space, about the calls that reach no probe. It is "" if none are known of.
 func unseenCalls(probes []place.Probe, functions int) string {
 	some := func(holds func(*target.Site) bool) bool {
-		return slices.ContainsFunc(probes, func(p place.Probe) bool { return !p.Role.Resumes() && holds(p.Site) })
+		return slices.ContainsFunc(probes, func(p place.Probe) bool {
+			return !p.Role.Resumes() && !p.Role.Throws() && holds(p.Site)
+		})
 	}
 	switch {
 	case some(func(s *target.Site) bool { return s.Kind != target.Entry && s.Kind != target.Inlined }):

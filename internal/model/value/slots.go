@@ -78,6 +78,12 @@ func (s *Slots) raw(f *Field) (n uint64, ok bool) {
 	return n, ok
 }
 
+// Word returns the bytes at an offset in a read as one unsigned number, or 0 if the record does not hold them.
+func (s *Slots) Word(read, offset, size int) uint64 {
+	n, _ := s.raw(&Field{Read: read, Offset: offset, Size: size})
+	return n
+}
+
 // Width is the number of bits in the field's number.
 func (f *Field) Width() int {
 	switch {

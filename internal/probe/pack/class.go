@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/place"
 )
 
@@ -73,6 +74,8 @@ type class struct {
 
 type classKey struct {
 	kernelReturn, stacks bool
+	// throws sets apart the probes that copy the stack at a throw, so that no other pays for their slots.
+	throws bool
 	// approximate sets apart, in a script, the probes whose hits are not known to equal calls.
 	approximate         bool
 	size                int
@@ -97,6 +100,7 @@ func classify(spots []*spot, opts Options) []*class {
 	for _, s := range spots {
 		own := s.shape()
 		key := classKey{kernelReturn: s.members[0].KernelReturn, stacks: s.showsStack, size: own.sizeClass()}
+		key.throws = s.members[0].Role == model.RoleThrow && len(own.blocks) > 0
 		key.approximate = !opts.Host.Known() && slices.ContainsFunc(s.members, (*place.Probe).IsApproximate)
 		if s.filter != nil {
 			withFilter := key

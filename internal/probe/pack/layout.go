@@ -170,7 +170,7 @@ func findSpots(probes []place.Probe) []*spot {
 var turns = []model.Role{
 	model.RoleSetjmp, model.RoleLongjmp, model.RoleCatch,
 	model.RoleEntry, model.RoleStart, model.RoleBody, model.RoleHit, model.RoleExit, model.RoleReturn,
-	model.RoleLoop, model.RoleJump, model.RoleRet,
+	model.RoleLoop, model.RoleJump, model.RoleRet, model.RoleThrow, model.RoleCleanup,
 	model.RolePark, model.RoleSuspend, model.RoleYield, model.RoleWake, model.RoleReady, model.RoleRun,
 }
 

@@ -41,14 +41,16 @@ func (s *spot) assignSlots(sites []model.Probe, opts Options) {
 		if i+1 < len(s.ids) {
 			site.Then = new(s.ids[i+1])
 		}
+		g := fetch.Expr{Base: p.Arch.Goroutine}
 		switch {
+		case p.Frame != nil && p.Frame.Saved != nil:
+			site.SP, g = s.word(p.Frame.Saved.SP), p.Frame.Saved.Goroutine
 		case p.Frame != nil:
 			site.SP = s.word(fetch.Expr{Base: p.Frame.Register})
 		case p.HeadsLoop || p.Role != model.RoleHit && p.Role != model.RoleReturn:
 			site.SP = s.word(fetch.Expr{Base: p.Arch.SP})
 		}
 		if p.Goroutine {
-			g := fetch.Expr{Base: p.Arch.Goroutine}
 			site.Goroutine, site.StackTop = s.word(g), s.word(g.Load(int64(stackTopOffset*p.Arch.WordSize)))
 		}
 		if p.Guard != nil {

@@ -20,6 +20,8 @@ func (p *Probe) Explain() string {
 		what = "start of " + what
 	case p.Role.Resumes():
 		what = fmt.Sprintf("landing place in %s (%s)", what, p.Role)
+	case p.Role.Throws():
+		what = fmt.Sprintf("step of an exception or panic in %s (%s)", what, p.Role)
 	case p.Role.Schedules():
 		what = fmt.Sprintf("step of Go's scheduler in %s (%s)", what, p.Role)
 	case p.Role == model.RoleLoop:

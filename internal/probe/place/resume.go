@@ -27,7 +27,12 @@ type Frame struct {
 	Shift    int64
 	// Exact says that this is the stack pointer at the function's entry, rather than some place in its frame.
 	Exact bool
+	// Saved, unless nil, is read in place of Register.
+	Saved *SavedState
 }
+
+// SavedState is where Go's runtime keeps the registers of the goroutine that it is about to run.
+type SavedState struct{ SP, Goroutine fetch.Expr }
 
 // resumptions returns probes on the places where a thread lands when it jumps out of a span or an enclosing call.
 // It looks for them in the files of the run's sites, and in the other files of their processes.

@@ -105,6 +105,7 @@ func (p *Placement) JoinSpans(sites []target.Site, opts Options) error {
 	placer := NewPlacer(opts)
 	if !slices.ContainsFunc(sites, func(site target.Site) bool { return site.Span != nil || site.Within }) {
 		p.Probes = append(p.Probes, placer.longjmpHandlers(p.Probes)...)
+		p.Probes = append(p.Probes, placer.exceptionSteps(p.Probes)...)
 		return nil
 	}
 	for i := range p.Probes {
@@ -125,6 +126,7 @@ func (p *Placement) JoinSpans(sites []target.Site, opts Options) error {
 		return err
 	}
 	p.Probes = append(p.Probes, placer.resumptions(p.Probes)...)
+	p.Probes = append(p.Probes, placer.exceptionSteps(p.Probes)...)
 	p.Notes = append(p.Notes, placer.Notes...)
 	return nil
 }
