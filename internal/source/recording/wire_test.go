@@ -56,6 +56,7 @@ func survives[Model, Wire any](t *testing.T, to func(Model) Wire, from func(Wire
 	fill(reflect.ValueOf(&original).Elem(), 6, new(int64))
 	if table, ok := any(original).(*model.Table); ok {
 		table.Parsed = false // text is never recorded
+		table.Cgroup = ""    // only a report sets it
 	}
 	encoded, err := json.Marshal(to(original))
 	if err != nil {
