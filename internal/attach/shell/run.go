@@ -20,6 +20,9 @@ var inInitialNamespace = steps.Condition{
 	Otherwise: "tracefs knows only the process ids of the host; run this there",
 }
 
+// finishWhateverComes opens the undoing, which a signal would otherwise end halfway.
+const finishWhateverComes = "trap '' HUP INT TERM USR1\n"
+
 // Run is what a script does.
 type Run struct {
 	Instance instance.Private
@@ -58,12 +61,12 @@ func (r Run) Script() (string, error) {
 
 	var s strings.Builder
 	s.WriteString(header)
-	s.WriteString("\nstarted= reader=\nundo() {\nset +e\n[ -z \"$started\" ] || { kill $started; wait $started; } 2>/dev/null\n")
+	s.WriteString("\nstarted= reader=\nundo() {\n" + finishWhateverComes + "set +e\n[ -z \"$started\" ] || { kill $started; wait $started; } 2>/dev/null\n")
 	if r.Tally != "" {
 		s.WriteString(r.finishTally(enable))
 	}
 	s.WriteString(steps.Script(steps.Reverse(all)))
-	s.WriteString("}\ntrap undo EXIT\ntrap 'exit 130' HUP INT TERM\n\n")
+	s.WriteString("}\ntrap undo EXIT\ntrap 'trap - EXIT; undo; exit 130' HUP INT TERM\n\n")
 	for i := range r.Layout.Probes {
 		s.WriteString(steps.Comment(r.Layout.Probes[i].Explain()))
 	}

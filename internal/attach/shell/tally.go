@@ -56,7 +56,6 @@ reader=$!
 // Further markers replace one that was overwritten, and wake dd to find its pipe closed.
 func (r Run) finishTally(enable []steps.Step) string {
 	return fmt.Sprintf(`if [ -n "$reader" ]; then
-trap '' HUP INT TERM
 mark() { echo %s > %s; }
 %s
 mark

@@ -123,3 +123,14 @@ func TestScriptNamesApproximateEvents(t *testing.T) {
 	}
 	wantText(t, script, "_look /")
 }
+
+func TestLiveScriptFinishesCleaningUpAfterASignal(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.1")
+	program := callsProgram.Copy(t)
+	script := testkit.Uprobe(t, "trace", program, "work", "--dry-run", "--", program).OK(t).Stdout
+	testkit.Run(t, onDevice(t, strings.Replace(script, "# Stop recording.", "kill -INT $$; kill -TERM $$", 1))).OK(t)
+	if left := probesOn(t, program); len(left) > 0 {
+		t.Errorf("the script left %v", left)
+	}
+}
