@@ -73,7 +73,7 @@ var machines = map[string]struct {
 var kernelOptions = []string{
 	"loglevel=5", "panic=-1",
 	// A busy host starves the guest, which must not take that for a broken timer or a lockup.
-	"no_timer_check", "watchdog_thresh=60",
+	"no_timer_check", "tsc=nowatchdog", "watchdog_thresh=60",
 	// Hardening and self-tests only cost time under emulation.
 	"mitigations=off", "init_on_alloc=0", "audit=0", "cryptomgr.notests",
 	// Every change to a probe waits for RCU, and emulating the ticks of those waits is a third of all the work.
