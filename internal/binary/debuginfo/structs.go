@@ -22,6 +22,10 @@ func (d *Data) readStruct(t *Type, e entry, depth int) {
 	if e.Tag == dwarf.TagUnionType {
 		t.Kind = Union
 	}
+	if e.unit.language() == Rust {
+		crate, _, _ := strings.Cut(e.qualifiedName(), "::")
+		t.Standard = crate == "core" || crate == "alloc" || crate == "std"
+	}
 	children := e.children()
 	for _, child := range children {
 		switch child.Tag {

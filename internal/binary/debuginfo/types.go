@@ -58,6 +58,8 @@ type Type struct {
 	Discriminant *Member
 	// Uninhabited marks a Rust type of which no value can exist, such as Infallible.
 	Uninhabited bool
+	// Standard marks a struct of Rust's own library.
+	Standard bool
 
 	data   *Data
 	target reference

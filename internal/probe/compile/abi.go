@@ -163,8 +163,12 @@ func (c *compiler) assignLocations(params, results []*debuginfo.Type) (paramsAt,
 		rules = cdecl{}
 	}
 	if c.scope != nil && c.scope.Language == debuginfo.Rust && c.arch.WordSize == 8 {
-		rules = newRust(c.where.Func.Linkage, c.scope.Producer)
+		return c.placeRust(params, results)
 	}
+	return placeByRules(rules, f, params, results)
+}
+
+func placeByRules(rules callingConvention, f *allocator, params, results []*debuginfo.Type) (paramsAt, resultsAt []debuginfo.Location) {
 	resultsAt, paramsAt = make([]debuginfo.Location, len(results)), make([]debuginfo.Location, len(params))
 	if len(results) == 1 && !f.lost {
 		resultsAt[0] = rules.result(f, results[0])

@@ -217,6 +217,15 @@ type rust struct {
 	mangled bool
 	// twoWordsByAddress is set for the versions known to pass so an aggregate of 9 to 16 bytes. Some used two registers.
 	twoWordsByAddress bool
+	// asMemory are the types that are taken to have a #[repr(C)] wrapper in them.
+	asMemory []*debuginfo.Type
+}
+
+func (r rust) scalars(t *debuginfo.Type) []leaf {
+	if slices.Contains(r.asMemory, t) {
+		return nil
+	}
+	return rustScalars(t)
 }
 
 func newRust(linkage, producer string) rust {
@@ -229,7 +238,7 @@ func newRust(linkage, producer string) rust {
 }
 
 func (r rust) result(f *allocator, t *debuginfo.Type) debuginfo.Location {
-	ok := rustScalars(t) != nil
+	ok := r.scalars(t) != nil
 	switch {
 	case t.Size > maxInRegisters && !ok || !ok && t.Size > eightbyte && r.twoWordsByAddress && r.mangled:
 		return f.inCallersMemory()
@@ -243,7 +252,7 @@ func (r rust) result(f *allocator, t *debuginfo.Type) debuginfo.Location {
 }
 
 func (r rust) argument(f *allocator, t *debuginfo.Type) debuginfo.Location {
-	numbers := rustScalars(t)
+	numbers := r.scalars(t)
 	ok := numbers != nil
 	hasWideNumber := slices.ContainsFunc(numbers, func(l leaf) bool { return l.Size > eightbyte })
 	switch {
