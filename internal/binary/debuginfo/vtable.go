@@ -66,7 +66,7 @@ func (d *Data) findVtables() (all []vtable) {
 			return false
 		})
 	}
-	return all
+	return append(all, d.stringErrorVtables()...)
 }
 
 // fixedAddress returns a variable's location if that is nothing but an address, or in split DWARF the index of one.

@@ -12,6 +12,7 @@ const (
 	// Absent is a variant that is no value at all, as an empty optional is. Text shows its Name.
 	Absent Kind = "absent"
 	// RustType is the name that Types has for a vtable. At is its address, and More holds its [VtableKey] slot.
+	// If that name is Text, the value is Members[0] instead: the message of an error that was made from a string.
 	RustType Kind = "rust_type"
 )
 
@@ -21,6 +22,24 @@ const (
 	EmptyOptional = "empty optional"
 	UnknownVtable = "its concrete type is unknown"
 )
+
+// Nullopt is the Name of the Absent variant of an optional.
+const Nullopt = "nullopt"
+
+// holdsEmptyOptional reports an optional whose value, held, would by itself show as an empty one does.
+func (v *Value) holdsEmptyOptional(held *Value, s *Slots) bool {
+	if v.Kind != Variant || held.Name != "" || v.Members[0].Name != Nullopt {
+		return false
+	}
+	for held.Name == "" && (held.Kind == Library || held.Kind == Variant || held.Kind == Pointer) {
+		r := held.read(s)
+		if r.problem != "" {
+			return false
+		}
+		held = &r.members[0]
+	}
+	return held.Kind == Absent && held.Name == Nullopt
+}
 
 // VtableKey identifies a vtable by what is the same wherever its file is loaded: its place in its page, and its
 // distance from the function that one of its slots points to.
@@ -34,6 +53,10 @@ func (v *Value) rustType(s *Slots, vtable, function uint64) reading {
 	r := v.typeName(s, uint64(VtableKey(vtable, function)))
 	if r.problem != "" || function == 0 {
 		return reading{problem: UnknownVtable}
+	}
+	if len(v.Members) == 1 && string(r.text) == v.Text {
+		r = v.Members[0].read(s)
+		r.isMessage = true
 	}
 	return r
 }

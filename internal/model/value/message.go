@@ -26,8 +26,9 @@ func (v *Value) readMessage(s *Slots) reading {
 	m := &s.room().message
 	*m = message{text: m.text[:0]}
 	m.addAll(v.Members, s)
-	if m.problem == "" && !m.cut && allZero(m.text) {
-		m.problem = ZeroOrFault // no witness tells an empty text from a read that failed
+	// The type vouches for the length, but the bytes may be in memory that the program has unmapped.
+	if m.problem == "" && !m.cut && len(m.text) > 0 && allZero(m.text) {
+		m.problem = ZeroOrFault
 	}
 	return reading{problem: m.problem, text: m.text, cut: m.cut}
 }
@@ -94,9 +95,6 @@ func (m *message) addQuoted(v *Value, s *Slots) {
 
 // addErrno uses this program's own texts, which are the traced program's too: both are Go's, for Linux.
 func (m *message) addErrno(number uint64) {
-	if number == 0 {
-		m.problem = ZeroOrFault
-	}
 	m.addText(syscall.Errno(number).Error())
 }
 

@@ -64,6 +64,9 @@ func (v *Value) AppendText(dst []byte, s *Slots) []byte {
 			return append(dst, "nil"...)
 		}
 		inner := &r.members[0]
+		if v.holdsEmptyOptional(inner, s) {
+			return append(inner.AppendText(append(dst, "optional("...), s), ')')
+		}
 		dst = text.AppendEscaped(dst, inner.Name)
 		if inner.isBareName() {
 			return dst
@@ -153,6 +156,8 @@ func (v *Value) AppendJSON(dst []byte, s *Slots) []byte {
 		switch {
 		case len(r.members) == 0 || r.members[0].Kind == Absent:
 			return append(dst, "null"...)
+		case v.holdsEmptyOptional(&r.members[0], s):
+			return append(r.members[0].AppendJSON(append(dst, `{"optional":`...), s), '}')
 		case r.members[0].Name == "":
 			return r.members[0].AppendJSON(dst, s)
 		case r.members[0].isBareName():

@@ -60,6 +60,9 @@ func (v *Value) AppendCell(dst []byte, s *Slots) []byte {
 func (v *Value) appendGoText(dst []byte, r *reading, s *Slots) []byte {
 	switch v.Kind {
 	case TypeName, RustType:
+		if r.isMessage {
+			return v.Members[0].AppendText(dst, s)
+		}
 		return text.AppendEscaped(dst, r.text)
 	case GoDuration:
 		return append(dst, time.Duration(r.low).String()...)

@@ -140,6 +140,8 @@ type reading struct {
 	text      []byte
 	members   []Value
 	cut       bool
+	// isMessage says that the text of a RustType is not a name.
+	isMessage bool
 }
 
 // nilContainer is no problem of a value that is ZeroIfNull, but says that it is zero.

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/model/value"
 )
 
 // This is what is known of libstdc++ and libc++. Each list of names has libstdc++'s, and then those of libc++'s
@@ -157,7 +158,7 @@ func afterElementName(tag string) string {
 }
 
 const (
-	emptyOptional = "nullopt"
+	emptyOptional = value.Nullopt
 	// valueless is the last variant of a variant's view. An exception has left it with no value.
 	valueless = "valueless"
 	// heldVariant is the index, in an optional's view, of the variant that has the value. It has no name.

@@ -60,6 +60,8 @@ type object struct {
 	isSound bool
 	// isVtable marks a pointer that stands for a type, and onlyTag a value of which just the variant is wanted.
 	isVtable, onlyTag bool
+	// errorData is the pointer that goes with the vtable of a dyn Error.
+	errorData *object
 }
 
 // bound is an index that must be less than a length.

@@ -20,8 +20,25 @@ func (c *compiler) rustView(o object) (object, bool) {
 		return c.rustShared(o)
 	case name == "Error":
 		return c.ioError(o)
+	case o.typ.Standard && (name == "PathBuf" || name == "OsString"):
+		return c.osString(o)
+	case o.typ.Standard && strings.HasPrefix(name, "NonZero"):
+		return findMemberWhere(o, func(m debuginfo.Member) bool { return isNumber(m.Type) })
 	}
 	return c.rustDyn(o)
+}
+
+// osString views the bytes of a PathBuf or an OsString as text.
+func (c *compiler) osString(o object) (object, bool) {
+	vec, hasVec := findMemberWhere(o, func(m debuginfo.Member) bool { return templateName(m.Type) == "Vec" })
+	if !hasVec {
+		return o, false
+	}
+	bytes, ok := asSequence(vec)
+	if !ok {
+		return o, false
+	}
+	return c.counted(bytes.data, bytes.length), true
 }
 
 // boxedNumber follows a Box where no other pointer would be followed.
@@ -79,12 +96,16 @@ func (c *compiler) rustShared(o object) (object, bool) {
 // rustDyn views a pointer to a dyn value as its vtable, which tells the concrete type.
 func (c *compiler) rustDyn(o object) (object, bool) {
 	vtable, hasVtable := ownMember(o, "vtable")
-	_, hasData := ownMember(o, "pointer")
+	data, hasData := ownMember(o, "pointer")
 	isDyn := hasVtable && hasData && vtable.typ.Kind == debuginfo.Pointer && strings.Contains(o.typ.Tag, "dyn ")
 	if !isDyn || c.arch.WordSize != wordBytes || c.where.Debug == nil {
 		return o, false
 	}
 	vtable.isVtable = true
+	// An Rc or an Arc has its counts before the value.
+	if strings.Contains(o.typ.Tag, "dyn core::error::Error") && !strings.HasPrefix(o.typ.Tag, "*const alloc::") {
+		vtable.errorData = &data
+	}
 	return vtable, true
 }
 
@@ -112,9 +133,25 @@ func (s *valueBuilder) concreteType(o object) value.Value {
 	case slot.Kind == value.Missing:
 		return slot
 	}
-	return value.Value{
+	v := value.Value{
 		Kind: value.RustType, At: address, More: []value.Field{slot.At}, Through: slot.Through,
 		Types: (*value.TypeNames)(names),
+	}
+	if o.errorData != nil && s.stringSize > 0 && v.Types.Has(debuginfo.StringError, false) {
+		s.addMessage(&v, *o.errorData)
+	}
+	return v
+}
+
+// addMessage makes a dyn Error show its text when it was made from a string.
+func (s *valueBuilder) addMessage(v *value.Value, data object) {
+	t, err := s.compiler.where.Debug.RustString()
+	if err != nil || t == nil {
+		return
+	}
+	text, fits := s.ifItFits(func() value.Value { return s.extra(s.compiler.pointee(data, t), len(data.through)) })
+	if fits && text.Kind == value.String {
+		v.Text, v.Members = debuginfo.StringError, []value.Value{text}
 	}
 }
 

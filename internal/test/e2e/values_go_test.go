@@ -140,6 +140,13 @@ func TestLiveGoLengthsAndSelections(t *testing.T) {
 	}
 }
 
+func TestLiveGoValueOfAnHTTPClientsCause(t *testing.T) {
+	testkit.NeedHostTracing(t)
+	recording, printed := recordGo(t, goRich.Copy(t), "main.fetched", "--arg", "cause=err.(*url.Error).Err")
+	calls := goCallsIn(testkit.Uprobe(t, "report", recording).OK(t).Stdout)
+	wantGoCalls(t, calls["fetched"], goArguments, "cause=%s", printed["fetched"])
+}
+
 // A filter must pass the same calls whether it is given to the run or to its report.
 func TestLiveGoFiltersAndKeys(t *testing.T) {
 	testkit.NeedHostTracing(t)

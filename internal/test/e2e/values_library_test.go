@@ -118,7 +118,9 @@ func TestLiveValuesOfCXXLibraries(t *testing.T) {
 	eachBuild(t, libraryBuildsOfCXX, func(t *testing.T, build, program string) {
 		run := recordLibrary(t, program, "fn_*", "--return")
 		wantCalls(t, "parameters", run.report(t), run.calls("fn_"))
-		checkOptionalInJSON(t, run.report(t, "--json"))
+		lines := run.report(t, "--json")
+		checkOptionalInJSON(t, lines)
+		wantText(t, lines, `"o":{"optional":null}`)
 
 		expressions := argFlags("call", "len(v)", "v[1].id", "len(s)", "s[2]", "p->id", "o->id", "len(name)", "c.1")
 		picked := recordLibrary(t, program, append(expressions, "pick")...)
@@ -141,6 +143,7 @@ func TestLiveValuesOfCXXLibraries(t *testing.T) {
 			{"fn_owners", `many->id == 8`, []int{0}},
 			{"fn_optional", `n == 5 && s == "held" && ret`, []int{0}},
 			{"fn_optional", `ret == nullopt && !s`, []int{1}},
+			{"fn_nested", `*o == nullopt`, []int{1}},
 			{"fn_variant", `c == Item || c.int < 0`, []int{1, 3}},
 		})
 	})
@@ -170,6 +173,7 @@ func TestLiveValuesOfRustLibrary(t *testing.T) {
 	eachBuild(t, libraryBuildsOfRust, func(t *testing.T, build, program string) {
 		run := recordLibrary(t, program, "library::fn_*", "--return")
 		wantCalls(t, "parameters", run.report(t), run.calls("fn_"))
+		wantText(t, run.report(t, "--json"), `{"kind":"InvalidData","error":"bad header"}`)
 
 		picked := recordLibrary(t, program, append(argFlags("call", "p.id", "b.weight", "o.Some.id"), "library::pick")...)
 		wantCalls(t, "expressions", picked.report(t), picked.calls("pick"))
@@ -185,7 +189,13 @@ func TestLiveValuesOfRustLibrary(t *testing.T) {
 			{"fn_find", `ret == None`, []int{0}},
 			{"fn_find", `ret == Some && ret.Some.id == 7`, []int{1}},
 			{"fn_large", `ret != Ok`, []int{0}},
-			{"fn_error", `e == Custom || e.Kind == TimedOut`, []int{1, 2}},
+			{"fn_error", `e == Custom || e.Kind == TimedOut`, []int{1, 2, 4}},
+			{"fn_error", `e.Custom.error == "bad header"`, []int{4}},
+			{"fn_boxed", `e == "library::Odd"`, []int{0}},
+			{"fn_boxed", `e ~ "*luck"`, []int{1}},
+			{"fn_wrapped", `path ~ "/etc/*" && len(name) == 4`, []int{0}},
+			{"fn_wrapped", `n > 3`, []int{1}},
+			{"fn_wrapped", `o.Some == -1`, []int{0}},
 			{"fn_shapes", `seen == "library::Square"`, []int{1}},
 			{"fn_unsized", `name == "name" && list[1] == 6`, []int{0}},
 		})

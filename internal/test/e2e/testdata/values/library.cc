@@ -65,6 +65,10 @@ KEEP std::optional<int> fn_optional(std::optional<int> n, const std::optional<st
 	return n;
 }
 
+KEEP void fn_nested(std::optional<std::optional<int>> o) {
+	say("fn_nested(o=" + (o && !*o ? "optional(nullopt)" : text(o)) + ")");
+}
+
 KEEP int fn_or(std::optional<int> n) {
 	int result = n ? *n + 1 : -1;
 	printf(n ? "fn_or(n=%d) = %d\n" : "fn_or(n=nullopt) = -1\n", result - 1, result);
@@ -127,6 +131,13 @@ int main(int argc, char **) {
 	s.reset();
 	fn_optional(n, s, -6);
 	fn_or(n);
+
+	std::optional<std::optional<int>> nested;
+	fn_nested(nested);
+	nested.emplace();
+	fn_nested(nested);
+	nested->emplace(argc);
+	fn_nested(nested);
 
 	for (Choice c : {Choice(), Choice(-3), Choice(large), Choice(Item{4, 40})}) fn_variant(c, std::variant<int, int>(std::in_place_index<1>, 5));
 	fn_variant(1, std::variant<int, int>(std::in_place_index<0>, -argc));

@@ -1,6 +1,6 @@
 // Each fn_ function prints its call as a tracer should show it. pick prints the values of some expressions.
 use std::hint::black_box;
-use std::{fmt::Debug, io, rc::Rc, sync::Arc};
+use std::{error::Error, ffi::OsString, fmt::Debug, io, num::NonZeroI64, num::NonZeroU32, path::PathBuf, rc::Rc, sync::Arc};
 
 struct Item { id: u32, weight: i64 }
 struct Square(u32);
@@ -35,11 +35,28 @@ fn fn_shapes(seen: &dyn Shape, owned: Box<dyn Shape>, shared: Arc<dyn Shape>) {
 fn fn_error(e: &io::Error) {
     let shown = match (e.raw_os_error(), e.get_ref()) {
         (Some(code), _) => format!("Os({})", errno(code)),
+        (_, Some(inner)) if !inner.is::<Odd>() => format!("Custom({{kind={:?}, error={inner:?}}})", e.kind()),
         (_, Some(_)) => format!("Custom({{kind={:?}, error={}}})", e.kind(), std::any::type_name::<Odd>()),
         _ if format!("{e:?}").starts_with("Kind") => format!("Kind({:?})", e.kind()),
         _ => format!("Error({{kind={:?}, message={:?}}})", e.kind(), e.to_string()),
     };
     println!("fn_error(e={shown})");
+}
+
+#[inline(never)]
+fn fn_counted(e: Arc<dyn Error>) {
+    println!("fn_counted(e=alloc::boxed::StringError)");
+    black_box(e);
+}
+
+#[inline(never)]
+fn fn_boxed(e: Box<dyn Error>) {
+    println!("fn_boxed(e={})", if e.is::<Odd>() { std::any::type_name::<Odd>().into() } else { format!("{e:?}") });
+}
+
+#[inline(never)]
+fn fn_wrapped(path: PathBuf, name: &OsString, n: NonZeroU32, o: &Option<NonZeroI64>) {
+    println!("fn_wrapped(path={path:?}, name={name:?}, n={n}, o={o:?})");
 }
 
 #[inline(never)]
@@ -91,8 +108,17 @@ fn main() {
     shapes(&Square(black_box(Square(1)).0), Box::new(item(2)), Arc::new(Square(3)));
 
     let short = io::Read::read_exact(&mut io::empty(), &mut [0]).unwrap_err();
-    for e in [io::Error::from_raw_os_error(13), io::ErrorKind::TimedOut.into(), io::Error::other(Odd), short] {
+    let worded = io::Error::new(io::ErrorKind::InvalidData, "bad header");
+    for e in [io::Error::from_raw_os_error(13), io::ErrorKind::TimedOut.into(), io::Error::other(Odd), short, worded] {
         black_box(fn_error as fn(&_))(&e);
+    }
+    for e in [Box::new(Odd) as Box<dyn Error>, "no luck".into()] {
+        black_box(fn_boxed as fn(_))(e);
+    }
+    black_box(fn_counted as fn(_))(Box::<dyn Error>::from("shared").into());
+    for (path, n) in [("/etc/hosts", 3), ("", 4)] {
+        let o = NonZeroI64::new(n as i64 - 4);
+        black_box(fn_wrapped as fn(_, &_, _, &_))(path.into(), &"name".into(), NonZeroU32::new(n).unwrap(), &o);
     }
     for n in [0u32, 7] {
         keep(black_box(fn_open as fn(_) -> _)(n));

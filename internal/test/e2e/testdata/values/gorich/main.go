@@ -50,6 +50,12 @@ func fn_fail(err error, shown string) (int, error) {
 }
 
 //go:noinline
+func fetched(err error) error {
+	fmt.Printf("fetched %q\n", errors.Unwrap(err))
+	return err
+}
+
+//go:noinline
 func fn_any(v interface{}, shown string) { fmt.Printf("fn_any %s\n", shown) }
 
 //go:noinline
@@ -96,6 +102,9 @@ func failures() {
 	known(&fs.PathError{Op: "read", Path: "x", Err: fs.ErrClosed})
 	known(syscall.EACCES)
 	known(syscall.Errno(4000))
+	known(syscall.Errno(0))
+	known(errors.New(""))
+	known(os.NewSyscallError("ioctl", syscall.Errno(0)))
 	known(os.NewSyscallError("fsync", syscall.EIO))
 	known(context.Canceled)
 	known(context.DeadlineExceeded)
@@ -123,6 +132,10 @@ func failures() {
 
 func main() {
 	failures()
+	// This is what the HTTP client returns for a closed port.
+	closed := &net.TCPAddr{IP: net.IPv4(127, 0, 0, 1), Port: 1}
+	dial := &net.OpError{Op: "dial", Net: "tcp", Addr: closed, Err: os.NewSyscallError("connect", syscall.ECONNREFUSED)}
+	_ = fetched(&url.Error{Op: "Get", URL: "http://127.0.0.1:1/", Err: dial})
 
 	fn_any(nil, "nil")
 	for _, v := range []interface{}{0, -5, 1 << 40, uint8(200), UserID(-7), 2.5, float32(0.25), true, 1500 * time.Millisecond} {
