@@ -17,6 +17,8 @@ type Spill struct {
 // Opening is what a function does with its arguments before it first branches or calls.
 type Opening struct {
 	Spills []Spill
+	// FloatSpills are those of floating-point registers, which they do not name.
+	FloatSpills []Spill
 	// Bases has the offsets from the entry's SP at which SP and any frame pointer come to stand.
 	Bases map[string]int64
 }
@@ -34,7 +36,7 @@ func (p *Program) Opening(fn elfsym.Symbol) Opening {
 		return o
 	}
 	var written insn.Registers
-	next := uint64(fn.Address)
+	next, floatsAreCallers := uint64(fn.Address), true
 	for b, i := range f.instructions() {
 		inst, code := b.insts[i], b.bytesOf(i)
 		detail := p.decoder.Inspect(code, inst.Address)
@@ -44,6 +46,11 @@ func (p *Program) Opening(fn elfsym.Symbol) Opening {
 			break
 		}
 		o.Spills = append(o.Spills, p.spillsOf(code, detail, written)...)
+		size, keepsFloats := p.decoder.SavesFloat(code)
+		floatsAreCallers = floatsAreCallers && keepsFloats
+		if base := p.frameBase(detail.Memory); size > 0 && floatsAreCallers && base != "" && detail.Grows == 0 {
+			o.FloatSpills = append(o.FloatSpills, Spill{Base: base, Offset: detail.Memory.Offset, Size: size})
+		}
 		// A frame pointer points to where the caller's is saved.
 		fp := p.register(p.arch.FramePointer)
 		storesFP := detail.Stores && !written.Has(fp) && p.decoder.Transfer(code, inst.Address).Reads.Has(fp)

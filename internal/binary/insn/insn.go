@@ -143,6 +143,9 @@ type Decoder interface {
 	// Saves returns the general registers that the first instruction does nothing but copy to its memory operand,
 	// in the order of their addresses, and how many bytes of each.
 	Saves(code []byte) (saved []Register, size int64)
+	// SavesFloat returns the size of the one float that the first instruction copies from a register to its memory
+	// operand, or 0. keepsFloats says that it certainly changes no floating-point register.
+	SavesFloat(code []byte) (size int64, keepsFloats bool)
 	// Condition describes a Branch, if a few bits decide it.
 	Condition(code []byte) (Condition, bool)
 	// References appends the addresses that swept instructions mention, other than their targets.

@@ -27,3 +27,26 @@ func TestSaves(t *testing.T) {
 		}
 	}
 }
+
+func TestSavesFloat(t *testing.T) {
+	for _, c := range []struct {
+		machine, text string
+		code          []byte
+		size          int64
+		keeps         bool
+	}{
+		{"amd64", "movsd %xmm0,8(%rsp)", []byte{0xf2, 0x0f, 0x11, 0x44, 0x24, 8}, 8, true},
+		{"amd64", "movss %xmm1,8(%rsp)", []byte{0xf3, 0x0f, 0x11, 0x4c, 0x24, 8}, 4, true},
+		{"amd64", "movsd 8(%rsp),%xmm0", []byte{0xf2, 0x0f, 0x10, 0x44, 0x24, 8}, 0, false},
+		{"amd64", "movq %rdi,%xmm0", []byte{0x66, 0x48, 0x0f, 0x6e, 0xc7}, 0, false},
+		{"amd64", "mov %rdi,8(%rsp)", []byte{0x48, 0x89, 0x7c, 0x24, 8}, 0, true},
+		{"arm64", "str d0, [sp]", []byte{0xe0, 0x03, 0x00, 0xfd}, 8, true},
+		{"arm64", "ldr d0, [sp]", []byte{0xe0, 0x03, 0x40, 0xfd}, 0, false},
+		{"arm64", "fmov d0, x0", []byte{0x00, 0x00, 0x67, 0x9e}, 0, false},
+		{"arm64", "ldr x0, [sp]", []byte{0xe0, 0x03, 0x40, 0xf9}, 0, true},
+	} {
+		if size, keeps := For(c.machine, Addressing{}).SavesFloat(c.code); size != c.size || keeps != c.keeps {
+			t.Errorf("%s gives %d, %v, want %d, %v", c.text, size, keeps, c.size, c.keeps)
+		}
+	}
+}

@@ -228,12 +228,17 @@ func (r rust) scalars(t *debuginfo.Type) []leaf {
 	return rustScalars(t)
 }
 
-func newRust(linkage, producer string) rust {
+// isCheckedRust reports a version whose unspecified choices are known.
+func isCheckedRust(producer string) bool {
 	minor := minorVersion(producer, "rustc version 1.")
 	const firstChecked, lastChecked = 79, 95
+	return firstChecked <= minor && minor <= lastChecked
+}
+
+func newRust(linkage, producer string) rust {
 	return rust{
 		mangled:           strings.HasPrefix(linkage, "_ZN") || strings.HasPrefix(linkage, "_R"),
-		twoWordsByAddress: firstChecked <= minor && minor <= lastChecked,
+		twoWordsByAddress: isCheckedRust(producer),
 	}
 }
 

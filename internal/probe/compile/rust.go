@@ -145,13 +145,31 @@ func (s *valueBuilder) concreteType(o object) value.Value {
 
 // addMessage makes a dyn Error show its text when it was made from a string.
 func (s *valueBuilder) addMessage(v *value.Value, data object) {
-	t, err := s.compiler.where.Debug.RustString()
-	if err != nil || t == nil {
+	t := s.compiler.rustString()
+	if t == nil {
 		return
 	}
 	text, fits := s.ifItFits(func() value.Value { return s.extra(s.compiler.pointee(data, t), len(data.through)) })
 	if fits && text.Kind == value.String {
 		v.Text, v.Members = debuginfo.StringError, []value.Value{text}
+	}
+}
+
+// rustString returns the type String, or nil. A program that makes none itself has no description of it.
+func (c *compiler) rustString() *debuginfo.Type {
+	if t, err := c.where.Debug.RustString(); err == nil && t != nil {
+		return t
+	}
+	if c.scope == nil || !isCheckedRust(c.scope.Producer) {
+		return nil
+	}
+	vec := &debuginfo.Type{Kind: debuginfo.Struct, Size: 3 * wordBytes, Align: wordBytes, Members: []debuginfo.Member{
+		{Name: "pointer", Type: pointerTo(sized(debuginfo.Int, "u8", 1), wordBytes, 0), Offset: wordBytes},
+		{Name: "len", Type: c.elementType(&format{name: "uword"}), Offset: 2 * wordBytes},
+	}}
+	return &debuginfo.Type{
+		Kind: debuginfo.Struct, Name: "String", Tag: "String", Size: vec.Size, Align: vec.Align,
+		Members: []debuginfo.Member{{Name: "vec", Type: vec}},
 	}
 }
 

@@ -111,9 +111,12 @@ func (c *compiler) arrivals(count int) (seen []debuginfo.Location) {
 	if entry == nil || !entry.AtEntry || len(entry.Params) != count {
 		return nil
 	}
-	spills := c.opening().Spills
+	opening := c.opening()
 	for _, v := range entry.Params {
-		at := c.spillsInto(v, spills)
+		at := c.spillsInto(v, opening.Spills)
+		for _, p := range c.spillsInto(v, opening.FloatSpills) {
+			at = append(at, debuginfo.Piece{Offset: p.Offset, Size: p.Size, Missing: debuginfo.FloatRegister})
+		}
 		if at == nil && c.holdsAtEntry(&v) {
 			at = v.Location
 		}
@@ -128,7 +131,7 @@ func (c *compiler) contradicts(seen debuginfo.Piece, byRule debuginfo.Location) 
 	seenIn, ruleIn := c.argumentRegister(seen), c.argumentRegister(rule)
 	switch {
 	case seen.Missing == debuginfo.FloatRegister:
-		return ruleIn >= 0 && !rule.InMemory
+		return isPresent(rule)
 	case seenIn < 0 || byRule == nil:
 		return false
 	case rule.Missing == debuginfo.FloatRegister:

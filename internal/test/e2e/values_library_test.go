@@ -201,3 +201,14 @@ func TestLiveValuesOfRustLibrary(t *testing.T) {
 		})
 	})
 }
+
+var messageBuilds = map[string]*testkit.Fixture{
+	"rust-O":        testkit.Rust("testdata/values/message.rs", "-g", "-O"),
+	"fixed address": testkit.Rust("testdata/values/message.rs", "-g", "-Crelocation-model=static"),
+}
+
+func TestLiveValueOfARustMessageWithNoStringType(t *testing.T) {
+	eachBuild(t, messageBuilds, func(t *testing.T, _, program string) {
+		wantText(t, recordLibrary(t, program, "message::report").report(t), `Custom({kind=Other, error="no luck"})`)
+	})
+}

@@ -191,6 +191,7 @@ func TestLiveValuesOfGeneratedSignatures(t *testing.T) {
 	eachBuild(t, valuesSignatures, func(t *testing.T, build, program string) {
 		excused := map[string][]string{
 			"clang-O2": {"optimised out"},
+			"rust":     {"passed in a way that is not known"}, // a result that is a struct of one float may be #[repr(C)]
 		}
 		unread := checkEveryFunction(t, program, excused[build]...)
 		if t.Logf("%d of about 640 values were not read", unread); unread > 64 {
