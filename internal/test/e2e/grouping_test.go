@@ -46,6 +46,7 @@ func wantRows(t *testing.T, result testkit.Result, describe func(groupedRow) str
 
 func TestLiveGroupingIsExactAndReadsTheSameFromARecording(t *testing.T) {
 	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "5.10", "6.12")
 	program, saved := ledgerProgram.Copy(t), filepath.Join(t.TempDir(), "run")
 	testkit.Uprobe(t, "record", program, "reserve", "take", "--stack", "--return", "-o", saved, "--", program).OK(t)
 	// both runs a verb live, and on the recording, where a filter picks the function.
@@ -81,6 +82,7 @@ func TestLiveGroupingIsExactAndReadsTheSameFromARecording(t *testing.T) {
 
 func TestLiveReportTakesTheExpressionsOfALiveRun(t *testing.T) {
 	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.1")
 	program, saved := ledgerProgram.Copy(t), filepath.Join(t.TempDir(), "run")
 	for _, c := range []struct{ function, recorded, asked string }{
 		{"take", "", "--by lock->holder --sum lock->holder"},

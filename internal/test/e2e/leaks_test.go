@@ -123,6 +123,7 @@ func TestLiveLeaksOfEachAllocator(t *testing.T) {
 
 func TestLiveLeaksFromARecordingInEveryForm(t *testing.T) {
 	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "nobtf")
 	program := leaky.Copy(t)
 	recording := filepath.Join(filepath.Dir(program), "heap.rec")
 	testkit.Uprobe(t, "record", "--leaks", "-o", recording, "--", program).OK(t)

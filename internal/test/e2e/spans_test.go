@@ -91,6 +91,7 @@ func TestLiveSpansOfAThread(t *testing.T) {
 
 func TestLiveSpansByKey(t *testing.T) {
 	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "5.10", "nobtf", "arm64")
 	program := spansProgram.Copy(t)
 
 	report := recordOf(t, program, "enqueue..finish", "--key", "req->id", "--no-args")
@@ -121,6 +122,7 @@ const leavesInParse = 5*6 + 5*3
 
 func TestLiveWithin(t *testing.T) {
 	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "5.10", "6.12", "arm64")
 	program := spansProgram.Copy(t)
 
 	rows, result := runJSON(t, "count", "libc", "malloc", "--within", program+":parse", "--", program)

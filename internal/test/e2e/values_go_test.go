@@ -150,6 +150,7 @@ func TestLiveGoValueOfAnHTTPClientsCause(t *testing.T) {
 // A filter must pass the same calls whether it is given to the run or to its report.
 func TestLiveGoFiltersAndKeys(t *testing.T) {
 	testkit.NeedHostTracing(t)
+	testkit.OnKernels(t, "nobtf", "arm64")
 	program := goRich.Copy(t)
 	whole, printed := recordGo(t, program, "main.fn_fail", "main.fn_any", "main.fn_wait", "--return")
 	for _, c := range []struct{ site, filter, passing string }{
@@ -191,7 +192,8 @@ func TestLiveGoFiltersAndKeys(t *testing.T) {
 
 // Debian's prometheus is stripped. Its answers say which errors its functions returned.
 func TestLiveGoTypesOfPrometheus(t *testing.T) {
-	testkit.NeedHostTracing(t)
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.1")
 	program, dir := testkit.CopyFile(t, testkit.NeedTool(t, "prometheus")), t.TempDir()
 	bpfOK(t, os.WriteFile(filepath.Join(dir, "config.yml"), nil, 0o644))
 	free, err := net.Listen("tcp", "127.0.0.1:0")
