@@ -89,12 +89,18 @@ func claim(tfs *tracefs.FS, name string) (*Remains, error) {
 		r.Steps = []steps.Step{{Why: "Disable the probes of the dead run " + name + ".", Do: instance.Enable(group, false)}}
 	}
 	for _, entry := range entries {
-		if entry.IsDir() {
+		if !entry.IsDir() {
+			continue
+		}
+		event := tracefs.Event{Group: name, Name: entry.Name()}
+		triggers, _ := instance.Triggers(event) // the instance may be gone, and they with it
+		for _, trigger := range triggers {
 			r.Steps = append(r.Steps, steps.Step{
-				Why: "Remove its event " + entry.Name() + ".",
-				Do:  tfs.Remove(tracefs.Event{Group: name, Name: entry.Name()}),
+				Why: "Remove a trigger, which keeps its event " + event.Name + " busy.",
+				Do:  instance.RemoveTrigger(event, trigger),
 			})
 		}
+		r.Steps = append(r.Steps, steps.Step{Why: "Remove its event " + event.Name + ".", Do: tfs.Remove(event)})
 	}
 	if _, err := os.Stat(instance.Path("")); err == nil {
 		r.Steps = append(r.Steps, steps.Step{
