@@ -23,6 +23,7 @@ const (
 	Guard            Role = "uprobe-guard"
 	SeccompTest      Role = "uprobe-seccomp-test"
 	SemaphoreKeeper  Role = "uprobe-semaphores"
+	TracerRestorer   Role = "uprobe-tracer"
 	TerminalRestorer Role = "uprobe-terminal"
 )
 

@@ -2,6 +2,8 @@
 
 package sample
 
+import "golang.org/x/sys/unix"
+
 // Supported says whether the sample program exists for this processor.
 const Supported = true
 
@@ -10,5 +12,8 @@ func callGreet(calls int64, s *byte)
 
 //go:noescape
 func callStepped(calls int64, s *byte)
+
+//go:noescape
+func callNap(length *unix.Timespec)
 
 func callWhence() uintptr

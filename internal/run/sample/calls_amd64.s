@@ -15,6 +15,13 @@ TEXT whence<>(SB), NOSPLIT|NOFRAME, $0
 	MOVQ (SP), AX
 	RET
 
+// long nap(const struct timespec *length) is the system call nanosleep.
+TEXT nap<>(SB), NOSPLIT|NOFRAME, $0
+	XORL SI, SI
+	MOVL $35, AX
+	SYSCALL
+	RET
+
 #define CALL_EACH(function) \
 	MOVQ calls+0(FP), BX; \
 	MOVQ s+8(FP), SI;     \
@@ -37,4 +44,9 @@ TEXT ·callStepped(SB), NOSPLIT, $0-16
 TEXT ·callWhence(SB), NOSPLIT, $0-8
 	CALL whence<>(SB)
 	MOVQ AX, ret+0(FP)
+	RET
+
+TEXT ·callNap(SB), NOSPLIT, $0-8
+	MOVQ length+0(FP), DI
+	CALL nap<>(SB)
 	RET

@@ -14,6 +14,13 @@ TEXT whence<>(SB), NOSPLIT|NOFRAME, $0
 	MOVD R30, R0
 	RET
 
+// long nap(const struct timespec *length) is the system call nanosleep.
+TEXT nap<>(SB), NOSPLIT|NOFRAME, $0
+	MOVD $0, R1
+	MOVD $101, R8
+	SVC
+	RET
+
 #define CALL_EACH(function) \
 	MOVD calls+0(FP), R19; \
 	MOVD s+8(FP), R1;      \
@@ -37,4 +44,9 @@ TEXT ·callStepped(SB), NOSPLIT, $0-16
 TEXT ·callWhence(SB), NOSPLIT, $0-8
 	CALL whence<>(SB)
 	MOVD R0, ret+0(FP)
+	RET
+
+TEXT ·callNap(SB), NOSPLIT, $0-8
+	MOVD length+0(FP), R0
+	CALL nap<>(SB)
 	RET

@@ -37,6 +37,19 @@ func Main(mode string, args []string) int {
 		fmt.Printf("whence will return to %#x\n", callWhence())
 	case "grow":
 		fmt.Println("came back from a depth of", grow(1000))
+	case "nest":
+		outer(hello)
+	case "repeat":
+		fmt.Println("repeating")
+		go exitAtEndOfInput()
+		for range time.Tick(20 * time.Millisecond) {
+			outer(hello)
+		}
+	case Nap:
+		if err := napOnRequest(args); err != nil {
+			fmt.Fprintln(os.Stderr, err)
+			return 1
+		}
 	case "wait":
 		fmt.Println("waiting")
 		_, _ = io.Copy(io.Discard, os.Stdin)
@@ -44,6 +57,11 @@ func Main(mode string, args []string) int {
 		return 2
 	}
 	return 0
+}
+
+func exitAtEndOfInput() {
+	_, _ = io.Copy(io.Discard, os.Stdin)
+	os.Exit(0)
 }
 
 // fastest takes the best of a few batches, as the others were disturbed.
@@ -65,3 +83,9 @@ func grow(depth int) int {
 	}
 	return grow(depth-1) + 1
 }
+
+//go:noinline
+func outer(s *byte) { inner(s) }
+
+//go:noinline
+func inner(s *byte) { callGreet(1, s) }

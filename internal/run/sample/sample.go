@@ -7,6 +7,9 @@
 //	time N     calls both N times and prints what a call of each took
 //	whence     prints the return address that the function whence finds
 //	grow       recurses in Go until its stack has to grow
+//	nest       calls greet through the Go functions outer and inner
+//	repeat     prints a line, and does that every few milliseconds until its input ends
+//	nap [FILE] for each line of its input, calls nap, which sleeps in a system call; it writes to FILE before and after
 //	wait       prints a line and waits for its input to end
 package sample
 
@@ -28,6 +31,7 @@ const (
 	Greet   = "greet"
 	Stepped = "stepped"
 	Whence  = "whence"
+	Nap     = "nap"
 	Grow    = "*/sample.grow"
 )
 

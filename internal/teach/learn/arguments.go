@@ -29,8 +29,15 @@ func argumentsLesson(l *lab) []step {
 		[]command{l.change(l.instance.SetFilter(l.event("greet"), `n > 997 && s ~ "he*"`)), l.sample(sample.Greet, "1000"), l.events()},
 		"Of a thousand more calls, the filter let three into the buffer. It uses the fields' names, and belongs to this instance. The program still paid for all thousand traps.",
 	}, {
-		[]command{l.refused(l.fs.Define(wrong)), l.readPath(l.fs.Instance("").Path("error_log"), " | tail -n 3", func(lines []string) []string { return lines[max(len(lines)-3, 0):] })},
+		[]command{l.refused(l.fs.Define(wrong)), l.readPath(l.fs.Instance("").Path("error_log"), " | tail -n 3", last(3))},
 		"A write can only fail with an errno, so the kernel explains itself in error_log, with a caret under the fault. " +
 			"Here it is the register: tracefs has its own names for them. The log is shared and keeps only its last few entries.",
 	}}
+}
+
+func argumentsExercise(l *lab) exercise {
+	return exercise{
+		task:     "Let uprobe write the fetch argument and the filter, and find both in what it explains.",
+		commands: []string{"uprobe trace ./sample greet --arg n=" + l.arch.C.Args[0] + ":s64 --filter 'n > 997' --explain -- ./sample sample greet 1000"},
+	}
 }

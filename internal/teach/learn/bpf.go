@@ -2,6 +2,7 @@ package learn
 
 import (
 	"fmt"
+	"sync"
 
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/ebpfx/asm"
@@ -15,6 +16,7 @@ type bpfLab struct {
 	*lab
 	counts  *ebpfx.Map
 	program *ebpfx.Program
+	detach  func() error
 	// ids are the shell variables MAP and PROG.
 	ids map[string]string
 }
@@ -38,8 +40,11 @@ func bpfLesson(l *lab) []step {
 		[]command{{typed: "# bpf(BPF_RAW_TRACEPOINT_OPEN, \"" + execTracepoint + "\")", run: b.attach}, l.uprobe(b.ids, "bpf", "prog", "show", "id", "$PROG")},
 		"The program now runs each time any process starts a new executable. A raw tracepoint is named by a string and passes its arguments as they are, so this needs no tracefs and no BTF.",
 	}, {
-		[]command{run, run, run, l.uprobe(b.ids, "bpf", "map", "dump", "id", "$MAP"), l.uprobe(b.ids, "bpf", "map", "dump", "id", "$MAP", "--key", "u32", "--value", "u64", "--sum")},
-		"The kernel knows only the sizes of keys and values, so the first dump is little-endian bytes. The count covers the three runs, uprobe's own, and anything else on this machine. " +
+		[]command{run, run, run, {typed: "# close() the descriptor that attached the program", run: func() (string, error) { return "", b.detach() }}},
+		"Each run added one, as did uprobe's own above, and anything else that started on this machine. The program is now detached, so looking at the count no longer changes it.",
+	}, {
+		[]command{l.uprobe(b.ids, "bpf", "map", "dump", "id", "$MAP"), l.uprobe(b.ids, "bpf", "map", "dump", "id", "$MAP", "--key", "u32", "--value", "u64", "--sum")},
+		"The kernel knows only the sizes of keys and values, so the first dump is little-endian bytes. The second reads them as numbers, and adds up the CPUs. " +
 			"Only file descriptors hold the map and the program, so they vanish when this lesson ends, however it ends.",
 	}}
 }
@@ -79,7 +84,8 @@ func (b *bpfLab) load() (_ string, err error) {
 func (b *bpfLab) attach() (string, error) {
 	link, err := b.program.AttachRawTracepoint(execTracepoint)
 	if err == nil {
-		b.cleanups = append(b.cleanups, link.Close)
+		b.detach = sync.OnceValue(link.Close)
+		b.cleanups = append(b.cleanups, b.detach)
 	}
 	return "", err
 }
@@ -87,4 +93,11 @@ func (b *bpfLab) attach() (string, error) {
 func (b *bpfLab) set(variable string, id uint32) (assignment string) {
 	b.ids[variable] = fmt.Sprint(id)
 	return variable + "=" + b.ids[variable]
+}
+
+func bpfExercise(*lab) exercise {
+	return exercise{
+		task:     "List the programs that are loaded now. Is count_execs among them, and whose are the others?",
+		commands: []string{"uprobe bpf prog show"},
+	}
 }

@@ -1,26 +1,21 @@
 package learn
 
 import (
-	"bufio"
-	"errors"
 	"fmt"
 	"os"
-	"os/exec"
-	"strings"
 
 	"github.com/uprobe/uprobe/internal/run/sample"
 )
 
 func breakpointLesson(l *lab) []step {
-	words := l.program.Command("wait")
-	waiting := exec.Command(words[0], words[1:]...)
-	start := command{typed: "sleep inf | " + l.typed(strings.Join(words, " ")) + " &", run: func() (string, error) { return l.startWaiting(waiting) }}
+	waiting := l.newBackground("wait")
+	start := command{typed: "sleep inf | " + waiting.typed() + " &", run: waiting.start}
 
 	address, length := l.sites[sample.Greet].Address, l.sites[sample.Greet].Func.Size
 	peek := command{
 		typed: fmt.Sprintf("dd if=/proc/$!/mem bs=1 skip=$((%s)) count=%d status=none | od -An -tx1", address, length),
 		run: func() (string, error) {
-			memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", waiting.Process.Pid))
+			memory, err := os.Open(fmt.Sprintf("/proc/%d/mem", waiting.cmd.Process.Pid))
 			if err != nil {
 				return "", err
 			}
@@ -51,16 +46,9 @@ func breakpointLesson(l *lab) []step {
 	}}
 }
 
-func (l *lab) startWaiting(cmd *exec.Cmd) (string, error) {
-	input, inErr := cmd.StdinPipe()
-	out, outErr := cmd.StdoutPipe()
-	cmd.Stderr = os.Stderr
-	if err := errors.Join(inErr, outErr, cmd.Start()); err != nil {
-		return "", err
+func breakpointExercise(*lab) exercise {
+	return exercise{
+		task:     "See where uprobe puts its own probes on the two functions, and what a call costs then.",
+		commands: []string{"uprobe count ./sample greet stepped --explain -- ./sample sample time 200"},
 	}
-	l.cleanups = append(l.cleanups, func() error {
-		defer cmd.Wait() //nolint:errcheck // Ctrl-C ends it too
-		return input.Close()
-	})
-	return bufio.NewReader(out).ReadString('\n')
 }

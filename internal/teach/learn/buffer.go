@@ -43,7 +43,9 @@ func bufferLesson(l *lab) []step {
 		"No one was reading, so the writer came round the ring and overwrote its oldest pages. The two numbers add up to the 2000 calls. The program is never made to wait for a slow reader.",
 	}, {
 		[]command{gap},
-		"The reader is told of the gap at the place where it happened. With the overwrite option off, the newest events are dropped instead, and only stats says so. " +
+		"The reader is told of the gap at the place where it happened. Why did the very oldest calls survive? The reader owns one page outside the ring, and reads by swapping it for the ring's oldest. " +
+			"Our earlier read took the page that was still being written. The writer filled it and went on into the ring, where it never meets that page again. " +
+			"With the overwrite option off, the newest events are dropped instead, and only stats says so. " +
 			"The verbs pass each gap on, and never pair an entry with a return across one.",
 	}}
 }
@@ -119,4 +121,11 @@ func annotate(page []byte, formatText string) (string, error) {
 		at += len(data)
 	}
 	return s.String(), nil
+}
+
+func bufferExercise(*lab) exercise {
+	return exercise{
+		task:     "Give a run a tiny buffer. Do the events and the reported loss add up to the calls? How large a buffer loses nothing?",
+		commands: []string{"uprobe trace ./sample greet --buffer 8K -- ./sample sample greet 2000 | tail -n 1"},
+	}
 }

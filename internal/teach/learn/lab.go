@@ -3,6 +3,7 @@ package learn
 import (
 	"errors"
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"strings"
@@ -23,6 +24,8 @@ type lab struct {
 	program  *sample.Program
 	arch     *arch.Arch
 	sites    map[string]*target.Site
+	// live says that the commands are run, and not only shown.
+	live bool
 	// unfit is set by a lesson that this kernel cannot run.
 	unfit error
 
@@ -32,7 +35,7 @@ type lab struct {
 }
 
 func openLab(tfs *tracefs.FS) (l *lab, err error) {
-	l = &lab{fs: tfs, name: owner.NewName(), sites: map[string]*target.Site{}}
+	l = &lab{fs: tfs, live: tfs != nil, name: owner.NewName(), sites: map[string]*target.Site{}}
 	if tfs == nil {
 		l.fs = tracefs.At(tracefs.DefaultDir)
 	}
@@ -40,7 +43,7 @@ func openLab(tfs *tracefs.FS) (l *lab, err error) {
 	if l.program, err = sample.New(); err != nil {
 		return nil, err
 	}
-	for _, function := range []string{sample.Greet, sample.Stepped, sample.Whence, sample.Grow} {
+	for _, function := range []string{sample.Greet, sample.Stepped, sample.Whence, sample.Grow, sample.Nap} {
 		if l.sites[function], err = l.program.Site(function); err != nil {
 			return nil, errors.Join(err, l.close())
 		}
@@ -63,6 +66,12 @@ func (l *lab) close() (err error) {
 		err = errors.Join(err, l.watchdog.Finish())
 	}
 	return err
+}
+
+// lacks reports whether the kernel is without a file of tracefs's top level. It is false if no one can look.
+func (l *lab) lacks(file string) bool {
+	_, err := os.Stat(l.fs.Instance("").Path(file))
+	return l.live && errors.Is(err, fs.ErrNotExist)
 }
 
 // typed writes a command as it is typed in tracefs's folder, with the lesson's two variables.
@@ -123,10 +132,11 @@ func (l *lab) read(file, pipeline string, keep func(lines []string) []string) co
 }
 
 func (l *lab) readPath(path, pipeline string, keep func(lines []string) []string) command {
-	return command{typed: "cat" + l.typed(" "+path) + pipeline, run: func() (string, error) {
+	cat := command{typed: "cat" + l.typed(" "+path), run: func() (string, error) {
 		content, err := os.ReadFile(path)
-		return strings.Join(keep(strings.Split(strings.TrimSuffix(string(content), "\n"), "\n")), "\n"), err
+		return string(content), err
 	}}
+	return piped(cat, pipeline, keep)
 }
 
 func (l *lab) cat(file string) command {
@@ -135,7 +145,7 @@ func (l *lab) cat(file string) command {
 
 // events shows the buffer without its header.
 func (l *lab) events() command {
-	return l.read("trace", " | grep -v '^#'", matching(func(line string) bool { return !strings.HasPrefix(line, "#") }))
+	return l.read("trace", " | grep -v '^#'", without("#"))
 }
 
 // ours shows the lines of a top-level file that hold a word.
@@ -152,6 +162,26 @@ func matching(match func(string) bool) func([]string) []string {
 		}
 		return kept
 	}
+}
+
+// without drops the lines that start with a prefix.
+func without(prefix string) func([]string) []string {
+	return matching(func(line string) bool { return !strings.HasPrefix(line, prefix) })
+}
+
+func last(n int) func([]string) []string {
+	return func(lines []string) []string { return lines[max(len(lines)-n, 0):] }
+}
+
+// piped sends a command's output through a pipeline, of which keep is the Go.
+func piped(c command, pipeline string, keep func(lines []string) []string) command {
+	return command{typed: c.typed + pipeline, run: func() (string, error) {
+		out, err := c.run()
+		if err != nil {
+			return out, err
+		}
+		return strings.Join(keep(strings.Split(strings.TrimSuffix(out, "\n"), "\n")), "\n"), nil
+	}}
 }
 
 func (l *lab) sample(args ...string) command {

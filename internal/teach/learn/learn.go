@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"iter"
+	"slices"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/text"
@@ -22,26 +24,48 @@ type step struct {
 // command is what a person would type, and the same thing done without a shell.
 type command struct {
 	typed string
-	run   func() (output string, err error)
+	// run is nil for a command that is only shown.
+	run func() (output string, err error)
+	// remark marks text that stands among the commands without being one.
+	remark bool
 	// harmless marks a command that needs neither root nor tracefs.
 	harmless bool
 }
 
 type lesson struct {
-	title string
-	steps func(*lab) []step
+	title    string
+	steps    func(*lab) iter.Seq[step]
+	exercise func(*lab) exercise
 }
 
 func lessons() []lesson {
 	return []lesson{
-		{"From a symbol to a file offset", offsetLesson},
-		{"Define, enable, read, remove", workflowLesson},
-		{"What the kernel does to the code, and what a hit costs", breakpointLesson},
-		{"Fetch arguments, formats, filters and error_log", argumentsLesson},
-		{"Return probes, and why they break Go and exceptions", returnsLesson},
-		{"A ring-buffer page byte by byte; instances and lost events", bufferLesson},
-		{"A BPF program, from instructions to a map dump", bpfLesson},
+		{"From a symbol to a file offset", fixed(offsetLesson), offsetExercise},
+		{"Define, enable, read, remove", fixed(workflowLesson), workflowExercise},
+		{"What the kernel does to the code, and what a hit costs", fixed(breakpointLesson), breakpointExercise},
+		{"Fetch arguments, formats, filters and error_log", fixed(argumentsLesson), argumentsExercise},
+		{"Return probes, and why they break Go and exceptions", fixed(returnsLesson), returnsExercise},
+		{"A ring-buffer page byte by byte; instances and lost events", fixed(bufferLesson), bufferExercise},
+		{"A BPF program, from instructions to a map dump", fixed(bpfLesson), bpfExercise},
+		{"Tracepoints, markers and one thread: a call into the kernel", fixed(tracepointsLesson), tracepointsExercise},
+		{"The function and function_graph tracers", tracersLesson, tracersExercise},
+		{"Triggers, and histograms in the kernel", fixed(triggersLesson), triggersExercise},
+		{"How a stack is unwound", fixed(stackLesson), stackExercise},
 	}
+}
+
+// fixed is for a lesson whose steps do not depend on what the earlier ones find.
+func fixed(steps func(*lab) []step) func(*lab) iter.Seq[step] {
+	return func(l *lab) iter.Seq[step] { return slices.Values(steps(l)) }
+}
+
+// notRun is a step that is only shown, after a line that gives the reason.
+func notRun(s step, reason error) step {
+	shown := []command{{typed: "These commands are shown but not run: " + reason.Error() + ".", remark: true}}
+	for _, c := range s.commands {
+		shown = append(shown, command{typed: c.typed})
+	}
+	return step{shown, s.why}
 }
 
 // Titles returns the lessons' titles. Lesson 1 is the first.
@@ -59,6 +83,8 @@ type Options struct {
 	Unavailable error
 	// Keys, if set, must give a line before each step but the first.
 	Keys io.Reader
+	// Kept says that [KeepSample] has left the sample program in the current folder.
+	Kept bool
 }
 
 // Run takes the reader through a lesson, counted from 1.
@@ -71,40 +97,48 @@ func Run(ctx context.Context, w io.Writer, number int, opts Options) (err error)
 	lesson := lessons()[number-1]
 	steps := lesson.steps(l)
 	if l.unfit != nil {
-		opts.FS, opts.Unavailable = nil, l.unfit
+		l.live, opts.Unavailable = false, l.unfit
 	}
 	fmt.Fprintf(w, "Lesson %d: %s\n\n", number, lesson.title)
+	if !l.live {
+		paragraph(w, fmt.Sprintf("The steps that need the kernel are shown but not run: %v.", opts.Unavailable))
+		fmt.Fprintln(w)
+	}
 	paragraph(w, "The program is a copy of uprobe in memory, which no one else runs. The group and instance are this lesson's own, and are removed when it ends.")
 	fmt.Fprintf(w, "\n  $ SAMPLE=%s\n  $ NAME=%s\n  $ cd %s\n", l.program.Path(), l.name, text.ShellQuote(l.fs.Dir()))
 
 	pause := pauser(ctx, w, opts.Keys)
-	for i, s := range steps {
-		if i > 0 && !pause() {
+	first := true
+	for s := range steps {
+		if !first && !pause() {
 			return nil
 		}
+		first = false
 		fmt.Fprintln(w)
 		for _, c := range s.commands {
-			if err := l.show(w, c, opts.FS != nil || c.harmless); err != nil {
+			if err := l.show(w, c, l.live || c.harmless); err != nil {
 				return err
 			}
 		}
 		fmt.Fprintln(w)
 		paragraph(w, s.why)
 	}
-	if opts.FS == nil {
-		fmt.Fprintln(w)
-		paragraph(w, fmt.Sprintf("The steps that need the kernel were not run: %v.", opts.Unavailable))
-	}
+	lesson.exercise(l).print(w, opts.Kept)
 	return nil
 }
 
 func (l *lab) show(w io.Writer, c command, run bool) error {
+	if c.remark {
+		paragraph(w, c.typed)
+		_, err := fmt.Fprintln(w)
+		return err
+	}
 	for line := range strings.Lines(c.typed) {
 		if _, err := fmt.Fprintf(w, "  $ %s\n", strings.TrimSuffix(line, "\n")); err != nil {
 			return err
 		}
 	}
-	if !run {
+	if !run || c.run == nil {
 		return nil
 	}
 	output, err := c.run()

@@ -20,7 +20,7 @@ func offsetLesson(l *lab) []step {
 		"Each LOAD segment maps a stretch of the file at some address, and each may be shifted by a different amount. " +
 			"Only the executable segment that holds the function counts.",
 	}, {
-		[]command{harmless(l.uprobe(nil, "offset", l.program.Path(), sample.Greet))},
+		[]command{harmless(piped(l.uprobe(nil, "offset", l.program.Path(), sample.Greet), " | grep -v ^probe", without("probe")))},
 		"Take away the segment's address and add its file offset. In many position-independent programs the two are equal, " +
 			"so using the address seems to work, until it meets a file like this one.",
 	}, {
@@ -57,4 +57,11 @@ func drawSegments(site *target.Site) string {
 	}
 	fmt.Fprintf(&s, row, "", edge, "", "")
 	return s.String()
+}
+
+func offsetExercise(*lab) exercise {
+	return exercise{
+		task:     "Work out the offset of the function stepped from its address, and then check it.",
+		commands: []string{"uprobe symbols ./sample stepped", "uprobe offset ./sample stepped"},
+	}
 }

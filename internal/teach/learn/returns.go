@@ -2,6 +2,7 @@ package learn
 
 import (
 	"errors"
+	"regexp"
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/run/sample"
@@ -23,6 +24,7 @@ func returnsLesson(l *lab) []step {
 		lines := matching(func(line string) bool { return strings.Contains(line, "return pc") || strings.Contains(line, "fatal") })(strings.Split(out, "\n"))
 		return strings.Join(lines[:min(len(lines), 2)], "\n"), nil
 	}}
+	exits := piped(l.uprobe(nil, "offset", l.program.Path(), "sample.grow%return"), " | sed -n '/^why/p; s/p:[^ ]* //p'", reasonAndPlaces)
 	return []step{{
 		[]command{
 			l.createInstance(), onReturn("greeted", sample.Greet, tracefs.Arg{Name: "ret", Fetch: "$retval", Type: "s64"}),
@@ -39,8 +41,26 @@ func returnsLesson(l *lab) []step {
 		"Go walks a stack in order to grow it, finds a return address that it does not know, and dies. " +
 			"A C++ exception or a Rust panic unwinds by the same addresses, so it never finds its handler and aborts. Coroutines return in another order than the list's, and resume in the wrong place.",
 	}, {
-		[]command{harmless(l.uprobe(nil, "offset", l.program.Path(), l.sites[sample.Grow].Name+"%return"))},
+		[]command{harmless(exits)},
 		"The safe way is a plain probe on each instruction that leaves the function, which changes nothing on the stack. " +
 			"That is what uprobe does, unless it can tell that nothing will unwind through the function.",
 	}}
+}
+
+// reasonAndPlaces drops the events' names, which mean nothing for a file that is known by a descriptor's number.
+func reasonAndPlaces(lines []string) (kept []string) {
+	event := regexp.MustCompile(`p:[^ ]* `)
+	for _, line := range lines {
+		if strings.HasPrefix(line, "why") || event.MatchString(line) {
+			kept = append(kept, event.ReplaceAllString(line, ""))
+		}
+	}
+	return kept
+}
+
+func returnsExercise(*lab) exercise {
+	return exercise{
+		task:     "Time the function that the return probe killed. It recurses far deeper than 64: are all of its calls there?",
+		commands: []string{"uprobe latency ./sample sample.grow -- ./sample sample grow"},
+	}
 }

@@ -32,3 +32,10 @@ func workflowLesson(l *lab) []step {
 			"The verbs add, tail, off, disable and rm do these same writes, and show them with --explain.",
 	}}
 }
+
+func workflowExercise(*lab) exercise {
+	return exercise{
+		task:     "Find this lesson's writes among those that a whole run makes.",
+		commands: []string{"uprobe trace ./sample greet --route instance --explain -- ./sample sample greet 2"},
+	}
+}
