@@ -8,6 +8,9 @@ type Surroundings interface {
 	Global(rawTid int, time, address uint64) string
 }
 
+// ApproximateCgroup ends the path of a cgroup that was looked up at another time than the hit. The thread may have moved.
+const ApproximateCgroup = " (approximate)"
+
 // Global is an address that has a name in a process.
 type Global struct {
 	Address uint64

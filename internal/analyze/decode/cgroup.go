@@ -26,13 +26,13 @@ func newCgroupTest(table *model.Table, names model.Names) (*cgroupTest, error) {
 	return &cgroupTest{prefix: strings.TrimSuffix(table.Cgroup, "/") + "/", surroundings: surroundings}, nil
 }
 
-// isInCgroup passes every exit, as a call belongs to the cgroup in which it began. It counts a hit that has none.
+// isInCgroup passes every exit, as a call belongs to the cgroup in which it began. It counts a hit whose cgroup is not known.
 func (d *Decoder) isInCgroup(hit *model.Hit) bool {
 	if hit.Probe.Role == model.RoleExit {
 		return true
 	}
 	path := d.cgroup.surroundings.Cgroup(hit.RawTid, hit.Time, 0) // a recording needs no id
-	if !strings.HasPrefix(path, "/") {
+	if !strings.HasPrefix(path, "/") || strings.HasSuffix(path, model.ApproximateCgroup) {
 		d.stats.Cgroupless++
 		return false
 	}

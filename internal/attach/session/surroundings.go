@@ -21,8 +21,12 @@ func (n *names) Cgroup(rawTid int, time, id uint64) string {
 		}
 		return cgroups.Unnamed(id)
 	}
-	if tid := n.localTid(rawTid); tid != 0 {
-		return n.cgroups.OfThread(tid, time)
+	tid := n.localTid(rawTid)
+	if tid == 0 {
+		return ""
+	}
+	if path := n.cgroups.OfThread(tid, time); path != "" {
+		return path + model.ApproximateCgroup
 	}
 	return ""
 }

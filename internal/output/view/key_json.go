@@ -1,6 +1,8 @@
 package view
 
 import (
+	"strings"
+
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/value"
@@ -79,7 +81,11 @@ func appendPropertyJSON(dst []byte, by aggregate.By, part aggregate.Part) []byte
 	case aggregate.ByComm:
 		return envelope.AppendComm(dst, part.Text)
 	case aggregate.ByCgroup:
-		return appendStringOrNull(append(dst, `,"cgroup":`...), part.Text)
+		path, isApproximate := strings.CutSuffix(part.Text, model.ApproximateCgroup)
+		if isApproximate {
+			dst = append(dst, `,"cgroup_approximate":true`...)
+		}
+		return appendStringOrNull(append(dst, `,"cgroup":`...), path)
 	case aggregate.ByCaller:
 		dst = append(dst, `,"caller":`...)
 		if part.Kind == aggregate.Missing {

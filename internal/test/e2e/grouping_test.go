@@ -14,6 +14,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
@@ -25,6 +26,7 @@ const hugeSum = "55340232221128654845"
 // groupedRow is a line of the JSON of count or latency.
 type groupedRow struct {
 	Caller, Cgroup string
+	InDoubt        bool `json:"cgroup_approximate"`
 	Stack          []string
 	Args, Globals  map[string]string
 	Count          int
@@ -119,16 +121,34 @@ func TestGuestCountByCgroup(t *testing.T) {
 	root := testkit.Mount(t, "cgroup2", "")
 	// As under systemd, a controller is in use. Until one is, perf tells no cgroups apart.
 	controls := filepath.Join(root, "cgroup.subtree_control")
-	bpfOK(t, os.WriteFile(controls, []byte("+pids"), 0))
-	t.Cleanup(func() { bpfOK(t, os.WriteFile(controls, []byte("-pids"), 0)) })
+	bpfOK(t, os.WriteFile(controls, []byte("+cpu"), 0))
+	t.Cleanup(func() { bpfOK(t, os.WriteFile(controls, []byte("-cpu"), 0)) })
 	group := filepath.Join(root, name)
 	bpfOK(t, os.Mkdir(group, 0o755))
 	t.Cleanup(func() { os.Remove(group) })
 	command := []string{"--", program, filepath.Join(group, "cgroup.procs")}
-	describe := func(row groupedRow) string { return fmt.Sprint(row.Cgroup, " ", row.Count) }
+	describe := func(row groupedRow) string {
+		if row.InDoubt {
+			return "in doubt"
+		}
+		return fmt.Sprint(row.Cgroup, " ", row.Count)
+	}
 	want := "/ 100; /" + name + " 3"
 
 	live := append([]string{"count", program, "reserve", "--by", "cgroup", "--json"}, command...)
+	if perfevent.CgroupUsable(root) != nil {
+		count := 0
+		for _, row := range testkit.JSONLines[groupedRow](t, testkit.Uprobe(t, live...).OK(t).Stdout) {
+			count += row.Count
+			if row.Cgroup != "" && !row.InDoubt {
+				t.Errorf("without perf's cgroups, %+v is not marked", row)
+			}
+		}
+		if count != 103 {
+			t.Errorf("%d hits", count)
+		}
+		return
+	}
 	wantRows(t, testkit.Uprobe(t, live...), describe, want)
 	testkit.Uprobe(t, append([]string{"record", program, "reserve", "--by", "cgroup", "-o", saved}, command...)...).OK(t)
 	wantRows(t, testkit.Uprobe(t, "report", saved, "--view", "count", "--by", "cgroup", "--json"), describe, want)
