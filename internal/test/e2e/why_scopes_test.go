@@ -26,7 +26,7 @@ func whyFlags(file string) []string {
 func checkLock(t *testing.T, file, stdout string, followsWaker bool) {
 	t.Helper()
 	got := callFor(t, whyRowsIn(t, file), "lock").largest("blocked")
-	if got.Time < planted*9/10 || got.Reason != shownReason("lock") || slices.Index(got.Stack, "cache_get") != 1 {
+	if got.Time < planted*9/10 || got.Reason != "lock" || slices.Index(got.Stack, "cache_get") != 1 {
 		t.Errorf("%+v", got)
 	}
 	waker, holder := got.Waker, clocksOf(t, stdout, "lock").helper

@@ -135,21 +135,13 @@ var plantedWaits = []struct{ cause, reason, in, waker, wakerIn string }{
 	{"network", "network", "receive", "", ""},
 }
 
-// shownReason allows for the minimal kernel, which guesses its own frames. There a reason must be withheld.
-func shownReason(reason string) string {
-	if testkit.Kernel() == "nobtf" {
-		return ""
-	}
-	return reason
-}
-
 func checkPlantedCauses(t *testing.T, rows []whyRow, stdout string, seesWakeups bool) {
 	t.Helper()
 	for _, want := range plantedWaits {
 		call, own := callFor(t, rows, want.cause), clocksOf(t, stdout, want.cause)
 		checkClocks(t, call, own, seesWakeups)
 		got := call.largest("blocked")
-		if got.Time < planted*9/10 || got.Reason != shownReason(want.reason) || got.IncludesRunnable == seesWakeups ||
+		if got.Time < planted*9/10 || got.Reason != want.reason || got.IncludesRunnable == seesWakeups ||
 			len(got.Stack) != 3 || !slices.Equal(got.Stack[1:], []string{want.in, "handle"}) {
 			t.Errorf("%s: %+v", want.cause, call)
 		}
@@ -201,10 +193,7 @@ func TestLiveWhyNamesPlantedCausesAlsoFromARecording(t *testing.T) {
 
 	wantText(t, report(), "handle: the slowest 5 of 306 calls", "The median call takes")
 	page := report("--by", "cause")
-	wantText(t, page, `handle, cause "lock": 1 call took`, "< cache_get (causes.c:")
-	if shownReason("lock") != "" {
-		wantText(t, page, "blocked on a lock")
-	}
+	wantText(t, page, `handle, cause "lock": 1 call took`, "< cache_get (causes.c:", "blocked on a lock")
 	for line := range strings.Lines(page) {
 		if utf8.RuneCountInString(line) > len("\n")+80 {
 			t.Errorf("too wide: %s", line)
@@ -272,7 +261,7 @@ func TestLiveWhyExplainsAHang(t *testing.T) {
 		tracer.Wait().OK(t)
 		call := callFor(t, whyRowsIn(t, file), "stdin")
 		got := call.largest("blocked")
-		if call.Type != "unfinished" || got.Time < planted || got.Reason != shownReason("pipe") || !slices.Contains(got.Stack, "receive") {
+		if call.Type != "unfinished" || got.Time < planted || got.Reason != "pipe" || !slices.Contains(got.Stack, "receive") {
 			t.Errorf("ended by %s: %+v", endedBy, call)
 		}
 	}
@@ -286,7 +275,7 @@ func TestGuestWhyBlamesAQuotaAndAWakerOutside(t *testing.T) {
 	t.Cleanup(func() { writeSchedCgroup(t, "/", "cgroup.subtree_control", "-cpu") })
 	newSchedCgroup(t, "/pod")
 	newSchedCgroup(t, "/pod/capped")
-	writeSchedCgroup(t, "/pod", "cpu.max", "20000 100000")
+	writeSchedCgroup(t, "/pod", "cpu.max", "8000 100000")
 	program := causesInC.Copy(t)
 	ownName, err := os.ReadFile("/proc/self/comm")
 	bpfOK(t, err)
@@ -302,8 +291,10 @@ func TestGuestWhyBlamesAQuotaAndAWakerOutside(t *testing.T) {
 		tracer.WaitStderr("Tracing")
 		sendByte()
 		waitUntilItReads(t, capped)
+		before := timeThrottled(t, "/pod")
 		sendByte()
 		stdout := capped.Wait().OK(t).Stdout
+		throttled := timeThrottled(t, "/pod") - before
 		if !scoped {
 			tracer.Signal(syscall.SIGINT)
 		}
@@ -314,14 +305,26 @@ func TestGuestWhyBlamesAQuotaAndAWakerOutside(t *testing.T) {
 		if waker.Comm != strings.TrimSpace(string(ownName)) || scoped && len(waker.Stack) > 0 {
 			t.Errorf("scoped %v: woken by %+v", scoped, waker)
 		}
-		// A fifth of the CPU stretches the work over at least three periods.
+		// The quota stretches the work over seven periods, so it outweighs any real rival, such as the tracer.
 		busy := callFor(t, rows, "busy")
 		got := busy.largest("runnable")
 		checkClocks(t, busy, clocksOf(t, stdout, "busy"), true)
-		if got.Quota != "/pod" || got.Time < 2*planted {
-			t.Errorf("scoped %v: %+v", scoped, busy)
+		if got.Quota != "/pod" || got.Time < 2*planted || got.Time > throttled+throttled/10 {
+			t.Errorf("scoped %v, throttled for %s: %+v", scoped, throttled, busy)
 		}
 	}
+}
+
+// timeThrottled returns the kernel's own account of a cgroup's waits for its quota.
+func timeThrottled(t *testing.T, cgroup string) time.Duration {
+	t.Helper()
+	stat, err := os.ReadFile(filepath.Join(schedCgroupRoot, cgroup, "cpu.stat"))
+	bpfOK(t, err)
+	_, rest, _ := strings.Cut(string(stat), "throttled_usec")
+	var microseconds time.Duration
+	_, err = fmt.Sscan(rest, &microseconds)
+	bpfOK(t, err)
+	return microseconds * time.Microsecond
 }
 
 func TestWhyRefusesWhatItCannotExplain(t *testing.T) {
