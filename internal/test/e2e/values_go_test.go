@@ -119,7 +119,7 @@ func TestLiveGoValuesReadAsGoPrintsThem(t *testing.T) {
 }
 
 func TestLiveGoLengthsAndSelections(t *testing.T) {
-	testkit.NeedHostTracing(t)
+	testkit.NeedTracing(t)
 	for _, build := range []string{"current", "1.19"} {
 		recording, printed := recordGo(t, goRichBuilds[build].Copy(t), append(argFlags(
 			"len(m)@main.fn_size", "len(c)@main.fn_size", "limit=v.(*main.Quota).Limit@main.fn_any", "late=v.(main.Late)@main.fn_any",
@@ -141,7 +141,7 @@ func TestLiveGoLengthsAndSelections(t *testing.T) {
 }
 
 func TestLiveGoValueOfAnHTTPClientsCause(t *testing.T) {
-	testkit.NeedHostTracing(t)
+	testkit.NeedTracing(t)
 	recording, printed := recordGo(t, goRich.Copy(t), "main.fetched", "--arg", "cause=err.(*url.Error).Err")
 	calls := goCallsIn(testkit.Uprobe(t, "report", recording).OK(t).Stdout)
 	wantGoCalls(t, calls["fetched"], goArguments, "cause=%s", printed["fetched"])
@@ -149,7 +149,7 @@ func TestLiveGoValueOfAnHTTPClientsCause(t *testing.T) {
 
 // A filter must pass the same calls whether it is given to the run or to its report.
 func TestLiveGoFiltersAndKeys(t *testing.T) {
-	testkit.NeedHostTracing(t)
+	testkit.NeedTracing(t)
 	testkit.OnKernels(t, "nobtf", "arm64")
 	program := goRich.Copy(t)
 	whole, printed := recordGo(t, program, "main.fn_fail", "main.fn_any", "main.fn_wait", "--return")
