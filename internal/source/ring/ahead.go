@@ -19,7 +19,7 @@ import (
 
 const (
 	// A batch is sent once it has batchRecords or batchBytes. recordRoom is more than the bytes of any one record.
-	batchRecords, batchBytes, recordRoom = 512, 96 << 10, 80 << 10
+	batchRecords, batchBytes, recordRoom = 512, 96 << 10, 96 << 10
 	// queuedBatches bounds the queue. When it is full the kernel's buffers overflow, and count what is lost.
 	queuedBatches = 256
 	// Each end of the queue may hold one more.
@@ -167,8 +167,8 @@ func (q *readAhead) add(record *model.Record, from task) {
 	b.bytes = append(b.bytes, record.Data...)
 	if sample := record.Sample; sample != nil {
 		shadow := q.packed.of(from)
-		queued.registerChanges = b.addChanges(shadow.registers[:], sample.Registers, registerPiece)
-		queued.stackChanges = b.addChanges(shadow.stackFrom(q.stackPointer(sample)), sample.Stack, stackPiece)
+		queued.registerChanges = b.addChanges(shadow.registers[:], sample.Registers)
+		queued.stackChanges = b.addChanges(shadow.stackFrom(q.stackPointer(sample)), sample.Stack)
 		queued.registers, queued.stack = int32(len(sample.Registers)), int32(len(sample.Stack))
 		queued.end, queued.is32Bit = sample.End, sample.Is32Bit
 	}
@@ -232,9 +232,9 @@ func (q *readAhead) unpack(queued *queuedRecord, rest []byte) []byte {
 	if queued.registers > 0 {
 		shadow := q.unpacked.of(queued.from)
 		q.sample = model.Sample{Registers: shadow.registers[:queued.registers], End: queued.end, Is32Bit: queued.is32Bit}
-		applyChanges(q.sample.Registers, take(queued.registerChanges), registerPiece)
+		applyChanges(q.sample.Registers, take(queued.registerChanges))
 		q.sample.Stack = shadow.stackFrom(q.stackPointer(&q.sample))[:queued.stack]
-		applyChanges(q.sample.Stack, take(queued.stackChanges), stackPiece)
+		applyChanges(q.sample.Stack, take(queued.stackChanges))
 		q.record.Sample = &q.sample
 	}
 	return rest
@@ -268,35 +268,46 @@ func (s *shadows) of(thread task) *shadow {
 
 func (s *shadow) stackFrom(address uint64) []byte { return s.stack[address%stackSpan:] }
 
-// The sizes of the pieces in which registers and stacks are compared.
-const registerPiece, stackPiece = 16, 64
+// Changes are found word by word. A loop alters a word or two in each frame, and larger pieces would then
+// fill the queue with all the frames.
+const changeOffset, changeWord = 2, 8
 
-// addChanges adds the offset and content of each piece of now that differs from the shadow, and updates that.
+// addChanges adds the offset and content of each word of now that differs from the shadow, and updates that.
 // It returns how many bytes it added.
-func (b *batch) addChanges(shadow, now []byte, piece int) int32 {
-	const stride = 512 // most are the same, and long comparisons are quicker
-	before := len(b.bytes)
-	for start := 0; start < len(now); start += stride {
-		end := min(start+stride, len(now))
+func (b *batch) addChanges(shadow, now []byte) int32 {
+	const stride = 256 // most are the same, and long comparisons are quicker
+	changes := b.bytes
+	whole := len(now) / changeWord * changeWord
+	for start := 0; start < whole; start += stride {
+		end := min(start+stride, whole)
 		if bytes.Equal(shadow[start:end], now[start:end]) {
 			continue
 		}
-		for at := start; at < end; at += piece {
-			old, fresh := shadow[at:min(at+piece, end)], now[at:min(at+piece, end)]
-			if !bytes.Equal(old, fresh) {
-				copy(old, fresh)
-				b.bytes = append(binary.NativeEndian.AppendUint16(b.bytes, uint16(at)), fresh...)
+		for at := start; at < end; at += changeWord {
+			if word := binary.NativeEndian.Uint64(now[at:]); word != binary.NativeEndian.Uint64(shadow[at:]) {
+				changes = binary.NativeEndian.AppendUint16(changes, uint16(at))
+				changes = binary.NativeEndian.AppendUint64(changes, word)
 			}
 		}
+		copy(shadow[start:end], now[start:end])
 	}
-	return int32(len(b.bytes) - before)
+	if whole < len(now) {
+		changes = binary.NativeEndian.AppendUint16(changes, uint16(whole))
+		changes = append(changes, now[whole:]...)
+		copy(shadow[whole:], now[whole:])
+	}
+	added := len(changes) - len(b.bytes)
+	b.bytes = changes
+	return int32(added)
 }
 
-func applyChanges(shadow, changes []byte, piece int) {
-	const offsetSize = 2
-	for len(changes) > 0 {
-		at := int(binary.NativeEndian.Uint16(changes))
-		copied := copy(shadow[at:min(at+piece, len(shadow))], changes[offsetSize:])
-		changes = changes[offsetSize+copied:]
+func applyChanges(shadow, changes []byte) {
+	for len(changes) >= changeOffset+changeWord {
+		at := binary.NativeEndian.Uint16(changes)
+		binary.NativeEndian.PutUint64(shadow[at:], binary.NativeEndian.Uint64(changes[changeOffset:]))
+		changes = changes[changeOffset+changeWord:]
+	}
+	if len(changes) > 0 { // the copy ends inside a word
+		copy(shadow[binary.NativeEndian.Uint16(changes):], changes[changeOffset:])
 	}
 }

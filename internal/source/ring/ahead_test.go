@@ -44,6 +44,21 @@ func TestSamplesLeaveTheQueueAsTheyEntered(t *testing.T) {
 	}
 }
 
+func TestALoopsHitsTakeLittleRoomInTheQueue(t *testing.T) {
+	const frames, frameBytes = 16, 64
+	var queued batch
+	shadow, stack := make([]byte, shortCopyBytes), make([]byte, shortCopyBytes)
+	for frame := range frames {
+		stack[frame*frameBytes]++
+	}
+	if size := queued.addChanges(shadow, stack); size != frames*(changeOffset+changeWord) {
+		t.Errorf("a word in each of %d frames took %d bytes", frames, size)
+	}
+	if size := queued.addChanges(shadow, stack); size != 0 {
+		t.Errorf("the same stack again took %d bytes", size)
+	}
+}
+
 func TestLongCopiesPauseOnlyWhileHitsAreFastAndShallow(t *testing.T) {
 	var now uint64
 	th := thrift{pause: func(bool) error { return nil }}
