@@ -321,10 +321,10 @@ func timeThrottled(t *testing.T, cgroup string) time.Duration {
 	stat, err := os.ReadFile(filepath.Join(schedCgroupRoot, cgroup, "cpu.stat"))
 	bpfOK(t, err)
 	_, rest, _ := strings.Cut(string(stat), "throttled_usec")
-	var microseconds time.Duration
+	var microseconds int64
 	_, err = fmt.Sscan(rest, &microseconds)
 	bpfOK(t, err)
-	return microseconds * time.Microsecond
+	return time.Duration(microseconds) * time.Microsecond
 }
 
 func TestWhyRefusesWhatItCannotExplain(t *testing.T) {
