@@ -71,7 +71,7 @@ func Start(ctx context.Context, plan *Plan, options Options) (*Run, error) {
 		FS: options.FS, Layout: plan.layout, Replan: r.replan,
 		Scope: spec.Scope, Route: plan.route, User: plan.user, CommandOutput: options.CommandOutput,
 		Duration: spec.Duration, BufferKB: spec.BufferKB, Sampling: plan.sampling(),
-		Needs: spec.needs(), DebugDirs: spec.DebugDirs,
+		Needs: spec.needs(), DebugDirs: spec.DebugDirs, Described: plan.readLibcNames(),
 		Watchdog: self.CanStartHelpers(), Watching: watching,
 		Notify: r.notify, Narration: options.Narration, Progress: options.Progress,
 	})

@@ -11,6 +11,7 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/model/diag"
 	"github.com/uprobe/uprobe/internal/probe/pack"
+	"github.com/uprobe/uprobe/internal/probe/target"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -38,6 +39,8 @@ type Config struct {
 	// Needs says what [Session.Names] will be asked, and DebugDirs where else to look for symbols.
 	Needs     model.Needs
 	DebugDirs []string
+	// Described are files whose debug information has been read already.
+	Described []*target.File
 
 	// Watchdog asks for a process that removes the probes if this one is killed.
 	Watchdog bool

@@ -17,6 +17,8 @@ import (
 type names struct {
 	reader *ring.Reader
 	probes []place.Probe
+	// described is [Config.Described].
+	described []*target.File
 	// tracker is nil when nothing needs it.
 	tracker *procs.Tracker
 	cgroups cgroups.Finder
@@ -29,7 +31,7 @@ type names struct {
 // watchNames starts to follow threads and mappings, if the records alone cannot answer what will be asked.
 func (s *Session) watchNames() error {
 	stream, needs := s.stream, s.config.Needs
-	s.names = names{reader: stream.Reader, probes: s.layout.Probes, localIDs: stream.LocalIDs}
+	s.names = names{reader: stream.Reader, probes: s.layout.Probes, described: s.config.Described, localIDs: stream.LocalIDs}
 	if s.command != nil && stream.CommandRawTid != 0 {
 		s.names.commandPid, s.names.commandRawTid = s.command.Pid(), stream.CommandRawTid
 	}
@@ -102,12 +104,15 @@ func (n *names) CodeOf(rawTid int, time uint64) procs.Code {
 // SiteKind is for naming the first frame of a stack.
 func (n *names) SiteKind(probe int) target.Kind { return n.probes[probe].Site.Kind }
 
-// DebugInfoOf returns the DWARF of a probed file, which planning may have read already, or nil for any other file.
+// DebugInfoOf returns the DWARF of a file that planning may have read already, or nil for any other file.
 func (n *names) DebugInfoOf(file *elfsym.File) *debuginfo.Data {
+	planned := slices.Clone(n.described)
 	for i := range n.probes {
-		probed := n.probes[i].Site.File
-		if procs.VersionOf(probed.Info()) == procs.VersionOf(file.Info()) && probed.Start() == file.Start() {
-			data, _ := probed.DebugInfo() // without it, symbols still name the frames
+		planned = append(planned, n.probes[i].Site.File)
+	}
+	for _, known := range planned {
+		if procs.VersionOf(known.Info()) == procs.VersionOf(file.Info()) && known.Start() == file.Start() {
+			data, _ := known.DebugInfo() // without it, symbols still name the frames
 			return data
 		}
 	}
