@@ -12,11 +12,18 @@ import (
 // MaxIntervals is the most that are kept of one call.
 const MaxIntervals = 512
 
+// mostPerSample is the longest period of sampling. A longer gap means that samples were lost, and the next one
+// says nothing of that time.
+const mostPerSample = 8 * time.Millisecond
+
 // An account is the details of one call.
 type account struct {
-	// shares has no time on CPU yet, but only the samples.
-	shares    shares
-	samples   uint64
+	// In shares, each sample so far stands for the time on CPU since the last, as the period can change in a call.
+	shares shares
+	// sampled is the sum of those times, and unsampled what has gone by since.
+	sampled, unsampled time.Duration
+	// first is the first sample, until a second shows the period. The call's start has cut its own gap short.
+	first     *Share
 	intervals []Interval
 }
 
@@ -38,16 +45,21 @@ func (a *account) add(intervals []Interval, function string, shapes *shapes, mos
 		case interval.State == Runnable: // where it happened to be is no cause
 			share.Stack, own = nil, shape{}
 		case interval.State == OnCPU && interval.Stack == nil:
+			a.unsampled += share.Time
 			continue
 		case interval.State == OnCPU:
-			share.Time, share.Samples = 0, 1
-			a.samples++
+			share.Time, share.Samples = min(max(a.unsampled+share.Time, 1), mostPerSample), 1
+			a.unsampled = 0
 		}
 		share.key = causeKey{
 			state: share.State, stack: own.text, reason: share.Reason, includesRunnable: share.IncludesRunnable,
 			otherComm: share.Other.Comm, otherStack: other.text, quota: share.Quota,
 		}
-		a.shares.add(share, maxCallCauses)
+		if share.Samples > 0 {
+			a.addSample(share)
+		} else {
+			a.shares.add(share, maxCallCauses)
+		}
 	}
 	if len(a.intervals) > most {
 		a.intervals = joinOnCPU(a.intervals)
@@ -56,6 +68,26 @@ func (a *account) add(intervals []Interval, function string, shapes *shapes, mos
 		slices.SortStableFunc(a.intervals, func(x, y Interval) int { return cmp.Compare(y.Duration(), x.Duration()) })
 		a.intervals = slices.Clone(a.intervals[:most])
 		slices.SortFunc(a.intervals, func(x, y Interval) int { return cmp.Compare(x.Start, y.Start) })
+	}
+}
+
+func (a *account) addSample(sample Share) {
+	if a.sampled == 0 && a.first == nil {
+		a.first = new(sample)
+		return
+	}
+	a.settleFirst(sample.Time)
+	a.sampled += sample.Time
+	a.shares.add(sample, maxCallCauses)
+}
+
+// settleFirst adds the first sample, if that is still to do.
+func (a *account) settleFirst(period time.Duration) {
+	if a.first != nil {
+		a.first.Time = period
+		a.sampled += period
+		a.shares.add(*a.first, maxCallCauses)
+		a.first = nil
 	}
 }
 
@@ -75,18 +107,18 @@ func joinOnCPU(intervals []Interval) []Interval {
 
 // causes shares out the call's time on CPU, to the nanosecond, and returns all its causes.
 func (a *account) causes(onCPU time.Duration) []Share {
-	if a.samples == 0 {
+	a.settleFirst(mostPerSample) // alone, it gets all the time whatever it weighs
+	if a.sampled == 0 {
 		a.shares.add(Share{Time: onCPU}, maxCallCauses)
 	}
-	var samples uint64
-	var given time.Duration
+	var sampled, given time.Duration
 	for i := range a.shares.list {
 		share := &a.shares.list[i]
 		share.Calls = 1
 		if share.Samples > 0 {
-			samples += share.Samples
-			high, low := bits.Mul64(uint64(onCPU), samples)
-			upToHere, _ := bits.Div64(high, low, a.samples)
+			sampled += share.Time
+			high, low := bits.Mul64(uint64(onCPU), uint64(sampled))
+			upToHere, _ := bits.Div64(high, low, uint64(a.sampled))
 			share.Time, given = time.Duration(upToHere)-given, time.Duration(upToHere)
 		}
 	}

@@ -70,7 +70,7 @@ func (s *shares) put(share Share) {
 	}
 }
 
-// weight is a sampled share's time, or its samples while the time has yet to be shared out.
+// weight is a sampled share's time, or its samples if it got none.
 func (s *Share) weight() uint64 { return cmp.Or(uint64(s.Time), s.Samples) }
 
 // standIn makes one share of a new sampled stack and the lightest. Each has a chance by its weight to stand for

@@ -105,6 +105,11 @@ func TestACallsTimeGoesToItsCauses(t *testing.T) {
 			{Kind: model.Sampled, Time: 1300, Stack: stackOf("a handle other")},
 			{Kind: model.Sampled, Time: 1400},
 		}, "666 cpu <a <handle; 334 cpu <b <handle"},
+		{"samples weigh as much as their period, the first too", []change{
+			{Kind: model.Sampled, Time: 1010, Stack: stackOf("a handle")},
+			{Kind: model.Sampled, Time: 1110, Stack: stackOf("b handle")},
+			{Kind: model.Sampled, Time: 1910, Stack: stackOf("c handle")},
+		}, "800 cpu <c <handle; 100 cpu <a <handle; 100 cpu <b <handle"},
 		{"a lock, its waker and a rival", []change{
 			{Kind: model.Blocked, Time: 1100, Stack: locked, Reason: model.OnLock},
 			{Kind: model.Woken, Time: 1600, Waker: model.Task{Tid: 8, Comm: "gc"}, WakerStack: stackOf("compact")},

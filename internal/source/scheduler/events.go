@@ -7,7 +7,6 @@ import (
 	"os"
 	"runtime"
 	"slices"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -16,10 +15,6 @@ import (
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
 )
-
-// samplePeriod is the CPU time between two samples of a thread. It is no round number, so as to keep out of step
-// with the program's own timers.
-const samplePeriod = 997 * time.Microsecond
 
 // everyTask stands for a thread's id in an event that is on a CPU alone.
 const everyTask = -1
@@ -32,6 +27,8 @@ const identity = unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_TID | unix.PERF_
 type eventSet struct {
 	states, stacks []*perfevent.Buffer
 	fds            []int
+	// denseClocks and sparseClocks are those of the fds that sample threads at each [pace].
+	denseClocks, sparseClocks []int
 	// kinds says by its id what an event's samples are.
 	kinds     map[uint64]kind
 	sampling  model.Sampling
@@ -75,7 +72,7 @@ func openEvents(options Options) (_ *eventSet, err error) {
 	}
 	err = s.followAll(*options.Processes)
 	if errors.Is(err, unix.EMFILE) {
-		const perCPU = 4
+		const perCPU = 5
 		return nil, fmt.Errorf("each thread needs %d file descriptors; raise `ulimit -n`", perCPU*len(s.states))
 	}
 	return s, err
@@ -151,9 +148,7 @@ func (s *eventSet) follow(tid int, flags uint64) error {
 	if err := s.open(event{stopSample, stops, s.stacks}, tid); err != nil {
 		return err
 	}
-	clock := s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK, uint64(samplePeriod), flags)
-	clock.Bits |= unix.PerfBitExcludeIdle
-	if err := s.open(event{clockSample, clock, s.stacks}, tid); err != nil {
+	if err := s.openClocks(tid, flags); err != nil {
 		return err
 	}
 	if s.tracepoints == nil {
@@ -162,6 +157,23 @@ func (s *eventSet) follow(tid int, flags uint64) error {
 	wakes := s.withStack(unix.PERF_TYPE_TRACEPOINT, uint64(s.tracepoints.wakingID), 1, flags)
 	wakes.Sample_type |= unix.PERF_SAMPLE_RAW
 	return s.open(event{wakerSample, wakes, s.stacks}, tid)
+}
+
+// openClocks opens the events that sample a thread as it runs. One on a CPU never stops, and so needs no other pace.
+func (s *eventSet) openClocks(tid int, flags uint64) error {
+	clock := s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK, uint64(samplePeriod), flags)
+	clock.Bits |= unix.PerfBitExcludeIdle
+	firstDense := len(s.fds)
+	if err := s.open(event{clockSample, clock, s.stacks}, tid); err != nil || tid == everyTask {
+		return err
+	}
+	firstSparse := len(s.fds)
+	clock.Sample = uint64(sparsePeriod)
+	clock.Bits |= unix.PerfBitDisabled
+	err := s.open(event{clockSample, clock, s.stacks}, tid)
+	s.denseClocks = append(s.denseClocks, s.fds[firstDense:firstSparse]...)
+	s.sparseClocks = append(s.sparseClocks, s.fds[firstSparse:]...)
+	return err
 }
 
 func (s *eventSet) withStack(source uint32, config, period, flags uint64) unix.PerfEventAttr {
@@ -233,7 +245,7 @@ func (s *eventSet) closeEvents() error {
 	for _, fd := range s.fds {
 		errs = append(errs, unix.Close(fd))
 	}
-	s.fds, s.onCPUs = nil, nil
+	s.fds, s.onCPUs, s.denseClocks, s.sparseClocks = nil, nil, nil, nil
 	clear(s.kinds)
 	return errors.Join(errs...)
 }

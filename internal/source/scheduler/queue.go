@@ -44,9 +44,10 @@ type queue struct {
 	snapshots *snapshots
 	ownPid    int32
 
-	// mu guards the lanes, what has been read from them, and the first failure.
+	// mu guards the lanes, what has been read from them, the pace and the first failure.
 	mu    sync.Mutex
 	lanes []lane
+	pace  pace
 	read  []observation
 	err   error
 
@@ -71,6 +72,7 @@ func startQueue(events *eventSet, clock perfevent.Clock, quotas *quotas) (q *que
 	q = &queue{
 		events: events, clock: clock, quotas: quotas, snapshots: newSnapshots(events.sampling),
 		ownPid: int32(os.Getpid()), stopped: make(chan struct{}),
+		pace: pace{switches: map[int32]uint64{}, start: clock.Now()},
 	}
 	if q.stopRead, q.stopWrite, err = os.Pipe(); err != nil {
 		return nil, err
@@ -125,6 +127,9 @@ func (q *queue) empty() {
 			q.err = q.emptyLane(&q.lanes[i])
 		}
 	}
+	if q.pace.changes(q.clock.Now()) {
+		q.err = cmp.Or(q.err, q.events.sampleSparsely(q.pace.sparse))
+	}
 }
 
 // emptyLane stops at the present, as records may come as fast as they are read.
@@ -151,6 +156,7 @@ func (q *queue) emptyLane(l *lane) error {
 			q.addLoss(l, seen.time)
 		}
 		if seen.kind == switchedIn && seen.pid > 0 {
+			q.pace.switches[seen.cpu]++
 			q.quotas.of(int(seen.pid), seen.time) // the tracker may come too late to see a first throttling end
 		}
 		l.last, l.lossReported = max(l.last, seen.time), false
