@@ -157,7 +157,7 @@ func TestLiveEveryHitIsDeliveredOrCountedAsLost(t *testing.T) {
 	for event := range session.Events() {
 		switch event := event.(type) {
 		case trace.Loss:
-			lost += event.Count
+			lost += max(event.Count, 0) // a gap of unknown size is in the count of its neighbour
 		case trace.Hit:
 			hits++
 			must(t, event.Args[0].Decode(&last))
