@@ -21,6 +21,7 @@ outer()
 func TestLiveDocumentedPythonCommandsShowCalls(t *testing.T) {
 	const installed = "/usr/bin/python3.11"
 	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.1")
 	testkit.NeedFile(t, installed)
 	python := testkit.CopyFile(t, installed)
 	calls := regexp.MustCompile(`fn="outer"\) \{\n.*fn="leaf"\)\n.*fn="leaf"\)\n.*\}`)
@@ -29,7 +30,7 @@ func TestLiveDocumentedPythonCommandsShowCalls(t *testing.T) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		command := regexp.MustCompile(`graph python3 (.*) -p `).FindSubmatch(content)
+		command := regexp.MustCompile(`graph \S*python3 (.*) (?:-p|--) `).FindSubmatch(content)
 		if command == nil {
 			t.Fatalf("%s has no command for Python", page)
 		}
