@@ -44,7 +44,7 @@ func TestLiveWhyExportsItsAnswer(t *testing.T) {
 	rows := testkit.JSONLines[whyRow](t, report("--json").OK(t).Stdout)
 	total, folded := rows[len(rows)-1], report("--format", "folded").OK(t).Stdout
 	if foldedTime(t, folded, ";[on CPU") != total.CPU || foldedTime(t, folded, ";[blocked") != total.Blocked ||
-		foldedTime(t, folded, ";[waiting") != total.Runnable {
+		foldedTime(t, folded, ";[preempted") != total.Runnable {
 		t.Errorf("the totals are %+v, and the graph is\n%s", total, folded)
 	}
 
