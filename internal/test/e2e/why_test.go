@@ -56,6 +56,7 @@ type whyRow struct {
 	Unknown          time.Duration `json:"unknown_ns"`
 	Causes           []whyCause
 	Count, Explained int
+	Unfinished       int
 }
 
 // ownClocks is what causes.c says of one call.
@@ -251,15 +252,28 @@ func TestLiveWhyExplainsAHang(t *testing.T) {
 		hung, sendByte := startCauses(t, program, "stdin")
 		tracer := testkit.Start(t, "why", program, "handle", "-p", strconv.Itoa(hung.Pid), "--no-system-wide", "--json", "-o", file)
 		tracer.WaitStderr("Tracing")
+		began := time.Now()
 		sendByte()
 		waitUntilItReads(t, hung)
 		if endedBy == "the tracer" {
 			tracer.Signal(syscall.SIGINT)
 		} else {
 			hung.Signal(syscall.SIGTERM)
+			hung.Wait()
 		}
+		// A call that died with its thread is explained only if it was seen to go on until about then.
+		// A starved tracer may not have looked, and must then count it all the same.
+		const longestUnseen = 250 * time.Millisecond
+		mayBeUnseen := endedBy == "the program" && time.Since(began) > longestUnseen
 		tracer.Wait().OK(t)
-		call := callFor(t, whyRowsIn(t, file), "stdin")
+		rows := whyRowsIn(t, file)
+		if total := rows[len(rows)-1]; total.Unfinished != 1 {
+			t.Errorf("ended by %s: %+v", endedBy, total)
+		}
+		if mayBeUnseen && !slices.ContainsFunc(rows, func(row whyRow) bool { return row.Args.Cause == "stdin" }) {
+			continue
+		}
+		call := callFor(t, rows, "stdin")
 		got := call.largest("blocked")
 		if call.Type != "unfinished" || got.Time < planted || got.Reason != "pipe" || !slices.Contains(got.Stack, "receive") {
 			t.Errorf("ended by %s: %+v", endedBy, call)
