@@ -160,7 +160,7 @@ func checkPlantedCauses(t *testing.T, rows []whyRow, stdout string, seesWakeups 
 		// A guest that its host starves takes few samples, which may fall anywhere.
 		const fewSamples = 10
 		got := call.largest("cpu")
-		inCrunch := got.Time > planted/2 && slices.Equal(got.Stack, []string{"crunch", "handle"})
+		inCrunch := got.Time > call.CPU/2 && slices.Equal(got.Stack, []string{"crunch", "handle"})
 		if !inCrunch && (got.Samples >= fewSamples || !testkit.InGuest()) {
 			t.Errorf("%s: %+v", cause, call)
 		}
