@@ -37,10 +37,7 @@ func (p *Program) Resumptions() (found []Resumption) {
 	if len(callees) == 0 {
 		return nil
 	}
-	for _, s := range p.file.ELF().Sections {
-		if s.Flags&elf.SHF_EXECINSTR == 0 || p.image.isStub(s.Addr) {
-			continue
-		}
+	for _, s := range p.codeSections() {
 		p.eachCall(p.image.bytes(s.Addr, min(s.Size, maxScanned)), s.Addr, func(call insn.Inst, through uint64) {
 			if name := callees[through]; name != "" {
 				found = append(found, Resumption{Address: elfsym.Address(call.End()), Catches: name == beginCatch})
@@ -48,6 +45,16 @@ func (p *Program) Resumptions() (found []Resumption) {
 		})
 	}
 	return found
+}
+
+// codeSections returns the sections of code, without those of stubs.
+func (p *Program) codeSections() (sections []*elf.Section) {
+	for _, s := range p.file.ELF().Sections {
+		if s.Flags&elf.SHF_EXECINSTR != 0 && !p.image.isStub(s.Addr) {
+			sections = append(sections, s)
+		}
+	}
+	return sections
 }
 
 // AfterLongjmp returns where the code goes on if a call of setjmp, which returns to the given address, gives a result

@@ -29,10 +29,7 @@ func (p *Program) systemCalls() (numbers []int64, unknown string) {
 		return nil, "keeps a pointer to syscall"
 	}
 	var scanned uint64
-	for _, s := range p.file.ELF().Sections {
-		if s.Flags&elf.SHF_EXECINSTR == 0 || p.image.isStub(s.Addr) {
-			continue
-		}
+	for _, s := range p.codeSections() {
 		scanned += min(s.Size, maxScanned)
 		if scanned >= maxScanned {
 			return nil, "is too large to search for system calls"

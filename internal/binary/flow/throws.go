@@ -1,7 +1,6 @@
 package flow
 
 import (
-	"debug/elf"
 	"maps"
 	"regexp"
 	"slices"
@@ -67,10 +66,7 @@ func (p *Program) Exceptions() (found Exceptions) {
 	if len(names) == 0 {
 		return found
 	}
-	for _, s := range p.file.ELF().Sections {
-		if s.Flags&elf.SHF_EXECINSTR == 0 || p.image.isStub(s.Addr) {
-			continue
-		}
+	for _, s := range p.codeSections() {
 		if s.Size > maxSweptForThrows {
 			return Exceptions{}
 		}
