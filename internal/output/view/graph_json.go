@@ -21,8 +21,11 @@ func (g *graph) writeCallJSON(c *calls.Call) error {
 	line := g.format.appendCallJSON(g.line[:0], c)
 	line = envelope.AppendNumber(line, `,"id":`, c.ID)
 	line = appendPlaceJSON(line, c.ParentID, c.Depth)
-	if c.Outcome == calls.Returned {
+	switch c.Outcome {
+	case calls.Returned:
 		line = appendSelfJSON(line, c.Self, c.SelfAtMost)
+	case calls.Untimed: // its type is "call" too, so it has the same keys
+		line = append(line, `,"self_ns":null`...)
 	}
 	g.line = append(line, "}\n"...)
 	return g.view.write(g.line)

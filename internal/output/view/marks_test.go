@@ -60,7 +60,11 @@ func TestMarksAreInTheRow(t *testing.T) {
 		"graph": {
 			Options{Kind: Graph},
 			[]string{"    1  10.0µs  <=10.0µs        1  outer\n", "    0       -         -        1  jumper\n"},
-			[]string{`"self_ns":null,"self_at_most_ns":10000`, `"func":"jumper","count":0,"untimed":1,"unfinished":0,"total_ns":null,"self_ns":null`},
+			[]string{
+				`"duration_ns":null,"id":2,"depth":1,"parent":1,"self_ns":null}`,
+				`"self_ns":null,"self_at_most_ns":10000`,
+				`"func":"jumper","count":0,"untimed":1,"unfinished":0,"total_ns":null,"self_ns":null`,
+			},
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
