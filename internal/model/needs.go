@@ -1,5 +1,7 @@
 package model
 
+import "time"
+
 // Needs is what an output asks of a run. It decides what the probes fetch, and what the pipeline does with that.
 type Needs struct {
 	// Values are those that the output groups by or adds up.
@@ -29,6 +31,10 @@ type Needs struct {
 	ProbeCost bool
 	// CountsUnfinished says that the output shows an unfinished call like any other, so that it counts towards a limit.
 	CountsUnfinished bool
+	// TotalsOnly says that the number of hits at each probe is all that is wanted, so that they may come as a [Tally].
+	// Each is then of one Interval, unless that is 0.
+	TotalsOnly bool
+	Interval   time.Duration
 }
 
 // Expression is a value as it was typed, and the flag that it followed.

@@ -27,8 +27,16 @@ type Record struct {
 	Stacks []ProbeStack
 	// Change, unless nil, is all that the record holds, besides the Sample for its stack.
 	Change *StateChange
+	// Tally, unless nil, is all that the record holds.
+	Tally *Tally
 	// Parsed is set if the event was read from text.
 	Parsed *Parsed
+}
+
+// A Tally is hits at one probe that the kernel added up, in the place of their records.
+type Tally struct {
+	Probe int
+	Hits  uint64
 }
 
 // Captured is one read that a BPF program made just before tracefs wrote a record.

@@ -34,6 +34,8 @@ func (s Spec) needs() model.Needs {
 	needs.Comms = needs.Comms || s.Values.Mentions(value.Comm)
 	needs.Callers = needs.Callers || s.Values.Mentions(value.Caller)
 	needs.Ages = needs.Ages || s.TestsDurations()
+	// A limit ends the run at one hit, which only a record can show.
+	needs.TotalsOnly = needs.TotalsOnly && s.Limit == 0 && !s.TestsDurations()
 	return needs
 }
 

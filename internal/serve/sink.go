@@ -39,6 +39,7 @@ func newSink(metrics *binaryMetrics) *sink {
 func (s *sink) Needs() model.Needs {
 	needs := s.grouping.Needs()
 	needs.Calls = true
+	needs.TotalsOnly = s.grouping.IsZero() // unless the run follows calls
 	return needs
 }
 
@@ -67,6 +68,16 @@ func (s *sink) Hit(hit *model.Hit, _ *calls.Call) error {
 	series.hits.Inc()
 	if series.untimed != nil { // an inlined call of a function whose other calls are timed
 		series.untimed.Inc()
+	}
+	return nil
+}
+
+// Tally implements [pipeline.Tallier].
+func (s *sink) Tally(tally model.Tally, _ uint64) error {
+	series := &s.byProbe[tally.Probe]
+	series.hits.Add(tally.Hits)
+	if series.untimed != nil {
+		series.untimed.Add(tally.Hits)
 	}
 	return nil
 }

@@ -37,14 +37,14 @@ func (c *Counts) AllHits() uint64 { return c.Hits + c.Jumps + c.Approximate }
 // All returns the number of events.
 func (c *Counts) All() uint64 { return c.AllHits() + c.Returned + c.Untimed + c.Unfinished }
 
-func (c *Counts) addHit(hit *model.Hit, funcs []model.Func) {
+func (c *Counts) addHits(n uint64, probe *model.Probe, funcs []model.Func) {
 	switch {
-	case funcs[hit.Probe.Func].Approximate:
-		c.Approximate++
-	case hit.Probe.Tail:
-		c.Jumps++
+	case funcs[probe.Func].Approximate:
+		c.Approximate += n
+	case probe.Tail:
+		c.Jumps += n
 	default:
-		c.Hits++
+		c.Hits += n
 	}
 }
 

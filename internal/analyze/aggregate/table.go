@@ -146,9 +146,16 @@ func (t *Table[D]) Reset() {
 // AddHit counts a hit that is not part of a call, and returns its row.
 func (t *Table[D]) AddHit(hit *model.Hit) *Row[D] {
 	row := t.rowOf(hit, nil)
-	row.Counts.addHit(hit, t.funcs)
+	row.Counts.addHits(1, hit.Probe, t.funcs)
 	t.measure(row, hit, nil, 0)
 	return row
+}
+
+// AddTally counts hits at one of the run's probes, for a query that has no dimensions or amounts.
+func (t *Table[D]) AddTally(tally model.Tally, probe *model.Probe) {
+	row := t.keylessRow(t.groupOf[tally.Probe])
+	row.Counts.addHits(tally.Hits, probe, t.funcs)
+	row.AddWeight(tally.Hits)
 }
 
 // AddCall counts a call that has ended, and returns its row.

@@ -86,7 +86,7 @@ func NewTree(run *model.Table, names FrameNames) *Tree {
 func (t *Tree) AddHit(hit *model.Hit, within *calls.Call) {
 	at := t.place(hit, within).node
 	t.addToSum(at, hit, nil)
-	t.paths.nodes[at].Counts.addHit(hit, t.funcs)
+	t.paths.nodes[at].Counts.addHits(1, hit.Probe, t.funcs)
 	t.totals.Hits++
 }
 

@@ -9,7 +9,7 @@ import (
 )
 
 // An Output takes a run as hits and calls. It may also be a [calls.Starter], a [calls.Nester],
-// a [CallWatcher], a [ProcessWatcher] or a [Recorder].
+// a [CallWatcher], a [ProcessWatcher], a [Tallier] or a [Recorder].
 type Output interface {
 	// Needs is asked before a live run is planned, to decide what its probes fetch.
 	// It is asked again after Begin, when an output that has seen the table may find that it needs Calls.
@@ -44,6 +44,11 @@ type Progress interface {
 // A ProcessWatcher is an [Output] that also takes the news of processes, after the calls that it ended.
 type ProcessWatcher interface {
 	Process(model.ProcessEvent) error
+}
+
+// A Tallier is an [Output] that also takes hits which are added up already. One whose needs are TotalsOnly must be.
+type Tallier interface {
+	Tally(tally model.Tally, time uint64) error
 }
 
 // A Recorder is an [Output] that also stores what its hits were made from, so that they can be made again.

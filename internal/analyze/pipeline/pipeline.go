@@ -18,10 +18,11 @@ import (
 // Once it has returned [model.ErrEnough], it ignores further records.
 type Pipeline struct {
 	// joiner is nil unless the source delivers stacks apart from their hits.
-	joiner *decode.Joiner
-	stages stages
-	output Output
-	looks  looks
+	joiner  *decode.Joiner
+	stages  stages
+	output  Output
+	looks   looks
+	tallies tallies
 
 	started, enough bool
 	span            model.End
@@ -29,7 +30,8 @@ type Pipeline struct {
 
 // New begins the output. The run ends after limit hits or finished calls, unless that is 0.
 func New(table *model.Table, names model.Names, output Output, limit uint64) (*Pipeline, error) {
-	p := &Pipeline{output: output}
+	p := &Pipeline{output: output, tallies: tallies{table: table}}
+	p.tallies.output, _ = output.(Tallier)
 	s := &p.stages
 	s.wall.first = table.WallOffset
 	decoderNames := names
@@ -76,6 +78,9 @@ func (p *Pipeline) Record(record *model.Record) error {
 		return p.stages.change(record)
 	}
 	p.reach(record.Time)
+	if record.Tally != nil {
+		return p.tally(*record.Tally, record.Time)
+	}
 	if p.joiner != nil {
 		return p.note(p.joiner.Record(record))
 	}
@@ -175,6 +180,8 @@ func (p *Pipeline) Now() uint64 { return p.stages.now }
 func (p *Pipeline) Totals() calls.Totals {
 	totals := p.stages.pairer.Totals()
 	totals.Stats, totals.End = p.stages.decoder.Stats(), p.span
+	totals.Records += p.tallies.hits
+	totals.Approximate += p.tallies.approximate
 	if p.stages.stacks != nil {
 		totals.Stackless = p.stages.stacks.Missing()
 		totals.ShortCopies = p.stages.stacks.Cut()

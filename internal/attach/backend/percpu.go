@@ -4,13 +4,14 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// PerCPU opens the events with perf_event_open on each CPU. It stands in for an instance in a run with stacks or a cgroup,
-// as only perf knows those. Here too, every process that maps a probed file takes the traps,
+// PerCPU opens the events with perf_event_open on each CPU. It stands in for an instance in a run with stacks, a cgroup
+// or a counter, as only perf has those. Here too, every process that maps a probed file takes the traps,
 // and none is lost at an exec.
 type PerCPU struct {
 	stream Stream
@@ -33,15 +34,24 @@ func attachPerCPU(r Request) (Backend, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", perfevent.ErrUnavailable, err)
 	}
-	ability := "copy the stack at a hit"
-	if r.Cgroup != nil {
+	ability := "run a BPF program at a hit"
+	switch {
+	case r.Cgroup != nil:
 		ability = "keep to the hits of a cgroup"
+	case r.Sampling.StackBytes > 0:
+		ability = "copy the stack at a hit"
+	case r.Sampling.Cgroups:
+		ability = "note the cgroup at a hit"
 	}
 	r.Journal.Narrate("Open the events with perf_event_open on each CPU, as only perf can " + ability + ".")
 	if stream.HasStrangers {
 		r.Journal.Narrate(fmt.Sprintf("Keep only the hits of %s.", describe(r.Processes)))
 	}
-	if stream.Reader, err = openPerf(options); err != nil {
+	err = steps.WhileMapped(r.Layout.Files()...)(func() (err error) {
+		stream.Reader, err = openPerf(options)
+		return err
+	})
+	if err != nil {
 		return nil, errors.Join(err, stream.close())
 	}
 	return &PerCPU{stream: stream}, nil

@@ -29,13 +29,23 @@ type Set struct {
 	hooks []Hook
 	// events are the descriptors of the perf events.
 	events []int
+	// beside says that other perf events keep the breakpoints in place.
+	beside bool
 }
 
 // Attach puts breakpoints in the processes of a scope, and has them run the programs.
 // The kernel runs the probes of an instruction last first, so these come before any that were enabled earlier.
 func Attach(hooks []Hook, scope procs.Scope) (*Set, error) {
-	s := &Set{hooks: hooks}
-	for _, hook := range hooks {
+	return (&Set{hooks: hooks}).attach(scope)
+}
+
+// AttachBeside is [Attach] for events that perf already has open in all of the scope.
+func AttachBeside(hooks []Hook, scope procs.Scope) (*Set, error) {
+	return (&Set{hooks: hooks, beside: true}).attach(scope)
+}
+
+func (s *Set) attach(scope procs.Scope) (*Set, error) {
+	for _, hook := range s.hooks {
 		if err := s.open(hook, scope, true); err != nil {
 			return nil, errors.Join(fmt.Errorf("cannot attach a BPF program to the probes: %w", err), s.Close())
 		}
@@ -78,6 +88,9 @@ func (s *Set) open(hook Hook, scope procs.Scope, needsProgram bool) error {
 				return err
 			}
 			needsProgram = false
+		}
+		if s.beside {
+			return nil
 		}
 		_, err := s.openEvent(inherited, tid, everyCPU)
 		return err

@@ -24,8 +24,11 @@ func (s *Session) arm(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
+	s.loadCounter()
 	if err := s.attach(formats); err != nil {
-		return err
+		closeErr := s.counting.close()
+		s.counting = nil
+		return errors.Join(err, closeErr)
 	}
 	s.table = s.layout.Table // a copy, as the layout belongs to the plan
 	s.table.Formats = formats
@@ -70,18 +73,30 @@ func (s *Session) attach(formats []string) error {
 		AskedKB: s.config.BufferKB, FittingKB: s.fittingKB,
 		Journal: &s.journal, Notify: s.config.Notify,
 	}
-	attached, err := backend.Attach(s.route.Route(), request)
+	attached, err := s.attachByRoute(request)
 	for errors.Is(err, perfevent.ErrUnavailable) && s.route.Route() != model.RouteInstance {
 		if err := s.useRoute(s.route.After(err)); err != nil {
 			return err
 		}
-		attached, err = backend.Attach(s.route.Route(), request)
+		attached, err = s.attachByRoute(request)
 	}
 	if err != nil {
 		return err
 	}
 	s.backend, s.stream = attached, attached.Stream()
 	return nil
+}
+
+// attachByRoute puts perf events on each CPU in the place of an instance, whose events can run no counter.
+func (s *Session) attachByRoute(request backend.Request) (backend.Backend, error) {
+	if s.counting != nil && s.route.Route() == model.RouteInstance {
+		attached, err := backend.Attach(model.RoutePerCPU, request)
+		if !errors.Is(err, perfevent.ErrUnavailable) {
+			return attached, err
+		}
+		s.goWithoutCounter(err)
+	}
+	return backend.Attach(s.route.Route(), request)
 }
 
 // armSkippingRefused copes with an instruction that passed our checks and not this kernel's.

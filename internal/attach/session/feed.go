@@ -26,6 +26,9 @@ type feed struct {
 	onlyTids []int
 	// hasStrangers says that the records of every process come, and the family knows which are wanted.
 	hasStrangers bool
+	// counting is nil unless a BPF program adds up hits, and now is then the clock of the records.
+	counting *counting
+	now      func() uint64
 
 	// waiting holds the news that is ahead of the records, and there is no other up to complete.
 	waiting  []procs.Happening
@@ -38,6 +41,7 @@ func (s *Session) newFeed(sink model.Sink) *feed {
 	f := &feed{sink: sink, backend: s.backend, names: &s.names, family: s.stream.Family, followsCalls: s.table.Calls}
 	f.readmit = s.readmitCaptures
 	f.hasStrangers = s.stream.HasStrangers
+	f.counting, f.now = s.counting, s.stream.Reader.Now
 	if s.stream.HasChildren {
 		f.onlyPids = s.processes().Pids
 	}
@@ -55,12 +59,22 @@ func (f *feed) record(record *model.Record) error {
 		return nil
 	case len(f.onlyPids) > 0:
 		return f.recordIfOwn(record)
-	case f.hasStrangers:
-		if pid, _ := f.names.Task(threadOf(record)); !f.family.Has(pid, record.Time) {
+	case f.hasStrangers, f.counting != nil && f.counting.byProcess:
+		if !f.isTraced(record) {
 			return nil
 		}
 	}
 	return f.sink.Record(record)
+}
+
+// isTraced judges a record by its process, and lets any counter know.
+func (f *feed) isTraced(record *model.Record) bool {
+	pid, _ := f.names.Task(threadOf(record))
+	isTraced := !f.hasStrangers || f.family.Has(pid, record.Time)
+	if f.counting != nil {
+		f.counting.learn(pid, isTraced, record.Time, f.now())
+	}
+	return isTraced
 }
 
 func threadOf(record *model.Record) (rawTid int) {
@@ -86,11 +100,17 @@ func (f *feed) idle(now uint64) error {
 	if err := f.catchUp(now); err != nil {
 		return err
 	}
+	if err := f.counting.pass(now, f.sink); err != nil {
+		return err
+	}
 	return f.sink.Idle(now)
 }
 
-// catchUp passes on the news up to a time.
+// catchUp passes on the news up to a time, and the counts of an interval that has ended by then.
 func (f *feed) catchUp(time uint64) error {
+	if err := f.counting.reach(time, f.sink); err != nil {
+		return err
+	}
 	if f.family == nil {
 		return nil
 	}
@@ -122,6 +142,9 @@ func (f *feed) pass(news procs.Happening) error {
 		event.Kind = f.backend.Recover(news)
 		if event.Kind == model.Escape {
 			f.readmit(news.Pid)
+		}
+		if event.Kind == model.Untracked && f.counting != nil {
+			f.counting.ExcludeNone() // one may be a child whose birth was missed
 		}
 	}
 	if event.Kind == "" {

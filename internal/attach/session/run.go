@@ -16,6 +16,7 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 	if err := s.backend.Start(); err != nil {
 		return err
 	}
+	s.counting.start(s.end.Start)
 	audit := s.startAudit()
 	feed := s.newFeed(sink)
 	emit := audit.counting(s.captures.joining(s.end.Start, feed.record))
@@ -28,6 +29,7 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 			return err
 		}
 	}
+	s.counting.admit(s.processes())
 
 	ctx, stop := s.untilOver(ctx)
 	defer stop()
@@ -59,6 +61,9 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 		err = feed.catchUp(s.end.Time)
 	}
 	if err == nil {
+		err = s.counting.pass(s.end.Time, sink)
+	}
+	if err == nil {
 		s.end.Unseen = audit.unseen(reader.Lost())
 	}
 	if errors.Is(err, model.ErrEnough) {
@@ -75,8 +80,9 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 // disarm ends the recording and takes the breakpoints out. The probes stay defined, so that the rest can be read.
 func (s *Session) disarm() error {
 	s.end.Time = s.stream.Reader.Now()
+	s.counting.shut()
 	s.end.Changed = s.files.changes()
-	stopErr := errors.Join(s.stream.Reader.Stop(), s.stopCaptures())
+	stopErr := errors.Join(s.stream.Reader.Stop(), s.stopCaptures(), s.counting.detach())
 	undoErr := s.journal.UndoTo(s.defined)
 	s.lowerSemaphores()
 	return errors.Join(stopErr, undoErr)

@@ -51,6 +51,8 @@ type Session struct {
 	names     names
 	// captures is nil unless BPF programs make some of the reads.
 	captures *captures
+	// counting is nil unless a BPF program adds up the hits.
+	counting *counting
 
 	// The helper processes are nil where the run has no need of them.
 	watchdog *owner.Watchdog
@@ -100,6 +102,9 @@ func (s *Session) setUp(ctx context.Context) error {
 		return err
 	}
 	if err := s.armSkippingRefused(ctx); err != nil {
+		return err
+	}
+	if err := s.attachCounter(); err != nil {
 		return err
 	}
 	if err := s.watchHeaps(); err != nil {
@@ -217,7 +222,7 @@ func (s *Session) Close() error {
 		detachErr = s.backend.Close()
 	}
 	s.cgroup.close()
-	err := errors.Join(detachErr, s.closeCaptures(), s.undo())
+	err := errors.Join(detachErr, s.closeCaptures(), s.counting.close(), s.undo())
 	if s.aliveLock != nil {
 		s.aliveLock.Close()
 	}

@@ -106,6 +106,18 @@ func (r *ranking) Hit(hit *model.Hit, _ *calls.Call) error {
 	return nil
 }
 
+func (r *ranking) tally(tally model.Tally, time uint64) error {
+	if err := r.advance(time); err != nil {
+		return err
+	}
+	probe := &r.view.table.Probes[tally.Probe]
+	r.current.table.AddTally(tally, probe)
+	if r.whole != nil {
+		r.whole.table.AddTally(tally, probe)
+	}
+	return nil
+}
+
 func (r *ranking) Call(c *calls.Call) error {
 	if c.Outcome.Unfinished() && r.view.progress.Full() {
 		return nil

@@ -88,6 +88,8 @@ func (o Options) Needs() model.Needs {
 	needs.States = o.Kind == Why
 	needs.ProbeCost = o.Kind == Latency
 	needs.CountsUnfinished = o.Kind == Count
+	needs.TotalsOnly = o.Kind == Count && o.Grouping().IsZero() && !needs.Callers && !needs.Stacks
+	needs.Interval = o.Interval
 	return needs
 }
 
@@ -167,6 +169,11 @@ func (v *View) checkNeeds() error {
 
 // Hit implements [pipeline.Output].
 func (v *View) Hit(hit *model.Hit, within *calls.Call) error { return v.body.Hit(hit, within) }
+
+// Tally implements [pipeline.Tallier], for the count view.
+func (v *View) Tally(tally model.Tally, time uint64) error {
+	return v.body.(*ranking).tally(tally, time)
+}
 
 // Call implements [pipeline.Output].
 func (v *View) Call(call *calls.Call) error { return v.body.Call(call) }

@@ -54,6 +54,8 @@ type Definition struct {
 	tracefs.Probe
 	File    *elfsym.File
 	Members []*place.Probe
+	// Probes are the members' indexes in the table.
+	Probes []int
 	// Primer, unless nil, is to be defined after the probe.
 	Primer *tracefs.Probe
 }

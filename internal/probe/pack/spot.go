@@ -165,7 +165,7 @@ func (s *spot) definition(event tracefs.Event, c *class) Definition {
 			Event: event, Return: first.KernelReturn, Path: first.Site.File.DiskPath(),
 			Offset: uint64(first.Offset), RefCounter: s.semaphore(), Args: args,
 		},
-		File: first.Site.File.File, Members: s.members,
+		File: first.Site.File.File, Members: s.members, Probes: s.ids,
 	}
 }
 
