@@ -1,5 +1,5 @@
 // Package recording stores a run's undecoded records with all that is needed to read them elsewhere.
-// docs/recording.md describes the format.
+// docs/format.md describes the format.
 package recording
 
 import (

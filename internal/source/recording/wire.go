@@ -9,7 +9,7 @@ import (
 	"github.com/uprobe/uprobe/internal/model"
 )
 
-// The types in this file and wirevalue.go are the JSON of the file format, which docs/recording.md describes.
+// The types in this file and wirevalue.go are the JSON of the file format, which docs/format.md describes.
 // Add keys to them; any other change takes a new version. The model's own types are free to change.
 
 // wireHead is the payload of a HEAD chunk.
