@@ -33,9 +33,9 @@ const (
 // toolBudget ends a tool's rounds on one work early, as some take a minute a run.
 const toolBudget = 45 * time.Second
 
-// work is one row of the targets.
+// work is one row of the results.
 type work struct {
-	name, target string
+	name string
 	// units are shown, and the first is compared.
 	units []string
 	// tools starts with uprobe.
@@ -50,7 +50,7 @@ type tool struct {
 }
 
 func (b *bench) measure(w work) error {
-	fmt.Printf("\n%s (target: %s)\n", w.name, w.target)
+	fmt.Printf("\n%s\n", w.name)
 	samples, spent := make([][]sample, len(w.tools)), make([]time.Duration, len(w.tools))
 	for round := 0; round < b.rounds && (round == 0 || !w.once); round++ {
 		for i, t := range w.tools {

@@ -22,19 +22,19 @@ func (b *bench) stackWorks() []work {
 	command := workload("deep", stackHits, 1)
 	return []work{
 		{
-			name: "stacks, cost a call", target: "1.25 x bpftrace, none lost",
+			name:  "stacks, cost a call",
 			units: []string{unitPerCall, unitLost}, tools: []tool{
 				{"uprobe", b.countStacks(stackHits)},
 				b.bpftrace(share(`\]: (\d+)`, stackHits), command, "uprobe:./deep:work { @[ustack] = count(); }"),
 			},
 		},
 		{
-			name: "stacks, start to finished report", target: "0.3 x perf, and a recording 1/20 the size",
+			name:  "stacks, start to finished report",
 			units: []string{unitWall, unitFile, unitLost},
 			tools: []tool{b.recordStacks(command), b.perfRecordStacks(command)},
 		},
 		{
-			name: "stacks, memory", target: "under 100 MB, flat", units: []string{unitMemory, unitLost},
+			name: "stacks, memory", units: []string{unitMemory, unitLost},
 			once: true, tools: []tool{{"200,000 hits", b.countStacks(stackHits)}, {"2M hits", b.countStacks(10 * stackHits)}},
 		},
 	}

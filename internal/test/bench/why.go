@@ -16,7 +16,7 @@ func (b *bench) whyWorks() []work {
 	command := workload("server", serverCalls, serverThreads)
 	unchecked := func([]byte) (float64, error) { return 0, nil }
 	return []work{{
-		name: "why, 10,000 switches a second", target: "1.1 x latency, none lost",
+		name:  "why, 10,000 switches a second",
 		units: []string{unitPerCall, unitCallCPU, unitOwnCPU, unitMemory, unitLost}, tools: []tool{
 			{"uprobe why", b.ours(unexplained, command, "why", "./server", "handle", "--no-system-wide", "--json")},
 			{"uprobe latency", b.ours(counted(`"count":(\d+)`, serverCalls, 0), command, "latency", "./server", "handle", "--json")},

@@ -27,6 +27,8 @@ func (b *bench) buildWorkloads() error {
 	const script = `cd "$1"
 		gcc -O0 -pthread -fcf-protection=none "$2/work.c" -o push
 		gcc -O0 -pthread -fcf-protection=full "$2/work.c" -o endbr
+		gcc -O2 -pthread -fcf-protection=none -DLONG_NOP "$2/work.c" -o nop10
+		objdump -d --disassemble=work nop10 | grep -A1 '<work>:' | grep -q 'cs nopw'
 		objdump -d --disassemble=work push | grep -A1 '<work>:' | grep -q push
 		objdump -d --disassemble=work endbr | grep -A1 '<work>:' | grep -q endbr64
 		gcc -O0 -fcf-protection=none "$2/deep.c" -o deep

@@ -20,23 +20,24 @@ func (b *bench) works() []work {
 	printing := []string{unitWall, unitOwnCPU, unitLost}
 	return []work{
 		{
-			name: "trace one call, start to exit", target: "0.4 x bpftrace, under 20 MB",
+			name:  "trace one call, start to exit",
 			units: []string{unitWall, unitMemory}, tools: b.printers("push", 1, false),
 		},
 		{
-			name: "print 1M calls, endbr64", target: "0.25 x the faster peer, none lost",
+			name:  "print 1M calls, endbr64",
 			units: printing, tools: b.printers("endbr", million, false),
 		},
 		{
-			name: "print 1M calls, push", target: "1 x bpftrace, none lost, 0.5 s own CPU",
+			name:  "print 1M calls, push",
 			units: printing, tools: b.printers("push", million, true),
 		},
-		b.counting("endbr", "work", "0.33 x bpftrace"),
-		b.counting("gowork", "main.work", "0.33 x bpftrace"),
-		b.counting("push", "work", "1.25 x bpftrace"),
-		b.timing("endbr", "0.5 x bpftrace"),
-		b.timing("push", "1.1 x bpftrace"),
-		{name: "count 500 functions, start to exit", target: "0.5 x bpftrace", units: []string{unitWall}, tools: []tool{
+		b.counting("endbr", "work"),
+		b.counting("gowork", "main.work"),
+		b.counting("push", "work"),
+		b.counting("nop10", "work"),
+		b.timing("endbr"),
+		b.timing("push"),
+		{name: "count 500 functions, start to exit", units: []string{unitWall}, tools: []tool{
 			{
 				"uprobe", b.timed(exactly(`"count":1,`, manyFunctions), b.uprobe,
 					"count", "./many", "fn_*", "--json", "--", "./many"),
@@ -46,19 +47,19 @@ func (b *bench) works() []work {
 					`uprobe:./many:fn_* { @[reg("ip")] = count(); }`, "-c", "./many"),
 			},
 		}},
-		{name: "trace 500 functions of different signatures, start to exit", target: "about a second", units: []string{unitWall}, tools: []tool{
+		{name: "trace 500 functions of different signatures, start to exit", units: []string{unitWall}, tools: []tool{
 			{
 				"uprobe", b.ours(exactly("(p0=", manyFunctions),
 					[]string{"./signatures"}, "trace", "./signatures", "fn_*", "--return"),
 			},
 		}},
-		{name: "count 10,000 functions, start to exit", target: "none", units: []string{unitWall, unitMemory}, tools: []tool{
+		{name: "count 10,000 functions, start to exit", units: []string{unitWall, unitMemory}, tools: []tool{
 			{
 				"uprobe", b.ours(exactly(`"count":1,`, mostFunctions),
 					[]string{"./most"}, "count", "./most", "fn_*", "--json"),
 			},
 		}},
-		{name: "offset of one of 100,000 symbols", target: "faster than perf", units: []string{unitWall, unitMemory}, tools: []tool{
+		{name: "offset of one of 100,000 symbols", units: []string{unitWall, unitMemory}, tools: []tool{
 			{"uprobe", b.timed(exactly("p:uprobe/symbols_fn_77777 ", 1), b.uprobe, "offset", "./symbols", "fn_77777")},
 			{
 				"perf", b.timed(exactly("/fn_77777 ", 1), "perf", "--buildid-dir",
@@ -66,25 +67,25 @@ func (b *bench) works() []work {
 			},
 		}},
 		{
-			name: "print 1M calls from each CPU at once", target: "none lost",
+			name:  "print 1M calls from each CPU at once",
 			units: []string{unitWall, unitLost}, tools: []tool{b.allCPUs()},
 		},
 		{
-			name: "memory of latency", target: "flat", units: []string{unitMemory}, once: true, tools: []tool{
+			name: "memory of latency", units: []string{unitMemory}, once: true, tools: []tool{
 				b.longRun(million / 2), b.longRun(5 * million),
 			},
 		},
 		{
-			name: "kill -9 until nothing is left", target: "2 s",
+			name:  "kill -9 until nothing is left",
 			units: []string{unitWall}, tools: []tool{{"uprobe", b.killed}},
 		},
-		{name: "a bystander's calls", target: "1.05 x untraced", units: []string{unitPerCall}, tools: b.bystanders()},
+		{name: "a bystander's calls", units: []string{unitPerCall}, tools: b.bystanders()},
 		{
-			name: "idle trace", target: "1% of a CPU, 100 ms",
+			name:  "idle trace",
 			units: []string{unitIdleCPU, unitDelay}, tools: []tool{{"uprobe", b.idle}},
 		},
 		{
-			name: "cheap sites for count", target: "75% in each", units: []string{unitCheap},
+			name: "cheap sites for count", units: []string{unitCheap},
 			once: true, tools: b.cheapSites("bash", "libc.so.6", "libstdc++.so.6", "gofmt"),
 		},
 	}
@@ -141,22 +142,22 @@ func (b *bench) longRun(calls int) tool {
 			"latency", "./push", "work", "--arg", "s=arg2:string", "--json")}
 }
 
-func (b *bench) counting(program, function, target string) work {
+func (b *bench) counting(program, function string) work {
 	command := workload(program, million, 1)
 	// At a Go function's first instruction, a call that is preempted counts twice.
 	peer := counted(`@: (\d+)`, million, 0.001)
-	return work{name: "count, " + program, target: target, units: []string{unitPerCall}, tools: []tool{
+	return work{name: "count, " + program, units: []string{unitPerCall}, tools: []tool{
 		{"uprobe", b.ours(counted(`"count":(\d+)`, million, 0), command, "count", "./"+program, function, "--json")},
 		b.bpftrace(peer, command, fmt.Sprintf("uprobe:./%s:%q { @ = count(); }", program, function)),
 	}}
 }
 
-func (b *bench) timing(program, target string) work {
+func (b *bench) timing(program string) work {
 	command := workload(program, million, 1)
 	script := fmt.Sprintf(`uprobe:./%[1]s:work { @start[tid] = nsecs; }
 		uretprobe:./%[1]s:work /@start[tid]/ { @ns = hist(nsecs - @start[tid]); @ = count(); delete(@start[tid]); }`,
 		program)
-	return work{name: "latency, " + program, target: target, units: []string{unitPerCall}, tools: []tool{
+	return work{name: "latency, " + program, units: []string{unitPerCall}, tools: []tool{
 		{"uprobe", b.ours(counted(`"count":(\d+)`, million, 0), command, "latency", "./"+program, "work", "--json")},
 		b.bpftrace(counted(`@: (\d+)`, million, 0), command, script),
 	}}

@@ -6,7 +6,12 @@
 
 static __thread volatile long sink;
 
-__attribute__((noipa)) long work(long n, const char *s) { return n + s[n & 3]; }
+__attribute__((noipa)) long work(long n, const char *s) {
+#ifdef LONG_NOP
+	asm volatile(".byte 0x66, 0x2e, 0x0f, 0x1f, 0x84, 0, 0, 0, 0, 0" : "+r"(n), "+r"(s));
+#endif
+	return n + s[n & 3];
+}
 
 static void *loop(void *calls) {
 	for (long n = 0; n < (long)calls; n++) sink += work(n, "hello, world");
