@@ -31,6 +31,8 @@ type Kernel interface {
 	HasShadowStacks() bool
 	// FiltersReturnProbes reports whether a seccomp filter can forbid the system call that ends an x86-64 return probe.
 	FiltersReturnProbes() bool
+	// ProbesLongNops reports whether a probe on x86-64's 10-byte nop fires, and does no harm.
+	ProbesLongNops() bool
 	// PanicsOnWarning reports whether a kernel warning is known to bring the machine down.
 	PanicsOnWarning() bool
 }
@@ -88,7 +90,7 @@ type AddressSpace struct {
 	PathPrefix string
 }
 
-// This returns the facts of this machine. To answer FiltersReturnProbes, it starts a child process once.
+// This returns the facts of this machine. To answer FiltersReturnProbes or ProbesLongNops, it starts a child process once.
 func This() Facts { return local{} }
 
 // Cautious returns the facts of this machine as far as they can be had without starting a process.
@@ -110,6 +112,7 @@ func OrCautious(facts Facts) Facts {
 type cautious struct{ local }
 
 func (cautious) FiltersReturnProbes() bool { return true }
+func (cautious) ProbesLongNops() bool      { return false }
 
 type unknown struct{ cautious }
 

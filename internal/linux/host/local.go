@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/linux/longnop"
 	"github.com/uprobe/uprobe/internal/linux/seccomp"
 )
 
@@ -22,6 +23,7 @@ func (local) Known() bool               { return true }
 func (local) Arch() string              { return runtime.GOARCH }
 func (local) HasShadowStacks() bool     { return offersShadowStacks() }
 func (local) FiltersReturnProbes() bool { return seccomp.ThreatensReturnProbes() }
+func (local) ProbesLongNops() bool      { return longnop.Probeable() }
 
 func (local) PanicsOnWarning() bool {
 	setting, err := os.ReadFile(PanicOnWarnFile)

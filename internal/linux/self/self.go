@@ -22,6 +22,7 @@ const (
 	Watchdog         Role = "uprobe-watchdog"
 	Guard            Role = "uprobe-guard"
 	SeccompTest      Role = "uprobe-seccomp-test"
+	LongNopTest      Role = "uprobe-nop-test"
 	SemaphoreKeeper  Role = "uprobe-semaphores"
 	TracerRestorer   Role = "uprobe-tracer"
 	TerminalRestorer Role = "uprobe-terminal"
@@ -34,7 +35,7 @@ const SampleVerb = "sample"
 // Go keeps main on the process's first thread only if an init function asks for that. Helpers need it:
 // the launcher's thread is the one that is traced, and ptrace takes requests from one thread only.
 func init() {
-	roles := []Role{Launcher, Watchdog, Guard, SeccompTest, SemaphoreKeeper}
+	roles := []Role{Launcher, Watchdog, Guard, SeccompTest, LongNopTest, SemaphoreKeeper}
 	if slices.Contains(roles, startedAs()) || IsSample() {
 		runtime.LockOSThread()
 	}

@@ -78,6 +78,9 @@ func (w siteWork) entryProbe(role model.Role, forKernelReturn bool) (Probe, erro
 		}
 		return probe, withUncheckedHint(err)
 	}
+	if w.prefersLongNop(&probe) {
+		probe.Point = flow.Point{Address: w.site.Func.Address, Emulated: true}
+	}
 	return probe, w.rebase(&probe, int64(probe.Address-w.site.Address))
 }
 

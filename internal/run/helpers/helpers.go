@@ -9,6 +9,7 @@ import (
 	"github.com/uprobe/uprobe/internal/attach/owner"
 	"github.com/uprobe/uprobe/internal/attach/semaphore"
 	"github.com/uprobe/uprobe/internal/attach/toplevel"
+	"github.com/uprobe/uprobe/internal/linux/longnop"
 	"github.com/uprobe/uprobe/internal/linux/quitkey"
 	"github.com/uprobe/uprobe/internal/linux/seccomp"
 	"github.com/uprobe/uprobe/internal/linux/self"
@@ -23,6 +24,7 @@ func Dispatch() {
 		self.Watchdog:         owner.WatchdogMain,
 		self.Guard:            guard.Main,
 		self.SeccompTest:      seccomp.TrialMain,
+		self.LongNopTest:      longnop.TrialMain,
 		self.SemaphoreKeeper:  semaphore.KeeperMain,
 		self.TracerRestorer:   toplevel.RestorerMain,
 		self.TerminalRestorer: quitkey.RestorerMain,

@@ -1,18 +1,24 @@
 package e2e
 
 import (
+	"fmt"
 	"path/filepath"
+	"strings"
 	"testing"
 
+	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/attach/steps"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
 const harmSources = "../../probe/place/testdata/harm"
 
 var (
-	stackPrograms  = testkit.Script("PLAIN", `sh -e "$1/stacks.sh"`, harmSources).Needs("g++")
-	nopProgram     = testkit.C(harmSources+"/nops.c", "-O2", "-g").Only("amd64")
-	textrelProgram = testkit.Script("textrel", `
+	stackPrograms   = testkit.Script("PLAIN", `sh -e "$1/stacks.sh"`, harmSources).Needs("g++")
+	nopProgram      = testkit.C(harmSources+"/nops.c", "-O2", "-g").Only("amd64")
+	longNopProgram  = testkit.C(harmSources+"/longnop.c", "-O2", "-fcf-protection=none").Only("amd64")
+	longNopProfiled = testkit.C(harmSources+"/longnop.c", "-O2", "-fcf-protection=none", "-DUNWINDS").Only("amd64")
+	textrelProgram  = testkit.Script("textrel", `
 		$CC -O2 -fno-pic -mcmodel=large -shared -Wl,-z,notext,-z,pack-relative-relocs -o "$DIR/libtextrel.so" "$1"
 		echo 'long *local(void), *global(void); int main(void) { return *local() + *global(); }' |
 			$CC -o "$OUT" -x c - -L"$DIR" -ltextrel -Wl,-rpath,'$ORIGIN'`, harmSources+"/textrel.c").Only("amd64")
@@ -87,6 +93,64 @@ func TestLiveFiveByteNopsDoNoHarm(t *testing.T) {
 	if len(rows) != 3 || string(rows[0].Args["n"]) != "10" {
 		t.Errorf("the moved USDT probe read %+v", rows)
 	}
+}
+
+// The guests' kernels refuse the nop, and newer ones rewrite it. Either way the program and the values must be the same.
+func TestLiveTenByteNopIsProbedWhereThatIsSafe(t *testing.T) {
+	testkit.OnKernels(t, "6.12", "6.18")
+	testkit.NeedTracing(t)
+	const onNop = ", on nop"
+	program := longNopProgram.Copy(t)
+	rows, result := runJSON(t, "count", program, "padded", "--explain", "--", program)
+	if result.OK(t).Stdout != "21 21 0\n" || countsOf(rows)["padded"] != 3 {
+		t.Errorf("counted %+v: %v", rows, result)
+	}
+	// A probe on the nop is the kernel's to accept, so a definition by hand says what to expect.
+	if want := kernelProbes(t, program, "padded"); strings.Contains(result.Stderr, onNop) != want {
+		t.Errorf("the kernel's acceptance of the nop is %t, but: %v", want, result)
+	}
+	rows, _ = runJSON(t, "trace", program, "padded", "--arg", "n=arg1:s64", "--caller", "--", program)
+	for _, row := range rows {
+		if string(row.Args["n"]) != "10" || !strings.HasPrefix(row.Caller, "main") {
+			t.Errorf("read %+v", row)
+		}
+	}
+	if len(rows) != 3 {
+		t.Errorf("want 3 hits: %+v", rows)
+	}
+
+	profiled := longNopProfiled.Copy(t)
+	rows, result = runJSON(t, "count", profiled, "padded", "--explain", "--", profiled)
+	if strings.Contains(result.OK(t).Stderr, onNop) || countsOf(rows)["padded"] != 3 {
+		t.Errorf("a signal handler could unwind from the trampoline: %+v, %v", rows, result)
+	}
+}
+
+// kernelProbes reports whether the kernel lets a probe on a function's first instruction be enabled.
+func kernelProbes(t *testing.T, program, function string) bool {
+	t.Helper()
+	file, err := elfsym.Open(program)
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer file.Close()
+	symbols, err := file.Named(function)
+	if err != nil {
+		t.Fatal(err)
+	}
+	offset, err := file.Offset(symbols[0].Address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	const script = `cd "$1"; mkdir "instances/$2"; echo "p:$2/nop $3" >>uprobe_events
+		echo 1 >"instances/$2/events/$2/enable" && echo accepted
+		rmdir "instances/$2"; echo "-:$2/nop" >>uprobe_events`
+	var result testkit.Result
+	_ = steps.WhileMapped(file)(func() error {
+		result = shell(t, script, testkit.Tracefs, testkit.PrivateName(), fmt.Sprintf("%s:%s", program, offset))
+		return nil
+	})
+	return result.OK(t).Stdout == "accepted\n"
 }
 
 func TestRawDefinitionOnANopIsRefused(t *testing.T) {
