@@ -23,13 +23,9 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 	if err := sink.Idle(s.end.Start); err != nil {
 		return err
 	}
-	ready()
-	if s.command != nil {
-		if err := s.command.Release(); err != nil {
-			return err
-		}
+	if err := s.begin(ready); err != nil {
+		return err
 	}
-	s.counting.admit(s.processes())
 
 	ctx, stop := s.untilOver(ctx)
 	defer stop()
@@ -75,6 +71,19 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 		err = closeErr
 	}
 	return errors.Join(err, disarmErr, readerErr)
+}
+
+// begin calls ready and starts any command. Until that has begun its own program, its hits are not to be counted.
+func (s *Session) begin(ready func()) error {
+	if s.command == nil {
+		s.counting.admit(s.processes())
+		ready()
+		return nil
+	}
+	ready()
+	err := s.command.Release()
+	s.counting.admit(s.processes())
+	return err
 }
 
 // disarm ends the recording and takes the breakpoints out. The probes stay defined, so that the rest can be read.

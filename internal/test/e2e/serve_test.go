@@ -71,7 +71,7 @@ func TestLiveServeCountsItsLosses(t *testing.T) {
 	testkit.AnyArch(t)
 	testkit.NeedTracing(t)
 	program := servedFirst.Copy(t)
-	s := startServe(t, program, "work", "nap", "--count-only", "--buffer", "8K")
+	s := startServe(t, program, "work", "nap", "--count-only", "--by", "comm", "--buffer", "8K")
 	s.Signal(syscall.SIGSTOP)
 	waitSchedStopped(t, s.Process)
 	runProgram(t, program, "loop", "3000")

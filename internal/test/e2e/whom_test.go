@@ -185,7 +185,7 @@ func TestGuestCgroupScope(t *testing.T) {
 	}
 	// No loader would find this library for us, so it has to be found in the cgroup's processes.
 	member, leaver := startIn("/shop", "other", 1), startIn("/shop", "other", 3)
-	plain := startCounting(t, "libtick", "tick", "--cgroup", "shop")
+	plain := startCounting(t, "libtick", "tick", "--cgroup", "shop", "--explain")
 	stacks := startCounting(t, "libtick", "tick", "--cgroup", schedCgroupRoot+"/shop/", "--by=stack", "--comm=late")
 	timed := testkit.Start(t, "latency", "libtick", "tick", "--json", "--cgroup", "/shop")
 	timed.WaitStderr("Tracing")
@@ -196,7 +196,7 @@ func TestGuestCgroupScope(t *testing.T) {
 	}
 	result := interruptRun(t, plain)
 	wantTicks(t, result, 11*crowdTicks)
-	wantText(t, result.Stderr, "in cgroup /shop", "none lost")
+	wantText(t, result.Stderr, "in cgroup /shop", "none lost", inKernel)
 	wantTicks(t, interruptRun(t, stacks), 11*lateTicks)
 	wantTicks(t, interruptRun(t, timed), 11*crowdTicks)
 	server.await("uprobe_calls_total", 11*crowdTicks)
