@@ -14,6 +14,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/internal/linux/cgroups"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 const (
@@ -147,7 +148,7 @@ func (l *ledger) sweep(now time.Duration) {
 	}
 	l.sweptAt = now
 	if len(ended) > l.maxEnded {
-		slices.SortFunc(ended, func(a, b *account) int { return cmp.Compare(b.all.Total, a.all.Total) })
+		sorting.Sort(ended, func(a, b *account) int { return cmp.Compare(b.all.Total, a.all.Total) })
 		l.merge(ended[l.maxEnded:])
 	}
 }
@@ -227,7 +228,7 @@ func (l *ledger) groups() []RunQueueGroup {
 			groups = append(groups, a.group())
 		}
 	}
-	slices.SortFunc(groups, func(a, b RunQueueGroup) int {
+	sorting.Sort(groups, func(a, b RunQueueGroup) int {
 		return byFallingTotal(Neighbour{a.Workload, a.Waits}, Neighbour{b.Workload, b.Waits})
 	})
 	return groups
@@ -251,7 +252,7 @@ func (a *account) group() RunQueueGroup {
 	for culprit, waits := range a.behind {
 		g.Behind = append(g.Behind, Neighbour{culprit.Workload, waits})
 	}
-	slices.SortFunc(g.Behind, byFallingTotal)
+	sorting.Sort(g.Behind, byFallingTotal)
 	return g
 }
 

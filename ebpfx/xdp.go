@@ -11,6 +11,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/linux/bpfsys"
 	"github.com/uprobe/uprobe/internal/linux/kernelclock"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // XDPEvent is a kind of thing that happens to packets in XDP.
@@ -144,7 +145,7 @@ func (m *XDPMonitor) Snapshot() (XDPSnapshot, error) {
 			}
 		}
 	}
-	slices.SortFunc(s.Counters, func(a, b XDPCounter) int {
+	sorting.Sort(s.Counters, func(a, b XDPCounter) int {
 		return cmp.Or(cmp.Compare(a.Event, b.Event), cmp.Compare(a.Action, b.Action),
 			cmp.Compare(a.Errno, b.Errno), a.ToCPU-b.ToCPU, a.CPU-b.CPU)
 	})

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/uprobe/uprobe/internal/sorting"
 	"github.com/uprobe/uprobe/internal/text/glob"
 )
 
@@ -31,7 +32,7 @@ func (f *File) Lookup(pattern string) ([]Symbol, error) {
 // unless the name has their suffix.
 func (f *File) Named(name string) ([]Symbol, error) {
 	found, err := f.run(exactQuery(name))
-	slices.SortStableFunc(found, func(a, b Symbol) int { return cmp.Compare(min(len(a.Suffix), 1), min(len(b.Suffix), 1)) })
+	sorting.Stable(found, func(a, b Symbol) int { return cmp.Compare(min(len(a.Suffix), 1), min(len(b.Suffix), 1)) })
 	return found, err
 }
 
@@ -113,7 +114,7 @@ func (f *File) collect(words []string, roles role, keep func(Symbol) bool) ([]Sy
 			return nil, f.corrupt(err)
 		}
 	}
-	slices.SortFunc(found, func(a, b Symbol) int {
+	sorting.Sort(found, func(a, b Symbol) int {
 		if a.Address != b.Address {
 			return cmp.Compare(a.Address, b.Address)
 		}

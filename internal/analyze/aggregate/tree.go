@@ -2,12 +2,12 @@ package aggregate
 
 import (
 	"iter"
-	"slices"
 	"strings"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // The frames that a tree adds to the program's own.
@@ -174,7 +174,7 @@ func (t *Tree) sortedChildren() [][]nodeID {
 		return strings.Compare(labels[nodes[a].Label].Name, labels[nodes[b].Label].Name)
 	}
 	for _, ids := range children {
-		slices.SortStableFunc(ids, byName)
+		sorting.Stable(ids, byName)
 	}
 	return children
 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // noticeableAge keeps out the call that a busy function happens to be in at any moment.
@@ -87,7 +88,7 @@ func (l *Latency[D]) AllSlowest() []SlowCall[D] {
 		return l.Slowest
 	}
 	all := slices.Concat(l.Slowest, l.open.Slowest)
-	slices.SortStableFunc(all, func(a, b SlowCall[D]) int { return cmp.Compare(b.Duration, a.Duration) })
+	sorting.Stable(all, func(a, b SlowCall[D]) int { return cmp.Compare(b.Duration, a.Duration) })
 	return all[:min(len(all), l.keep)]
 }
 

@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // Threads can die inside a call without a trace, so open calls are bounded.
@@ -100,7 +101,7 @@ func (p *Pairer) openCalls() []openCall {
 
 func (p *Pairer) forgetOldest() error {
 	all := p.openCalls()
-	slices.SortFunc(all, func(a, b openCall) int {
+	sorting.Sort(all, func(a, b openCall) int {
 		return cmp.Or(cmp.Compare(a.lastSeen, b.lastSeen), cmp.Compare(a.id, b.id))
 	})
 	return p.endEach(all[:len(all)/4+1], Forgotten)
@@ -121,7 +122,7 @@ func (p *Pairer) endAll(outcome Outcome) error {
 
 // endEach goes from the latest entry back, so that calls end before those around them.
 func (p *Pairer) endEach(ending []openCall, outcome Outcome) (err error) {
-	slices.SortFunc(ending, func(a, b openCall) int { return cmp.Compare(b.id, a.id) })
+	sorting.Sort(ending, func(a, b openCall) int { return cmp.Compare(b.id, a.id) })
 	shortened := map[*thread]bool{}
 	for _, c := range ending {
 		switch {

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // Run is what a [Follower] needs of the run around it.
@@ -265,7 +266,7 @@ func (f *Follower) Lost(now uint64) error {
 // drop forgets some goroutines, with a last change for each.
 func (f *Follower) drop(chosen func(*goroutine) bool, last model.ChangeKind, now uint64) error {
 	dropped := slices.DeleteFunc(slices.Collect(maps.Values(f.followed)), func(g *goroutine) bool { return !chosen(g) })
-	slices.SortFunc(dropped, func(a, b *goroutine) int { return cmp.Or(a.pid-b.pid, cmp.Compare(a.address, b.address)) })
+	sorting.Sort(dropped, func(a, b *goroutine) int { return cmp.Or(a.pid-b.pid, cmp.Compare(a.address, b.address)) })
 	for _, g := range dropped {
 		f.moveTo(g, 0)
 		delete(f.followed, g.id)

@@ -9,6 +9,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // Row is the blocks that were allocated from one stack.
@@ -117,7 +118,7 @@ func ranked(sums map[*origin]Row) (rows []Row) {
 	for _, text := range slices.Sorted(maps.Keys(byText)) { // so that ties keep one order
 		rows = append(rows, byText[text])
 	}
-	slices.SortStableFunc(rows, func(a, b Row) int {
+	sorting.Stable(rows, func(a, b Row) int {
 		return cmp.Or(cmp.Compare(b.Bytes, a.Bytes), cmp.Compare(b.Count, a.Count))
 	})
 	return rows

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // gatherFraction says how much of the slow calls' time makes a function worth naming: one part in so many.
@@ -32,7 +33,7 @@ func Gather(causes []Share, room int) []Gathered {
 		}
 	}
 	g.add(g.inFunctions(g.under(small, 0)), nil)
-	slices.SortStableFunc(g.found, func(a, b Gathered) int { return cmp.Compare(b.Time, a.Time) })
+	sorting.Stable(g.found, func(a, b Gathered) int { return cmp.Compare(b.Time, a.Time) })
 	return g.found
 }
 

@@ -7,6 +7,7 @@ import (
 	"unique"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // These bound the causes of each state that are kept apart, in one call and in all the slow calls of a group.
@@ -95,7 +96,7 @@ func (s *shares) standIn(share Share) {
 // dropShortest moves the shorter half of a state's waits to its rest. They are exact, so none may stand for another.
 func (s *shares) dropShortest(state State) {
 	all, room := slices.Clone(s.list), s.inState[state]/2
-	slices.SortStableFunc(all, longestFirst)
+	sorting.Stable(all, longestFirst)
 	s.list, s.inState = s.list[:0], [states]int{}
 	clear(s.index)
 	for _, share := range all {
@@ -110,7 +111,7 @@ func (s *shares) dropShortest(state State) {
 // ranked returns the shares that have any time, the largest first.
 func (s *shares) ranked() []Share {
 	ranked := slices.DeleteFunc(slices.Clone(s.list), func(share Share) bool { return share.Time == 0 })
-	slices.SortStableFunc(ranked, longestFirst)
+	sorting.Stable(ranked, longestFirst)
 	return ranked
 }
 

@@ -7,6 +7,7 @@ import (
 	"sort"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // entrance is a place where control enters an inlined copy.
@@ -139,7 +140,7 @@ func (d *Data) statementsIn(e entry) (found []statement) {
 				all = append(all, statement{entrance{row.Address, view}, [2]int64{int64(row.Line), int64(row.Column)}, row.PrologueEnd})
 			}
 		})
-		slices.SortStableFunc(all, func(a, b statement) int { return cmp.Compare(a.address, b.address) })
+		sorting.Stable(all, func(a, b statement) int { return cmp.Compare(a.address, b.address) })
 		u.statements = all
 	}
 	for _, r := range e.ranges() {

@@ -5,6 +5,8 @@ import (
 	"debug/dwarf"
 	"slices"
 	"sort"
+
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 type span[T any] struct {
@@ -29,7 +31,7 @@ func appendSpans[T any](d *Data, spans []span[T], e entry, owner T) []span[T] {
 // sortSpans puts last the first of those that start together, which is the one that the linker kept.
 func sortSpans[T any](spans []span[T]) {
 	slices.Reverse(spans)
-	slices.SortStableFunc(spans, func(a, b span[T]) int { return cmp.Compare(a.low, b.low) })
+	sorting.Stable(spans, func(a, b span[T]) int { return cmp.Compare(a.low, b.low) })
 }
 
 func findSpan[T any](spans []span[T], pc uint64) (owner T, ok bool) {

@@ -3,8 +3,9 @@ package debuginfo
 import (
 	"debug/dwarf"
 	"go/token"
-	"slices"
 	"strings"
+
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // attrGoClosureOffset says where in its closure a captured variable is.
@@ -54,7 +55,7 @@ func (d *Data) constantsOfPackage(pkg string) map[string][]Label {
 		return 1
 	}
 	for _, constants := range byType {
-		slices.SortStableFunc(constants, func(a, b Label) int { return rank(a) - rank(b) })
+		sorting.Stable(constants, func(a, b Label) int { return rank(a) - rank(b) })
 	}
 	return byType
 }

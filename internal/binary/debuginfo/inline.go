@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // Inline is an entrance to a copy of a function that the compiler placed inside another.
@@ -193,7 +194,7 @@ func (e entry) continues(parent entry) bool {
 }
 
 func (s *inlineSearch) result() []Inline {
-	slices.SortStableFunc(s.found, func(a, b Inline) int {
+	sorting.Stable(s.found, func(a, b Inline) int {
 		return cmp.Or(cmp.Compare(a.Address, b.Address), cmp.Compare(a.Name, b.Name))
 	})
 	var distinct []Inline

@@ -12,6 +12,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/sorting"
 	"github.com/uprobe/uprobe/internal/text/suggest"
 )
 
@@ -106,7 +107,7 @@ func (d *Data) Line(file string, line int) (addresses []elfsym.Address, err erro
 
 // lineStarts picks from the rows of one line those that are reached once each time it runs.
 func (d *Data) lineStarts(u *unit, rows []dwarf.LineEntry) (addresses []elfsym.Address) {
-	slices.SortStableFunc(rows, func(a, b dwarf.LineEntry) int { return cmp.Compare(a.Address, b.Address) })
+	sorting.Stable(rows, func(a, b dwarf.LineEntry) int { return cmp.Compare(a.Address, b.Address) })
 	// When gcc optimises it marks each statement once, so a repeat is a copy made by unrolling or threading.
 	marksCopies, _ := u.gccOptimisation()
 	first := map[uint64]dwarf.LineEntry{}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/sorting"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/internal/text/table"
 )
@@ -97,7 +98,7 @@ func (v Sched) behindText(g ebpfx.RunQueueGroup) string {
 		}
 		shares = append(shares, share{name, n.Total})
 	}
-	slices.SortStableFunc(shares, func(a, b share) int { return cmp.Compare(b.time, a.time) })
+	sorting.Stable(shares, func(a, b share) int { return cmp.Compare(b.time, a.time) })
 	var parts []string
 	for _, s := range shares[:min(most, len(shares))] {
 		if percent := 100 * float64(s.time) / float64(max(g.Total, 1)); percent >= leastPercent {

@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
+	"github.com/uprobe/uprobe/internal/sorting"
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -116,9 +117,10 @@ func writeList[T pagePart](r *run, name string, list iter.Seq[T]) error {
 }
 
 func (p *page) finish(end closing) error {
-	byFunc := func(a, b *aggregate.Row[slowCall]) int { return cmp.Compare(a.Func, b.Func) }
+	rows := slices.Clone(p.funcs.Rows())
+	sorting.Sort(rows, func(a, b *aggregate.Row[slowCall]) int { return cmp.Compare(a.Func, b.Func) })
 	funcs := func(yield func(pageFunc) bool) {
-		for _, row := range slices.SortedFunc(slices.Values(p.funcs.Rows()), byFunc) {
+		for _, row := range rows {
 			if !yield(p.funcData(row)) {
 				return
 			}

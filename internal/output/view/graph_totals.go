@@ -8,6 +8,7 @@ import (
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/envelope"
+	"github.com/uprobe/uprobe/internal/sorting"
 	"github.com/uprobe/uprobe/internal/text"
 	"github.com/uprobe/uprobe/internal/text/table"
 )
@@ -50,7 +51,8 @@ func unfinishedCalls(row funcTotal) uint64 { return row.Counts.Unfinished }
 
 // write prints the functions that were called, the longest first.
 func (t *graphTotals) write(run period) error {
-	rows := slices.SortedFunc(slices.Values(t.table.Rows()), func(a, b funcTotal) int {
+	rows := slices.Clone(t.table.Rows())
+	sorting.Sort(rows, func(a, b funcTotal) int {
 		return cmp.Or(cmp.Compare(b.Times.Total, a.Times.Total), cmp.Compare(a.Func, b.Func))
 	})
 	if t.view.options.JSON {

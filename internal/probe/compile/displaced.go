@@ -6,6 +6,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/binary/flow"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // LLVM stops passing a word that is the same in every call of a private function, and the later ones move up.
@@ -77,7 +78,7 @@ func (c *compiler) spillsInto(v debuginfo.Variable, spills []flow.Spill) (pieces
 			pieces = append(pieces, debuginfo.Piece{Offset: offset, Size: s.Size, At: debuginfo.Register(s.Register)})
 		}
 	}
-	slices.SortFunc(pieces, func(a, b debuginfo.Piece) int { return cmp.Compare(a.Offset, b.Offset) })
+	sorting.Sort(pieces, func(a, b debuginfo.Piece) int { return cmp.Compare(a.Offset, b.Offset) })
 	return pieces
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/model/value"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 const (
@@ -171,6 +172,6 @@ func (c *compiler) captured() (variables []debuginfo.Variable) {
 			variables = append(variables, v)
 		}
 	}
-	slices.SortFunc(variables, func(a, b debuginfo.Variable) int { return int(a.ClosureOffset - b.ClosureOffset) })
+	sorting.Sort(variables, func(a, b debuginfo.Variable) int { return int(a.ClosureOffset - b.ClosureOffset) })
 	return variables
 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // rustScalars returns the one or two numbers as which rustc passes a type, or nil if it treats the type as memory.
@@ -37,7 +38,7 @@ func scalarsOf(t *debuginfo.Type) []leaf {
 // sizedFields returns the members that take room, in the order of their offsets.
 func sizedFields(t *debuginfo.Type) []debuginfo.Member {
 	fields := slices.DeleteFunc(slices.Clone(t.Members), func(m debuginfo.Member) bool { return m.Type.Size == 0 })
-	slices.SortFunc(fields, func(a, b debuginfo.Member) int { return cmp.Compare(a.Offset, b.Offset) })
+	sorting.Sort(fields, func(a, b debuginfo.Member) int { return cmp.Compare(a.Offset, b.Offset) })
 	return fields
 }
 

@@ -16,6 +16,7 @@ import (
 	"github.com/uprobe/uprobe/internal/probe/capture"
 	"github.com/uprobe/uprobe/internal/probe/place"
 	"github.com/uprobe/uprobe/internal/probe/target"
+	"github.com/uprobe/uprobe/internal/sorting"
 	"github.com/uprobe/uprobe/tracefs"
 )
 
@@ -158,7 +159,7 @@ func findSpots(probes []place.Probe) []*spot {
 		at[k].ids = append(at[k].ids, id)
 	}
 	for _, s := range spots {
-		slices.SortStableFunc(s.ids, func(a, b int) int {
+		sorting.Stable(s.ids, func(a, b int) int {
 			return cmp.Compare(turnOf(&probes[a]), turnOf(&probes[b]))
 		})
 		for _, id := range s.ids {

@@ -7,6 +7,7 @@ import (
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/binary/flow"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // exactnessChecker decides whether the hits of an inlined copy equal its calls, and those of a line the times that
@@ -73,7 +74,7 @@ func entrancesOfEveryRound(footprint *debuginfo.Footprint, paths *flow.Paths) (e
 			entrances = append(entrances, loop.Entrances...)
 		}
 	}
-	slices.SortFunc(entrances, func(a, b flow.Entrance) int { return cmp.Compare(a.Address, b.Address) })
+	sorting.Sort(entrances, func(a, b flow.Entrance) int { return cmp.Compare(a.Address, b.Address) })
 	return slices.CompactFunc(entrances, func(a, b flow.Entrance) bool { return a.Address == b.Address })
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/model/diag"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // named returns the sites of an exact name, of which found are the symbols.
@@ -72,7 +73,7 @@ func (r *resolver) glob(file *File, s siteSyntax) ([]Site, error) {
 	}
 	found = slices.DeleteFunc(found, func(fn elfsym.Symbol) bool { return fn.Kind == elfsym.Cold })
 	// An IFUNC's name is a better one for its implementations than their own.
-	slices.SortStableFunc(found, func(a, b elfsym.Symbol) int { return int(b.Kind) - int(a.Kind) })
+	sorting.Stable(found, func(a, b elfsym.Symbol) int { return int(b.Kind) - int(a.Kind) })
 	inlined := r.inlinedAmong(file, found)
 	for _, fn := range inlined {
 		r.notes.under("Functions that also have inlined copies, which are not probed, are approximate", fn.Name)

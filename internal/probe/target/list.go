@@ -2,9 +2,9 @@ package target
 
 import (
 	"cmp"
-	"slices"
 
 	"github.com/uprobe/uprobe/elfsym"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // List returns the functions that the patterns stand for, or all if there are none, by address.
@@ -32,6 +32,6 @@ func (f *File) List(patterns []string) ([]elfsym.Symbol, error) {
 			}
 		}
 	}
-	slices.SortStableFunc(listed, func(a, b elfsym.Symbol) int { return cmp.Compare(a.Address, b.Address) })
+	sorting.Stable(listed, func(a, b elfsym.Symbol) int { return cmp.Compare(a.Address, b.Address) })
 	return listed, nil
 }

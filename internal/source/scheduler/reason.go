@@ -12,6 +12,7 @@ import (
 	"strconv"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // waitsIn names the kernel's functions that say why a thread under them blocks. Which of them are inlined
@@ -108,7 +109,7 @@ func parseReasons(kallsyms io.Reader) (reasons kernelReasons) {
 	if isX86 && !isExact {
 		return nil
 	}
-	slices.SortFunc(reasons, func(a, b kernelFunction) int { return cmp.Compare(a.start, b.start) })
+	sorting.Sort(reasons, func(a, b kernelFunction) int { return cmp.Compare(a.start, b.start) })
 	return reasons
 }
 

@@ -8,6 +8,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/linux/procs"
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 const (
@@ -245,8 +246,9 @@ func (t *tracker) dropWake(th *thread) {
 
 // flush passes on the wake-ups of the threads that have yet to run when tracing ends.
 func (t *tracker) flush() error {
-	byTid := func(a, b *thread) int { return cmp.Compare(a.tid, b.tid) }
-	for _, th := range slices.SortedFunc(maps.Values(t.threads), byTid) {
+	threads := slices.Collect(maps.Values(t.threads))
+	sorting.Sort(threads, func(a, b *thread) int { return cmp.Compare(a.tid, b.tid) })
+	for _, th := range threads {
 		if th.wake.early {
 			continue
 		}

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	"github.com/agnivade/levenshtein"
+
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 const (
@@ -43,7 +45,7 @@ func Nearest(typed string, names iter.Seq[string]) []string {
 		}
 		if m := (match{name, distance}); !slices.Contains(best, m) {
 			best = append(best, m)
-			slices.SortFunc(best, func(a, b match) int {
+			sorting.Sort(best, func(a, b match) int {
 				return cmp.Or(cmp.Compare(a.distance, b.distance), cmp.Compare(a.name, b.name))
 			})
 			best = best[:min(len(best), maxSuggestions)]
