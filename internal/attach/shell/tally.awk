@@ -34,7 +34,9 @@ match($0, /-[0-9]+ +(\([-0-9 ]+\) )?\[[0-9]+\] [^:]*[0-9]\.[0-9]+: /) {
   if (arg[first + 1] ~ /^probed_g=/) { who = arg[first + 1]; place -= number(arg[first + 2]) }
   call = name SUBSEP who SUBSEP sprintf("%.0f", place)
   split(column[words], time, ".")
-  now = time[1] * 1000000 + time[2]
+  # The awk of busybox takes a leading 0 for octal, so a 1 goes in front.
+  microseconds = ("1" time[2]) - 1000000
+  now = time[1] * 1000000 + microseconds
   if (!ends) {
     if (call in started) unfinished[name]++
     started[call] = now
@@ -50,7 +52,7 @@ match($0, /-[0-9]+ +(\([-0-9 ]+\) )?\[[0-9]+\] [^:]*[0-9]\.[0-9]+: /) {
 END {
   forget()
   sorted = "sort -rn | cut -f 2-"
-  format = "%10s %8s %10s %10s %12s %10s %12s  %s"
+  format = "%8s %7s %10s %8s %9s %8s %10s  %s"
   if (view == "count") say(sprintf("99999999999999999999\t%10s  FUNCTION", "COUNT"))
   else say(sprintf("99999999999999999999\t" format, "COUNT", "UNTIMED", "UNFINISHED", "MIN(us)", "MEAN(us)", "MAX(us)", "TOTAL(us)", "FUNCTION"))
   for (name in calls) {
