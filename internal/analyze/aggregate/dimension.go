@@ -2,6 +2,7 @@ package aggregate
 
 import (
 	"fmt"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -137,11 +138,17 @@ func (s *source) valueAt(hit, exit *model.Hit) (v *value.Value, holder *model.Hi
 	return v, holder
 }
 
+var numberedResult = regexp.MustCompile(`^ret\d+$`)
+
 func noSuchValue(wanted, flag string, properties, offered []string) error {
 	const mostListed = 20
 	slices.Sort(offered)
 	offered = slices.Compact(offered)
 	offered = slices.DeleteFunc(offered, func(name string) bool { return name == "" })
+	if numberedResult.MatchString(wanted) && slices.Contains(offered, "ret") {
+		return fmt.Errorf("these events have one result, ret, and no %s; for a stripped Go program, "+
+			"give --ret every result's type, as in --ret ptr,error", wanted)
+	}
 	choices := slices.Concat(properties, offered[:min(len(offered), mostListed)])
 	if len(choices) == 0 {
 		return fmt.Errorf("these events have no value %q for %s, nor any other; record with --arg", wanted, flag)

@@ -12,7 +12,12 @@ import (
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
-var goValues = testkit.Go("../../test/e2e/testdata/values/gorich/main.go")
+const goValuesSource = "../../test/e2e/testdata/values/gorich/main.go"
+
+var (
+	goValues         = testkit.Go(goValuesSource)
+	strippedGoValues = testkit.Go(goValuesSource, "-ldflags=-s -w")
+)
 
 func goEntryOf(t *testing.T, path, name string) Where {
 	t.Helper()
@@ -78,5 +83,12 @@ func TestDamagedGoTypesGiveErrorsOrMarks(t *testing.T) {
 	}
 	if refused == 0 {
 		t.Error("no damage was noticed")
+	}
+}
+
+func TestUnknownGoResultAsksForTypes(t *testing.T) {
+	_, err := Results(goEntryOf(t, strippedGoValues.Path(t), "main.fn_fail"), Request{Filter: "ret2 != nil"})
+	if err == nil || !strings.Contains(err.Error(), "give --ret every result's type") {
+		t.Error(err)
 	}
 }

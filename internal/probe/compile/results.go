@@ -22,6 +22,9 @@ func (c *compiler) noSuchResult(name string) error {
 	if len(names) == 0 {
 		return namef("%s returns nothing, so there is no %s", c.where.Name, name)
 	}
+	if c.isGo && c.scope == nil && c.request.rets == nil {
+		return namef("no debug information says what %s is; give --ret every result's type, as in --ret ptr,error", name)
+	}
 	return namef("%s has no result %s%s", c.where.Name, name, suggest.Hint(names))
 }
 
