@@ -65,6 +65,18 @@ const (
 	IPAddress Kind = "ip_address"
 )
 
+// Indirection says what an address is in the source, and so what an expression means by its name.
+type Indirection string
+
+const (
+	// PlainPointer stands for the address itself.
+	PlainPointer Indirection = "pointer"
+	// Reference is C++'s, which always stands for its target.
+	Reference Indirection = "reference"
+	// Borrow is Rust's reference. It is compared as its target, but * applies to the address.
+	Borrow Indirection = "borrow"
+)
+
 // The reasons that depend on a hit's data.
 const (
 	NullPointer    = "null pointer"
@@ -139,6 +151,8 @@ type Value struct {
 	Count   int
 	Members []Value
 	Labels  []Label
+	// Indirection is that of a Pointer, or of a Hex that is a reference. Early recordings do not have it.
+	Indirection Indirection
 	// Null is the language's word for a null Pointer; NULL if empty.
 	Null   string
 	Reason string

@@ -40,10 +40,7 @@ func (c *compiler) test(cond *condition) (value.Filter, error) {
 	if err != nil {
 		return f, err
 	}
-	if left.typ.Reference || strings.HasPrefix(left.typ.Tag, "&") {
-		left = c.throughPointer(left)
-	}
-	left, _ = c.view(left)
+	left, _ = c.view(c.compared(left))
 	if len(left.typ.Variants) > 0 && isVariantTest(cond, variantNames(left.typ)) {
 		left.onlyTag = true
 		tag, err := c.forFilter(left, cond.left, 0)
@@ -206,7 +203,7 @@ func (c *compiler) comparand(e *expr, t *debuginfo.Type, left *value.Value) (*va
 	if err != nil {
 		return nil, err
 	}
-	return c.numeric(o, e)
+	return c.numeric(c.compared(o), e)
 }
 
 // textTest reads enough of the string to decide, whatever --string-size is.

@@ -87,6 +87,8 @@ func compileAtEach(
 		f, failed := cond.compile(saved.testWhenShown)
 		var lacked *notSaved
 		switch {
+		case errors.As(failed, new(unfollowable)): // to leave the function out would hide calls that meet the filter
+			return nil, false, failed
 		case failed == nil:
 			filters[i], found = &f, true
 			onEntry = onEntry || !probe.Leaves()
@@ -187,8 +189,12 @@ func (s savedValues) test(test *condition) (value.Filter, error) {
 	if err != nil {
 		return value.Filter{}, err
 	}
-	left = savedView(left)
-	if v := innermost(&left); v.Kind == value.Variant {
+	if asksForContents(test, &left) {
+		left = savedView(throughReference(left))
+	} else if left, err = savedCompared(left, test.left); err != nil {
+		return value.Filter{}, err
+	}
+	if v := innermost(&left); v.Kind == value.Variant && (left.Kind != value.Pointer || asksForContents(test, &left)) {
 		if isVariantTest(test, memberNames(v)) {
 			return variantTest(test, new(behind(left, *v)))
 		}
@@ -267,6 +273,9 @@ func (s savedValues) comparand(e *expr, left *value.Value) (*value.Value, error)
 		return factOperand(e.fact()), nil
 	}
 	other, err := s.find(e)
+	if err == nil {
+		other, err = savedCompared(other, e)
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -289,6 +298,9 @@ func (s savedValues) find(e *expr) (value.Value, error) {
 		return value.Value{}, &notSaved{e.source}
 	}
 	whole, err := s.find(e.operand)
+	if err == nil {
+		whole, err = savedOperand(whole, e)
+	}
 	if err != nil {
 		return whole, err
 	}

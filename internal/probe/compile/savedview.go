@@ -22,18 +22,26 @@ func behind(outer, inner value.Value) value.Value {
 	return inner
 }
 
-// savedView returns the view of a value or of what it points to, or else the value.
-func savedView(v value.Value) value.Value {
+// ownView returns the view of a value, or else the value.
+func ownView(v value.Value) value.Value {
 	switch {
 	case v.Kind == value.Library:
 		return behind(v, v.Members[0])
-	case v.Rich != nil && v.Rich.Kind == value.Library:
+	case hasView(&v):
 		return behind(v, v.Rich.Members[0])
-	case v.Kind == value.Pointer && v.Members[0].Rich != nil && v.Members[0].Rich.Kind == value.Library:
-		return savedView(behind(v, v.Members[0]))
 	}
 	return v
 }
+
+// savedView returns the view of a value or of what it points to, or else the value.
+func savedView(v value.Value) value.Value {
+	if v.Kind == value.Pointer && !hasView(&v) && hasView(&v.Members[0]) {
+		v = behind(v, v.Members[0])
+	}
+	return ownView(v)
+}
+
+func hasView(v *value.Value) bool { return v.Rich != nil && v.Rich.Kind == value.Library }
 
 // savedVariant returns a member of a Variant, which can be read only while it is the one that is held.
 func savedVariant(v value.Value, index int) value.Value {

@@ -3,7 +3,6 @@ package compile
 import (
 	"cmp"
 	"reflect"
-	"strings"
 
 	"github.com/uprobe/uprobe/internal/binary/debuginfo"
 	"github.com/uprobe/uprobe/internal/model/value"
@@ -154,6 +153,9 @@ func (s *valueBuilder) unchecked(o object, at position) value.Value {
 func (c *compiler) scalar(o object) value.Value {
 	t := o.typ
 	v := value.Value{Kind: value.Int}
+	if isReference(t) {
+		v.Indirection = indirectionOf(t)
+	}
 	switch {
 	case t.Kind == debuginfo.Pointer || t.GoKind == reflect.Uintptr:
 		v.Kind = value.Hex
@@ -237,24 +239,23 @@ func (s *valueBuilder) follow(o object, at position) value.Value {
 		return s.compiler.scalar(o)
 	}
 	_, isSequence := asSequence(object{typ: t})
-	isReference := o.typ.Reference || strings.HasPrefix(o.typ.Tag, "&")
 	// The insides of a FILE, a Go map and a channel mean nothing to the program's author.
 	isHandle := t.Tag == "_IO_FILE" || o.typ.GoKind == reflect.Map || o.typ.GoKind == reflect.Chan
 	isRecord := t.Kind == debuginfo.Struct && len(t.Members)+len(t.Variants) > 0 && !isHandle
-	isReference = isReference || o.owns && t.Kind != debuginfo.Void && !isHandle
-	isString := isText(t) && !isReference
+	standsForTarget := isReference(o.typ) || o.owns && t.Kind != debuginfo.Void && !isHandle
+	isString := isText(t) && !standsForTarget
 	switch {
 	case at.uncertain || s.detail == numbersOnly || at.depth > maxNesting:
 		return s.compiler.scalar(o)
-	case isString || isReference && isSequence:
-	case at.followed || !isRecord && (!isReference || t.Kind == debuginfo.Opaque):
+	case isString || standsForTarget && isSequence:
+	case at.followed || !isRecord && (!standsForTarget || t.Kind == debuginfo.Opaque):
 		return s.compiler.scalar(o)
 	}
 	address, reason := o.operand()
 	if reason != "" {
 		return missing(reason)
 	}
-	v := value.Value{Kind: value.Pointer, Null: o.null}
+	v := value.Value{Kind: value.Pointer, Null: o.null, Indirection: indirectionOf(o.typ)}
 	if s.compiler.isGo {
 		v.Null = "nil"
 	}

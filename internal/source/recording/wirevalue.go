@@ -28,12 +28,13 @@ type wireValue struct {
 	Null     string      `json:"null,omitempty"`
 	Reason   string      `json:"reason,omitempty"`
 
-	Rich       *wireValue     `json:"rich,omitempty"`
-	Asserts    []wireValue    `json:"asserts,omitempty"`
-	Otherwise  *wireValue     `json:"otherwise,omitempty"`
-	ZeroIfNull bool           `json:"zero_if_null,omitempty"`
-	Text       string         `json:"text,omitempty"`
-	Types      *wireTypeNames `json:"types,omitempty"`
+	Rich        *wireValue     `json:"rich,omitempty"`
+	Asserts     []wireValue    `json:"asserts,omitempty"`
+	Otherwise   *wireValue     `json:"otherwise,omitempty"`
+	ZeroIfNull  bool           `json:"zero_if_null,omitempty"`
+	Text        string         `json:"text,omitempty"`
+	Types       *wireTypeNames `json:"types,omitempty"`
+	Indirection string         `json:"indirection,omitempty"`
 	// SameTypes and SameRich stand for what an earlier value has. See wireshared.go.
 	SameTypes  int `json:"same_types,omitempty"`
 	SameRich   int `json:"same_rich,omitempty"`
@@ -99,8 +100,8 @@ func valueToWire(v value.Value) wireValue {
 		At: fieldToWire(v.At), More: convert(v.More, fieldToWire),
 		Length: (*wireField)(v.Length), Data: (*wireField)(v.Data), Origin: (*wireField)(v.Origin),
 		Raw: v.Raw, Integer: v.Integer, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
-		Untyped: v.Untyped,
-		Rich:    optional(v.Rich, valueToWire), Asserts: convert(v.Asserts, valueToWire),
+		Untyped: v.Untyped, Indirection: string(v.Indirection),
+		Rich: optional(v.Rich, valueToWire), Asserts: convert(v.Asserts, valueToWire),
 		ZeroIfNull: v.ZeroIfNull, Text: v.Text, Types: (*wireTypeNames)(v.Types),
 		Members: convert(v.Members, valueToWire), Otherwise: optional(v.Otherwise, valueToWire),
 		Labels: convert(v.Labels, func(l value.Label) wireLabel { return wireLabel(l) }),
@@ -130,8 +131,8 @@ func valueFromWire(v wireValue) value.Value {
 		At: fieldFromWire(v.At), More: convert(v.More, fieldFromWire),
 		Length: (*value.Field)(v.Length), Data: (*value.Field)(v.Data), Origin: (*value.Field)(v.Origin),
 		Raw: v.Raw, Integer: v.Integer, Absolute: v.Absolute, Count: v.Count, Null: v.Null, Reason: v.Reason,
-		Untyped: v.Untyped,
-		Rich:    cmp.Or(v.sharedRich, optional(v.Rich, valueFromWire)), Asserts: convert(v.Asserts, valueFromWire),
+		Untyped: v.Untyped, Indirection: value.Indirection(v.Indirection),
+		Rich: cmp.Or(v.sharedRich, optional(v.Rich, valueFromWire)), Asserts: convert(v.Asserts, valueFromWire),
 		ZeroIfNull: v.ZeroIfNull, Text: v.Text, Types: (*value.TypeNames)(v.Types),
 		Members: convert(v.Members, valueFromWire), Otherwise: optional(v.Otherwise, valueFromWire),
 		Labels: convert(v.Labels, func(l wireLabel) value.Label { return value.Label(l) }),
