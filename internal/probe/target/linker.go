@@ -49,9 +49,13 @@ type Linker struct {
 	exports    map[*File]map[string][]elfsym.Symbol
 }
 
-// Linker returns a Linker for the options that the set was resolved with. The files that it opens close with the set.
+// Linker returns the set's one Linker, given the options that the set was resolved with.
+// The files that it opens close with the set.
 func (s *Set) Linker(opts Options) *Linker {
-	return &Linker{set: s, opts: opts, neighbours: map[*File][]*File{}, exports: map[*File]map[string][]elfsym.Symbol{}}
+	if s.linker == nil {
+		s.linker = &Linker{set: s, opts: opts, neighbours: map[*File][]*File{}, exports: map[*File]map[string][]elfsym.Symbol{}}
+	}
+	return s.linker
 }
 
 // Definitions returns every function of another file that a reference from this one may be bound to.

@@ -90,6 +90,8 @@ type Set struct {
 	// Notes tell the user what the names came to, and what they do not cover.
 	Notes diag.List
 	files []*File
+	// linker is nil until it is asked for.
+	linker *Linker
 }
 
 // Close closes the files of all the sites.
