@@ -151,7 +151,7 @@ func whyNotPerf(f forecast, anyToSpare bool) error {
 	case f.escape != "":
 		return fmt.Errorf("perf would lose a process at an exec, as %s", f.escape)
 	case f.startsPrograms && !anyToSpare:
-		return errors.New("perf could lose a program that the traced one starts")
+		return errors.New("sparing it could miss a program that the traced one starts")
 	}
 	return nil
 }
