@@ -69,6 +69,8 @@ type Call struct {
 	Duration, Self, Own time.Duration
 	// Lasted is how long a call that has no Duration is known to have lasted, or its age if it is [Call.Open].
 	Lasted time.Duration
+	// LeftBy is when a call that is still on its stack was first seen to be over, or 0.
+	LeftBy uint64
 	// nextLook is the time from which it is worth looking at the call's thread again.
 	nextLook uint64
 	// Traps counts the hits, during a call that returned, of the probes that only follow tail calls and loops.

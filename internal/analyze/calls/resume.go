@@ -53,7 +53,8 @@ func (p *Pairer) resumed(t *thread, hit *model.Hit) error {
 		case hit.Probe.Role == model.RoleLongjmp && c.Entry.Position <= hit.Position && !c.jumpedOver:
 			// The handler may yet reach the span's end. If the span starts again instead, it was unwound.
 			t.stopEnclosing(c)
-			c.jumpedOver, c.seenLeaving, c.Presence = true, true, Outside
+			c.jumpedOver, c.seenLeaving = true, true
+			c.seenOutside(hit.Time)
 			c.lastedUntil(hit.Time)
 			err = p.leave(c)
 		}

@@ -1,6 +1,7 @@
 package calls
 
 import (
+	"cmp"
 	"iter"
 	"time"
 
@@ -63,7 +64,7 @@ func (p *Pairer) Sighted(event model.ProcessEvent) *Call {
 		return nil
 	}
 	if event.Kind == model.Outside {
-		c.Presence = Outside
+		c.seenOutside(event.Time)
 		return c
 	}
 	if c.doubt != undoubted { // what was seen may be a frame that an exception has left behind
@@ -73,6 +74,9 @@ func (p *Pairer) Sighted(event model.ProcessEvent) *Call {
 	c.lastedUntil(event.Time)
 	return c
 }
+
+// seenOutside notes a time by which the call was over.
+func (c *Call) seenOutside(now uint64) { c.Presence, c.LeftBy = Outside, cmp.Or(c.LeftBy, now) }
 
 // lastedUntil notes a time at which the call had yet to end.
 func (c *Call) lastedUntil(now uint64) { c.Lasted = max(c.Lasted, time.Duration(now-c.Entry.Time)) }

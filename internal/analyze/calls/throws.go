@@ -44,7 +44,7 @@ func (t *thread) cleanedUp(hit *model.Hit) {
 		}
 		if c.isAt(hit) {
 			c.lastedUntil(hit.Time)
-			c.Presence = Outside
+			c.seenOutside(hit.Time)
 		}
 	}
 }

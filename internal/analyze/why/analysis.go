@@ -109,20 +109,20 @@ func (a *Analysis) update(t *track, move func()) {
 		return
 	}
 	for _, call := range t.open {
-		a.settle(call, most)
+		a.settle(call, call.unsettled(), most)
 		call.logFrom = 0
 	}
 	a.held -= len(t.log)
 	t.log = nil
 }
 
-// settle adds a call's part of the log to its account.
-func (a *Analysis) settle(call *openCall, most int) {
+// settle adds intervals of the log to a call's account.
+func (a *Analysis) settle(call *openCall, intervals []Interval, most int) {
 	if call.account == nil {
 		call.account = new(account)
 	}
 	a.held -= len(call.account.intervals)
-	call.account.add(call.track.log[call.logFrom:], call.function, &a.shapes, most)
+	call.account.add(intervals, call.function, &a.shapes, most)
 	a.held += len(call.account.intervals)
 }
 
@@ -174,10 +174,15 @@ func (a *Analysis) Leave(call *calls.Call) error {
 	return nil
 }
 
-func (a *Analysis) release(id uint64, open *openCall) {
+func (a *Analysis) dropAccount(open *openCall) {
 	if open.account != nil {
 		a.held -= len(open.account.intervals)
 	}
+	open.account = nil
+}
+
+func (a *Analysis) release(id uint64, open *openCall) {
+	a.dropAccount(open)
 	a.update(open.track, func() { open.track.leave(open) })
 	delete(a.open, id)
 	*open = openCall{}
@@ -198,7 +203,7 @@ func (a *Analysis) End(call *calls.Call, now uint64) error {
 	case call.Outcome == calls.Returned:
 		a.update(t, func() { t.hit(call.Exit.Time, call.Exit.Time < a.blindUntil || t.gone) })
 	case !ranOn(call, t):
-		return nil // nobody knows when it ended
+		return a.endLeft(g, call, open)
 	case !t.gone:
 		a.update(t, func() { t.become(t.current, now) })
 	}
@@ -211,7 +216,38 @@ func (a *Analysis) End(call *calls.Call, now uint64) error {
 	if !a.wants(g, call, split.Sum()) {
 		return nil
 	}
-	a.settle(open, MaxIntervals)
+	a.settle(open, open.unsettled(), MaxIntervals)
+	return a.explain(g, call, open, split)
+}
+
+// endLeft explains a call that a longjmp or an exception left, for as long as it is known to have lasted.
+func (a *Analysis) endLeft(g *group, call *calls.Call, open *openCall) error {
+	wasLeft := call.Outcome == calls.Unwound || call.Outcome == calls.Running
+	if !wasLeft || call.Lasted == 0 {
+		return nil
+	}
+	t := open.track
+	end := t.nextRun(call.Entry.Time + uint64(call.Lasted)) // only a thread that runs can leave a call
+	lasted := time.Duration(end - call.Entry.Time)
+	if !a.wants(g, call, lasted) {
+		return nil
+	}
+	if end > t.since {
+		a.update(t, func() { t.become(t.current, end) })
+	}
+	intervals, later := cutAt(open.unsettled(), end)
+	split := t.spent.minus(open.spentBefore).minus(later)
+	if split.Sum() > lasted { // what its thread did next has gone into its account, and cannot be taken out
+		a.dropAccount(open)
+		intervals = []Interval{{call.Entry.Time, end, Cause{State: Unknown}}}
+		split = Split{Unknown: lasted}
+	}
+	a.settle(open, intervals, MaxIntervals)
+	return a.explain(g, call, open, split)
+}
+
+// explain keeps a call whose account is complete.
+func (a *Analysis) explain(g *group, call *calls.Call, open *openCall, split Split) error {
 	explained := &Call{
 		Call: lasting(call), Split: split, Causes: open.account.causes(split[OnCPU]), Intervals: open.account.intervals,
 	}
@@ -224,6 +260,9 @@ func (a *Analysis) End(call *calls.Call, now uint64) error {
 func ranOn(call *calls.Call, t *track) bool {
 	if call.Open() || call.Outcome != calls.Running || !t.gone {
 		return call.Open()
+	}
+	if call.LeftBy != 0 && call.LeftBy < t.since { // its thread outlived it
+		return false
 	}
 	// It must have been seen to go on until about then. Calls are looked at less often as they age.
 	const slack, slackOfAge = 250 * time.Millisecond, 8

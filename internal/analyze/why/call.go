@@ -101,7 +101,7 @@ type Share struct {
 
 // A Call is one that has been explained. Unlike a [calls.Call], it lasts.
 type Call struct {
-	// Call has Returned, or was still Running when its thread or the run ended. Either way it has a Duration.
+	// Call has Returned, was left, or was still Running when its thread or the run ended. Each has a Duration.
 	calls.Call
 	// Split adds up to the Duration, and so do the Causes, which come largest first.
 	Split  Split

@@ -149,7 +149,7 @@ type Finding struct {
 	// Returned counts the calls that did, slow or not. Median and Longest are of their durations.
 	Returned        uint64
 	Median, Longest time.Duration
-	// Slow counts the calls that were explained. Unfinished are those among them that had not returned by the end.
+	// Slow counts the calls that were explained. Unfinished are those among them that did not return.
 	Slow, Unfinished uint64
 	// Split and Causes add up the slow calls. The largest cause comes first.
 	Split  Split

@@ -2,6 +2,8 @@ package why
 
 import (
 	"slices"
+	"sort"
+	"time"
 
 	"github.com/uprobe/uprobe/internal/model"
 )
@@ -44,6 +46,34 @@ type openCall struct {
 	logFrom     int
 	// account has what has left the log, if anything has.
 	account *account
+}
+
+// unsettled returns the call's part of the log.
+func (c *openCall) unsettled() []Interval { return c.track.log[c.logFrom:] }
+
+// nextRun returns the end of the wait that a time falls in, if the log has one, and otherwise the time.
+func (t *track) nextRun(from uint64) uint64 {
+	first := sort.Search(len(t.log), func(i int) bool { return t.log[i].End > from })
+	for _, interval := range t.log[first:] {
+		if interval.Start > from || interval.State != Blocked && interval.State != Runnable {
+			break
+		}
+		from = interval.End
+	}
+	return from
+}
+
+// cutAt returns a copy of what lies before a time, and adds up the rest.
+func cutAt(intervals []Interval, end uint64) (before []Interval, later Split) {
+	for _, interval := range intervals {
+		cut := min(max(end, interval.Start), interval.End)
+		later[interval.State] += time.Duration(interval.End - cut)
+		if interval.Start < end {
+			interval.End = cut
+			before = append(before, interval)
+		}
+	}
+	return before, later
 }
 
 // become ends the current interval.

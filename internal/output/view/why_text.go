@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
+	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/why"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/text"
@@ -303,9 +304,12 @@ func (e *explanation) writeComparison(page *bytes.Buffer, found *why.Finding) {
 func (e *explanation) writeCall(page *bytes.Buffer, call *why.Call) {
 	f := e.format
 	line := f.appendInvocation(f.appendWhen(nil, &call.Entry), &call.Entry)
-	if call.Unfinished() {
+	switch {
+	case call.Outcome == calls.Unwound:
+		line = append(line, " was left without a return"...)
+	case call.Unfinished():
 		line = append(line, " had not returned"...)
-	} else {
+	default:
 		line = f.appendResults(line, call.Exit)
 	}
 	lead := fmt.Sprintf("  %6s  ", text.Duration(call.Duration))

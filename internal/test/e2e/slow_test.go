@@ -174,17 +174,27 @@ func TestLiveGoroutineThatHangsIsToldFromOneThatPanicked(t *testing.T) {
 	}
 }
 
-func TestLiveBusyThreadIsSeenToLeaveItsCall(t *testing.T) {
-	testkit.OnKernels(t, "5.10", "6.12")
-	testkit.NeedTracing(t)
-	program, out := spinProgram.Copy(t), filepath.Join(t.TempDir(), "out")
+// onlyLeftCall traces a program that leaves one call of handle, and prints the most that it can have lasted.
+func onlyLeftCall(t *testing.T, fixture *testkit.Fixture) slowRow {
+	t.Helper()
+	program, out := fixture.Copy(t), filepath.Join(t.TempDir(), "out")
 	result := testkit.Uprobe(t, "trace", program, "handle", "--return", "--json", "-o", out, "--", program).OK(t)
 	var most time.Duration
 	if _, err := fmt.Sscan(result.Stdout, &most); err != nil {
 		t.Fatal(result, err)
 	}
-	if rows := readSlowRows(t, out); len(rows) != 1 || rows[0].AtLeast <= 0 || rows[0].AtLeast > most {
-		t.Errorf("want one call that lasted at most %v: %+v", most, rows)
+	rows := readSlowRows(t, out)
+	if len(rows) != 1 || rows[0].AtLeast > most {
+		t.Fatalf("want one call that lasted at most %v: %+v", most, rows)
+	}
+	return rows[0]
+}
+
+func TestLiveBusyThreadIsSeenToLeaveItsCall(t *testing.T) {
+	testkit.OnKernels(t, "5.10", "6.12")
+	testkit.NeedTracing(t)
+	if call := onlyLeftCall(t, spinProgram); call.AtLeast <= 0 {
+		t.Errorf("the call was not seen to last: %+v", call)
 	}
 }
 

@@ -67,13 +67,17 @@ func TestLiveCallIsTimedUntilAnExceptionLeavesIt(t *testing.T) {
 
 func TestLiveLaterThrowAddsNothingToACallThatWasLeftUnseen(t *testing.T) {
 	testkit.NeedTracing(t)
-	program, out := swallowedProgram.Copy(t), filepath.Join(t.TempDir(), "out")
-	result := testkit.Uprobe(t, "trace", program, "handle", "--return", "--json", "-o", out, "--", program).OK(t)
-	var most time.Duration
-	if _, err := fmt.Sscan(result.Stdout, &most); err != nil {
-		t.Fatal(result, err)
+	if call := onlyLeftCall(t, swallowedProgram); call.Age != 0 {
+		t.Errorf("the call is taken to be running: %+v", call)
 	}
-	if rows := readSlowRows(t, out); len(rows) != 1 || rows[0].AtLeast > most || rows[0].Age != 0 {
-		t.Errorf("want one call that lasted at most %v: %+v", most, rows)
-	}
+}
+
+func TestLiveWhyExplainsACallThatAnExceptionLeft(t *testing.T) {
+	testkit.OnKernels(t, "6.12")
+	testkit.NeedTracing(t)
+	testkit.NeedArch(t, "amd64")
+	c := throwingPrograms[0]
+	program, out := c.program.Copy(t), filepath.Join(t.TempDir(), "out")
+	live := testkit.Uprobe(t, "why", program, c.site, "--min", "10ms", "--no-system-wide", "--json", "-o", out, "--", program).OK(t)
+	wantOwnClock(t, readSlowRows(t, out), live.Stdout, c.calls)
 }
