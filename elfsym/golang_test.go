@@ -78,6 +78,8 @@ func TestGo(t *testing.T) {
 				}
 				_, err := f.Lookup("main.(*art).add")
 				wantError(t, err, "did you mean main.(*cart).add")
+				_, err = f.Lookup("add")
+				wantError(t, err, "main.(*cart).add")
 			}
 		})
 	}

@@ -75,6 +75,7 @@ func TestWaysToNameAType(t *testing.T) {
 		"*io/fs.PathError": "*io/fs.PathError", "*fs.PathError": "*io/fs.PathError", "error": "error",
 		"any": "interface {}", "[]byte": "[]uint8", "*interface{}": "*interface {}", "int": "int",
 		"*fs.PathErorr": "its runtime knows no type *fs.PathErorr; did you mean *fs.PathError",
+		"*PathError":    "its runtime knows no type *PathError; did you mean *fs.PathError",
 		"*os.PathError": "its runtime knows no type", "": "its runtime knows no type",
 	} {
 		found, err := table.Named(typed)

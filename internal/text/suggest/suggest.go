@@ -37,11 +37,14 @@ func Nearest(typed string, names iter.Seq[string]) []string {
 		if gap := len(lower) - len(want); -limit <= gap && gap <= limit {
 			distance = levenshtein.ComputeDistance(want, lower)
 		}
-		if distance > limit {
-			if len(want) < minFragment || !strings.Contains(lower, want) {
-				continue
-			}
+		switch {
+		case distance <= limit:
+		case qualifies(name, typed):
+			distance = len(name)
+		case len(want) >= minFragment && strings.Contains(lower, want):
 			distance = limit + len(lower)
+		default:
+			continue
 		}
 		if m := (match{name, distance}); !slices.Contains(best, m) {
 			best = append(best, m)
@@ -56,6 +59,13 @@ func Nearest(typed string, names iter.Seq[string]) []string {
 		near = append(near, m.name)
 	}
 	return near
+}
+
+// qualifies reports whether name is typed with a package or a receiver, as *main.Item is for *Item.
+func qualifies(name, typed string) bool {
+	bare := strings.TrimLeft(typed, "*")
+	qualifier, ends := strings.CutSuffix(name, bare)
+	return ends && strings.HasSuffix(qualifier, ".") && len(name)-len(strings.TrimLeft(name, "*")) == len(typed)-len(bare)
 }
 
 // Hint returns "; did you mean a, b?" to end an error with, or "" if near is empty.
