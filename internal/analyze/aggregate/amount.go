@@ -36,6 +36,12 @@ func NewAmount(table *model.Table, flag, word string) (*Amount, error) {
 			continue
 		}
 		v := table.Probes[probe].Value(index)
+		if v.IsReference() && v.Kind != value.Pointer {
+			return nil, fmt.Errorf("%s cannot read %s: it is a reference, and only its address was saved", flag, name)
+		}
+		if v.IsReference() {
+			v = &v.Members[0]
+		}
 		if v.Raw {
 			return nil, fmt.Errorf("%s cannot tell the width and sign of the result; trace with its type, as in --ret long", flag)
 		}
@@ -81,6 +87,12 @@ func (a *Amount) of(hit, exit *model.Hit) (n value.Integer, known bool) {
 	v, holder := a.valueAt(hit, exit)
 	if v == nil {
 		return n, false
+	}
+	if v.IsReference() {
+		if address, known := v.Number(&holder.Slots); !known || address == 0 {
+			return n, false
+		}
+		v = &v.Members[0]
 	}
 	return v.ReadInteger(&holder.Slots)
 }

@@ -119,6 +119,8 @@ func TestWhatCannotBeAddedUpIsRefused(t *testing.T) {
 		{"n", value.Value{Kind: value.Missing, Reason: "optimised out"}, "--sum cannot read n: optimised out"},
 		{"n", value.Value{Kind: value.Int, Raw: true},
 			"--sum cannot tell the width and sign of the result; trace with its type, as in --ret long"},
+		{"n", value.Value{Kind: value.Hex, Indirection: value.Reference},
+			"--sum cannot read n: it is a reference, and only its address was saved"},
 		{"m", value.Value{}, `these events have no value "m"; --sum takes key, n`},
 		{"pid", value.Value{},
 			"--sum takes an integer value, and pid is a key for --by; for a value of that name, write args.pid"},

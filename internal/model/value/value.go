@@ -77,6 +77,9 @@ const (
 	Borrow Indirection = "borrow"
 )
 
+// IsReference reports an address that stands for its target.
+func (v *Value) IsReference() bool { return v.Indirection == Reference || v.Indirection == Borrow }
+
 // The reasons that depend on a hit's data.
 const (
 	NullPointer    = "null pointer"

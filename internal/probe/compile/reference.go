@@ -43,10 +43,6 @@ func indirectionNotSaved(e *expr) error {
 	return unfollowable{namef("this recording does not say whether %s is a pointer or a reference; record again", e.source)}
 }
 
-func isSavedReference(v *value.Value) bool {
-	return v.Indirection == value.Reference || v.Indirection == value.Borrow
-}
-
 // mayBeReferenceTo reports a pointer of an early recording whose target stands for one of the kinds.
 func mayBeReferenceTo(v *value.Value, kinds ...value.Kind) bool {
 	return v.Kind == value.Pointer && v.Indirection == "" && slices.Contains(kinds, ownView(v.Members[0]).Kind)
@@ -54,7 +50,7 @@ func mayBeReferenceTo(v *value.Value, kinds ...value.Kind) bool {
 
 // throughReference returns the target of a reference that was followed, or else the value.
 func throughReference(v value.Value) value.Value {
-	if v.Kind == value.Pointer && isSavedReference(&v) {
+	if v.Kind == value.Pointer && v.IsReference() {
 		return behind(v, v.Members[0])
 	}
 	return v
@@ -76,7 +72,7 @@ func savedOperand(v value.Value, e *expr) (value.Value, error) {
 // savedCompared is [compiler.compared] for a saved value. It returns the view, if there is one.
 func savedCompared(v value.Value, source *expr) (value.Value, error) {
 	switch {
-	case isSavedReference(&v) && v.Kind != value.Pointer:
+	case v.IsReference() && v.Kind != value.Pointer:
 		return v, onlyAddressSaved(source)
 	case mayBeReferenceTo(&v, value.Variant, value.Pointer, value.Hex, value.Int, value.Bool, value.Char, value.Float, value.Enum):
 		return v, indirectionNotSaved(source)

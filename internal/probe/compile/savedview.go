@@ -45,7 +45,11 @@ func hasView(v *value.Value) bool { return v.Rich != nil && v.Rich.Kind == value
 
 // savedVariant returns a member of a Variant, which can be read only while it is the one that is held.
 func savedVariant(v value.Value, index int) value.Value {
-	return behind(value.Value{Asserts: []value.Value{asserting(v, index, value.OtherVariant)}}, v.Members[index])
+	otherwise := value.OtherVariant
+	if v.Members[0].Name == emptyOptional {
+		otherwise = value.EmptyOptional
+	}
+	return behind(value.Value{Asserts: []value.Value{asserting(v, index, otherwise)}}, v.Members[index])
 }
 
 // savedPartOfView is [savedPart] for what a value stands for or holds.

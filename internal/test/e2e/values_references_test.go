@@ -67,6 +67,11 @@ func TestLiveFiltersTellReferencesFromPointers(t *testing.T) {
 		{"holds", "holder->id == 0", []int{0}},
 	})
 
+	summed := testkit.Uprobe(t, "count", program, "numbers", "--sum", "number", "--json", "--", program).OK(t)
+	wantText(t, summed.Stdout, `"sum":6`)
+	grouped := testkit.Uprobe(t, "report", recordLibrary(t, program, "maybe_ref").recording, "--view", "count", "--by", "*maybe")
+	wantText(t, grouped.OK(t).Stdout, "<empty optional>")
+
 	// Only one pointer is followed for what is shown.
 	refused := testkit.Uprobe(t, "report", recordLibrary(t, program, "holds").recording, "--filter", "holder->number == 1")
 	wantText(t, refused.Stderr, "holder->number is a reference, and only its address was saved")
