@@ -1,6 +1,8 @@
 package flow
 
 import (
+	"slices"
+
 	"github.com/uprobe/uprobe/elfsym"
 	"github.com/uprobe/uprobe/internal/binary/insn"
 )
@@ -18,4 +20,23 @@ func (p *Program) StartsWithLongNop(fn elfsym.Symbol) bool {
 	defer p.mu.Unlock()
 	f, err := p.called(fn)
 	return err == nil && !f.isGo && p.refusal(f.main(), 0, insn.Detail{}) == ""
+}
+
+// MindsTrampoline reports whether file may be upset by the trampoline that a probe on a 10-byte nop calls.
+// That makes a system call, which prctl can have turned into SIGSYS. Its page can also lie where brk would grow the heap.
+// The C library does not mind, as its malloc falls back on mmap.
+func MindsTrampoline(file *elfsym.File) bool {
+	const amd64Brk, amd64Prctl = 12, 157
+	if IsCLibrary(file.Soname()) {
+		return false
+	}
+	if firstImported(file, []string{"prctl", "brk", "sbrk", "__sbrk"}) != "" {
+		return true
+	}
+	p, err := New(file)
+	if err != nil {
+		return true
+	}
+	numbers, unknown := p.systemCalls()
+	return unknown != "" || slices.Contains(numbers, amd64Brk) || slices.Contains(numbers, amd64Prctl)
 }

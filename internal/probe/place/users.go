@@ -17,6 +17,7 @@ type fileUsers struct {
 	shadowed    map[*target.File]bool
 	programs    map[*target.File]*stackUse
 	fipsModules map[*target.File]fipsModule
+	trampolines map[*target.File]bool
 }
 
 func newFileUsers(opts Options) *fileUsers {
@@ -24,6 +25,7 @@ func newFileUsers(opts Options) *fileUsers {
 		host: opts.Host, scope: opts.Scope,
 		running: map[*target.File][]int{}, shadowed: map[*target.File]bool{},
 		programs: map[*target.File]*stackUse{}, fipsModules: map[*target.File]fipsModule{},
+		trampolines: map[*target.File]bool{},
 	}
 }
 

@@ -14,11 +14,10 @@ import (
 const harmSources = "../../probe/place/testdata/harm"
 
 var (
-	stackPrograms   = testkit.Script("PLAIN", `sh -e "$1/stacks.sh"`, harmSources).Needs("g++")
-	nopProgram      = testkit.C(harmSources+"/nops.c", "-O2", "-g").Only("amd64")
-	longNopProgram  = testkit.C(harmSources+"/longnop.c", "-O2", "-fcf-protection=none").Only("amd64")
-	longNopProfiled = testkit.C(harmSources+"/longnop.c", "-O2", "-fcf-protection=none", "-DUNWINDS").Only("amd64")
-	textrelProgram  = testkit.Script("textrel", `
+	stackPrograms  = testkit.Script("PLAIN", `sh -e "$1/stacks.sh"`, harmSources).Needs("g++")
+	nopProgram     = testkit.C(harmSources+"/nops.c", "-O2", "-g").Only("amd64")
+	longNopProgram = longNopWith()
+	textrelProgram = testkit.Script("textrel", `
 		$CC -O2 -fno-pic -mcmodel=large -shared -Wl,-z,notext,-z,pack-relative-relocs -o "$DIR/libtextrel.so" "$1"
 		echo 'long *local(void), *global(void); int main(void) { return *local() + *global(); }' |
 			$CC -o "$OUT" -x c - -L"$DIR" -ltextrel -Wl,-rpath,'$ORIGIN'`, harmSources+"/textrel.c").Only("amd64")
@@ -95,6 +94,17 @@ func TestLiveFiveByteNopsDoNoHarm(t *testing.T) {
 	}
 }
 
+var upsetByTrampoline = map[string]*testkit.Fixture{
+	"unwinds in a signal handler":       longNopWith("-DUNWINDS"),
+	"dispatches its system calls":       longNopWith("-DDISPATCHES"),
+	"dispatches them by way of syscall": longNopWith("-DDISPATCHES_BY_NUMBER"),
+	"grows its own heap":                longNopWith("-DGROWS_HEAP"),
+}
+
+func longNopWith(flags ...string) *testkit.Fixture {
+	return testkit.C(harmSources+"/longnop.c", append(flags, "-O2", "-fcf-protection=none")...).Only("amd64")
+}
+
 // The guests' kernels refuse the nop, and newer ones rewrite it. Either way the program and the values must be the same.
 func TestLiveTenByteNopIsProbedWhereThatIsSafe(t *testing.T) {
 	testkit.OnKernels(t, "6.12", "6.18")
@@ -119,10 +129,12 @@ func TestLiveTenByteNopIsProbedWhereThatIsSafe(t *testing.T) {
 		t.Errorf("want 3 hits: %+v", rows)
 	}
 
-	profiled := longNopProfiled.Copy(t)
-	rows, result = runJSON(t, "count", profiled, "padded", "--explain", "--", profiled)
-	if strings.Contains(result.OK(t).Stderr, onNop) || countsOf(rows)["padded"] != 3 {
-		t.Errorf("a signal handler could unwind from the trampoline: %+v, %v", rows, result)
+	for habit, fixture := range upsetByTrampoline {
+		upset := fixture.Copy(t)
+		rows, result = runJSON(t, "count", upset, "padded", "--explain", "--", upset)
+		if strings.Contains(result.OK(t).Stderr, onNop) || countsOf(rows)["padded"] != 3 {
+			t.Errorf("the trampoline could harm a program that %s: %+v, %v", habit, rows, result)
+		}
 	}
 }
 
