@@ -11,7 +11,9 @@ import (
 // stackLooker checks on open calls by reading their threads' stacks.
 type stackLooker struct {
 	localTid func(rawTid int) int
-	checker  frames.Checker
+	// reached returns how far the records have come.
+	reached func() uint64
+	checker frames.Checker
 }
 
 func (*stackLooker) Now() uint64 { return uint64(kernelclock.Monotonic()) }
@@ -22,7 +24,8 @@ func (l *stackLooker) Look(call *calls.Call, now uint64) (calls.Presence, uint64
 	const usualWordSize = 8
 	entry := &call.Entry
 	frame := frames.Frame{
-		Pid: entry.Pid, Tid: l.localTid(entry.RawTid), Goroutine: entry.Goroutine, Entered: entry.Time,
+		Pid: entry.Pid, Tid: l.localTid(entry.RawTid), Goroutine: entry.Goroutine,
+		Entered: entry.Time, OpenAt: l.reached(),
 		Position: entry.Position, ReturnAddress: entry.ReturnAddress, Trampoline: call.MayHaveTrampoline(),
 		WordSize: cmp.Or(entry.Probe.WordSize, usualWordSize),
 	}

@@ -115,7 +115,10 @@ func (r *Run) Connect(output pipeline.Output) (err error) {
 	}
 	r.pipeline.WatchWallClock(kernelclock.WallOffset)
 	if spec.needs().Ages {
-		r.looker.localTid = r.session.LocalTid
+		r.looker.localTid, r.looker.reached = r.session.LocalTid, r.pipeline.Now
+		if r.scheduler != nil {
+			r.looker.checker.Sampled = r.scheduler.StackPointer
+		}
 		r.pipeline.LookWith(&r.looker)
 	}
 	return nil

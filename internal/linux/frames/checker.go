@@ -7,7 +7,8 @@ import (
 )
 
 const (
-	// sampledAge spares the threads whose calls are all short.
+	// sampledAge spares the threads whose calls are all short. Sampling adds a timer to each of a thread's switches.
+	// It also ends for good the kernel's shortcut for a switch between threads that have the same perf events.
 	sampledAge = uint64(20 * time.Millisecond)
 	// A thread is sampled until nobody has asked about it for samplerLife, and at most maxSamplers are at once.
 	samplerLife = uint64(3 * time.Second)
@@ -19,6 +20,9 @@ const (
 // A longjmp leaves the old frame in memory, so only the stack pointer shows that a thread which spins has left it.
 // The checker samples such threads, and what it says of them is as old as the last sample.
 type Checker struct {
+	// Sampled, unless nil, offers the samples that the run takes anyway. It has none of a thread that it does not follow.
+	Sampled func(tid int) (sp, time uint64, follows bool)
+
 	samplers map[int]*sampler
 }
 
@@ -45,8 +49,24 @@ func (c *Checker) Look(f Frame, now uint64) (state State, asOf uint64) {
 
 // sample returns the last stack pointer that the frame's thread had since the entry, or 0.
 func (c *Checker) sample(f Frame, now uint64) (sp, sampled uint64) {
+	follows := false
+	if c.Sampled != nil {
+		sp, sampled, follows = c.Sampled(f.Tid)
+	}
+	if !follows {
+		sp, sampled = c.ownSample(f, now)
+	}
+	if sampled <= f.Entered {
+		return 0, 0
+	}
+	return sp, sampled
+}
+
+// ownSample returns the latest that the checker has taken of the frame's thread, and starts to take them if need be.
+func (c *Checker) ownSample(f Frame, now uint64) (sp, sampled uint64) {
 	s := c.samplers[f.Tid]
-	if s == nil && now >= f.Entered+sampledAge && len(c.samplers) < maxSamplers {
+	// The present says nothing of a call's age. In a busy run the records lag, and the call may be long over.
+	if s == nil && f.OpenAt >= f.Entered+sampledAge && len(c.samplers) < maxSamplers {
 		s = new(sampler)
 		s.SPSampler, _ = perfevent.SampleSP(f.Tid) // without it, nothing is said of the thread while it runs
 		if c.samplers == nil {
@@ -61,11 +81,7 @@ func (c *Checker) sample(f Frame, now uint64) (sp, sampled uint64) {
 	if s.SPSampler == nil {
 		return 0, 0
 	}
-	sp, sampled = s.Latest()
-	if sampled <= f.Entered {
-		return 0, 0
-	}
-	return sp, sampled
+	return s.Latest()
 }
 
 // Tidy stops sampling the threads that have not been asked about lately.

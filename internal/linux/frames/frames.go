@@ -21,8 +21,8 @@ type Frame struct {
 	Pid, Tid int
 	// Goroutine is the address of the runtime's g, or 0 outside Go.
 	Goroutine uint64
-	// Entered is the time of the entry.
-	Entered uint64
+	// Entered is the time of the entry, and OpenAt the latest at which the call is known not to have returned.
+	Entered, OpenAt uint64
 	// Position is the stack pointer; in Go, less the top of the stack.
 	Position uint64
 	// ReturnAddress is 0 if it is unknown. Then only the thread's death can be seen.

@@ -1,6 +1,7 @@
 package scheduler
 
 import (
+	"encoding/binary"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -40,7 +41,9 @@ type observation struct {
 	until uint64
 	// snapshot is nil if there is none, or there was no room for it.
 	snapshot *snapshot
-	cpu      int32
+	// sp is a sample's stack pointer, which it has even without a snapshot.
+	sp  uint64
+	cpu int32
 	// pid and tid are of the thread that was running, and 0 outside our PID namespace. A tracepoint also has hostTid.
 	pid, tid, hostTid int32
 	// subject is the host's id of the thread that is woken, switched to, or moved to the CPU destination.
@@ -148,6 +151,9 @@ func (q *queue) parseSample(seen *observation, fields *perfevent.Fields) error {
 	sample := parseUserState(fields, q.events.registers)
 	if fields.Short {
 		return errBadRecord
+	}
+	if len(sample.Registers) > 0 {
+		seen.sp = binary.NativeEndian.Uint64(sample.Registers[wordSize*q.events.sampling.StackPointer:])
 	}
 	seen.snapshot = q.snapshots.get()
 	if kept := seen.snapshot; kept != nil {

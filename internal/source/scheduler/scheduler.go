@@ -31,9 +31,10 @@ type Options struct {
 
 // A Source has its events open.
 type Source struct {
-	events  *eventSet
-	queue   *queue
-	tracker *tracker
+	events   *eventSet
+	queue    *queue
+	tracker  *tracker
+	pointers stackPointers
 }
 
 // Open starts to follow the threads. The caller closes the source.
@@ -54,7 +55,8 @@ func Open(options Options) (*Source, error) {
 	if err != nil {
 		return nil, errors.Join(err, set.close())
 	}
-	return &Source{events: set, queue: q, tracker: newTracker(set, reasons, quotas, q.snapshots)}, nil
+	joiner := newTracker(set, reasons, quotas, q.snapshots)
+	return &Source{events: set, queue: q, tracker: joiner, pointers: stackPointers{}}, nil
 }
 
 // Coverage says what the changes show.
@@ -89,6 +91,7 @@ func (w *weaver) catchUp(time uint64) error {
 		if seen == nil {
 			return err
 		}
+		w.pointers.note(seen, w.tracker.threads)
 		if err := w.tracker.take(seen); err != nil {
 			return err
 		}
