@@ -14,6 +14,9 @@ const (
 	Wakeups Coverage = "wakeups"
 )
 
+// LongestSamplePeriod is the most time that a thread spends on a CPU between two samples, unless some are lost.
+const LongestSamplePeriod = 7993 * time.Microsecond
+
 // A ChangeKind says what a [StateChange] is. Recordings store these numbers.
 type ChangeKind uint8
 

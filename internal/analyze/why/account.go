@@ -12,10 +12,6 @@ import (
 // MaxIntervals is the most that are kept of one call.
 const MaxIntervals = 512
 
-// mostPerSample is the longest period of sampling. A longer gap means that samples were lost, and the next one
-// says nothing of that time.
-const mostPerSample = 8 * time.Millisecond
-
 // An account is the details of one call.
 type account struct {
 	// In shares, each sample so far stands for the time on CPU since the last, as the period can change in a call.
@@ -48,7 +44,8 @@ func (a *account) add(intervals []Interval, function string, shapes *shapes, mos
 			a.unsampled += share.Time
 			continue
 		case interval.State == OnCPU:
-			share.Time, share.Samples = min(max(a.unsampled+share.Time, 1), mostPerSample), 1
+			// A longer gap means that samples were lost, and the next one says nothing of that time.
+			share.Time, share.Samples = min(max(a.unsampled+share.Time, 1), model.LongestSamplePeriod), 1
 			a.unsampled = 0
 		}
 		share.key = causeKey{
@@ -107,7 +104,7 @@ func joinOnCPU(intervals []Interval) []Interval {
 
 // causes shares out the call's time on CPU, to the nanosecond, and returns all its causes.
 func (a *account) causes(onCPU time.Duration) []Share {
-	a.settleFirst(mostPerSample) // alone, it gets all the time whatever it weighs
+	a.settleFirst(model.LongestSamplePeriod) // alone, it gets all the time whatever it weighs
 	if a.sampled == 0 {
 		a.shares.add(Share{Time: onCPU}, maxCallCauses)
 	}

@@ -5,12 +5,11 @@ import (
 	"context"
 	"encoding/binary"
 	"os"
-	"runtime"
-	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
+	"github.com/uprobe/uprobe/internal/linux/priority"
 	"github.com/uprobe/uprobe/internal/model"
 )
 
@@ -105,7 +104,7 @@ func (r *Reader) runAhead(ctx context.Context, emit func(*model.Record) error, i
 	ctx, stop := context.WithCancel(ctx)
 	produced := make(chan error)
 	go func() {
-		takePriority()
+		priority.Take()
 		err := r.run(ctx, func(record *model.Record) error {
 			q.add(record, r.perf.taskOf(record))
 			if len(q.filling.bytes) >= batchBytes || len(q.filling.records) >= batchRecords {
@@ -134,15 +133,6 @@ func (r *Reader) runAhead(ctx context.Context, emit func(*model.Record) error, i
 		return failed
 	}
 	return err
-}
-
-// takePriority has the kernel run this goroutine promptly on a busy machine. Its thread ends when it does.
-func takePriority() {
-	// From Linux 6.12 on, a waking thread takes the CPU at once only from one that has a longer time slice.
-	const niceness, timeSlice = -20, 100 * time.Microsecond
-	runtime.LockOSThread()
-	urgent := unix.SchedAttr{Nice: niceness, Runtime: uint64(timeSlice)}
-	_ = unix.SchedSetAttr(0, &urgent, 0) // without it, more may be lost, and is counted
 }
 
 // drain passes on what is left in the queue, once the producer has stopped.

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/internal/model"
 )
 
 // A thread's sampling timer is stopped and started again at each of its switches. While it is the next timer due,
@@ -15,7 +17,7 @@ import (
 const (
 	// samplePeriod is the CPU time between two samples of a thread, and sparsePeriod that while switches are many.
 	// They are no round numbers, so as to keep out of step with the program's own timers.
-	samplePeriod, sparsePeriod = 997 * time.Microsecond, 7993 * time.Microsecond
+	samplePeriod, sparsePeriod = 997 * time.Microsecond, model.LongestSamplePeriod
 	// paceWindow is the time over which switches are counted.
 	paceWindow = uint64(100 * time.Millisecond)
 	// Sampling turns sparse above manySwitches a second on one CPU, and dense again below fewSwitches on all.

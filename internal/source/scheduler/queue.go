@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"os"
-	"runtime"
 	"slices"
 	"sync"
 	"time"
@@ -12,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/internal/linux/perfevent"
+	"github.com/uprobe/uprobe/internal/linux/priority"
 )
 
 const (
@@ -93,10 +93,8 @@ func startQueue(events *eventSet, clock perfevent.Clock, quotas *quotas) (q *que
 }
 
 func (q *queue) keepEmptying(polled []unix.PollFd) {
-	const niceness = -15
 	defer close(q.stopped)
-	runtime.LockOSThread()                                           // the thread ends with the goroutine
-	_ = unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), niceness) // without it, more may be lost, and that is shown
+	priority.Take()
 	for rest := restInterval; polled[0].Revents == 0; {
 		rest = cmp.Or(q.quotas.poll(q.clock.Now()-uint64(rest/2)), restInterval)
 		_, _ = unix.Poll(polled, int(rest.Milliseconds())) // a signal only makes it look sooner
