@@ -11,7 +11,7 @@ import (
 // processes do, the duration is over, a writer comes for a probed file or the sink has had enough. It closes the sink.
 func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error {
 	reader := s.stream.Reader
-	reader.WholeGaps = s.table.Calls || s.captures != nil
+	reader.WholeGaps = s.table.Calls || s.captures != nil || s.config.Needs.Interval > 0
 	s.end.Start = reader.Now()
 	if err := s.backend.Start(); err != nil {
 		return err

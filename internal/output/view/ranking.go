@@ -28,6 +28,8 @@ type ranking struct {
 	whole *tally
 	// passed counts the intervals before the current one.
 	passed uint64
+	// joined counts the intervals after it that belong to its period, as a gap reaches into them.
+	joined uint64
 
 	// screen is nil unless the rows are redrawn on a terminal.
 	screen    *screen
@@ -139,7 +141,9 @@ func (r *ranking) Call(c *calls.Call) error {
 }
 
 func (r *ranking) Lost(loss model.Loss) error {
-	if err := r.advance(loss.Time); err != nil {
+	if loss.Cause == "" {
+		r.stretchTo(loss.Time)
+	} else if err := r.advance(loss.Time); err != nil {
 		return err
 	}
 	r.current.losses.Add(loss)
@@ -153,6 +157,14 @@ func (r *ranking) intervalStart() uint64 {
 	return r.view.progress.Start() + r.passed*uint64(r.view.options.Interval)
 }
 
+// stretchTo makes one period of the intervals that a gap lies in, as it is not known which of them lost what.
+func (r *ranking) stretchTo(gapEnd uint64) {
+	interval, from := uint64(r.view.options.Interval), r.intervalStart()
+	if interval > 0 && gapEnd > from {
+		r.joined = max(r.joined, (gapEnd-from)/interval)
+	}
+}
+
 // advance reports the current interval if it has ended by now.
 func (r *ranking) advance(now uint64) error {
 	interval := uint64(r.view.options.Interval)
@@ -160,22 +172,24 @@ func (r *ranking) advance(now uint64) error {
 		return nil
 	}
 	from := r.intervalStart()
-	if now < from || now-from < interval {
+	ended := period{from, from + (r.joined+1)*interval}
+	if now < from || now-from < ended.length() {
 		return nil
 	}
 	r.passed += (now - from) / interval
+	r.joined = 0
 	defer r.current.reset()
-	r.showOpenCalls(period{from, from + interval})
+	r.showOpenCalls(ended)
 	if r.whole == nil {
 		r.noteCaveats(r.current)
 	}
 	if r.screen != nil {
-		return r.redraw(r.current, period{from, from + interval})
+		return r.redraw(r.current, ended)
 	}
 	if r.current.empty() {
 		return nil
 	}
-	return r.print(r.current, period{from, from + interval}, true)
+	return r.print(r.current, ended, true)
 }
 
 func (r *ranking) idle(now uint64) error {

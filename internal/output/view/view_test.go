@@ -157,8 +157,7 @@ func TestCountByInterval(t *testing.T) {
 	records := []*model.Record{at(0, 1, 0, 0, 5), at(999_999, 1, 0, 0, 5), {Time: begin + second, Lost: 4}, at(2e6, 1, 0, 0, 6)}
 	got, _ := show(t, Points("f"), Options{Kind: Count, Interval: time.Second, By: []string{"n"}, JSON: true}, records...)
 	same(t, got, `
-{"path":"/bin/app","func":"f","args":{"n":5},"arg_status":{},"count":2,"time_ns":11000000000,"interval_ns":1000000000,"lost":0}
-{"type":"lost","count":4,"time_ns":12000000000,"interval_ns":1000000000}
+{"path":"/bin/app","func":"f","args":{"n":5},"arg_status":{},"count":2,"time_ns":12000000000,"interval_ns":2000000000,"lost":4}
 {"path":"/bin/app","func":"f","args":{"n":6},"arg_status":{},"count":1,"time_ns":12500000000,"interval_ns":500000000,"lost":0}
 `)
 	got, _ = show(t, Points("f"), Options{Kind: Count, Interval: 2 * time.Second}, records...)
@@ -171,6 +170,26 @@ LOST 4 events, so these counts are too low
 2.000s to 2.500s
 COUNT  PER SECOND  FUNCTION
     1         2.0  f
+`)
+}
+
+func TestAGapJoinsTheIntervalsThatItLiesIn(t *testing.T) {
+	options := Options{Kind: Count, Interval: 500 * time.Millisecond, JSON: true}
+	got, _ := show(t, Points("f"), options,
+		at(0, 1, 0, 0, 5), at(600_000, 1, 0, 0, 5), &model.Record{Time: begin + 7*second/4, Lost: 4}, at(2e6, 1, 0, 0, 5))
+	var periods []string
+	for line := range strings.Lines(got) {
+		_, period, _ := strings.Cut(line, `"count":`)
+		periods = append(periods, period)
+	}
+	same(t, strings.Join(periods, ""), `
+1,"time_ns":10500000000,"interval_ns":500000000,"lost":0}
+1,"time_ns":12000000000,"interval_ns":1500000000,"lost":4}
+1,"time_ns":12500000000,"interval_ns":500000000,"lost":0}
+`)
+	got, _ = show(t, Points("f"), options, &model.Record{Time: begin + 3*second/4, Lost: 4})
+	same(t, got, `
+{"type":"lost","count":4,"time_ns":11000000000,"interval_ns":1000000000}
 `)
 }
 

@@ -78,6 +78,7 @@ type Reader struct {
 	// meanwhile are dropped and counted in it. Set it when pairing entries with
 	// exits. Otherwise a thread that visited the losing CPU and came back could
 	// have one call's entry followed by another's exit, with no gap between.
+	// Set it for intervals too, or one could end with no sign that it lacks events.
 	WholeGaps bool
 
 	merge    merge
@@ -147,7 +148,7 @@ func (r *Reader) run(ctx context.Context, emit func(*model.Record) error, idle f
 			if more, err = r.deliver(horizon, false, emit); err != nil {
 				return err
 			}
-			if !more {
+			if !more && !r.isInWholeGap() {
 				r.complete = max(r.complete, horizon)
 			}
 			if err := tick(); err != nil {
@@ -160,6 +161,9 @@ func (r *Reader) run(ctx context.Context, emit func(*model.Record) error, idle f
 	}
 	return nil
 }
+
+// isInWholeGap reports whether the stream has reached a gap that it has yet to tell of.
+func (r *Reader) isInWholeGap() bool { return r.WholeGaps && len(r.merge.gaps) > 0 }
 
 // Drain passes on everything that is left, and any losses not yet reported. It
 // is exact once the probes are off; while they fire, it stops at the present.

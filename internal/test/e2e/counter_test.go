@@ -197,6 +197,39 @@ func TestLiveCountInTheKernelKeepsIntervalsApart(t *testing.T) {
 	}
 }
 
+// The buffer overflows while uprobe is stopped. The loss belongs to that time, and not to when uprobe learns of it.
+func TestLiveIntervalsThatLackEventsSaySo(t *testing.T) {
+	testkit.OnKernels(t, "6.1")
+	testkit.NeedTracing(t)
+	program := talliesProgram.Copy(t)
+	traced := startTallier(t, program)
+	type row struct {
+		Type        string
+		Count, Lost int
+		End         int64 `json:"time_ns"`
+		Length      int64 `json:"interval_ns"`
+	}
+	for _, route := range []string{"auto", "instance"} {
+		var began, ended int64
+		result := countWhileStopped(t, program, func() {
+			time.Sleep(250 * time.Millisecond) // past the interval that the kernel adds up
+			began = int64(kernelclock.Monotonic())
+			traced.ask("rrrrtttt")
+			ended = int64(kernelclock.Monotonic())
+			time.Sleep(250 * time.Millisecond)
+		}, "-i", "100ms", "-p", fmt.Sprint(traced.Pid), "--route", route).OK(t)
+		rows := testkit.JSONLines[row](t, result.Stdout)
+		gap := slices.IndexFunc(rows, func(r row) bool { return r.Lost > 0 || r.Type == "lost" })
+		if gap < 0 {
+			t.Fatalf("%s: nothing was lost:\n%s", route, result.Stdout)
+		}
+		from, to := rows[gap].End-rows[gap].Length, rows[gap].End
+		if from > ended || to < began {
+			t.Errorf("%s: the loss is put from %d to %d, and the calls ran from %d to %d", route, from, to, began, ended)
+		}
+	}
+}
+
 func TestLiveServeCountsInTheKernel(t *testing.T) {
 	testkit.OnKernels(t, "6.1")
 	testkit.NeedTracing(t)
