@@ -111,6 +111,21 @@ func (d *PageDecoder) Reset(page []byte) {
 // the first record is that gap. It returns false at the end of the page or at
 // an error; see [PageDecoder.Err].
 func (d *PageDecoder) Next(r *Record) bool {
+	// Nearly every record is a short event, which needs none of the rest.
+	if rest := d.data[min(d.at, len(d.data)):]; len(rest) >= 4 && d.lost == 0 && !d.Layout.BigEndian {
+		header := binary.LittleEndian.Uint32(rest)
+		kind := int(header & (1<<typeBits - 1))
+		if end := 4 + 4*kind; kind != typeLongEvent && kind < typePadding && end <= len(rest) {
+			d.at += end
+			d.time += uint64(header >> typeBits)
+			r.Time, r.CPU, r.Data, r.Lost = d.time, d.CPU, rest[4:end:end], 0
+			return true
+		}
+	}
+	return d.nextOfAnyType(r)
+}
+
+func (d *PageDecoder) nextOfAnyType(r *Record) bool {
 	if d.lost != 0 {
 		*r = Record{Time: d.time, CPU: d.CPU, Lost: d.lost}
 		d.lost = 0

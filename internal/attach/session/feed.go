@@ -50,8 +50,10 @@ func (s *Session) newFeed(sink model.Sink) *feed {
 }
 
 func (f *feed) record(record *model.Record) error {
-	if err := f.catchUp(record.Time); err != nil {
-		return err
+	if f.family != nil || f.counting != nil {
+		if err := f.catchUp(record.Time); err != nil {
+			return err
+		}
 	}
 	switch {
 	case record.Lost != 0:

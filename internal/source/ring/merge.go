@@ -18,9 +18,8 @@ type lane struct {
 // A merge finds the oldest record among many lanes.
 type merge struct {
 	lanes []*lane
-	// heap holds the filled lanes, the oldest head first. It is sifted here
-	// because container/heap's indirect calls would double the cost of a record.
-	heap []*lane
+	// heads has the time of each filled lane's head.
+	heads tournament
 	// gaps holds the lanes whose head is a gap: they are losing events at the
 	// time that the stream has reached.
 	gaps []*lane
@@ -28,57 +27,51 @@ type merge struct {
 	end uint64
 }
 
-func (m *merge) add(s source) { m.lanes = append(m.lanes, &lane{source: s}) }
+// add comes before any record is taken.
+func (m *merge) add(s source) {
+	m.lanes = append(m.lanes, &lane{source: s})
+	m.heads = newTournament(len(m.lanes))
+}
 
-// refill asks every empty lane for a record.
+// refill asks every empty lane for a record. It goes backwards, so that the first lane wins a tie.
 func (m *merge) refill(final bool) error {
-	for _, l := range m.lanes {
+	for i, l := range slices.Backward(m.lanes) {
 		if l.filled {
 			continue
 		}
-		if err := m.fill(l, final); err != nil {
+		if err := m.advance(i, final); err != nil {
 			return err
-		}
-		if l.filled {
-			m.heap = append(m.heap, l)
-			m.up(len(m.heap) - 1)
 		}
 	}
 	return nil
 }
 
-func (m *merge) fill(l *lane, final bool) (err error) {
-	if l.gap {
-		m.gaps = slices.DeleteFunc(m.gaps, func(other *lane) bool { return other == l })
-	}
+// advance replaces a lane's head with its successor.
+func (m *merge) advance(index int, final bool) (err error) {
+	l := m.lanes[index]
 	l.filled, err = l.source.next(&l.head, final)
+	if l.gap || l.head.Lost != 0 {
+		m.noteGap(l, final)
+	}
+	time := uint64(never)
+	if l.filled {
+		time = l.head.Time
+	}
+	m.heads.set(index, time)
+	return err
+}
+
+// noteGap takes a lane whose head has become a gap, or has ceased to be one.
+func (m *merge) noteGap(l *lane, final bool) {
+	m.gaps = slices.DeleteFunc(m.gaps, func(other *lane) bool { return other == l })
 	l.gap = l.filled && l.head.Lost != 0
-	if l.gap {
-		m.gaps = append(m.gaps, l)
-		if final {
-			l.head.Time = min(l.head.Time, m.end)
-		}
+	if !l.gap {
+		return
 	}
-	return err
-}
-
-// oldest returns the next record, or nil if all lanes are empty.
-func (m *merge) oldest() *model.Record {
-	if len(m.heap) == 0 {
-		return nil
+	m.gaps = append(m.gaps, l)
+	if final {
+		l.head.Time = min(l.head.Time, m.end)
 	}
-	return &m.heap[0].head
-}
-
-// advance replaces the oldest record with its successor.
-func (m *merge) advance(final bool) error {
-	err := m.fill(m.heap[0], final)
-	if !m.heap[0].filled {
-		last := len(m.heap) - 1
-		m.heap[0], m.heap = m.heap[last], m.heap[:last]
-	}
-	m.down()
-	return err
 }
 
 // absorb counts an event as lost in a gap that is open on another CPU, if any.
@@ -89,28 +82,4 @@ func (m *merge) absorb(record *model.Record) bool {
 	gap := &m.gaps[0].head
 	gap.Lost = max(gap.Lost, 0) + 1
 	return true
-}
-
-func (m *merge) up(i int) {
-	for i > 0 {
-		parent := (i - 1) / 2
-		if m.heap[parent].head.Time <= m.heap[i].head.Time {
-			return
-		}
-		m.heap[parent], m.heap[i], i = m.heap[i], m.heap[parent], parent
-	}
-}
-
-// down leaves the top in place on a tie, which keeps a stack with its event.
-func (m *merge) down() {
-	heap := m.heap
-	for i, child := 0, 1; child < len(heap); i, child = child, 2*child+1 {
-		if child+1 < len(heap) && heap[child+1].head.Time < heap[child].head.Time {
-			child++
-		}
-		if heap[i].head.Time <= heap[child].head.Time {
-			return
-		}
-		heap[i], heap[child] = heap[child], heap[i]
-	}
 }

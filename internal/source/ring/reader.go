@@ -193,10 +193,11 @@ func (r *Reader) Drain(emit func(*model.Record) error) error {
 // may be more.
 func (r *Reader) deliver(horizon uint64, final bool, emit func(*model.Record) error) (bool, error) {
 	for range recordsPerCheck {
-		record := r.merge.oldest()
-		if record == nil || record.Time > horizon {
+		oldest := r.merge.heads.winner()
+		if oldest.time > horizon || oldest.time == never {
 			return false, nil
 		}
+		record := &r.merge.lanes[oldest.lane].head
 		var emitErr error
 		if !r.WholeGaps || !r.merge.absorb(record) {
 			r.lost += uint64(max(record.Lost, 0))
@@ -204,7 +205,7 @@ func (r *Reader) deliver(horizon uint64, final bool, emit func(*model.Record) er
 			r.complete = max(r.complete+1, record.Time) - 1
 			emitErr = emit(record)
 		}
-		if err := r.merge.advance(final); err != nil {
+		if err := r.merge.advance(oldest.lane, final); err != nil {
 			return false, errors.Join(emitErr, err)
 		}
 		if emitErr != nil {

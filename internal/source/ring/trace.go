@@ -138,7 +138,10 @@ func (p *rawPipe) finalGap(r *model.Record, final bool) (bool, error) {
 
 func (p *rawPipe) readPage() (bool, error) {
 	if p.page == nil {
-		p.page = make([]byte, p.decoder.Layout.PageSize)
+		// Pages that all started at one offset would compete for a few sets of the processor's cache.
+		const cacheLine, sets = 64, 64
+		skew := p.decoder.CPU % sets * cacheLine
+		p.page = make([]byte, skew+p.decoder.Layout.PageSize)[skew:]
 	}
 	// A read of nothing is no end: it means that the buffer has records which
 	// the kernel could not hand over just then, as happens after an overrun.
