@@ -80,7 +80,7 @@ func (d *Decoder) Record(record *model.Record, handler Handler) error {
 	case record.Parsed != nil:
 		return d.parsed(record, handler)
 	}
-	id := d.probeOf(record.Data)
+	id := d.ProbeOf(record.Data)
 	if id < 0 {
 		d.stats.Unreadable++
 		return nil
@@ -115,8 +115,8 @@ func (d *Decoder) passHits(id int, handler Handler) error {
 	}
 }
 
-// probeOf returns the index of the probe that wrote a record, or -1 if it fits none.
-func (d *Decoder) probeOf(data []byte) int {
+// ProbeOf returns the index of the probe that wrote a record, or -1 if it fits none.
+func (d *Decoder) ProbeOf(data []byte) int {
 	event := d.layout.event(data)
 	if event == nil || len(data) < event.size {
 		return -1
@@ -124,7 +124,7 @@ func (d *Decoder) probeOf(data []byte) int {
 	if event.probe.size == 0 {
 		return event.only
 	}
-	id := int(d.layout.read(data, event.probe))
+	id := int(d.layout.read(data, &event.probe))
 	if id >= len(d.layout.probes) || d.layout.probes[id].event != event {
 		return -1
 	}
@@ -143,8 +143,8 @@ func (d *Decoder) startHit(record *model.Record, data []byte, rawTid int) {
 func (d *Decoder) readHit(id int) bool {
 	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
 	probe, at := &d.table.Probes[id], &l.probes[id]
-	loadBias := l.read(data, at.event.probed) - probe.Address
-	if probe.Guard != nil && !probe.Guard.Passes(l.read(data, at.guard)&at.addressMask, loadBias) {
+	loadBias := l.read(data, &at.event.probed) - probe.Address
+	if probe.Guard != nil && !probe.Guard.Passes(l.read(data, &at.guard)&at.addressMask, loadBias) {
 		return false
 	}
 	hit.Probe, hit.ProbeID = probe, id
@@ -186,11 +186,11 @@ func (d *Decoder) readContext(at *probeLayout) {
 	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
 	hit.CommAt = model.Span{}
 	if at.comm.size > 0 {
-		hit.CommAt.Start, hit.CommAt.End, _ = value.KernelStringBounds(data, l.read(data, at.comm))
+		hit.CommAt.Start, hit.CommAt.End, _ = value.KernelStringBounds(data, l.read(data, &at.comm))
 	}
 	hit.Caller.Address, hit.Caller.Func = 0, ""
 	if at.caller.size > 0 {
-		d.setCaller(l.read(data, at.caller)&at.addressMask, at.caller == at.event.ip)
+		d.setCaller(l.read(data, &at.caller)&at.addressMask, at.caller == at.event.ip)
 	}
 }
 
@@ -199,14 +199,14 @@ func (d *Decoder) readFrame(at *probeLayout) {
 	l, hit, data := d.layout, &d.hit, d.hit.Slots.Data
 	hit.Position, hit.Goroutine, hit.ReturnAddress = 0, 0, 0
 	if at.sp.size > 0 {
-		entrySP := l.read(data, at.sp) + uint64(hit.Probe.StackShift)
-		hit.Position = (entrySP - l.read(data, at.stackTop)) & at.addressMask
+		entrySP := l.read(data, &at.sp) + uint64(hit.Probe.StackShift)
+		hit.Position = (entrySP - l.read(data, &at.stackTop)) & at.addressMask
 	}
 	if at.goroutine.size > 0 {
-		hit.Goroutine = l.read(data, at.goroutine) & at.addressMask
+		hit.Goroutine = l.read(data, &at.goroutine) & at.addressMask
 	}
 	if at.returnAddress.size > 0 {
-		hit.ReturnAddress = l.read(data, at.returnAddress) & at.addressMask
+		hit.ReturnAddress = l.read(data, &at.returnAddress) & at.addressMask
 	}
 }
 
@@ -230,6 +230,8 @@ func (d *Decoder) applyFilter(hit *model.Hit) {
 	}
 	var matches, decided bool
 	switch {
+	case hit.Probe.Filter == nil:
+		matches = true
 	case !d.testsFacts[hit.ProbeID]:
 		matches, decided = hit.Probe.Filter.Match(&hit.Slots)
 	case hit.Probe.Role == model.RoleExit: // only the pairer has the call's facts
@@ -276,9 +278,9 @@ func (d *Decoder) FetchedWalk(hit *model.Hit) []uint64 {
 	if hit.Probe.KernelReturn {
 		ip = at.event.returnIP
 	}
-	d.walk = append(d.walk[:0], d.layout.read(data, ip))
+	d.walk = append(d.walk[:0], d.layout.read(data, &ip))
 	for _, frame := range at.frames {
-		address := d.layout.read(data, frame) & model.AddressMask
+		address := d.layout.read(data, &frame) & model.AddressMask
 		if address == 0 { // the read faulted, and those after it mean nothing
 			break
 		}

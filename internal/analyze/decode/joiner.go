@@ -112,13 +112,14 @@ func (j *Joiner) appendWalk(walk []uint64, record *model.Record) []uint64 {
 	}
 	const declaredDepth = 8 // a record in an old recording may hold more
 	callers := j.layout.stack.fields["caller"]
-	word := field{callers.offset, 8}
+	wordSize := 8
 	if callers.size == 4*declaredDepth {
-		word.size = 4
+		wordSize = 4
 	}
-	allOnes := uint64(1)<<(8*word.size) - 1
-	for ; word.offset+word.size <= len(record.Data) && len(walk) < model.MaxWalk; word.offset += word.size {
-		address := j.layout.read(record.Data, word)
+	allOnes := uint64(1)<<(8*wordSize) - 1
+	for offset := callers.offset; offset+wordSize <= len(record.Data) && len(walk) < model.MaxWalk; offset += wordSize {
+		word := j.layout.newField(offset, wordSize)
+		address := j.layout.read(record.Data, &word)
 		if address == 0 || address == allOnes {
 			break
 		}

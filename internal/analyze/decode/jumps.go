@@ -36,7 +36,7 @@ func (d *Decoder) Landing(hit *model.Hit) model.Landing {
 	case jump.Field == "":
 		return model.Landing{}
 	}
-	target := d.layout.read(hit.Slots.Data, at.jumpTarget) & at.addressMask
+	target := d.layout.read(hit.Slots.Data, &at.jumpTarget) & at.addressMask
 	if jump.Unbound != 0 && target == jump.Unbound+loadBias {
 		return model.Landing{Followed: true, AtEntry: true}
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"math/bits"
 	"strings"
 
 	"github.com/uprobe/uprobe/events"
@@ -26,6 +27,8 @@ type layout struct {
 	order     binary.ByteOrder
 	events    []*eventLayout // by id
 	probes    []probeLayout
+	// threadID is in every record.
+	threadID field
 	// stack is nil unless the kernel writes stacks as records of their own.
 	stack *eventLayout
 }
@@ -55,27 +58,42 @@ type probeLayout struct {
 	addressMask                                  uint64
 }
 
-// field has size 0 when absent.
-type field struct{ offset, size int }
+// windowSize is that of the one load that reads a field, whatever its size.
+const windowSize = 8
 
-// read returns a field of 2, 4 or 8 bytes, or 0 for any other.
-func (l *layout) read(data []byte, f field) uint64 {
-	b := data[f.offset:]
-	switch {
-	case f.size == 8 && !l.bigEndian:
-		return binary.LittleEndian.Uint64(b)
-	case f.size == 4 && !l.bigEndian:
-		return uint64(binary.LittleEndian.Uint32(b))
-	case f.size == 2 && !l.bigEndian:
-		return uint64(binary.LittleEndian.Uint16(b))
-	case f.size == 8:
-		return binary.BigEndian.Uint64(b)
-	case f.size == 4:
-		return uint64(binary.BigEndian.Uint32(b))
-	case f.size == 2:
-		return uint64(binary.BigEndian.Uint16(b))
+// field has size 0 when absent.
+type field struct {
+	offset, size int
+	// The field's value is the bytes at window, shifted right and then masked.
+	window int
+	shift  uint
+	mask   uint64
+}
+
+// newField returns a field that reads as 0 unless it has 2, 4 or 8 bytes.
+func (l *layout) newField(offset, size int) field {
+	f := field{offset: offset, size: size}
+	if size != 2 && size != 4 && size != 8 {
+		return f
 	}
-	return 0
+	// A record may end with the field, but none is shorter than a window.
+	f.window = max(offset+size-windowSize, 0)
+	bytesBelow := offset - f.window
+	if l.bigEndian {
+		bytesBelow = windowSize - size - bytesBelow
+	}
+	f.shift, f.mask = uint(8*bytesBelow), math.MaxUint64>>(64-8*size)
+	return f
+}
+
+// read takes a record of at least its event's size.
+func (l *layout) read(data []byte, f *field) uint64 {
+	end := f.window + windowSize
+	window := binary.LittleEndian.Uint64(data[f.window:end:end])
+	if l.bigEndian {
+		window = bits.ReverseBytes64(window)
+	}
+	return window >> (f.shift & 63) & f.mask
 }
 
 // event returns nil for a record that is of no known event, or of no possible size.
@@ -83,14 +101,18 @@ func (l *layout) event(data []byte) *eventLayout {
 	if len(data) < commonSize || len(data) > maxRecordSize {
 		return nil
 	}
-	if id := int(l.read(data, field{0, 2})); id < len(l.events) {
+	id := binary.LittleEndian.Uint16(data)
+	if l.bigEndian {
+		id = bits.ReverseBytes16(id)
+	}
+	if int(id) < len(l.events) {
 		return l.events[id]
 	}
 	return nil
 }
 
 func (l *layout) thread(data []byte) int {
-	return int(int32(l.read(data, field{threadOffset, 4})))
+	return int(int32(l.read(data, &l.threadID)))
 }
 
 // newLayout resolves and checks a table.
@@ -99,6 +121,7 @@ func newLayout(t *model.Table) (*layout, error) {
 	if t.BigEndian {
 		l.order = binary.BigEndian
 	}
+	l.threadID = l.newField(threadOffset, 4)
 	if t.Parsed {
 		return l, nil
 	}
@@ -165,7 +188,7 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 		if f.Offset < 0 || f.Size < 0 || f.Offset > math.MaxUint16 || f.Size > math.MaxUint16 {
 			return nil, fmt.Errorf("the field %q lies outside any record", f.Name)
 		}
-		event.fields[f.Name] = field{f.Offset, f.Size}
+		event.fields[f.Name] = l.newField(f.Offset, f.Size)
 		event.size = max(event.size, f.Offset+f.Size)
 	}
 	if probe := event.fields[model.ProbeField]; probe.size == 2 {
@@ -173,7 +196,7 @@ func (l *layout) addEvent(source string) (*eventLayout, error) {
 	}
 	event.ip, event.returnIP = event.fields["__probe_ip"], event.fields["__probe_ret_ip"]
 	event.probed = cmp.Or(event.ip, event.fields["__probe_func"])
-	event.strings = stringsBeforeSentinel(format)
+	event.strings = l.stringsBeforeSentinel(format)
 	if id >= len(l.events) {
 		l.events = append(l.events, make([]*eventLayout, id+1-len(l.events))...)
 	}

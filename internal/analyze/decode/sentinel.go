@@ -9,12 +9,12 @@ import (
 )
 
 // stringsBeforeSentinel returns the places of the format's string words, the sentinel's last, or nil if it has none.
-func stringsBeforeSentinel(format *events.Format) (words []field) {
+func (l *layout) stringsBeforeSentinel(format *events.Format) (words []field) {
 	for _, f := range format.Fields {
 		if !strings.HasPrefix(f.Type, "__data_loc") || f.Size != 4 {
 			continue
 		}
-		words = append(words, field{f.Offset, f.Size})
+		words = append(words, l.newField(f.Offset, f.Size))
 		if f.Name == model.SentinelField {
 			return words
 		}
@@ -28,7 +28,7 @@ func (d *Decoder) withoutOverrun(data []byte, event *eventLayout) []byte {
 	const lengthShift = 16
 	sentinel := len(event.strings) - 1
 	for i, word := range slices.Backward(event.strings) {
-		if d.layout.read(data, word)>>lengthShift == 0 {
+		if d.layout.read(data, &word)>>lengthShift == 0 {
 			continue
 		}
 		if i == sentinel {
