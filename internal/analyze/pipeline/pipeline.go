@@ -23,6 +23,8 @@ type Pipeline struct {
 	output  Output
 	looks   looks
 	tallies tallies
+	// adder is nil unless records may go to the output as tallies.
+	adder *adder
 
 	started, enough bool
 	span            model.End
@@ -66,6 +68,9 @@ func New(table *model.Table, names model.Names, output Output, limit uint64) (*P
 		return nil, err
 	}
 	s.addGoroutines(table)
+	if p.tallies.output != nil && s.recorder == nil {
+		p.adder = newAdder(table, needs, limit)
+	}
 	return p, nil
 }
 
@@ -80,6 +85,10 @@ func (p *Pipeline) Record(record *model.Record) error {
 	p.reach(record.Time)
 	if record.Tally != nil {
 		return p.tally(*record.Tally, record.Time)
+	}
+	if p.adder != nil && p.adder.add(p.stages.decoder.ProbeOf(record.Data)) {
+		p.stages.now = max(p.stages.now, record.Time)
+		return nil
 	}
 	if p.joiner != nil {
 		return p.note(p.joiner.Record(record))
@@ -105,6 +114,9 @@ func (p *Pipeline) Idle(now uint64) error {
 		return model.ErrEnough
 	}
 	p.reach(now)
+	if err := p.passAdded(); err != nil {
+		return err
+	}
 	if p.joiner != nil {
 		if err := p.note(p.joiner.Idle(now)); err != nil {
 			return err
@@ -126,6 +138,9 @@ func (p *Pipeline) Close(end model.End) error {
 	defer p.stages.states.close()
 	if p.stages.stacks != nil {
 		defer p.stages.stacks.Close()
+	}
+	if err := p.passAdded(); err != nil {
+		return err
 	}
 	if end.Start != 0 {
 		p.reach(end.Start)

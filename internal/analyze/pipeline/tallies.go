@@ -2,7 +2,7 @@ package pipeline
 
 import "github.com/uprobe/uprobe/internal/model"
 
-// tallies is the way to the output for hits that the kernel has added up. They need no decoding or pairing.
+// tallies is the way to the output for hits that the kernel or an [adder] has added up. They need no decoding or pairing.
 type tallies struct {
 	table  *model.Table
 	output Tallier

@@ -69,7 +69,7 @@ func findSites(layout *pack.Layout) *sites {
 			byOffset[d.Offset%model.PageSize] = append(byOffset[d.Offset%model.PageSize], d)
 		}
 	}
-	countable := countableProbes(&layout.Table)
+	countable := layout.Table.Countable()
 	s := &sites{byCode: map[codeKey]int{}}
 	for pageOffset, definitions := range byOffset {
 		instructions := make([]instruction, len(definitions))
@@ -84,22 +84,6 @@ func findSites(layout *pack.Layout) *sites {
 		s.add(pageOffset, instructions)
 	}
 	return s
-}
-
-// countableProbes marks those at which every hit counts, whatever came before it.
-func countableProbes(table *model.Table) []bool {
-	hasFallback := map[int]bool{}
-	for i := range table.Probes {
-		if probe := &table.Probes[i]; probe.Fallback {
-			hasFallback[probe.Func] = true
-		}
-	}
-	countable := make([]bool, len(table.Probes))
-	for i := range table.Probes {
-		probe := &table.Probes[i]
-		countable[i] = probe.Role == model.RoleHit && probe.Guard == nil && !probe.HeadsLoop && !hasFallback[probe.Func]
-	}
-	return countable
 }
 
 // fileOffset is a word of a file, by its number.

@@ -84,7 +84,7 @@ func TestOnlyPlainHitsAreCountable(t *testing.T) {
 		{Role: model.RoleHit, Func: 1},
 		{Role: model.RoleHit, Func: 1, Fallback: true},
 	}}
-	if got := countableProbes(table); !got[0] || slices.Contains(got[1:], true) {
+	if got := table.Countable(); !got[0] || slices.Contains(got[1:], true) {
 		t.Errorf("got %v, want only the first", got)
 	}
 }
