@@ -2,6 +2,7 @@
 package text
 
 import (
+	"encoding/binary"
 	"unicode"
 	"unicode/utf8"
 )
@@ -37,6 +38,30 @@ var isPlain = func() (plain [256]bool) {
 	}
 	return plain
 }()
+
+// IsPlain reports whether s needs no escape in any form.
+func IsPlain(s []byte) bool {
+	const wordSize = 8
+	if len(s) < wordSize {
+		return plainLength(s) == len(s)
+	}
+	last := s[len(s)-wordSize:]
+	for ; len(s) > wordSize; s = s[wordSize:] {
+		if !isPlainWord(binary.LittleEndian.Uint64(s)) {
+			return false
+		}
+	}
+	return isPlainWord(binary.LittleEndian.Uint64(last))
+}
+
+// isPlainWord tests eight bytes at once. Each term sets a byte's top bit only if some byte is of its kind.
+func isPlainWord(word uint64) bool {
+	control := word - ' '*eachByte
+	beyondTilde := word | (word + eachByte)
+	quote := (word ^ '"'*eachByte) - eachByte
+	backslash := (word ^ '\\'*eachByte) - eachByte
+	return (control|beyondTilde|quote|backslash)&(0x80*eachByte) == 0
+}
 
 func plainLength[T Bytes](s T) int {
 	for i := range len(s) {

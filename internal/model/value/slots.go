@@ -115,7 +115,6 @@ func (f *Field) extract(raw uint64) uint64 {
 
 // unusable says why the kernel cannot have read through a pointer, or returns "".
 func (s *Slots) unusable(pointer *Field) string {
-	const firstPage, kernelHalf = 4096, 0xffff << 48
 	whole, ok := s.raw(pointer)
 	switch address, fault := pointer.extract(whole), s.fault(pointer); {
 	case !ok:
@@ -124,12 +123,17 @@ func (s *Slots) unusable(pointer *Field) string {
 		return fault
 	case address == 0:
 		return NullPointer
-	case address < firstPage || address >= kernelHalf:
+	case !isUserAddress(address):
 		return InvalidPointer
 	case whole>>pointer.Width() != 0:
 		return NarrowPointer
 	}
 	return ""
+}
+
+func isUserAddress(address uint64) bool {
+	const firstPage, kernelHalf = 4096, 0xffff << 48
+	return firstPage <= address && address < kernelHalf
 }
 
 // reading is what one hit says about a Value, leaving its members aside.
@@ -363,7 +367,7 @@ func (s *Slots) kernelString(location uint64) (text []byte, problem string) {
 // KernelStringBounds reads the kernel's word for a string: its length, NUL included, above its offset in the record.
 // The bounds leave the NUL out, and are 0 if there is a problem.
 func KernelStringBounds(record []byte, location uint64) (start, end int, problem string) {
-	start, length := int(location&0xffff), int(location>>16&0xffff)
+	start, length := splitLocation(location)
 	switch {
 	case length == 0:
 		return 0, 0, Fault
@@ -374,4 +378,8 @@ func KernelStringBounds(record []byte, location uint64) (start, end int, problem
 		length = nul
 	}
 	return start, start + length, ""
+}
+
+func splitLocation(location uint64) (start, length int) {
+	return int(location & 0xffff), int(location >> 16 & 0xffff)
 }

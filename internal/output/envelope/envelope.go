@@ -63,7 +63,7 @@ func OpenEvent(dst []byte, kind Type, time uint64, cpu int) []byte {
 }
 
 func appendTime(dst []byte, time uint64) []byte {
-	return strconv.AppendUint(append(dst, `,"time_ns":`...), time, 10)
+	return text.AppendUint(append(dst, `,"time_ns":`...), time)
 }
 
 // AppendCPU takes a negative number for a CPU that is not known.

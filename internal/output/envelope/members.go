@@ -1,8 +1,6 @@
 package envelope
 
 import (
-	"strconv"
-
 	"github.com/uprobe/uprobe/internal/text"
 )
 
@@ -11,7 +9,7 @@ type Integer interface{ ~int | ~int64 | ~uint64 }
 
 // AppendNumber appends a key, given with its comma, quotes and colon, and a number that is not negative.
 func AppendNumber[N Integer](dst []byte, key string, n N) []byte {
-	return strconv.AppendUint(append(dst, key...), uint64(n), 10)
+	return text.AppendUint(append(dst, key...), uint64(n))
 }
 
 // AppendIfKnown is [AppendNumber] with a null for a number that is not known.
@@ -23,7 +21,7 @@ func appendIntOrNull(dst []byte, n int64, known bool) []byte {
 	if !known {
 		return append(dst, "null"...)
 	}
-	return strconv.AppendInt(dst, n, 10)
+	return text.AppendInt(dst, n)
 }
 
 // AppendKey starts a member whose key is not a constant, or that may be the first of its object.

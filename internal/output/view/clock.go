@@ -3,11 +3,11 @@ package view
 import (
 	"errors"
 	"fmt"
-	"strconv"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
 	"github.com/uprobe/uprobe/internal/output/envelope"
+	"github.com/uprobe/uprobe/internal/text"
 )
 
 // Clock is how times are shown. Without one, events have that of [Boot], intervals that of [Relative], and a graph none.
@@ -46,9 +46,9 @@ func (t times) appendText(dst []byte, at uint64) []byte {
 	case Wall:
 		return t.progress.Wall(at).AppendFormat(dst, wallText)
 	case Relative:
-		return appendSeconds(dst, t.sinceStart(at))
+		return text.AppendSeconds(dst, t.sinceStart(at))
 	default:
-		return appendSeconds(dst, at)
+		return text.AppendSeconds(dst, at)
 	}
 }
 
@@ -72,12 +72,4 @@ func (t times) heading(p period) string {
 	}
 	from, to := time.Duration(t.sinceStart(p.from)), time.Duration(t.sinceStart(p.to))
 	return fmt.Sprintf("%.3fs to %.3fs", from.Seconds(), to.Seconds())
-}
-
-// appendSeconds appends seconds and microseconds, as the kernel's trace does.
-func appendSeconds(dst []byte, ns uint64) []byte {
-	dst = strconv.AppendUint(dst, ns/1e9, 10)
-	us := uint32(ns % 1e9 / 1e3)
-	return append(dst, '.', '0'+byte(us/1e5), '0'+byte(us/1e4%10), '0'+byte(us/1e3%10),
-		'0'+byte(us/100%10), '0'+byte(us/10%10), '0'+byte(us%10))
 }

@@ -4,6 +4,7 @@ import (
 	"bytes"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/model/value"
 	"github.com/uprobe/uprobe/internal/output/envelope"
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -27,8 +28,13 @@ type format struct {
 type siteText struct {
 	// name is the function's; in JSON, all the keys that identify the site.
 	name []byte
-	// labels come before each argument.
-	labels [][]byte
+	args []argText
+}
+
+type argText struct {
+	// label comes before the value.
+	label []byte
+	value value.Printer
 }
 
 type taskText struct {
@@ -72,7 +78,8 @@ func (f *format) newSiteText(probe *model.Probe) *siteText {
 		site.name = text.AppendEscaped(nil, fn.Name)
 	}
 	for i := range probe.Values {
-		site.labels = append(site.labels, f.argLabel(probe.Values[i].Name, i == 0))
+		arg := &probe.Values[i]
+		site.args = append(site.args, argText{label: f.argLabel(arg.Name, i == 0), value: arg.Printer()})
 	}
 	return site
 }

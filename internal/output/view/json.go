@@ -73,7 +73,8 @@ func (f *format) appendEventJSON(dst []byte, kind envelope.Type, first, exit *mo
 		exit.Slots.Detailed = false
 	}
 	for i := range args {
-		dst = args[i].AppendJSON(append(dst, site.labels[i]...), &first.Slots)
+		arg := &site.args[i]
+		dst = arg.value.AppendJSON(append(dst, arg.label...), &first.Slots)
 	}
 	dst = append(dst, `},"arg_status":{`...)
 	for i := 0; first.Slots.Flawed && i < len(args); i++ {

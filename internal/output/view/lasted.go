@@ -55,14 +55,14 @@ func (v *View) Running(c *calls.Call) error {
 		return nil
 	}
 	c.Mark = announced
-	f := t.format
+	f, line := t.format, v.w.AvailableBuffer()
 	if f.json {
-		line := f.appendEventJSON(t.line[:0], envelope.Running, &c.Entry, nil, false)
-		t.line = append(envelope.AppendNumber(line, `,"age_ns":`, c.Lasted), "}\n"...)
+		line = f.appendEventJSON(line, envelope.Running, &c.Entry, nil, false)
+		line = append(envelope.AppendNumber(line, `,"age_ns":`, c.Lasted), "}\n"...)
 	} else {
-		line := f.appendInvocation(f.appendWhen(t.line[:0], &c.Entry), &c.Entry)
+		line = f.appendInvocation(f.appendWhen(line, &c.Entry), &c.Entry)
 		line = text.AppendDuration(append(line, "  still running after "...), c.Lasted)
-		t.line = f.endLine(line, &c.Entry)
+		line = f.endLine(line, &c.Entry)
 	}
-	return v.write(t.line)
+	return v.write(line)
 }

@@ -33,8 +33,9 @@ func (f *format) appendInvocation(dst []byte, hit *model.Hit) []byte {
 	if hit.Probe.ArgsUnknown {
 		return append(dst, "?)"...)
 	}
-	for i, label := range site.labels {
-		dst = hit.Probe.Values[i].AppendText(append(dst, label...), &hit.Slots)
+	for i := range site.args {
+		arg := &site.args[i]
+		dst = arg.value.AppendText(append(dst, arg.label...), &hit.Slots)
 	}
 	return append(dst, ')')
 }

@@ -7,33 +7,33 @@ import (
 )
 
 // trace prints a line for each hit, and for each call as it ends.
+// It builds each in the free part of the writer's buffer, so that writing it moves nothing.
 type trace struct {
 	view   *View
 	format *format
-	line   []byte
 }
 
 func (t *trace) Hit(hit *model.Hit, _ *calls.Call) error {
-	f := t.format
+	f, line := t.format, t.view.w.AvailableBuffer()
 	if f.json {
-		t.line = append(f.appendPointJSON(t.line[:0], hit), "}\n"...)
+		line = append(f.appendPointJSON(line, hit), "}\n"...)
 	} else {
-		line := f.appendWhen(t.line[:0], hit)
+		line = f.appendWhen(line, hit)
 		line = f.appendPoint(line, hit)
-		t.line = f.endLine(line, hit)
+		line = f.endLine(line, hit)
 	}
-	return t.view.write(t.line)
+	return t.view.write(line)
 }
 
 func (t *trace) Call(c *calls.Call) error {
 	if t.view.progress.Full() {
 		return nil
 	}
-	f := t.format
+	f, line := t.format, t.view.w.AvailableBuffer()
 	if f.json {
-		t.line = append(f.appendCallJSON(t.line[:0], c), "}\n"...)
+		line = append(f.appendCallJSON(line, c), "}\n"...)
 	} else {
-		line := f.appendWhen(t.line[:0], &c.Entry)
+		line = f.appendWhen(line, &c.Entry)
 		line = f.appendInvocation(line, &c.Entry)
 		if c.Outcome == calls.Returned {
 			line = f.appendResults(line, c.Exit)
@@ -42,14 +42,13 @@ func (t *trace) Call(c *calls.Call) error {
 		} else {
 			line = appendUnreturnedCall(line, c)
 		}
-		t.line = f.endLine(line, &c.Entry)
+		line = f.endLine(line, &c.Entry)
 	}
-	return t.view.write(t.line)
+	return t.view.write(line)
 }
 
 func (t *trace) Lost(loss model.Loss) error {
-	t.line = t.format.appendLoss(t.line[:0], loss)
-	return t.view.write(t.line)
+	return t.view.write(t.format.appendLoss(t.view.w.AvailableBuffer(), loss))
 }
 
 func (*trace) idle(uint64) error  { return nil }
