@@ -56,6 +56,7 @@ soak:
 bench: build
 	go test -run '^$$' -bench 'Page|Scanner' -benchmem -cpu 1 -count 5 ./events
 	go test -run '^$$' -bench TwoKeysAndASum -benchmem -cpu 1 -count 5 ./internal/analyze/aggregate
+	go test -run '^$$' -bench 'CountOf64CPUs|TraceOfOneCPU' -cpu 1 -count 5 ./internal/source/ring
 	unshare -m go run ./internal/test/bench $(BENCHFLAGS)
 
 # Collecting garbage is otherwise much of these tools' work.
