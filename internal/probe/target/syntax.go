@@ -62,6 +62,9 @@ func parseSite(site string) (siteSyntax, error) {
 
 func (s *siteSyntax) parseUSDT() error {
 	parts := strings.Split(s.text, ":")
+	if len(parts) == 2 && parts[1] != "" {
+		return syntaxf("%s is not usdt:PROVIDER:NAME; write 'usdt:*:%s' for any provider, or see `uprobe symbols --usdt`", s.text, parts[1])
+	}
 	if len(parts) != 3 || parts[1] == "" || parts[2] == "" {
 		return syntaxf("%s is not usdt:PROVIDER:NAME; `uprobe symbols --usdt` lists the probes", s.text)
 	}

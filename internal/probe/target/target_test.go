@@ -290,6 +290,7 @@ func TestUSDTSites(t *testing.T) {
 	wantSites(t, resolve(t, Options{}, path+":usdt:shop:sale"), "usdt usdt:shop:sale", "usdt usdt:shop:sale")
 	wantSites(t, resolve(t, Options{}, path, "usdt:*:c*"), "usdt usdt:shop:close?")
 	wantFailure(t, Options{}, "did you mean usdt:shop:sale", path, "usdt:shop:sael")
+	wantFailure(t, Options{}, "write 'usdt:*:sale' for any provider", path, "usdt:sale")
 }
 
 func TestCommandDecidesTheFile(t *testing.T) {
