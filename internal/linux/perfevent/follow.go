@@ -44,7 +44,7 @@ func Usable() error {
 	case err == nil:
 		return unix.Close(fd)
 	case errors.Is(err, unix.EINVAL), errors.Is(err, unix.E2BIG):
-		return fmt.Errorf("%w: this kernel's perf cannot follow its threads reliably (Linux 6.12 can)", ErrUnavailable)
+		return fmt.Errorf("%w: this kernel's perf, unlike Linux 6.12's, cannot follow its threads reliably", ErrUnavailable)
 	case errors.Is(err, unix.ENOSYS):
 		return fmt.Errorf("%w: this kernel has no perf_event_open", ErrUnavailable)
 	}
