@@ -14,8 +14,8 @@ import (
 
 // The most bytes that the binaries may have. They are just above those of amd64, the larger.
 const (
-	fullLimit  = 18_000_000
-	smallLimit = 15_200_000
+	fullLimit  = 17_500_000
+	smallLimit = 14_400_000
 )
 
 func TestDist(t *testing.T) {
