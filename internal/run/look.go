@@ -30,12 +30,22 @@ func (l *stackLooker) Look(call *calls.Call, now uint64) (calls.Presence, uint64
 		WordSize: cmp.Or(entry.Probe.WordSize, usualWordSize),
 	}
 	state, asOf := l.checker.Look(frame, now)
-	switch state {
-	case frames.Present:
+	return l.presence(state, asOf)
+}
+
+// presence never says that a call was over before it was. One that died with its thread would seem to have been left.
+func (l *stackLooker) presence(state frames.State, asOf uint64) (calls.Presence, uint64) {
+	isLastLook := asOf <= l.reached() // any other is ahead of the records
+	switch {
+	case state == frames.Present:
 		return calls.Inside, asOf
-	case frames.Gone:
-		return calls.Outside, asOf
-	default:
+	case state == frames.Unknown:
 		return calls.Unchecked, asOf
+	case isLastLook:
+		return calls.Outside, asOf
+	case state == frames.Exiting: // its exit may have yet to be recorded
+		return calls.Unchecked, asOf
+	default:
+		return calls.Outside, l.Now() // the thread may have died during the look
 	}
 }

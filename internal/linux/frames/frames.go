@@ -13,6 +13,8 @@ import (
 	"strings"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/uprobe/uprobe/internal/linux/procs"
 )
 
 // A Frame is that of a call, as it was at the entry.
@@ -42,6 +44,8 @@ const (
 	Present
 	// Gone means that the thread has died, or that its stack has gone on without the frame.
 	Gone
+	// Exiting means that the thread has given up its memory, and has yet to die. That can take long.
+	Exiting
 )
 
 const (
@@ -65,6 +69,9 @@ const callsPush = runtime.GOARCH == "amd64" || runtime.GOARCH == "386"
 // state finds out whether the frame is still there. runningSP gives the stack pointer of a thread that runs, or 0.
 func (f Frame) state(runningSP func() uint64) State {
 	state, err := f.look(runningSP)
+	if errors.Is(err, unix.ESRCH) && procs.Running(f.task()) {
+		return Exiting
+	}
 	// A thread that has died has no memory, and a stack that has been unmapped has no frames.
 	if errors.Is(err, unix.ESRCH) || errors.Is(err, unix.EFAULT) && f.ReturnAddress != 0 {
 		return Gone
@@ -100,7 +107,7 @@ func (f Frame) look(runningSP func() uint64) (State, error) {
 
 func (f Frame) findReturnAddress(position, sp uint64) (State, error) {
 	if !callsPush {
-		return f.search(position, sp), nil
+		return f.search(position, sp)
 	}
 	slot, err := f.read(position, 1)
 	switch {
@@ -155,17 +162,17 @@ func blockedSP(tid int) (uint64, error) {
 }
 
 // search looks for the link register, which a function saves wherever it likes in its frame, and a leaf not at all.
-func (f Frame) search(position, sp uint64) State {
+func (f Frame) search(position, sp uint64) (State, error) {
 	lowest := max(sp, position-min(position, searchedBytes))
 	words, _ := f.read(lowest, int(position-lowest)/f.WordSize)
 	if slices.ContainsFunc(words, func(word uint64) bool { return (word^f.ReturnAddress)&addressMask == 0 }) {
-		return Present
+		return Present, nil
 	}
 	// Only the thread's death could be told from here.
 	if _, err := f.read(position, 1); errors.Is(err, unix.ESRCH) {
-		return Gone
+		return Unknown, err
 	}
-	return Unknown
+	return Unknown, nil
 }
 
 // read returns words of the thread's memory.
