@@ -236,42 +236,55 @@ func startCauses(t *testing.T, program string, causes ...string) (process *testk
 func waitUntilItReads(t *testing.T, process *testkit.Process) {
 	t.Helper()
 	process.WaitStdout("starting stdin")
+	// Its state is S before it leaves its CPU, but this file has its system call only after.
 	eventually(t, "it blocks", func() bool {
-		stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", process.Pid))
-		return strings.Contains(string(stat), ") S ")
+		call, _ := os.ReadFile(fmt.Sprintf("/proc/%d/syscall", process.Pid))
+		return strings.HasPrefix(string(call), fmt.Sprint(syscall.SYS_READ, " 0x0 "))
 	})
 	time.Sleep(planted)
+}
+
+// explainHang lets a call hang for a while, and ends the tracer or the program. It also returns how long all that took.
+func explainHang(t *testing.T, program, endedBy string, while time.Duration) (rows []whyRow, took time.Duration) {
+	t.Helper()
+	file := filepath.Join(t.TempDir(), "why.json")
+	hung, sendByte := startCauses(t, program, "stdin")
+	tracer := testkit.Start(t, "why", program, "handle", "-p", strconv.Itoa(hung.Pid), "--no-system-wide", "--json", "-o", file)
+	tracer.WaitStderr("Tracing")
+	began := time.Now()
+	sendByte()
+	waitUntilItReads(t, hung)
+	time.Sleep(while)
+	if endedBy == "the tracer" {
+		tracer.Signal(syscall.SIGINT)
+	} else {
+		hung.Signal(syscall.SIGTERM)
+		hung.Wait()
+	}
+	took = time.Since(began)
+	tracer.Wait().OK(t)
+	rows = whyRowsIn(t, file)
+	if total := rows[len(rows)-1]; total.Unfinished != 1 {
+		t.Errorf("ended by %s: %+v", endedBy, total)
+	}
+	return rows, took
 }
 
 func TestLiveWhyExplainsAHang(t *testing.T) {
 	testkit.NeedTracing(t)
 	testkit.AnyArch(t)
 	program := causesInC.Copy(t)
+	hasTheWait := func(row whyRow) bool { return row.Args.Cause == "stdin" && row.Blocked >= planted }
 	for _, endedBy := range []string{"the tracer", "the program"} {
-		file := filepath.Join(t.TempDir(), "why.json")
-		hung, sendByte := startCauses(t, program, "stdin")
-		tracer := testkit.Start(t, "why", program, "handle", "-p", strconv.Itoa(hung.Pid), "--no-system-wide", "--json", "-o", file)
-		tracer.WaitStderr("Tracing")
-		began := time.Now()
-		sendByte()
-		waitUntilItReads(t, hung)
-		if endedBy == "the tracer" {
-			tracer.Signal(syscall.SIGINT)
-		} else {
-			hung.Signal(syscall.SIGTERM)
-			hung.Wait()
-		}
-		// A call that died with its thread is explained only if it was seen to go on until about then.
-		// A starved tracer may not have looked, and must then count it all the same.
+		rows, took := explainHang(t, program, endedBy, 0)
+		// A call that died with its thread is explained only as far as it was seen to go on, unless that was until about
+		// then. A starved tracer may have looked too early or not at all, and gets a longer hang.
 		const longestUnseen = 250 * time.Millisecond
-		mayBeUnseen := endedBy == "the program" && time.Since(began) > longestUnseen
-		tracer.Wait().OK(t)
-		rows := whyRowsIn(t, file)
-		if total := rows[len(rows)-1]; total.Unfinished != 1 {
-			t.Errorf("ended by %s: %+v", endedBy, total)
-		}
-		if mayBeUnseen && !slices.ContainsFunc(rows, func(row whyRow) bool { return row.Args.Cause == "stdin" }) {
-			continue
+		for _, longer := range []time.Duration{10 * time.Second, time.Minute} {
+			if endedBy == "the program" && took > longestUnseen && !slices.ContainsFunc(rows, hasTheWait) {
+				t.Logf("a hang of %s went unseen", took)
+				rows, took = explainHang(t, program, endedBy, longer)
+			}
 		}
 		call := callFor(t, rows, "stdin")
 		got := call.largest("blocked")

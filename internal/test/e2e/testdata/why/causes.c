@@ -2,14 +2,18 @@
 // For each of those it prints what its own clocks say, read just inside the call and just outside.
 #define _GNU_SOURCE
 #include <arpa/inet.h>
+#include <ctype.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <sched.h>
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -18,7 +22,7 @@
 // Keeps the call before it from being a tail call.
 #define STAY() __asm__ volatile("")
 
-enum { PLANTED_US = 60000, QUICK_CALLS = 50, STORM_SWITCHES = 2000 };
+enum { PLANTED_US = 60000, QUICK_CALLS = 50, STORM_SWITCHES = 2000, UNTIL_THE_ALARM_S = 3600, LONGEST_STEP_NS = 500000 };
 
 struct clocks { long long cpu, delay; };
 
@@ -40,16 +44,23 @@ static struct clocks since(struct clocks start) {
 	return (struct clocks){clock_ns(CLOCK_THREAD_CPUTIME_ID) - start.cpu, delay - start.delay};
 }
 
-// Returns once the main thread has been blocked for the planted time.
-static void let_it_wait(void) {
-	char path[64], line[200];
-	snprintf(path, sizeof path, "/proc/self/task/%d/stat", getpid());
+// Returns once the main thread has left its CPU in a system call. Its state would not do: that is S from earlier on,
+// and an emulator can stall in between for any time.
+static void let_it_block(void) {
+	char path[64];
+	snprintf(path, sizeof path, "/proc/self/task/%d/syscall", getpid());
 	for (int blocked = 0; !blocked; usleep(1000)) {
 		int was_waiting = waiting, fd = open(path, O_RDONLY);
-		memset(line, 0, sizeof line);
-		blocked = read(fd, line, sizeof line - 1) > 0 && was_waiting && strstr(line, ") S ");
+		char first;
+		if (read(fd, &first, 1) != 1) abort();
+		blocked = was_waiting && isdigit(first);
 		close(fd);
 	}
+}
+
+// Returns once the main thread has been blocked for the planted time.
+static void let_it_wait(void) {
+	let_it_block();
 	usleep(PLANTED_US);
 }
 
@@ -74,6 +85,17 @@ KEPT void *produce(void *unused) {
 	return write(ends[1], "x", 1) == 1 ? unused : NULL;
 }
 
+static void ring(int unused) { (void)unused; }
+
+// A sleep's own timer starts while the thread is still on its CPU, so this one ends it.
+static void *set_alarm(void *unused) {
+	signal(SIGALRM, ring);
+	held = 1;
+	let_it_block();
+	setitimer(ITIMER_REAL, &(struct itimerval){.it_value.tv_usec = PLANTED_US}, NULL);
+	return unused;
+}
+
 KEPT void *compete(void *unused) {
 	become("rival");
 	for (held = 1; rival_runs;) continue;
@@ -87,7 +109,7 @@ KEPT void cache_get(void) {
 }
 
 KEPT void backoff(void) {
-	usleep(PLANTED_US);
+	sleep(UNTIL_THE_ALARM_S);
 	STAY();
 }
 
@@ -96,9 +118,14 @@ KEPT void receive(int fd) {
 	if (read(fd, &byte, 1) < 0) abort();
 }
 
+// An emulator's stall is on the thread's clock, but is no work. One could otherwise end this with hardly a sample in it.
 KEPT void crunch(long long ns) {
-	for (long long end = clock_ns(CLOCK_THREAD_CPUTIME_ID) + ns; clock_ns(CLOCK_THREAD_CPUTIME_ID) < end;)
+	for (long long last = clock_ns(CLOCK_THREAD_CPUTIME_ID); ns > 0;) {
 		for (volatile int i = 0; i < 100000; i++) continue;
+		long long step = clock_ns(CLOCK_THREAD_CPUTIME_ID) - last;
+		last += step;
+		ns -= step < LONGEST_STEP_NS ? step : LONGEST_STEP_NS;
+	}
 }
 
 // Switches more often than a small buffer can hold, and only then computes.
@@ -143,6 +170,7 @@ static void plant(const char *cause) {
 	cpu_set_t allowed, one;
 	sched_getaffinity(0, sizeof allowed, &allowed);
 	if (strcmp(cause, "lock") == 0) helper = compact;
+	if (strcmp(cause, "sleep") == 0) helper = set_alarm;
 	if (strcmp(cause, "pipe") == 0 && pipe(ends) == 0) helper = produce;
 	if (strcmp(cause, "network") == 0) connect_ends(), helper = produce;
 	if (strcmp(cause, "rival") == 0) helper = compete;
@@ -168,6 +196,7 @@ static void plant(const char *cause) {
 
 int main(int argc, char **argv) {
 	setlinebuf(stdout);
+	mlockall(MCL_CURRENT); // or a guest's wait for a page of libc may outlast the planted one
 	schedstat = open("/proc/thread-self/schedstat", O_RDONLY);
 	for (int i = 1; i < argc; i++) {
 		if (strcmp(argv[i], "wait") == 0) {
