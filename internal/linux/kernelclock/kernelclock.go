@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"time"
+	"unsafe"
 
 	"golang.org/x/sys/unix"
 )
@@ -51,8 +52,10 @@ func WallOffset() (offset time.Duration) {
 	return offset
 }
 
+// read makes a raw system call. An ordinary one would wake the runtime's monitor at each tick of an idle run.
 func read(clock int32, offset time.Duration) time.Duration {
 	var now unix.Timespec
-	_ = unix.ClockGettime(clock, &now) // fails only for a clock that does not exist
+	// It fails only for a clock that does not exist.
+	_, _, _ = unix.RawSyscall(unix.SYS_CLOCK_GETTIME, uintptr(clock), uintptr(unsafe.Pointer(&now)), 0)
 	return time.Duration(now.Nano()) - offset
 }
