@@ -86,6 +86,8 @@ func (p *process) nameWithoutFile(frame *unwind.Frame) string {
 		return p.compiler().name(&p.code, address, p.time)
 	case unwind.InFile:
 		return symbols.Unnamed(p.code.At(frame.Address).Path, frame.Site()).Func
+	case unwind.Trampoline:
+		return procs.TrampolineName
 	}
 	return ""
 }

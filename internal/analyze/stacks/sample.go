@@ -168,10 +168,10 @@ func (s *sampler) name(hit *model.Hit, unwound []unwind.Frame) []model.Frame {
 			if isProbed {
 				frames = startAtProbe(frames, hit.Probe, s.live.SiteKind(hit.ProbeID), own)
 			}
-		case isProbed:
+		case isProbed && own.Func != "":
 			own.Address = frame.Address
 			frames = append(frames, own)
-		case frame.Kind != unwind.Trampoline:
+		case isProbed || frame.Kind != unwind.Trampoline: // a sampled thread can be anywhere
 			frames = append(frames, model.Frame{Address: frame.Address, Func: s.key[i].name})
 		}
 	}
