@@ -101,6 +101,6 @@ func ownNamespace() (*namespace, error) {
 	}
 	// The kernel compares its own form of the number, which is not that of stat.
 	const minorBits = 20
-	device := uint64(stat.Dev) //nolint:unconvert // it is narrower on some architectures
+	device := uint64(stat.Dev)
 	return &namespace{uint64(unix.Major(device))<<minorBits | uint64(unix.Minor(device)), stat.Ino}, nil
 }
