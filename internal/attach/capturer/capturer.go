@@ -5,11 +5,10 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"io"
 	"math/bits"
-	"strings"
 
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/attach/hook"
 	"github.com/uprobe/uprobe/internal/linux/bpfsys"
 	"github.com/uprobe/uprobe/internal/probe/capture"
 )
@@ -21,11 +20,9 @@ const (
 	leastRingBytes, mostRingBytes = 16 << 20, 256 << 20
 	// The reader is woken when 1/wakeFraction of the ring is full.
 	wakeFraction = 8
-	// The kernel lets only a program that is also under the GPL read memory.
-	license = "Dual MIT/GPL"
 )
 
-// Capturer is the maps and programs of a run. They are pinned nowhere, so they end with this process.
+// Capturer is the maps and programs of a run.
 type Capturer struct {
 	*Joiner
 	// Programs has one for each of the plan's events.
@@ -33,8 +30,7 @@ type Capturer struct {
 
 	ringFD  int
 	dropped *ebpfx.Map
-	objects []io.Closer
-	listing strings.Builder
+	objects hook.Objects
 }
 
 // Load loads a plan's programs without attaching them. The ring is at least as large as bufferKB, which may be 0.
@@ -49,14 +45,14 @@ func Load(plan *capture.Plan, bufferKB int) (*Capturer, error) {
 func (c *Capturer) load(plan *capture.Plan, bufferKB int) error {
 	wanted := max(min(bufferKB, mostRingBytes>>10)<<10, leastRingBytes)
 	ringBytes := 1 << bits.Len(uint(wanted-1))
-	calls, err := c.newMap(ebpfx.MapSpec{
+	calls, err := c.objects.NewMap(ebpfx.MapSpec{
 		Name: "open_calls", Type: ebpfx.LRUHash, MaxEntries: maxOpenCalls,
 		KeySize: capture.KeySize, ValueSize: capture.ValueSize,
 	})
 	if err != nil {
 		return err
 	}
-	ringMap, err := c.newMap(ebpfx.MapSpec{Name: "captured", Type: ebpfx.Ringbuf, MaxEntries: uint32(ringBytes)})
+	ringMap, err := c.objects.NewMap(ebpfx.MapSpec{Name: "captured", Type: ebpfx.Ringbuf, MaxEntries: uint32(ringBytes)})
 	if err != nil {
 		return err
 	}
@@ -64,10 +60,10 @@ func (c *Capturer) load(plan *capture.Plan, bufferKB int) error {
 	if err != nil {
 		return fmt.Errorf("cannot map a BPF ring buffer: %w", err)
 	}
-	c.objects = append(c.objects, ring)
+	c.objects.Keep(ring)
 	c.Joiner, c.ringFD = NewJoiner(ring), ringMap.FD()
 
-	c.dropped, err = c.newMap(ebpfx.MapSpec{Name: "dropped", Type: ebpfx.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1})
+	c.dropped, err = c.objects.NewMap(ebpfx.MapSpec{Name: "dropped", Type: ebpfx.Array, KeySize: 4, ValueSize: 8, MaxEntries: 1})
 	if err != nil {
 		return err
 	}
@@ -78,29 +74,17 @@ func (c *Capturer) load(plan *capture.Plan, bufferKB int) error {
 	}
 	for i := range plan.Events {
 		event := &plan.Events[i]
-		code := plan.Program(event, environment)
-		program, err := ebpfx.Load(ebpfx.ProgramSpec{Name: event.Name, Type: ebpfx.Kprobe, Code: code, License: license})
+		program, err := c.objects.Load(event.Name, plan.Program(event, environment))
 		if err != nil {
 			return err
 		}
-		c.Programs, c.objects = append(c.Programs, program), append(c.objects, program)
-		fmt.Fprintf(&c.listing, "program %s:\n%s", event.Name, code)
+		c.Programs = append(c.Programs, program)
 	}
 	return nil
 }
 
-func (c *Capturer) newMap(spec ebpfx.MapSpec) (*ebpfx.Map, error) {
-	m, err := ebpfx.NewMap(spec)
-	if err != nil {
-		return nil, err
-	}
-	c.objects = append(c.objects, m)
-	fmt.Fprintf(&c.listing, "map %s: %s, max_entries %d\n", spec.Name, spec.Type, spec.MaxEntries)
-	return m, nil
-}
-
 // Listing describes the maps and programs, instruction by instruction.
-func (c *Capturer) Listing() string { return c.listing.String() }
+func (c *Capturer) Listing() string { return c.objects.Listing() }
 
 // Dropped returns how many times the ring had no room for what was read.
 func (c *Capturer) Dropped() (uint64, error) {
@@ -115,11 +99,4 @@ func (c *Capturer) Dropped() (uint64, error) {
 func (c *Capturer) RingFD() int { return c.ringFD }
 
 // Close unloads everything that is not attached.
-func (c *Capturer) Close() error {
-	var errs []error
-	for _, object := range c.objects {
-		errs = append(errs, object.Close())
-	}
-	c.objects = nil
-	return errors.Join(errs...)
-}
+func (c *Capturer) Close() error { return c.objects.Close() }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx"
 	"github.com/uprobe/uprobe/ebpfx/asm"
+	"github.com/uprobe/uprobe/internal/attach/hook"
 	"github.com/uprobe/uprobe/internal/linux/bpfsys"
 )
 
@@ -25,7 +26,7 @@ func findThreadPointer() int {
 		return 0
 	}
 	program, err := ebpfx.Load(ebpfx.ProgramSpec{
-		Name: "find_fsbase", Type: ebpfx.RawTracepoint, Code: searchOwnTask(own), License: license,
+		Name: "find_fsbase", Type: ebpfx.RawTracepoint, Code: searchOwnTask(own), License: hook.License,
 	})
 	if err != nil {
 		return 0

@@ -7,26 +7,23 @@ package counter
 import (
 	"errors"
 	"fmt"
-	"io"
 	"math"
 	"math/bits"
 	"os"
 	"runtime"
-	"strings"
 	"sync/atomic"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
 
 	"github.com/uprobe/uprobe/ebpfx"
+	"github.com/uprobe/uprobe/internal/attach/hook"
 	"github.com/uprobe/uprobe/internal/linux/bpfsys"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/probe/pack"
 )
 
 const (
-	// The kernel lets only a program that is also under the GPL read memory.
-	license = "Dual MIT/GPL"
 	// mostCounts bounds the counts of all CPUs together, which are read twenty times a second.
 	mostCounts = 64 << 10
 	// countsPerLine fill a cache line, which two CPUs should not share.
@@ -55,7 +52,7 @@ type Options struct {
 	Timed bool
 }
 
-// Counter is the program and its maps. They are pinned nowhere, so they end with this process.
+// Counter is the program and its maps.
 type Counter struct {
 	// Program is to be attached to each event that [Serves] reports.
 	Program *ebpfx.Program
@@ -70,8 +67,7 @@ type Counter struct {
 	taken []uint64
 
 	sweeper sweeper
-	objects []io.Closer
-	listing strings.Builder
+	objects hook.Objects
 }
 
 // Serves reports whether the program can run at an event. At a kernel return probe it could not tell the function.
@@ -116,14 +112,8 @@ func (c *Counter) load(options Options) (err error) {
 			return err
 		}
 	}
-	code := linked.program()
-	c.Program, err = ebpfx.Load(ebpfx.ProgramSpec{Name: "count_hits", Type: ebpfx.Kprobe, Code: code, License: license})
-	if err != nil {
-		return err
-	}
-	c.objects = append(c.objects, c.Program)
-	fmt.Fprintf(&c.listing, "program count_hits:\n%s", code)
-	return nil
+	c.Program, err = c.objects.Load("count_hits", linked.program())
+	return err
 }
 
 // rowsFor returns a power of two, so that the program finds its row with a mask.
@@ -135,20 +125,10 @@ func rowsFor(cpus, width int) int {
 	return rows
 }
 
-func (c *Counter) newMap(spec ebpfx.MapSpec) (*ebpfx.Map, error) {
-	m, err := ebpfx.NewMap(spec)
-	if err != nil {
-		return nil, err
-	}
-	c.objects = append(c.objects, m)
-	fmt.Fprintf(&c.listing, "map %s: %s, max_entries %d\n", spec.Name, spec.Type, spec.MaxEntries)
-	return m, nil
-}
-
 // share maps the program's memory into ours. Reading it with bpf(2) would make some kernels skip the program meanwhile.
 func (c *Counter) share(rows int) (*ebpfx.Map, error) {
 	size := countsOffset + rows*c.width*countSize
-	m, err := c.newMap(ebpfx.MapSpec{
+	m, err := c.objects.NewMap(ebpfx.MapSpec{
 		Name: "counts", Type: ebpfx.Array, KeySize: 4, ValueSize: uint32(size), MaxEntries: 1, Flags: unix.BPF_F_MMAPABLE,
 	})
 	if err != nil {
@@ -165,7 +145,7 @@ func (c *Counter) share(rows int) (*ebpfx.Map, error) {
 }
 
 func (c *Counter) storeCodes() (*ebpfx.Map, error) {
-	m, err := c.newMap(ebpfx.MapSpec{
+	m, err := c.objects.NewMap(ebpfx.MapSpec{
 		Name: "site_by_code", Type: ebpfx.Hash, KeySize: codeKeySize, ValueSize: 4, MaxEntries: uint32(len(c.sites.byCode)),
 	})
 	if err != nil {
@@ -180,7 +160,7 @@ func (c *Counter) storeCodes() (*ebpfx.Map, error) {
 }
 
 func (c *Counter) storeCgroup(folder *os.File) (*ebpfx.Map, error) {
-	m, err := c.newMap(ebpfx.MapSpec{Name: "cgroup", Type: unix.BPF_MAP_TYPE_CGROUP_ARRAY, KeySize: 4, ValueSize: 4, MaxEntries: 1})
+	m, err := c.objects.NewMap(ebpfx.MapSpec{Name: "cgroup", Type: unix.BPF_MAP_TYPE_CGROUP_ARRAY, KeySize: 4, ValueSize: 4, MaxEntries: 1})
 	if err != nil {
 		return nil, err
 	}
@@ -188,7 +168,7 @@ func (c *Counter) storeCgroup(folder *os.File) (*ebpfx.Map, error) {
 }
 
 // Listing describes the maps and the program, instruction by instruction.
-func (c *Counter) Listing() string { return c.listing.String() }
+func (c *Counter) Listing() string { return c.objects.Listing() }
 
 // Open starts the counting.
 func (c *Counter) Open() { c.shared.open.Store(1) }
@@ -223,13 +203,10 @@ func (c *Counter) Take(pass func(model.Tally) error) error {
 // Close unloads the counter, which lasts for as long as it is still attached.
 func (c *Counter) Close() error {
 	c.sweeper.stop()
-	var errs []error
+	var err error
 	if c.memory != nil {
-		errs = append(errs, unix.Munmap(c.memory))
+		err = unix.Munmap(c.memory)
+		c.memory = nil
 	}
-	for _, object := range c.objects {
-		errs = append(errs, object.Close())
-	}
-	c.memory, c.objects = nil, nil
-	return errors.Join(errs...)
+	return errors.Join(err, c.objects.Close())
 }
