@@ -10,8 +10,8 @@ import (
 
 // userlandPackages make the root of a guest that cannot run the host's programs.
 var userlandPackages = []string{
-	"bash", "bpftool", "coreutils", "dash", "grep", "iproute2", "libc-bin", "libc6",
-	"libstdc++6", "mawk", "mount", "procps", "sed", "trace-cmd", "util-linux",
+	"bash", "bpftool", "coreutils", "curl", "dash", "gnutls-bin", "grep", "iproute2", "libc-bin", "libc6",
+	"libstdc++6", "mawk", "mount", "procps", "python3", "sed", "trace-cmd", "util-linux",
 }
 
 // root returns the host folder that is the guest's /, downloading it if need be.
