@@ -81,7 +81,8 @@ func WatchdogMain(args []string) int {
 	for i := range count {
 		leased = append(leased, os.NewFile(uintptr(firstExtraFile+i), "leased file"))
 	}
-	go standIn(tracefs.At(args[0]), args[1], leased)
+	run, _ := os.FindProcess(os.Getppid()) // it never fails on Linux
+	go standIn(run, tracefs.At(args[0]), args[1], leased)
 	_, _ = io.Copy(io.Discard, os.Stdin)
 	// The dying process closes its lock, pipes and perf events one after another.
 	const pause, patience = 20 * time.Millisecond, time.Minute
@@ -98,9 +99,9 @@ func WatchdogMain(args []string) int {
 	return 1
 }
 
-// standIn disables the probes of a run that does not answer a writer, as after Ctrl-Z. The kernel lets the
+// standIn acts for a run that does not answer a writer, as after Ctrl-Z. The kernel lets the
 // writer in after 45 seconds all the same. It never returns, and so keeps the files open.
-func standIn(tfs *tracefs.FS, name string, leased []*os.File) {
+func standIn(run *os.Process, tfs *tracefs.FS, name string, leased []*os.File) {
 	const pause = time.Second
 	answeredAt := time.Now()
 	for range time.Tick(pause) {
@@ -109,6 +110,8 @@ func standIn(tfs *tracefs.FS, name string, leased []*os.File) {
 			answeredAt = time.Now()
 		case time.Since(answeredAt) > filehold.MaxNeglect+2*pause:
 			_ = tfs.Instance(name).Enable(tracefs.Event{Group: name}, false).Apply() // tried again after the pause
+			// Only the run can take out the probes that it attached through perf.
+			_ = run.Signal(syscall.SIGCONT)
 		}
 	}
 }

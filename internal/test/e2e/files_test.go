@@ -59,6 +59,22 @@ func TestLiveWriterWaitsForTheWatchdogOfAKilledRun(t *testing.T) {
 	}
 }
 
+// A counter is attached through perf, so only the run itself can take its probes out.
+func TestLiveWriterIsAnsweredByAStoppedRun(t *testing.T) {
+	testkit.OnKernels(t, "6.12")
+	testkit.NeedTracing(t)
+	program := firstVersion.Copy(t)
+	run := testkit.Start(t, "count", program, "step")
+	run.WaitStderr("Tracing")
+	runProgram(t, program) // the kernel checks the probed instruction at its first use alone
+	run.Signal(syscall.SIGSTOP)
+	copied := shell(t, `cp "$2" "$1" && "$1"`, program, secondVersion.Path(t)).OK(t)
+	if copied.Stdout != secondVersionOutput {
+		t.Fatalf("the new program printed %q, want %q", copied.Stdout, secondVersionOutput)
+	}
+	wantFailure(t, run.Wait(), 1, "was opened for writing", "stopped early")
+}
+
 func TestLiveWriterIsAnsweredWhileOutputIsBlocked(t *testing.T) {
 	testkit.OnKernels(t, "6.12")
 	testkit.NeedTracing(t)
