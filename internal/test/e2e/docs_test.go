@@ -80,7 +80,7 @@ func runExample(t *testing.T, dir, command string) testkit.Result {
 }
 
 // checkShownOutput compares an example with a command's data or, if it has none, with its notices.
-func checkShownOutput(t *testing.T, page string, example docExample, result testkit.Result) {
+func checkShownOutput(t *testing.T, example docExample, result testkit.Result) {
 	t.Helper()
 	shown := example.shown
 	if showsLoad.MatchString(example.command) {
@@ -92,7 +92,7 @@ func checkShownOutput(t *testing.T, page string, example docExample, result test
 		shows = showsEachCause
 	}
 	if !shows(shown, output) {
-		t.Errorf("%s: %s: the page shows\n%s\nbut the output is\n%s", page, example.command, strings.Join(shown, "\n"), output)
+		t.Errorf("the page shows\n%s\nbut the output is\n%s", strings.Join(shown, "\n"), output)
 	}
 }
 
@@ -121,12 +121,14 @@ func TestGuestManualsCommandsWork(t *testing.T) {
 			} else if placeholder.MatchString(command) {
 				continue
 			}
-			result := runExample(t, filepath.Dir(app), command)
+			t.Run(filepath.Base(page)+": "+example.command, func(t *testing.T) {
+				result := runExample(t, filepath.Dir(app), command).OK(t)
+				if len(example.shown) > 0 {
+					checkShownOutput(t, example, result)
+				}
+			})
 			ran++
-			if result.Status != 0 {
-				t.Errorf("%s: %s: %v", filepath.Base(page), example.command, result)
-			} else if len(example.shown) > 0 {
-				checkShownOutput(t, filepath.Base(page), example, result)
+			if len(example.shown) > 0 {
 				compared++
 			}
 		}
