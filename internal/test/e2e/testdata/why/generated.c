@@ -9,7 +9,8 @@
 static const unsigned char count_down[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
 
 __attribute__((noipa)) void handle(void (*generated)(long)) {
-	while (clock() < CLOCKS_PER_SEC / 5) generated(1000000);
+	clock_t start = clock();
+	while (clock() - start < CLOCKS_PER_SEC / 5) generated(1000000);
 }
 
 int main(void) {
