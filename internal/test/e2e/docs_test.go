@@ -8,6 +8,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"runtime"
 	"slices"
 	"strconv"
 	"strings"
@@ -99,6 +100,9 @@ func checkShownOutput(t *testing.T, example docExample, result testkit.Result) {
 func TestGuestManualsCommandsWork(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "6.12")
+	if runtime.GOARCH != "amd64" {
+		testkit.SkipExpected(t, "the manual shows the offsets and registers of amd64")
+	}
 	testkit.NeedFile(t, "/usr/bin/python3")
 	pages, _ := filepath.Glob("../../../docs/*.md")
 	app := manualApp.Copy(t)
