@@ -111,6 +111,8 @@ func (c *compiler) noSuchVariable(name string) error {
 	}
 	hint := suggest.Hint(suggest.Nearest(name, slices.Values(names)))
 	switch {
+	case name == errnoName && c.errnoSlot() == 0:
+		return namef("cannot find errno in %s: it is read only in glibc's shared library for x86-64", site)
 	case c.scopeErr != nil:
 		return namef("cannot find %s in %s: %v", name, site, c.scopeErr)
 	case c.scope == nil && names == nil:

@@ -42,3 +42,10 @@ func TestScriptsForOtherMachines(t *testing.T) {
 		})
 	}
 }
+
+func TestErrnoOnAnotherMachineIsRefusedWithTheReason(t *testing.T) {
+	const libc = "/usr/aarch64-linux-gnu/lib/libc.so.6"
+	testkit.NeedFile(t, libc)
+	result := testkit.Uprobe(t, "trace", "--dry-run", libc, "open", "--filter", "errno == ENOENT")
+	wantFailure(t, result, 1, "errno", "only in glibc's shared library for x86-64")
+}
