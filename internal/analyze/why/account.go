@@ -29,7 +29,7 @@ func (a *account) add(intervals []Interval, function string, shapes *shapes, mos
 		own := shapes.of(interval.Stack, function, interval.State == OnCPU)
 		other := shapes.of(interval.OtherStack, "", false)
 		if interval.Reason == model.OnLock {
-			interval.Reason = cmp.Or(own.futexReason, model.OnLock)
+			interval.Reason = own.lockReason()
 		}
 		interval.Stack, interval.OtherStack = own.stack, other.stack
 		if interval.End > interval.Start {

@@ -1,6 +1,7 @@
 package why
 
 import (
+	"cmp"
 	"fmt"
 	"path"
 	"slices"
@@ -17,6 +18,16 @@ type shape struct {
 	text unique.Handle[string]
 	// futexReason is what a futex is used for here, if not for a lock.
 	futexReason model.WaitReason
+}
+
+// lockReason returns the reason for a wait that the kernel takes for a lock, or none if that is in doubt.
+func (s shape) lockReason() model.WaitReason {
+	// pthread_join jumps to a function that a stripped libc does not name, and so do some kinds of lock.
+	frames := s.stack.Frames()
+	if s.futexReason == "" && len(frames) > 1 && strings.Contains(frames[0].Func, "+0x") && InStandardLibrary(frames[0]) {
+		return ""
+	}
+	return cmp.Or(s.futexReason, model.OnLock)
 }
 
 type shapeKey struct {
@@ -101,7 +112,8 @@ func futexReason(frames []model.Frame) model.WaitReason {
 			return model.OnGC
 		case strings.HasPrefix(name, "pthread_cond_"):
 			return model.OnCondition
-		case strings.HasPrefix(name, "pthread_") && strings.Contains(name, "join"):
+		case strings.HasPrefix(name, "pthread_") && strings.Contains(name, "join"),
+			strings.HasPrefix(name, "std::thread::join"), name == "thrd_join":
 			return model.OnThread
 		}
 	}

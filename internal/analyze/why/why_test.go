@@ -119,6 +119,14 @@ func TestACallsTimeGoesToItsCauses(t *testing.T) {
 			{Kind: model.Blocked, Time: 1100, Stack: stackOf("libc.so.6:pthread_cond_wait handle"), Reason: model.OnLock},
 			{Kind: model.Ran, Time: 1900},
 		}, "800 blocked condition +runnable <pthread_cond_wait <handle; 200 cpu"},
+		{"a join in C++, above a stripped libc", []change{
+			{Kind: model.Blocked, Time: 1100, Stack: stackOf("libstdc++.so.6:std::thread::join() handle"), Reason: model.OnLock},
+			{Kind: model.Ran, Time: 1900},
+		}, "800 blocked thread +runnable <std::thread::join() <handle; 200 cpu"},
+		{"a futex in a function of libc that has no name", []change{
+			{Kind: model.Blocked, Time: 1100, Stack: stackOf("libc.so.6:libc.so.6+0x10 handle"), Reason: model.OnLock},
+			{Kind: model.Ran, Time: 1900},
+		}, "800 blocked +runnable <libc.so.6+0x10 <handle; 200 cpu"},
 		{"the futex by which Go's collector stops the world", []change{
 			{Kind: model.Blocked, Time: 1100, Stack: stackOf("runtime.futex runtime.gcStart.func2"), Reason: model.OnLock},
 			{Kind: model.Ran, Time: 1900},
