@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 
@@ -26,7 +27,11 @@ func TestLiveTailShowsAJumpAsTraceDoes(t *testing.T) {
 	if !slices.Equal(tailed, want) {
 		t.Errorf("tail shows %+v, want %+v", tailed, want)
 	}
-	wantText(t, w.do("tail", "--snapshot").OK(t).Stdout, "(<- forward) ret=", "(forward)  untimed (tail call)\n")
+	jumpLine := "(forward)  untimed (tail call)\n"
+	if runtime.GOARCH == "arm64" { // there, the text cannot tell this jump from one of a switch
+		jumpLine = "untimed (tail call)  approximate\n"
+	}
+	wantText(t, w.do("tail", "--snapshot").OK(t).Stdout, "(<- forward) ret=", jumpLine)
 
 	run := testkit.Uprobe(t, "trace", program, "forward%return", "--return-method", "exits", "--json", "--", program)
 	if traced := testkit.JSONLines[row](t, run.OK(t).Stdout); !slices.Equal(traced, want) {

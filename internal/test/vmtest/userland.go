@@ -10,7 +10,7 @@ import (
 
 // userlandPackages make the root of a guest that cannot run the host's programs.
 var userlandPackages = []string{
-	"bash", "bpftool", "coreutils", "curl", "dash", "gnutls-bin", "grep", "iproute2", "libc-bin", "libc6",
+	"bash", "bpftool", "coreutils", "curl", "dash", "findutils", "gnutls-bin", "grep", "iproute2", "libc-bin", "libc6",
 	"libstdc++6", "mawk", "mount", "procps", "python3", "sed", "trace-cmd", "util-linux",
 }
 

@@ -20,6 +20,7 @@ static void on_alarm(int number) {
 }
 
 __attribute__((noipa)) int handle(void) {
+	getppid(); // on arm64, only a function that calls another puts its return address on the stack
 	while (alarms == 0)
 		;
 	return 1;
