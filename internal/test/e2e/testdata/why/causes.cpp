@@ -1,13 +1,22 @@
 // Makes calls of a method that are slow for a mutex, a condition variable and a thread that has yet to end.
 #include <chrono>
 #include <condition_variable>
+#include <fstream>
 #include <future>
 #include <mutex>
+#include <string>
 #include <thread>
 
 namespace shop {
 
 constexpr std::chrono::milliseconds planted{60};
+
+// The process's state is that of its first thread, which serves.
+bool serverIsBlocked() {
+	std::string pid, name, state;
+	std::ifstream("/proc/self/stat") >> pid >> name >> state;
+	return state == "S";
+}
 
 class Till {
 public:
@@ -41,9 +50,9 @@ public:
 	std::thread clerk;
 
 private:
-	// Returns when a customer has been the next for the planted time.
+	// Returns when a customer has been blocked for the planted time.
 	void pause(int customer) {
-		while (served < customer) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+		while (served < customer || !serverIsBlocked()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
 		std::this_thread::sleep_for(planted);
 	}
 
