@@ -120,7 +120,7 @@ func checkOutputs(t *testing.T, rows []afterRow, stdout string) {
 			threaded++
 			var n int
 			if json.Unmarshal(row.Args["n"], &n) != nil || got != fmt.Sprint(n*n) {
-				t.Errorf("threaded(%s) left %s", row.Args["n"], got)
+				t.Errorf("threaded(%s) left %s, with the statuses %v", row.Args["n"], got, row.Status)
 			}
 			continue
 		}

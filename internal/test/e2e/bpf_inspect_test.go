@@ -82,6 +82,9 @@ func TestGuestBPFMatchesBpftool(t *testing.T) {
 	if testkit.Arch() != "amd64" {
 		testkit.SkipExpected(t, "the guest has no bpftool")
 	}
+	if testkit.Kernel() == "6.18" {
+		testkit.SkipExpected(t, "here Debian 12's bpftool gives a map without BTF the btf_id of an earlier one")
+	}
 	dir := bpfPopulate(t)
 	commands := []string{
 		"prog list", "map list", "link list",

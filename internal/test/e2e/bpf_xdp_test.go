@@ -74,7 +74,7 @@ func xdpCases(t *testing.T, a0, b0, b1 int) []xdpCase {
 
 	const success, failure = "XDP_REDIRECT Success", "XDP_REDIRECT Error drops"
 	toDeafPeer := []string{success, "devmap-xmit drv-err drops"}
-	if testkit.Kernel() == "6.12" {
+	if testkit.Kernel() == "6.12" || testkit.Kernel() == "6.18" {
 		toDeafPeer = []string{failure, "redirect-error EOPNOTSUPP drops"}
 	}
 	return []xdpCase{
