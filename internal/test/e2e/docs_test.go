@@ -126,8 +126,8 @@ func TestGuestManualsCommandsWork(t *testing.T) {
 				continue
 			}
 			t.Run(filepath.Base(page)+": "+example.command, func(t *testing.T) {
-				if testkit.Kernel() == "nobtf" && strings.Contains(command, "--cgroup") {
-					testkit.SkipExpected(t, "this kernel has no CONFIG_CGROUP_PERF")
+				if strings.Contains(command, "--cgroup") {
+					needCgroupPerf(t)
 				}
 				result := runExample(t, filepath.Dir(app), command).OK(t)
 				if len(example.shown) > 0 {

@@ -206,6 +206,7 @@ func TestGuestCgroupScope(t *testing.T) {
 func TestGuestCgroupThatIsMadeAgain(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "6.12")
+	needCgroupPerf(t)
 	enterCrowd(t)
 	enableControllers(t)
 	newSchedCgroup(t, "/unit")
@@ -279,5 +280,12 @@ func TestScopesThatDoNotGoTogether(t *testing.T) {
 		if result.Status == 0 || !strings.Contains(result.Stderr, want) {
 			t.Errorf("%s: want a failure that says %q: %v", flags, want, result)
 		}
+	}
+}
+
+func needCgroupPerf(t *testing.T) {
+	t.Helper()
+	if testkit.Kernel() == "nobtf" {
+		testkit.SkipExpected(t, "this kernel has no CONFIG_CGROUP_PERF")
 	}
 }

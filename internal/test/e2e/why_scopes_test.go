@@ -61,6 +61,7 @@ func TestLiveWhyInsideAPIDNamespace(t *testing.T) {
 func TestGuestWhyTakesANameOrACgroup(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "6.12")
+	needCgroupPerf(t)
 	enableControllers(t)
 	newSchedCgroup(t, "/chosen")
 	program := causesInC.Copy(t)
