@@ -9,8 +9,9 @@ import (
 
 func TestDecimalsAgreeWithFmt(t *testing.T) {
 	numbers := []uint64{math.MaxUint64, math.MaxInt64, math.MaxInt64 + 1}
+	random := rand.New(rand.NewPCG(1, 2))
 	for n := range uint64(10_000) { // every value of both halves of a word
-		numbers = append(numbers, n, n*10_000, n*10_001, rand.Uint64()>>(n%64))
+		numbers = append(numbers, n, n*10_000, n*10_001, random.Uint64()>>(n%64))
 	}
 	for power := uint64(10); power < math.MaxUint64/10; power *= 10 {
 		numbers = append(numbers, power-1, power, 10*power)
