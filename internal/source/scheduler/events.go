@@ -7,6 +7,7 @@ import (
 	"os"
 	"runtime"
 	"slices"
+	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
@@ -27,8 +28,8 @@ const identity = unix.PERF_SAMPLE_IDENTIFIER | unix.PERF_SAMPLE_TID | unix.PERF_
 type eventSet struct {
 	states, stacks []*perfevent.Buffer
 	fds            []int
-	// denseClocks and sparseClocks are those of the fds that sample threads at each [pace].
-	denseClocks, sparseClocks []int
+	// clocks has those of the fds that a [pace] chooses between.
+	clocks map[clockSet][]int
 	// kinds says by its id what an event's samples are.
 	kinds     map[uint64]kind
 	sampling  model.Sampling
@@ -51,7 +52,7 @@ type event struct {
 }
 
 func openEvents(options Options) (_ *eventSet, err error) {
-	s := &eventSet{kinds: map[uint64]kind{}, sampling: options.Sampling}
+	s := &eventSet{kinds: map[uint64]kind{}, clocks: map[clockSet][]int{}, sampling: options.Sampling}
 	s.registers = bits.OnesCount64(options.Sampling.Registers)
 	defer func() {
 		if err != nil {
@@ -70,9 +71,14 @@ func openEvents(options Options) (_ *eventSet, err error) {
 	if options.Processes == nil {
 		return s, s.follow(everyTask, 0)
 	}
+	if s.tracepoints != nil {
+		if err := s.open(s.clock(cpuSample, sparsePeriod, unix.PerfBitDisabled), everyTask); err != nil {
+			return nil, err
+		}
+	}
 	err = s.followAll(*options.Processes)
 	if errors.Is(err, unix.EMFILE) {
-		const perCPU = 5
+		const perCPU = 4
 		return nil, fmt.Errorf("each thread needs %d file descriptors; raise `ulimit -n`", perCPU*len(s.states))
 	}
 	return s, err
@@ -148,32 +154,25 @@ func (s *eventSet) follow(tid int, flags uint64) error {
 	if err := s.open(event{stopSample, stops, s.stacks}, tid); err != nil {
 		return err
 	}
-	if err := s.openClocks(tid, flags); err != nil {
+	if err := s.open(s.clock(clockSample, samplePeriod, flags), tid); err != nil {
 		return err
 	}
-	if s.tracepoints == nil {
+	switch {
+	case s.tracepoints != nil:
+		wakes := s.withStack(unix.PERF_TYPE_TRACEPOINT, uint64(s.tracepoints.wakingID), 1, flags)
+		wakes.Sample_type |= unix.PERF_SAMPLE_RAW
+		return s.open(event{wakerSample, wakes, s.stacks}, tid)
+	case tid != everyTask:
+		return s.open(s.clock(clockSample, sparsePeriod, flags|unix.PerfBitDisabled), tid)
+	default:
 		return nil
 	}
-	wakes := s.withStack(unix.PERF_TYPE_TRACEPOINT, uint64(s.tracepoints.wakingID), 1, flags)
-	wakes.Sample_type |= unix.PERF_SAMPLE_RAW
-	return s.open(event{wakerSample, wakes, s.stacks}, tid)
 }
 
-// openClocks opens the events that sample a thread as it runs. One on a CPU never stops, and so needs no other pace.
-func (s *eventSet) openClocks(tid int, flags uint64) error {
-	clock := s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK, uint64(samplePeriod), flags)
-	clock.Bits |= unix.PerfBitExcludeIdle
-	firstDense := len(s.fds)
-	if err := s.open(event{clockSample, clock, s.stacks}, tid); err != nil || tid == everyTask {
-		return err
-	}
-	firstSparse := len(s.fds)
-	clock.Sample = uint64(sparsePeriod)
-	clock.Bits |= unix.PerfBitDisabled
-	err := s.open(event{clockSample, clock, s.stacks}, tid)
-	s.denseClocks = append(s.denseClocks, s.fds[firstDense:firstSparse]...)
-	s.sparseClocks = append(s.sparseClocks, s.fds[firstSparse:]...)
-	return err
+// clock returns an event that samples whatever runs under it.
+func (s *eventSet) clock(kind kind, period time.Duration, flags uint64) event {
+	flags |= unix.PerfBitExcludeIdle
+	return event{kind, s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CPU_CLOCK, uint64(period), flags), s.stacks}
 }
 
 func (s *eventSet) withStack(source uint32, config, period, flags uint64) unix.PerfEventAttr {
@@ -211,6 +210,11 @@ func (s *eventSet) openInto(buffer *perfevent.Buffer, e event, tid int) error {
 		return err
 	}
 	s.fds = append(s.fds, fd)
+	// Where every process is followed, the clocks are on the CPUs from the start, and need no other pace.
+	if e.kind == cpuSample || e.kind == clockSample && tid != everyTask {
+		set := clockSet{buffer.CPU, time.Duration(e.attr.Sample)}
+		s.clocks[set] = append(s.clocks[set], fd)
+	}
 	if e.kind == wakerSample {
 		// The stack that an interrupt happens to find is of no use. A kernel that refuses this only copies more.
 		_ = perfevent.SetFilter(fd, fmt.Sprintf("!(common_flags & %d)", inInterrupt))
@@ -224,12 +228,12 @@ func (s *eventSet) openInto(buffer *perfevent.Buffer, e event, tid int) error {
 	return buffer.Collect(fd)
 }
 
-// coverNewCPUs reports whether any CPU has come online, and so has run for a while without its events.
-func (s *eventSet) coverNewCPUs() (arrivals bool, err error) {
+// coverNewCPUs returns the CPUs that have come online, and so have run for a while without their events.
+func (s *eventSet) coverNewCPUs() (arrived []int, err error) {
 	if len(s.onCPUs) == 0 {
-		return false, nil
+		return nil, nil
 	}
-	arrived := s.hotplug.Arrived()
+	arrived = s.hotplug.Arrived()
 	for _, e := range s.onCPUs {
 		for _, buffer := range e.buffers {
 			if slices.Contains(arrived, buffer.CPU) {
@@ -237,7 +241,7 @@ func (s *eventSet) coverNewCPUs() (arrivals bool, err error) {
 			}
 		}
 	}
-	return len(arrived) > 0, err
+	return arrived, err
 }
 
 func (s *eventSet) closeEvents() error {
@@ -245,7 +249,8 @@ func (s *eventSet) closeEvents() error {
 	for _, fd := range s.fds {
 		errs = append(errs, unix.Close(fd))
 	}
-	s.fds, s.onCPUs, s.denseClocks, s.sparseClocks = nil, nil, nil, nil
+	s.fds, s.onCPUs = nil, nil
+	clear(s.clocks)
 	clear(s.kinds)
 	return errors.Join(errs...)
 }

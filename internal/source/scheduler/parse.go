@@ -32,6 +32,8 @@ const (
 	stopSample
 	clockSample
 	wakerSample
+	// cpuSample is a clockSample of whichever thread had the CPU.
+	cpuSample
 )
 
 // An observation is one record of the kernel's.

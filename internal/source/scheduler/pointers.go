@@ -9,7 +9,8 @@ type stackPointer struct{ sp, time uint64 }
 
 // note takes an observation of any kind. threads are those that are followed.
 func (p stackPointers) note(seen *observation, threads map[int32]*thread) {
-	if seen.kind != clockSample || seen.sp == 0 {
+	isSample := seen.kind == clockSample || seen.kind == cpuSample && threads[seen.tid] != nil
+	if !isSample || seen.sp == 0 {
 		return
 	}
 	if len(p) > 2*len(threads) {

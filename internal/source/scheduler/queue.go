@@ -72,7 +72,7 @@ func startQueue(events *eventSet, clock perfevent.Clock, quotas *quotas) (q *que
 	q = &queue{
 		events: events, clock: clock, quotas: quotas, snapshots: newSnapshots(events.sampling),
 		ownPid: int32(os.Getpid()), stopped: make(chan struct{}),
-		pace: pace{switches: map[int32]uint64{}, start: clock.Now()},
+		pace: pace{start: clock.Now()},
 	}
 	if q.stopRead, q.stopWrite, err = os.Pipe(); err != nil {
 		return nil, err
@@ -114,9 +114,9 @@ func (q *queue) stop() error {
 
 // empty reads every buffer. The caller holds mu.
 func (q *queue) empty() {
-	arrivals, err := q.events.coverNewCPUs()
+	arrived, err := q.events.coverNewCPUs()
 	q.err = cmp.Or(q.err, err)
-	if arrivals {
+	if len(arrived) > 0 {
 		now := q.clock.Now()
 		q.read = append(q.read, observation{kind: lost, time: now - hotplugDelay, until: now})
 	}
@@ -125,8 +125,8 @@ func (q *queue) empty() {
 			q.err = q.emptyLane(&q.lanes[i])
 		}
 	}
-	if q.pace.changes(q.clock.Now()) {
-		q.err = cmp.Or(q.err, q.events.sampleSparsely(q.pace.sparse))
+	for _, cpu := range append(arrived, q.pace.changes(q.clock.Now())...) {
+		q.err = cmp.Or(q.err, q.events.setPace(cpu, q.pace.of(cpu).sparse))
 	}
 }
 
@@ -154,7 +154,7 @@ func (q *queue) emptyLane(l *lane) error {
 			q.addLoss(l, seen.time)
 		}
 		if seen.kind == switchedIn && seen.pid > 0 {
-			q.pace.switches[seen.cpu]++
+			q.pace.of(l.CPU).switches++
 			q.quotas.of(int(seen.pid), seen.time) // the tracker may come too late to see a first throttling end
 		}
 		l.last, l.lossReported = max(l.last, seen.time), false

@@ -123,6 +123,11 @@ func (t *tracker) take(seen *observation) error {
 		c := t.cpu(seen.cpu)
 		t.snapshots.put(c.stop.snapshot)
 		c.stop = *seen
+	case cpuSample:
+		if t.threads[seen.tid] != nil {
+			return t.takeOwn(seen)
+		}
+		t.snapshots.put(seen.snapshot)
 	default:
 		return t.takeOwn(seen)
 	}
