@@ -37,7 +37,7 @@ const (
 	Gone
 	// ChangesLost says that changes of any thread may be missing from Time to Until.
 	ChangesLost
-	// Missed says that a goroutine has had a change that was not seen, at any time since its last.
+	// Missed says that a thread or a goroutine has had a change that was not seen, at any time since its last.
 	Missed
 )
 

@@ -37,8 +37,12 @@ type eventSet struct {
 	// tracepoints is nil without them, and degraded says why if they were asked for.
 	tracepoints *tracepoints
 	degraded    error
+	// byHandovers says that the threads have no records of their own for switches. See switches.go.
+	byHandovers bool
 	// threads are those that the events were opened on. It is empty if they are on the CPUs.
 	threads []int
+	// inherit says which of their new threads get the events too.
+	inherit uint64
 	// onCPUs are the events that a CPU needs when it comes online, which hotplug tells.
 	onCPUs  []event
 	hotplug *perfevent.Hotplug
@@ -66,12 +70,13 @@ func openEvents(options Options) (_ *eventSet, err error) {
 		return nil, err
 	}
 	if options.Tracepoints != nil {
-		s.degraded = s.openTracepoints(options)
+		s.degraded = s.openTracepoints(options.Tracepoints)
 	}
 	if options.Processes == nil {
 		return s, s.follow(everyTask, 0)
 	}
 	if s.tracepoints != nil {
+		s.byHandovers = true
 		if err := s.open(s.clock(cpuSample, sparsePeriod, unix.PerfBitDisabled), everyTask); err != nil {
 			return nil, err
 		}
@@ -105,32 +110,14 @@ func (s *eventSet) mapBuffers(stateBytes int) (err error) {
 	return err
 }
 
-// openTracepoints leaves none of them open if it fails.
-func (s *eventSet) openTracepoints(options Options) error {
-	points, err := readTracepoints(options.Tracepoints)
-	if err != nil {
-		return err
-	}
-	for kind, id := range map[kind]int{waking: points.wakingID, handover: points.switchID, migration: points.migrateID} {
-		attr := unix.PerfEventAttr{
-			Type: unix.PERF_TYPE_TRACEPOINT, Config: uint64(id), Sample: 1, Sample_type: unix.PERF_SAMPLE_RAW,
-		}
-		if err := s.open(event{kind, attr, s.states}, everyTask); err != nil {
-			return errors.Join(err, s.closeEvents())
-		}
-	}
-	s.tracepoints = points
-	return nil
-}
-
 func (s *eventSet) followAll(processes procs.Scope) error {
-	flags := processes.InheritBits()
+	s.inherit = processes.InheritBits()
 	return processes.EachThread(func(tid int) error {
-		err := s.follow(tid, flags)
-		if errors.Is(err, unix.EINVAL) && flags != perfevent.BitsInheritAll {
+		err := s.follow(tid, s.inherit)
+		if errors.Is(err, unix.EINVAL) && s.inherit != perfevent.BitsInheritAll {
 			// Before Linux 5.13, new threads come only together with children. Those have no calls to explain.
-			flags = perfevent.BitsInheritAll
-			err = s.follow(tid, flags)
+			s.inherit = perfevent.BitsInheritAll
+			err = s.follow(tid, s.inherit)
 		}
 		if err == nil {
 			s.threads = append(s.threads, tid)
@@ -139,13 +126,18 @@ func (s *eventSet) followAll(processes procs.Scope) error {
 	})
 }
 
+// passesOn reports whether a followed thread's events pass to one that it starts, in its own process or in a new one.
+func (s *eventSet) passesOn(sameProcess bool) bool {
+	return s.inherit == perfevent.BitsInheritAll || s.inherit == perfevent.BitsInheritThreads && sameProcess
+}
+
 // follow opens the events of a thread, or of [everyTask].
 func (s *eventSet) follow(tid int, flags uint64) error {
-	switches := unix.PerfEventAttr{
-		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY,
-		Bits: flags | unix.PerfBitContextSwitch | unix.PerfBitTask,
+	life := unix.PerfEventAttr{Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_DUMMY, Bits: flags | unix.PerfBitTask}
+	if !s.byHandovers {
+		life.Bits |= unix.PerfBitContextSwitch
 	}
-	if err := s.open(event{switchedOut, switches, s.states}, tid); err != nil {
+	if err := s.open(event{exited, life, s.states}, tid); err != nil {
 		return err
 	}
 	stops := s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CONTEXT_SWITCHES, 1, flags)

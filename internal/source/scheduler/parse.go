@@ -19,6 +19,7 @@ const (
 	// These are of the followed threads, and are never lost unnoticed.
 	switchedIn
 	switchedOut
+	born
 	exited
 	// lost says that the buffer of these and the next three overflowed.
 	lost
@@ -113,6 +114,8 @@ func (q *queue) parse(seen *observation, record uint32, misc uint16, body []byte
 		if misc&unix.PERF_RECORD_MISC_SWITCH_OUT != 0 {
 			seen.kind, seen.preempted = switchedOut, misc&unix.PERF_RECORD_MISC_SWITCH_OUT_PREEMPT != 0
 		}
+	case unix.PERF_RECORD_FORK:
+		return q.parseFork(seen, &fields)
 	case unix.PERF_RECORD_EXIT:
 		seen.kind = exited
 	case unix.PERF_RECORD_LOST:
@@ -125,6 +128,19 @@ func (q *queue) parse(seen *observation, record uint32, misc uint16, body []byte
 	seen.pid, seen.tid, seen.time = int32(fields.Uint32()), int32(fields.Uint32()), fields.Uint64()
 	if fields.Short {
 		return errBadRecord
+	}
+	return nil
+}
+
+// parseFork gives the ids of the new thread, if that is followed.
+func (q *queue) parseFork(seen *observation, fields *perfevent.Fields) error {
+	pid, parentPid, tid, _ := fields.Uint32(), fields.Uint32(), fields.Uint32(), fields.Uint32()
+	seen.pid, seen.tid, seen.time = int32(pid), int32(tid), fields.Uint64()
+	if fields.Short {
+		return errBadRecord
+	}
+	if q.events.passesOn(pid == parentPid) {
+		seen.kind = born
 	}
 	return nil
 }

@@ -153,8 +153,10 @@ func (q *queue) emptyLane(l *lane) error {
 		case l.hasStates && !l.lossReported:
 			q.addLoss(l, seen.time)
 		}
-		if seen.kind == switchedIn && seen.pid > 0 {
+		if seen.kind == stopSample {
 			q.pace.of(l.CPU).switches++
+		}
+		if seen.pid > 0 && (seen.kind == stopSample || seen.kind == switchedIn || seen.kind == born) {
 			q.quotas.of(int(seen.pid), seen.time) // the tracker may come too late to see a first throttling end
 		}
 		l.last, l.lossReported = max(l.last, seen.time), false

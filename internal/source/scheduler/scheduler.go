@@ -3,7 +3,7 @@
 //
 //	events.go  opens the events, and parse.go reads their records as observations
 //	queue.go   empties the kernel's buffers in a goroutine, and puts the observations in time order
-//	tracker.go joins them into changes, with reason.go, cpus.go and quota.go
+//	tracker.go joins them into changes, with switches.go, reason.go, cpus.go and quota.go
 package scheduler
 
 import (

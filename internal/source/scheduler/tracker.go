@@ -24,8 +24,8 @@ type tracker struct {
 	reasons   kernelReasons
 	quotas    *quotas
 	snapshots *snapshots
-	// seesWakeups says that the tracepoints are open.
-	seesWakeups bool
+	// seesWakeups says that the tracepoints are open, and byHandovers that the threads' switches come from them.
+	seesWakeups, byHandovers bool
 
 	// threads are the followed ones. byHostTid has those that have been switched out, and so can be woken.
 	threads, byHostTid map[int32]*thread
@@ -53,6 +53,8 @@ type thread struct {
 	state             state
 	// since is when it was switched out.
 	since uint64
+	// untold says that this switch has yet to be passed on, as its sample is still to come.
+	untold bool
 	// queues are the CPUs that it has been assigned to since then, starting with the one that it left.
 	queues []assignment
 	// wake is passed on when the thread runs, as its two halves come in either order.
@@ -74,7 +76,8 @@ type wake struct {
 
 func newTracker(events *eventSet, reasons kernelReasons, quotas *quotas, snapshots *snapshots) *tracker {
 	return &tracker{
-		reasons: reasons, quotas: quotas, snapshots: snapshots, seesWakeups: events.tracepoints != nil,
+		reasons: reasons, quotas: quotas, snapshots: snapshots,
+		seesWakeups: events.tracepoints != nil, byHandovers: events.byHandovers,
 		threads: map[int32]*thread{}, byHostTid: map[int32]*thread{}, cpus: map[int32]*cpu{}, sweepAt: leastSweep,
 		rivals: rivals{byHostTid: map[int32]occupant{}, sameIDs: procs.InInitialNamespace()},
 	}
@@ -83,6 +86,9 @@ func newTracker(events *eventSet, reasons kernelReasons, quotas *quotas, snapsho
 // announce names the threads that are followed from the start, as one may run for long before its first switch.
 func (t *tracker) announce(tids []int, now uint64) error {
 	for _, tid := range tids {
+		if t.threads[int32(tid)] == nil {
+			t.threads[int32(tid)] = &thread{tid: int32(tid)}
+		}
 		if err := t.emit(model.StateChange{Kind: model.Watched, Time: now, Tid: tid}, nil); err != nil {
 			return err
 		}
@@ -113,6 +119,9 @@ func (t *tracker) take(seen *observation) error {
 		c := t.cpu(seen.cpu)
 		c.handOver(seen)
 		t.rivals.learn(c.left)
+		if t.byHandovers {
+			return t.switchBetween(seen)
+		}
 	case migration:
 		if th := t.byHostTid[seen.subject]; th != nil {
 			th.assign(seen.time, seen.destination)
@@ -120,6 +129,9 @@ func (t *tracker) take(seen *observation) error {
 	case waking, wakerSample:
 		t.noteWake(seen)
 	case stopSample:
+		if t.byHandovers {
+			return t.takeOwn(seen)
+		}
 		c := t.cpu(seen.cpu)
 		t.snapshots.put(c.stop.snapshot)
 		c.stop = *seen
@@ -155,55 +167,15 @@ func (t *tracker) takeOwn(seen *observation) error {
 		return t.switchIn(th, seen.time)
 	case switchedOut:
 		return t.switchOut(th, seen)
+	case stopSample:
+		return t.stopAfterHandover(th, seen)
+	case born:
+		return t.emit(th.change(model.Watched, seen.time), nil)
 	case exited:
 		return t.end(th, seen.time)
 	default:
 		return t.emit(th.change(model.Sampled, seen.time), seen.snapshot)
 	}
-}
-
-func (t *tracker) switchOut(th *thread, seen *observation) error {
-	if th.state == blocked || th.state == runnable {
-		if seen.time-th.since < commitMargin {
-			return nil // a thread that was born as we attached can have its events twice
-		}
-		t.dropWake(th)
-	}
-	c := t.cpu(seen.cpu)
-	if c.left.tid == th.tid {
-		th.hostTid, t.byHostTid[c.left.hostTid] = c.left.hostTid, th
-	}
-	var stop *snapshot
-	if c.stop.tid == th.tid {
-		stop, c.stop = c.stop.snapshot, observation{}
-	}
-	th.since, th.queues = seen.time, append(th.queues[:0], assignment{seen.time, seen.cpu})
-	if seen.preempted {
-		th.state = runnable
-		t.dropWake(th)
-		return t.emit(th.change(model.Preempted, seen.time), stop)
-	}
-	th.state = blocked
-	change := th.change(model.Blocked, seen.time)
-	if stop != nil {
-		change.Reason = t.reasons.of(stop.callchain)
-	}
-	return t.emit(change, stop)
-}
-
-func (t *tracker) switchIn(th *thread, now uint64) error {
-	if th.state == running {
-		return t.emit(th.change(model.Ran, now), nil)
-	}
-	if err := t.passWake(th); err != nil {
-		return err
-	}
-	change := th.change(model.Ran, now)
-	if th.state == runnable {
-		change.Delays = t.divideWait(th, t.quotas.of(int(th.pid), now), now)
-	}
-	th.state = running
-	return t.emit(change, nil)
 }
 
 // noteWake takes either half of a wake-up.
@@ -249,11 +221,14 @@ func (t *tracker) dropWake(th *thread) {
 	th.wake = wake{}
 }
 
-// flush passes on the wake-ups of the threads that have yet to run when tracing ends.
+// flush passes on the stops and wake-ups of the threads that have yet to run when tracing ends.
 func (t *tracker) flush() error {
 	threads := slices.Collect(maps.Values(t.threads))
 	sorting.Sort(threads, func(a, b *thread) int { return cmp.Compare(a.tid, b.tid) })
 	for _, th := range threads {
+		if err := t.passStop(th, nil); err != nil {
+			return err
+		}
 		if th.wake.early {
 			continue
 		}
@@ -266,6 +241,9 @@ func (t *tracker) flush() error {
 
 func (t *tracker) lose(from, until uint64) error {
 	for _, th := range t.threads {
+		if err := t.passStop(th, nil); err != nil {
+			return err
+		}
 		th.state = unseen
 		t.dropWake(th)
 	}
@@ -293,6 +271,9 @@ func (t *tracker) sweep(now uint64) error {
 }
 
 func (t *tracker) end(th *thread, now uint64) error {
+	if err := t.passStop(th, nil); err != nil {
+		return err
+	}
 	t.dropWake(th)
 	delete(t.threads, th.tid)
 	delete(t.byHostTid, th.hostTid)

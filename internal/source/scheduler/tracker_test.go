@@ -20,7 +20,7 @@ type transcript struct {
 
 func (s *transcript) Record(record *model.Record) error {
 	c := record.Change
-	line := fmt.Sprint([]string{"", "watched", "ran", "sampled", "preempted", "blocked", "woken", "gone", "lost"}[c.Kind], " ", c.Time)
+	line := fmt.Sprint([]string{"", "watched", "ran", "sampled", "preempted", "blocked", "woken", "gone", "lost", "missed"}[c.Kind], " ", c.Time)
 	if c.Kind == model.Woken {
 		line += fmt.Sprintf(" by %s/%d", c.Waker.Comm, c.Waker.Tid)
 	}

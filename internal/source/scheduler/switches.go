@@ -1,0 +1,108 @@
+package scheduler
+
+import "github.com/uprobe/uprobe/internal/model"
+
+// A thread's switches are known in one of two ways. Its own events can give a record as it leaves a CPU and as it
+// comes back, but for each the kernel walks all the thread's events, those for other CPUs too. So where sched_switch is
+// open anyway, that is used instead. The sample of a stop comes just before the one record, and just after the other.
+
+// switchBetween takes a handover as a switch of each of its two threads that is followed.
+func (t *tracker) switchBetween(seen *observation) error {
+	if left := t.threads[seen.tid]; left != nil {
+		left.pid = seen.pid
+		if err := t.switchOut(left, seen); err != nil {
+			return err
+		}
+	}
+	// A thread is unknown here until it has left a CPU. It has no call before it runs, and a hit shows that it does.
+	if next := t.byHostTid[seen.subject]; next != nil {
+		return t.switchIn(next, seen.time)
+	}
+	return nil
+}
+
+func (t *tracker) switchOut(th *thread, seen *observation) error {
+	if th.justLeft(seen.time) {
+		return nil
+	}
+	if err := t.passStop(th, nil); err != nil {
+		return err
+	}
+	if th.state == blocked || th.state == runnable || seen.preempted {
+		t.dropWake(th)
+	}
+	c := t.cpu(seen.cpu)
+	if c.left.tid == th.tid {
+		th.hostTid, t.byHostTid[c.left.hostTid] = c.left.hostTid, th
+	}
+	th.state, th.untold = blocked, true
+	if seen.preempted {
+		th.state = runnable
+	}
+	th.since, th.queues = seen.time, append(th.queues[:0], assignment{seen.time, seen.cpu})
+	if t.byHandovers {
+		return nil
+	}
+	var stop *snapshot
+	if c.stop.tid == th.tid {
+		stop, c.stop = c.stop.snapshot, observation{}
+	}
+	return t.passStop(th, stop)
+}
+
+// justLeft reports news of a switch that is known. A thread that was born as we attached can have its events twice.
+func (th *thread) justLeft(now uint64) bool {
+	return (th.state == blocked || th.state == runnable) && now-th.since < commitMargin
+}
+
+// stopAfterHandover takes the sample that belongs to a switch, and so notices a switch that had no record.
+func (t *tracker) stopAfterHandover(th *thread, seen *observation) error {
+	if th.untold {
+		return t.passStop(th, seen.snapshot)
+	}
+	t.snapshots.put(seen.snapshot)
+	if th.justLeft(seen.time) {
+		return nil
+	}
+	th.state = unseen
+	t.dropWake(th)
+	return t.emit(th.change(model.Missed, seen.time), nil)
+}
+
+// passStop passes on that a thread has left its CPU, if that is still to do. The snapshot is nil if it was lost.
+func (t *tracker) passStop(th *thread, stop *snapshot) error {
+	if !th.untold {
+		return nil
+	}
+	th.untold = false
+	var reason model.WaitReason
+	if stop != nil {
+		reason = t.reasons.of(stop.callchain)
+	}
+	// Many kernels' sched_switch has no state for a frozen thread, and so shows it as running.
+	if th.state == runnable && (!t.byHandovers || reason != model.OnStop) {
+		return t.emit(th.change(model.Preempted, th.since), stop)
+	}
+	th.state = blocked
+	change := th.change(model.Blocked, th.since)
+	change.Reason = reason
+	return t.emit(change, stop)
+}
+
+func (t *tracker) switchIn(th *thread, now uint64) error {
+	if th.state == running {
+		return t.emit(th.change(model.Ran, now), nil)
+	}
+	if err := t.passStop(th, nil); err != nil {
+		return err
+	}
+	if err := t.passWake(th); err != nil {
+		return err
+	}
+	change := th.change(model.Ran, now)
+	if th.state == runnable {
+		change.Delays = t.divideWait(th, t.quotas.of(int(th.pid), now), now)
+	}
+	th.state = running
+	return t.emit(change, nil)
+}
