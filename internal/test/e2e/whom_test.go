@@ -285,7 +285,7 @@ func TestScopesThatDoNotGoTogether(t *testing.T) {
 
 func needCgroupPerf(t *testing.T) {
 	t.Helper()
-	if testkit.Kernel() == "nobtf" {
-		testkit.SkipExpected(t, "this kernel has no CONFIG_CGROUP_PERF")
+	if err := perfevent.CgroupUsable(schedCgroupRoot); err != nil {
+		testkit.SkipExpected(t, err.Error())
 	}
 }

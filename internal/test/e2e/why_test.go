@@ -18,10 +18,7 @@ import (
 
 // The scheduler's tracepoints fire for every process, so only guests go without --no-system-wide.
 
-var (
-	causesInC   = testkit.C("testdata/why/causes.c", "-O2", "-g", "-pthread")
-	causesInCXX = testkit.CXX("testdata/why/causes.cpp", "-O2", "-g", "-pthread")
-)
+var causesInC = testkit.C("testdata/why/causes.c", "-O2", "-g", "-pthread")
 
 // planted is how long each cause lasts at least.
 const planted = 60 * time.Millisecond
@@ -203,24 +200,6 @@ func TestLiveWhyNamesPlantedCausesAlsoFromARecording(t *testing.T) {
 	wantText(t, testkit.Uprobe(t, "report", file, "--view", "count").OK(t).Stdout, "306  handle")
 }
 
-func TestLiveWhyTellsTheWaitsOfCXXApart(t *testing.T) {
-	testkit.NeedTracing(t)
-	testkit.OnKernels(t, "6.12")
-	program, file := causesInCXX.Copy(t), filepath.Join(t.TempDir(), "why.json")
-	testkit.Uprobe(t, "why", program, "shop::Till::serve", "--filter", "customer > 0", "--no-system-wide",
-		"--json", "-o", file, "--", program).OK(t)
-	reasons := map[int]string{}
-	for _, row := range whyRowsIn(t, file) {
-		got := row.largest("blocked")
-		if row.Type == "call" && got.Time > planted/2 && len(got.Stack) == 2 && strings.Contains(got.Stack[0], "std::") {
-			reasons[row.Args.Customer] = got.Reason
-		}
-	}
-	if got := fmt.Sprint(reasons); got != "map[1:lock 2:condition 3:thread]" {
-		t.Errorf("%s from %+v", got, whyRowsIn(t, file))
-	}
-}
-
 // startCauses returns the program as it waits for a byte, after which it plants the causes.
 func startCauses(t *testing.T, program string, causes ...string) (process *testkit.Process, sendByte func()) {
 	t.Helper()
@@ -298,11 +277,7 @@ func TestLiveWhyExplainsAHang(t *testing.T) {
 func TestGuestWhyBlamesAQuotaAndAWakerOutside(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.AnyArch(t)
-	writeSchedCgroup(t, "/", "cgroup.subtree_control", "+cpu")
-	t.Cleanup(func() { writeSchedCgroup(t, "/", "cgroup.subtree_control", "-cpu") })
-	newSchedCgroup(t, "/pod")
-	newSchedCgroup(t, "/pod/capped")
-	writeSchedCgroup(t, "/pod", "cpu.max", "8000 100000")
+	newCappedPod(t)
 	program := causesInC.Copy(t)
 	ownName, err := os.ReadFile("/proc/self/comm")
 	bpfOK(t, err)
@@ -338,6 +313,36 @@ func TestGuestWhyBlamesAQuotaAndAWakerOutside(t *testing.T) {
 		checkClocks(t, busy, clocksOf(t, stdout, "busy"), true)
 		if got.Quota != "/pod" || got.Time < 2*planted || got.Time > throttled+throttled/10 {
 			t.Errorf("scoped %v, throttled for %s: %+v", scoped, throttled, busy)
+		}
+	}
+}
+
+// newCappedPod makes the cgroup /pod/capped, whose parent may use a CPU for 8 ms in each 100.
+func newCappedPod(t *testing.T) {
+	t.Helper()
+	writeSchedCgroup(t, "/", "cgroup.subtree_control", "+cpu")
+	t.Cleanup(func() { writeSchedCgroup(t, "/", "cgroup.subtree_control", "-cpu") })
+	newSchedCgroup(t, "/pod")
+	newSchedCgroup(t, "/pod/capped")
+	writeSchedCgroup(t, "/pod", "cpu.max", "8000 100000")
+}
+
+func TestGuestWhyBlamesAQuotaInCXXAndGo(t *testing.T) {
+	testkit.NeedGuest(t)
+	testkit.OnKernels(t, "6.1")
+	newCappedPod(t)
+	for _, c := range []struct {
+		program        *testkit.Fixture
+		function, busy string
+	}{{causesInCXX, "shop::Till::serve", strconv.Itoa(cxxBusy)}, {causesInGo, "main.handle", "busy"}} {
+		program, file := c.program.Copy(t), filepath.Join(t.TempDir(), "why.json")
+		before := timeThrottled(t, "/pod")
+		testkit.Uprobe(t, "why", program, c.function, "--no-args", "--json", "-o", file, "--",
+			"sh", "-c", `echo $$ >"$0" && exec "$@"`, schedCgroupRoot+"/pod/capped/cgroup.procs", program, c.busy).OK(t)
+		throttled := timeThrottled(t, "/pod") - before
+		slowest := whyRowsIn(t, file)[0]
+		if got := slowest.largest("runnable"); got.Quota != "/pod" || got.Time < 2*planted || got.Time > throttled+throttled/10 {
+			t.Errorf("%s, throttled for %s: %+v", c.function, throttled, slowest)
 		}
 	}
 }

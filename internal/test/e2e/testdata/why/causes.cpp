@@ -1,73 +1,122 @@
-// Makes calls of a method that are slow for a mutex, a condition variable and a thread that has yet to end.
+// Serves the customers whose numbers are on the command line, each in a new thread and slow for a cause of its own.
+// For each it prints the CPU time that the thread's clock gives the call.
+#include <pthread.h>
+#include <sched.h>
+#include <unistd.h>
+
+#include <atomic>
 #include <chrono>
 #include <condition_variable>
 #include <fstream>
-#include <future>
+#include <iostream>
 #include <mutex>
 #include <string>
 #include <thread>
 
+#define KEPT [[gnu::noinline, gnu::noclone]]
+
 namespace shop {
 
-constexpr std::chrono::milliseconds planted{60};
+using namespace std::chrono_literals;
 
-// The process's state is that of its first thread, which serves.
-bool serverIsBlocked() {
-	std::string pid, name, state;
-	std::ifstream("/proc/self/stat") >> pid >> name >> state;
-	return state == "S";
+constexpr auto planted = 60ms;
+
+enum Customer { Quick, Lock, Condition, Join, Sleep, Pipe, Busy, Rival };
+
+std::chrono::nanoseconds cpuTime() {
+	timespec now;
+	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
+	return 1s * now.tv_sec + 1ns * now.tv_nsec;
+}
+
+// An emulator's stall is on the thread's clock, but is no work.
+KEPT void crunch() {
+	for (auto last = cpuTime(), done = 0ns; done < planted;) {
+		for (volatile int i = 0; i < 100000; i = i + 1) continue;
+		auto step = cpuTime() - last;
+		last += step;
+		done += std::min<std::chrono::nanoseconds>(step, 500us);
+	}
 }
 
 class Till {
 public:
-	[[gnu::noinline, gnu::noclone]] int serve(int customer) {
-		if (customer == 1) {
+	KEPT int serve(int customer) {
+		server = gettid();
+		if (customer == Lock) {
 			std::lock_guard<std::mutex> hold(drawer);
-		} else if (customer == 2) {
+		} else if (customer == Condition) {
 			std::unique_lock<std::mutex> hold(drawer);
 			restocked.wait(hold, [this] { return stocked; });
-		} else if (customer == 3) {
+		} else if (customer == Join) {
 			clerk.join();
+		} else if (customer == Sleep) {
+			std::this_thread::sleep_for(planted);
+		} else if (customer == Pipe) {
+			char note;
+			if (read(hatch[0], &note, 1) != 1) abort();
+		} else if (customer != Quick) {
+			crunch();
 		}
-		return ++served;
+		served = true;
+		return customer;
 	}
 
-	[[gnu::noinline, gnu::noclone]] void audit(std::promise<void> &begun) {
-		{
-			std::lock_guard<std::mutex> hold(drawer);
-			begun.set_value();
-			pause(1);
-		}
-		pause(2);
-		{
-			std::lock_guard<std::mutex> hold(drawer);
+	KEPT void holdUp(int customer) {
+		pthread_setname_np(pthread_self(), "clerk");
+		std::unique_lock<std::mutex> hold(drawer, std::defer_lock);
+		if (customer == Lock) hold.lock();
+		begun = true;
+		while (customer == Rival && !served) continue;
+		if (customer == Lock || customer == Condition || customer == Join || customer == Pipe) letItWait();
+		if (customer == Condition) {
+			hold.lock();
 			stocked = true;
+			hold.unlock();
+			restocked.notify_one();
 		}
-		restocked.notify_one();
-		pause(3);
+		if (customer == Pipe && write(hatch[1], "x", 1) != 1) abort();
+		if (customer == Lock) hold.unlock();
+		asm volatile(""); // no tail call
 	}
 
-	std::thread clerk;
+	void visit(int customer) {
+		if (pipe(hatch)) abort();
+		if (customer == Rival) { // the clerk inherits this
+			cpu_set_t one;
+			CPU_ZERO(&one);
+			CPU_SET(sched_getcpu(), &one);
+			sched_setaffinity(0, sizeof one, &one);
+		}
+		clerk = std::thread(&Till::holdUp, this, customer);
+		while (!begun) std::this_thread::sleep_for(1ms);
+		std::thread([&] {
+			auto before = cpuTime();
+			serve(customer);
+			std::cout << "clock " << customer << ' ' << (cpuTime() - before).count() << std::endl;
+		}).join();
+		if (clerk.joinable()) clerk.join();
+	}
 
 private:
-	// Returns when a customer has been blocked for the planted time.
-	void pause(int customer) {
-		while (served < customer || !serverIsBlocked()) std::this_thread::sleep_for(std::chrono::milliseconds(1));
+	// Returns when the server has been blocked for the planted time. The file has a number once it has left its CPU.
+	void letItWait() {
+		for (char first = 0; !isdigit(first); std::this_thread::sleep_for(1ms))
+			std::ifstream("/proc/self/task/" + std::to_string(server) + "/syscall") >> first;
 		std::this_thread::sleep_for(planted);
 	}
 
+	std::thread clerk;
 	std::mutex drawer;
 	std::condition_variable restocked;
 	bool stocked = false;
-	std::atomic<int> served{0};
+	int hatch[2];
+	std::atomic<int> server{0};
+	std::atomic<bool> begun{false}, served{false};
 };
 
 } // namespace shop
 
-int main() {
-	shop::Till till;
-	std::promise<void> begun;
-	till.clerk = std::thread([&] { till.audit(begun); });
-	begun.get_future().wait();
-	for (int customer = 0; customer <= 3; customer++) till.serve(customer);
+int main(int argc, char **argv) {
+	for (int i = 1; i < argc; i++) shop::Till().visit(std::stoi(argv[i]));
 }
