@@ -24,12 +24,14 @@ import (
 type bench struct {
 	uprobe, dir string
 	rounds      int
+	systemWide  bool
 }
 
 func main() {
 	b := &bench{}
 	flag.StringVar(&b.uprobe, "uprobe", "bin/uprobe", "the binary to measure")
 	flag.IntVar(&b.rounds, "rounds", 5, "runs of each tool on each work")
+	flag.BoolVar(&b.systemWide, "system-wide", false, "also measure `why` with the scheduler's tracepoints, which fire for every process")
 	only := flag.String("run", "", "measure only the works whose names match")
 	flag.Parse()
 	if err := b.run(*only); err != nil {
@@ -53,14 +55,26 @@ func (b *bench) run(only string) (err error) {
 		return err
 	}
 	defer os.RemoveAll(b.dir)
-	if err := errors.Join(b.printVersions(), b.buildWorkloads()); err != nil {
+	if err := b.printVersions(); err != nil {
+		return err
+	}
+	return errors.Join(
+		b.measureChosen(pattern, b.buildWorkloads, slices.Concat(b.works(), b.stackWorks())),
+		b.measureChosen(pattern, b.buildServer, b.whyWorks()))
+}
+
+// measureChosen builds the works' programs only if they are needed, as that is slow in an emulator.
+func (b *bench) measureChosen(pattern *regexp.Regexp, build func() error, works []work) error {
+	works = slices.DeleteFunc(works, func(w work) bool { return !pattern.MatchString(w.name) })
+	if len(works) == 0 {
+		return nil
+	}
+	if err := build(); err != nil {
 		return err
 	}
 	var failures []error
-	for _, w := range slices.Concat(b.works(), b.stackWorks(), b.whyWorks()) {
-		if pattern.MatchString(w.name) {
-			failures = append(failures, b.measure(w))
-		}
+	for _, w := range works {
+		failures = append(failures, b.measure(w))
 	}
 	return errors.Join(failures...)
 }

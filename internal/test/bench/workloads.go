@@ -24,26 +24,33 @@ func (b *bench) buildWorkloads() error {
 		}
 	}
 	// Unoptimised, a function keeps its frame pointer, so it starts with a push as in recent distributions.
-	const script = `cd "$1"
-		gcc -O0 -pthread -fcf-protection=none "$2/work.c" -o push
-		gcc -O0 -pthread -fcf-protection=full "$2/work.c" -o endbr
-		gcc -O2 -pthread -fcf-protection=none -DLONG_NOP "$2/work.c" -o nop10
+	return b.build(`
+		gcc -O0 -pthread -fcf-protection=none "$1/work.c" -o push
+		gcc -O0 -pthread -fcf-protection=full "$1/work.c" -o endbr
+		gcc -O2 -pthread -fcf-protection=none -DLONG_NOP "$1/work.c" -o nop10
 		objdump -d --disassemble=work nop10 | grep -A1 '<work>:' | grep -q 'cs nopw'
 		objdump -d --disassemble=work push | grep -A1 '<work>:' | grep -q push
 		objdump -d --disassemble=work endbr | grep -A1 '<work>:' | grep -q endbr64
-		gcc -O0 -fcf-protection=none "$2/deep.c" -o deep
-		gcc -O2 -pthread "$2/server.c" -o server
+		gcc -O0 -fcf-protection=none "$1/deep.c" -o deep
 		gcc many.s -o many
 		gcc most.s -o most
 		gcc -O2 -g signatures.c -o signatures
 		gcc symbols.s -o symbols
-		CGO_ENABLED=0 go build -o gowork "$2/gowork/main.go"
-		cp "$(command -v bash)" "$(gcc -print-file-name=libc.so.6)" "$(gcc -print-file-name=libstdc++.so.6)" "$(go env GOROOT)/bin/gofmt" .`
+		CGO_ENABLED=0 go build -o gowork "$1/gowork/main.go"
+		cp "$(command -v bash)" "$(gcc -print-file-name=libc.so.6)" "$(gcc -print-file-name=libstdc++.so.6)" "$(go env GOROOT)/bin/gofmt" .`)
+}
+
+func (b *bench) buildServer() error { return b.build(`gcc -O2 -pthread "$1/server.c" -o server`) }
+
+// build runs a script in the bench's folder, with that of the sources as $1.
+func (b *bench) build(script string) error {
 	cwd, err := os.Getwd()
 	if err != nil {
 		return err
 	}
-	if out, err := exec.Command("sh", "-ec", script, "sh", b.dir, cwd+"/internal/test/bench/testdata").CombinedOutput(); err != nil {
+	cmd := exec.Command("sh", "-ec", script, "sh", cwd+"/internal/test/bench/testdata")
+	cmd.Dir = b.dir
+	if out, err := cmd.CombinedOutput(); err != nil {
 		return fmt.Errorf("cannot build the workloads, which are for x86-64: %w\n%s", err, out)
 	}
 	return nil
