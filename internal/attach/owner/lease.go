@@ -7,11 +7,12 @@
 package owner
 
 import (
-	"crypto/rand"
+	"encoding/binary"
 	"encoding/hex"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 	"strings"
 
@@ -25,11 +26,10 @@ const Prefix = "uprobe_run_"
 
 const idBytes = 6
 
-// NewName returns a name for a run.
+// NewName returns a name for a run. crypto/rand would block on a machine that has just booted.
 func NewName() string {
-	var id [idBytes]byte
-	_, _ = rand.Read(id[:]) // never fails
-	return Prefix + hex.EncodeToString(id[:])
+	id := binary.LittleEndian.AppendUint64(nil, rand.Uint64())
+	return Prefix + hex.EncodeToString(id[:idBytes])
 }
 
 // IsRun reports whether an instance or group has a run's name.

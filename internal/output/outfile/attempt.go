@@ -1,10 +1,10 @@
 package outfile
 
 import (
-	"crypto/rand"
 	"errors"
 	"fmt"
 	"io/fs"
+	"math/rand/v2"
 	"os"
 
 	"golang.org/x/sys/unix"
@@ -47,7 +47,8 @@ func (a attempt) open(path string) (*File, error) {
 	return f, nil
 }
 
-func temporaryName() string { return ".uprobe-" + rand.Text() }
+// temporaryName does without crypto/rand, which blocks on a machine that has just booted.
+func temporaryName() string { return fmt.Sprintf(".uprobe-%016x", rand.Uint64()) }
 
 func (f *File) create(name string) error {
 	fd, err := unix.Openat(f.place.dirFD(), name, unix.O_WRONLY|unix.O_CREAT|unix.O_EXCL|unix.O_CLOEXEC, privateMode)
