@@ -67,6 +67,7 @@ lint:
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -trimpath $(PKGS)
 	GOFLAGS="$$(go env GOFLAGS) -trimpath" GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run $(PKGS)
+	go vet -trimpath -tags small ./internal/edition ./internal/binary/insn ./internal/text/table
 
 cross:
 	for arch in $(ARCHES); do GOARCH=$$arch packaging/build /dev/null || exit; done

@@ -9,6 +9,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
 
+	"github.com/uprobe/uprobe/internal/edition"
 	"github.com/uprobe/uprobe/internal/output/export"
 	"github.com/uprobe/uprobe/internal/output/outfile"
 	"github.com/uprobe/uprobe/internal/output/view"
@@ -38,6 +39,9 @@ func (f *exportFlags) bind(c *cobra.Command) {
 func (f *exportFlags) check(c *cobra.Command, out *outputFlags) error {
 	if !c.Flags().Changed("format") {
 		return nil
+	}
+	if edition.Small {
+		return export.ErrLeftOut
 	}
 	if !slices.Contains(export.Formats, f.format) {
 		return usagef("there is no format %q; choose %s", f.format, formatList)

@@ -1,4 +1,4 @@
-//go:build !noserve
+//go:build !small
 
 package cmd
 

@@ -15,7 +15,7 @@ import (
 // The most bytes that the binaries may have. They are just above those of amd64, the larger.
 const (
 	fullLimit  = 17_500_000
-	smallLimit = 14_400_000
+	smallLimit = 12_000_000
 )
 
 func TestDist(t *testing.T) {
@@ -45,9 +45,15 @@ func TestDist(t *testing.T) {
 		wantCommit(t, uprobe, commit)
 		wantSmallAndStatic(t, uprobe, smallLimit)
 		wantNotices(t, uprobe, read(t, unpacked, name, "share/doc/uprobe/NOTICES"))
-		refused := testkit.Run(t, exec.Command(uprobe, "serve", "libc", "malloc", "--count-only"))
-		if refused.Status != 1 || !strings.Contains(refused.Stderr, "small build") {
-			t.Error(refused)
+		for _, line := range []string{"serve libc malloc --count-only", "learn 1", "report absent.rec --format html"} {
+			refused := testkit.Run(t, exec.Command(uprobe, strings.Fields(line)...))
+			if refused.Status != 1 || !strings.Contains(refused.Stderr, "small build") {
+				t.Error(refused)
+			}
+		}
+		table := []string{"symbols", uprobe, "runtime.m*"}
+		if got, want := run(t, dist, append([]string{uprobe}, table...)...), testkit.Uprobe(t, table...).OK(t).Stdout; got != strings.TrimSpace(want) {
+			t.Errorf("its table is\n%s\nand that of the full build\n%s", got, want)
 		}
 		wantMainJob(t, uprobe)
 	})

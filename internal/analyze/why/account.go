@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/uprobe/uprobe/internal/model"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 // MaxIntervals is the most that are kept of one call.
@@ -62,9 +63,9 @@ func (a *account) add(intervals []Interval, function string, shapes *shapes, mos
 		a.intervals = joinOnCPU(a.intervals)
 	}
 	if len(a.intervals) > most {
-		slices.SortStableFunc(a.intervals, func(x, y Interval) int { return cmp.Compare(y.Duration(), x.Duration()) })
+		sorting.Stable(a.intervals, func(x, y Interval) int { return cmp.Compare(y.Duration(), x.Duration()) })
 		a.intervals = slices.Clone(a.intervals[:most])
-		slices.SortFunc(a.intervals, func(x, y Interval) int { return cmp.Compare(x.Start, y.Start) })
+		sorting.Sort(a.intervals, func(x, y Interval) int { return cmp.Compare(x.Start, y.Start) })
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
+	"github.com/uprobe/uprobe/internal/sorting"
 )
 
 const (
@@ -167,7 +168,7 @@ func (a *Analysis) Findings() []Finding {
 	for _, g := range a.groups {
 		findings = append(findings, a.findingOf(g))
 	}
-	slices.SortStableFunc(findings, func(x, y Finding) int { return cmp.Compare(y.Split.Sum(), x.Split.Sum()) })
+	sorting.Stable(findings, func(x, y Finding) int { return cmp.Compare(y.Split.Sum(), x.Split.Sum()) })
 	return findings
 }
 
@@ -179,7 +180,7 @@ func (a *Analysis) findingOf(g *group) Finding {
 			slow.add(call)
 		}
 	}
-	slices.SortFunc(explained, slowestFirst)
+	sorting.Sort(explained, slowestFirst)
 	return Finding{
 		Group: g.Group, Missing: a.missingFrom(g), Untimed: g.untimed, Unreturned: g.unreturned,
 		Returned: g.durations.Count, Median: g.durations.Percentile(50), Longest: g.durations.Max,

@@ -75,7 +75,7 @@ func (p *Program) Paths(fn elfsym.Symbol) (*Paths, error) {
 		return nil, p.undecodable(f.main())
 	}
 	g.selects = sync.OnceValue(func() bool {
-		return slices.ContainsFunc(g.steps, func(step pathStep) bool { return isSelect(p.Describe(step.address())) })
+		return slices.ContainsFunc(g.steps, func(step pathStep) bool { return p.decoder.Selects(step.part.bytesOf(step.indexInPart)) })
 	})
 	g.linkSteps()
 	g.linkHandlers()
@@ -99,19 +99,6 @@ func (p *Program) pathStep(f *function, b *part, i int, inst insn.Inst) pathStep
 		}
 	}
 	return step
-}
-
-// selectMnemonics start the instructions of x86 and arm64 that compilers use in place of a branch.
-var selectMnemonics = []string{
-	"cmov", "fcmov", "set", "sbb", "adc", "min", "max", "vmin", "vmax", "blend", "vblend", "pblend", "vpblend",
-	"csel", "cset", "csinc", "csinv", "csneg", "cinc", "cinv", "cneg", "ccm", "fcsel", "fccm", "sbc", "fmin", "fmax",
-}
-
-func isSelect(instruction string) bool {
-	instruction = strings.ToLower(instruction)
-	return slices.ContainsFunc(selectMnemonics, func(mnemonic string) bool {
-		return strings.HasPrefix(instruction, mnemonic)
-	})
 }
 
 func (g *Paths) link(from, to int) {

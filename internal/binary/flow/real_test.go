@@ -134,6 +134,9 @@ var (
 	x86Register  = regexp.MustCompile(`^%(?:(r\d+)[dwb]?|[re]?([a-d])[xlh]|[re]?(si|di|bp|sp)l?)$`)
 	x86ReadsOnly = regexp.MustCompile(`^(cmp[bwlq]?|test[bwlq]?|bt[wlq]?|push[lq]?|nop[wlq]?|prefetch.*|mul[bwlq]?)$`)
 	a64ReadsOnly = regexp.MustCompile(`^(st.*|cmp|cmn|tst|ccm[pn]|prfu?m)$`)
+	// selectMnemonic has those of both machines.
+	selectMnemonic = regexp.MustCompile(`^(f?cmov|set|sbb|adc[bwlqs]?$|v?(min|max)[ps][sd]|v?p?blend|` +
+		`f?csel|cset|cs?(inc|inv|neg)|f?ccm[pn]|sbc|ngc|f(min|max)(nm)?$)`)
 )
 
 // writtenByText returns the register or memory that objdump shows as the destination.
@@ -172,6 +175,9 @@ func compareWithText(p *Program, b *part, i int, text string) error {
 	}
 	if inst.Flow.Direct() && !strings.HasSuffix(operands, strconv.FormatUint(inst.Target, 16)) {
 		return errors.New("wrong target")
+	}
+	if p.decoder.Selects(b.bytesOf(i)) != selectMnemonic.MatchString(mnemonic) {
+		return errors.New("it is wrongly taken for a select, or for none")
 	}
 	d := b.inspect(i)
 	if !d.Known {

@@ -1,12 +1,10 @@
 package insn
 
 import (
+	"cmp"
 	"encoding/binary"
 	"fmt"
 	"math"
-	"strings"
-
-	"golang.org/x/arch/arm64/arm64asm"
 )
 
 // a64 decodes arm64 code.
@@ -235,7 +233,7 @@ func (a64) References(dst []Reference, code []byte, insts []Inst) []Reference {
 	return dst
 }
 
-func (a64) Text(code []byte, _ uint64) string {
+func (a a64) Text(code []byte, _ uint64) string {
 	if len(code) < 4 {
 		return fmt.Sprintf("bytes % x", code)
 	}
@@ -250,11 +248,7 @@ func (a64) Text(code []byte, _ uint64) string {
 	case wordRETAA:
 		return "retaa"
 	}
-	inst, err := arm64asm.Decode(code)
-	if err != nil {
-		return fmt.Sprintf(".inst %#08x", uint32(w))
-	}
-	return strings.TrimSpace(arm64asm.GNUSyntax(inst))
+	return cmp.Or(a.name(code), fmt.Sprintf(".inst %#08x", uint32(w)))
 }
 
 func (a64) FarJumps(code []byte, at uint64, found func(from, to uint64)) {

@@ -146,6 +146,8 @@ type Decoder interface {
 	// SavesFloat returns the size of the one float that the first instruction copies from a register to its memory
 	// operand, or 0. keepsFloats says that it certainly changes no floating-point register.
 	SavesFloat(code []byte) (size int64, keepsFloats bool)
+	// Selects reports whether the first instruction, which Sweep must know, may stand for a branch in the source.
+	Selects(code []byte) bool
 	// Condition describes a Branch, if a few bits decide it.
 	Condition(code []byte) (Condition, bool)
 	// References appends the addresses that swept instructions mention, other than their targets.

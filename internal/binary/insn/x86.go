@@ -1,10 +1,6 @@
 package insn
 
-import (
-	"fmt"
-
-	"golang.org/x/arch/x86/x86asm"
-)
+import "fmt"
 
 // x86 decodes 64-bit code if long, and otherwise 32-bit code.
 type x86 struct {
@@ -235,21 +231,6 @@ func (x *x86) Text(code []byte, at uint64) string {
 		return text
 	}
 	return fmt.Sprintf("bytes % x", code)
-}
-
-// name asks x86asm for the instruction that fills code, and returns "" if it sees anything else.
-func (x *x86) name(code []byte, at uint64) (text string) {
-	// Its vector decoder indexes past the end of some malformed instructions.
-	defer func() {
-		if recover() != nil {
-			text = ""
-		}
-	}()
-	inst, err := x86asm.Decode(code, int(8*x.wordSize()))
-	if err != nil || inst.Len != len(code) || inst.Op == 0 {
-		return ""
-	}
-	return x86asm.GNUSyntax(inst, at, nil)
 }
 
 func (x *x86) FarJumps(code []byte, at uint64, found func(from, to uint64)) {

@@ -10,6 +10,7 @@ import (
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/calls"
 	"github.com/uprobe/uprobe/internal/analyze/pipeline"
+	"github.com/uprobe/uprobe/internal/edition"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/output/view"
 	"github.com/uprobe/uprobe/internal/text"
@@ -30,6 +31,9 @@ const (
 
 // Formats lists them all.
 var Formats = []Format{Pprof, TraceDat, Chrome, Folded, CSV, HTML}
+
+// ErrLeftOut is what the small build says. Returning it early lets the linker drop the formats.
+var ErrLeftOut = edition.Lacks("--format, but it can `record`")
 
 // Binary reports whether the format would garble a terminal.
 func (f Format) Binary() bool { return f == Pprof || f == TraceDat }
@@ -127,6 +131,9 @@ func Needs(grouping aggregate.Grouping) model.Needs {
 
 // Begin implements [pipeline.Output].
 func (e *Exporter) Begin(table *model.Table, progress pipeline.Progress) (err error) {
+	if edition.Small {
+		return ErrLeftOut
+	}
 	r, label := e.run, view.Labeller(table.Funcs)
 	r.table, r.progress = table, progress
 	for fn := range table.Funcs {

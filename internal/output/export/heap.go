@@ -6,6 +6,7 @@ import (
 
 	"github.com/uprobe/uprobe/internal/analyze/aggregate"
 	"github.com/uprobe/uprobe/internal/analyze/heap"
+	"github.com/uprobe/uprobe/internal/edition"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -13,6 +14,9 @@ import (
 // WriteHeap writes the outstanding blocks in a format that is a flame graph, weighed by their bytes.
 // The notes are on the state of the source. It returns what the format had to leave out.
 func WriteHeap(w *bufio.Writer, options Options, s *heap.Snapshot, notes []string) (caveats []string, err error) {
+	if edition.Small {
+		return nil, ErrLeftOut
+	}
 	r := &run{options: options, w: w, table: &model.Table{Stacks: true}}
 	paths, err := newTreeEncoder(r)
 	if err != nil {
