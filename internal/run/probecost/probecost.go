@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"slices"
-	"strconv"
 	"time"
 
 	"github.com/uprobe/uprobe/internal/analyze/calls"
@@ -18,29 +17,27 @@ import (
 	"github.com/uprobe/uprobe/tracefs"
 )
 
-const (
-	sampleCalls = 300
-	// sampleBufferKB holds all their records.
-	sampleBufferKB = 256
-)
+// sampleBufferKB holds the records of all the loop's calls.
+const sampleBufferKB = 256
 
 // Measure times an empty function of the built-in program under the kind of probes that most of these are.
 // It returns 0 if they time no calls.
 func Measure(ctx context.Context, tfs *tracefs.FS, like []place.Probe) (cost time.Duration, err error) {
-	if !slices.ContainsFunc(like, func(p place.Probe) bool { return startsTimedCall(&p) }) {
+	entries, emulated, kernelReturns := countKinds(like)
+	if entries == 0 {
 		return 0, nil
 	}
-	program, err := sample.New()
+	program, err := sample.NewLoop(2*emulated > entries)
 	if err != nil {
 		return 0, err
 	}
 	defer program.Close()
-	function, probes, err := imitate(program, like)
+	probes, err := placeProbes(program, 2*kernelReturns > entries)
 	if err != nil {
 		return 0, err
 	}
 	var timer timer
-	command := program.Command(function, strconv.Itoa(sampleCalls))
+	command := []string{program.Path()}
 	// Under sudo a command would run as the caller, who may not open the program.
 	scope := model.Scope{Command: command, KeepUser: true, Route: model.RouteInstance}
 	spec := run.Spec{Scope: scope, Needs: timer.Needs(), BufferKB: sampleBufferKB}
@@ -60,20 +57,19 @@ func Measure(ctx context.Context, tfs *tracefs.FS, like []place.Probe) (cost tim
 		return 0, err
 	}
 	measured := timer.durations
-	if len(measured) != sampleCalls {
+	if len(measured) != sample.LoopCalls {
 		return 0, errors.New("the built-in program did not run to its end")
 	}
 	slices.Sort(measured)
-	return measured[sampleCalls/2], nil
+	return measured[sample.LoopCalls/2], nil
 }
 
 func startsTimedCall(p *place.Probe) bool {
 	return !p.Site.Hidden && (p.Role == model.RoleEntry || p.IsSpanEnd() && !p.Site.EndsSpan)
 }
 
-// imitate places probes in the program that cost what most of the given ones do.
-func imitate(program *sample.Program, like []place.Probe) (function string, probes []place.Probe, err error) {
-	var entries, emulated, kernelReturns int
+// countKinds counts the probes that start a timed call, those of them that are emulated, and the kernel's return probes.
+func countKinds(like []place.Probe) (entries, emulated, kernelReturns int) {
 	for i := range like {
 		switch p := &like[i]; {
 		case p.Site.Hidden:
@@ -86,21 +82,20 @@ func imitate(program *sample.Program, like []place.Probe) (function string, prob
 			}
 		}
 	}
-	function = sample.Stepped
-	if 2*emulated > entries {
-		function = sample.Greet
-	}
-	site, err := program.Site(function)
+	return entries, emulated, kernelReturns
+}
+
+func placeProbes(program *sample.Program, kernelReturn bool) ([]place.Probe, error) {
+	site, err := program.Site(sample.Work)
 	if err != nil {
-		return "", nil, err
+		return nil, err
 	}
-	probes, err = place.NewPlacer(place.Options{Follow: true, Method: place.Exits, Decoded: true}).Site(site)
-	if err == nil && 2*kernelReturns > entries {
-		// The rule against these in Go does not apply: nothing walks this stack.
+	probes, err := place.NewPlacer(place.Options{Follow: true, Method: place.Exits, Decoded: true}).Site(site)
+	if err == nil && kernelReturn {
 		exit := &probes[1]
 		exit.KernelReturn, exit.Address, exit.Offset, exit.StackShift = true, site.Address, site.Offset, -exit.Arch.ReturnPop
 	}
-	return function, probes, err
+	return probes, err
 }
 
 // timer is the output that keeps how long each call took.

@@ -11,6 +11,8 @@
 //	repeat     prints a line, and does that every few milliseconds until its input ends
 //	nap [FILE] for each line of its input, calls nap, which sleeps in a system call; it writes to FILE before and after
 //	wait       prints a line and waits for its input to end
+//
+// [NewLoop] makes a far smaller program, for timing the probes themselves.
 package sample
 
 import (
@@ -45,17 +47,21 @@ type Program struct {
 
 // New makes a copy. The caller closes it.
 func New() (*Program, error) {
+	own, err := os.Open("/proc/self/exe")
+	if err != nil {
+		return nil, err
+	}
+	defer own.Close()
+	return inMemory(own)
+}
+
+func inMemory(executable io.Reader) (*Program, error) {
 	if !Supported {
 		return nil, fmt.Errorf("the built-in sample program exists for amd64 and arm64, not for %s", runtime.GOARCH)
 	}
 	if !self.CanStartHelpers() {
 		return nil, self.ErrNoHelpers
 	}
-	own, err := os.Open("/proc/self/exe")
-	if err != nil {
-		return nil, err
-	}
-	defer own.Close()
 	fd, err := unix.MemfdCreate(verb, unix.MFD_CLOEXEC|unix.MFD_EXEC)
 	if errors.Is(err, unix.EINVAL) { // a kernel on which all such files are executable
 		fd, err = unix.MemfdCreate(verb, unix.MFD_CLOEXEC)
@@ -64,7 +70,7 @@ func New() (*Program, error) {
 		return nil, fmt.Errorf("cannot make an executable file in memory: %w", err)
 	}
 	p := &Program{memory: os.NewFile(uintptr(fd), verb)}
-	if _, err := io.Copy(p.memory, own); err != nil {
+	if _, err := io.Copy(p.memory, executable); err != nil {
 		p.Close()
 		return nil, err
 	}
