@@ -19,10 +19,13 @@ import (
 func (u *unit) lineReader() *dwarf.LineReader {
 	u = u.inProgram()
 	f := u.file
-	if f.withLines == nil {
-		f.withLines = f.decoder(f.section("line"))
+	// A decoder parses the abbreviations of all that it is given, so this one gets only the unit.
+	if u.withLines == nil {
+		u.withLines = f.decoder(f.section("info")[u.start:u.end], f.section("line"))
 	}
-	return must(f.withLines.LineReader(u.root().Entry))
+	root := *u.root().Entry
+	root.Offset -= u.start
+	return must(u.withLines.LineReader(&root))
 }
 
 // rows visits the line table of the code that the linker kept. view counts the earlier rows at the same address.

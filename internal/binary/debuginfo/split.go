@@ -187,7 +187,7 @@ func openSplit(own map[string][]byte, source *splitSource) *file {
 			source.rangesCut = f.borrow("rnglists", dwarf.AttrRnglistsBase)
 		}
 	}
-	f.dwarf = f.decoder(nil)
+	f.dwarf = f.decoder(f.section("info"), nil)
 	return f
 }
 

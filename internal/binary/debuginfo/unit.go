@@ -16,12 +16,10 @@ var errNoUnits = errors.New("it has no units")
 
 // file is the DWARF sections of one ELF file.
 type file struct {
-	elf      *elf.File
-	shared   *file
-	sections map[string][]byte
-	dwarf    *dwarf.Data
-	// withLines is dwarf with the line tables too, which few questions need.
-	withLines  *dwarf.Data
+	elf        *elf.File
+	shared     *file
+	sections   map[string][]byte
+	dwarf      *dwarf.Data
 	units      []*unit
 	signatures map[uint64]dwarf.Offset
 	// split is nil unless this is a unit from a .dwo or .dwp file.
@@ -37,6 +35,8 @@ type unit struct {
 	offsetSize        int
 	rootEntry         *dwarf.Entry
 	functions         []functionSpan
+	// withLines decodes the unit's line table, which few questions need.
+	withLines *dwarf.Data
 	// searched counts the passes made to find functions: a quick one, then a thorough one.
 	searched int
 	// scopes are the namespaces and classes, once a qualified name has been asked for.
@@ -71,12 +71,12 @@ func (f *file) open() error {
 	if err := f.readHeaders(); err != nil {
 		return err
 	}
-	f.dwarf = f.decoder(nil)
+	f.dwarf = f.decoder(f.section("info"), nil)
 	return nil
 }
 
-func (f *file) decoder(lines []byte) *dwarf.Data {
-	d := must(dwarf.New(f.section("abbrev"), nil, nil, f.section("info"), lines, nil, f.section("ranges"), f.section("str")))
+func (f *file) decoder(info, lines []byte) *dwarf.Data {
+	d := must(dwarf.New(f.section("abbrev"), nil, nil, info, lines, nil, f.section("ranges"), f.section("str")))
 	for _, name := range []string{"rnglists", "addr", "line_str", "str_offsets"} {
 		if err := d.AddSection(".debug_"+name, f.section(name)); err != nil {
 			panic(failure{err})
