@@ -16,7 +16,7 @@ import (
 var layers = [][]string{
 	// What knows nothing of the pipeline. The four public packages of building blocks must stay here.
 	{
-		"internal/text", "internal/sorting", "internal/linux", "internal/binary/libname", "internal/model/diag",
+		"internal/text", "internal/sorting", "internal/edition", "internal/linux", "internal/binary/libname", "internal/model/diag",
 		"elfsym", "events", "tracefs", "ebpfx",
 	},
 	{"internal/binary", "internal/probe/fetch"},
