@@ -3,6 +3,7 @@ package model
 import (
 	"hash/maphash"
 	"slices"
+	"strings"
 
 	"github.com/uprobe/uprobe/internal/text"
 )
@@ -26,6 +27,9 @@ func (f Frame) String() string {
 	}
 	return text.Hex(f.Address).String()
 }
+
+// Unnamed reports a frame that is known only by its file and an offset, as in "bash+0x4a1c0".
+func (f Frame) Unnamed() bool { return strings.Contains(f.Func, "+0x") }
 
 // TrampolineName stands for a caller whose return address a kernel return probe has replaced.
 const TrampolineName = "[return probe]"

@@ -2,7 +2,6 @@ package calls
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/uprobe/uprobe/internal/model"
 )
@@ -77,7 +76,7 @@ func (p *Pairer) nextPending(open []*Call) (pending *Call, outer []*Call) {
 
 // isTrampoline reports a frame that starts a page and is in no function.
 func isTrampoline(frame *model.Frame) bool {
-	return frame.MayBeTrampoline() || model.StartsPage(frame.Address) && strings.Contains(frame.Func, "+0x")
+	return frame.MayBeTrampoline() || model.StartsPage(frame.Address) && frame.Unnamed()
 }
 
 // kernelReturns marks, by probe, the entries of calls that a kernel return probe ends.

@@ -24,7 +24,7 @@ type shape struct {
 func (s shape) lockReason() model.WaitReason {
 	// pthread_join jumps to a function that a stripped libc does not name, and so do some kinds of lock.
 	frames := s.stack.Frames()
-	if s.futexReason == "" && len(frames) > 1 && strings.Contains(frames[0].Func, "+0x") && InStandardLibrary(frames[0]) {
+	if s.futexReason == "" && len(frames) > 1 && frames[0].Unnamed() && InStandardLibrary(frames[0]) {
 		return ""
 	}
 	return cmp.Or(s.futexReason, model.OnLock)
