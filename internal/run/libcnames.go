@@ -12,7 +12,8 @@ import (
 // Nearly every stack ends in the C library. Expanding its DWARF takes some 150 ms, and at the first hit that would
 // hold up all the others, while their long copies of stacks go on slowing the program.
 func (p *Plan) readLibcNames() (described []*target.File) {
-	if p.sites == nil || len(p.layout.Probes) == 0 || p.sampling().StackBytes == 0 {
+	takesStacks := p.sampling().StackBytes > 0 || p.spec.Needs.States
+	if p.sites == nil || len(p.layout.Probes) == 0 || !takesStacks {
 		return nil
 	}
 	linker := p.sites.Linker(p.spec.TargetOptions(p.facts))
