@@ -130,7 +130,6 @@ func (s *Session) closeCaptures() error {
 }
 
 // joining returns an emit that first gives each record what was captured at its hit.
-// Perf records from before start, when the programs were not yet in place. Those records are left out.
 func (c *captures) joining(start uint64, emit func(*model.Record) error) func(*model.Record) error {
 	if c == nil {
 		return emit
@@ -142,8 +141,6 @@ func (c *captures) joining(start uint64, emit func(*model.Record) error) func(*m
 		case record.Change != nil:
 		case record.Lost != 0:
 			c.Forget(record.Time)
-		case record.Time < start:
-			return nil
 		case record.HostTid != 0:
 			record.Captured = c.Take(record.HostTid, record.Time)
 		default:

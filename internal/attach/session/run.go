@@ -19,7 +19,7 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 	s.counting.start(s.end.Start)
 	audit := s.startAudit()
 	feed := s.newFeed(sink)
-	emit := audit.counting(s.captures.joining(s.end.Start, feed.record))
+	emit := audit.counting(since(s.end.Start, s.captures.joining(s.end.Start, feed.record)))
 	if err := sink.Idle(s.end.Start); err != nil {
 		return err
 	}
@@ -71,6 +71,17 @@ func (s *Session) Run(ctx context.Context, sink model.Sink, ready func()) error 
 		err = closeErr
 	}
 	return errors.Join(err, disarmErr, readerErr)
+}
+
+// since leaves out the hits from before the run's start. Perf records from the moment that it is attached,
+// which is before the duration is counted, and before captures and the scheduler's events are in place.
+func since(start uint64, emit func(*model.Record) error) func(*model.Record) error {
+	return func(record *model.Record) error {
+		if record.Time < start && record.Lost == 0 {
+			return nil
+		}
+		return emit(record)
+	}
 }
 
 // begin calls ready and starts any command. Until that has begun its own program, its hits are not to be counted.

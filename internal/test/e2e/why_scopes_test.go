@@ -3,6 +3,7 @@ package e2e
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -12,6 +13,8 @@ import (
 
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
+
+var naps = testkit.C("testdata/why/naps.c", "-O2", "-g")
 
 // whyFlags have the slow calls written to a file, with wake-ups where those may be traced.
 func whyFlags(file string) []string {
@@ -126,4 +129,35 @@ func TestLiveWhyGivesTimeAfterALossToNoState(t *testing.T) {
 		t.Errorf("%+v", storm)
 	}
 	checkLock(t, file, stdout, true)
+}
+
+// Perf's hits begin before the scheduler's events do, and so must not be taken for calls that never left their CPU.
+func TestLiveWhyOfAProcessThatIsAlreadyBusy(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.12")
+	program, file := naps.Copy(t), filepath.Join(t.TempDir(), "why.json")
+	busy := testkit.StartCommand(t, exec.Command(program))
+	busy.WaitStdout("ready")
+	testkit.Uprobe(t, "why", program, "nap", "-p", strconv.Itoa(busy.Pid), "-d", "1s", "--min", "1ns", "--json", "-o", file,
+		fmt.Sprint("--no-system-wide=", !testkit.InGuest())).OK(t)
+	rows := whyRowsIn(t, file)
+	if len(rows) < 2 {
+		t.Fatalf("%+v", rows)
+	}
+	for _, call := range rows {
+		if call.Type == "call" && call.Blocked+call.Runnable == 0 && call.Unknown == 0 {
+			t.Fatalf("it never waited: %+v", call)
+		}
+	}
+}
+
+func TestGuestWhyShowsNoStackOfAChildThatIsLeftOut(t *testing.T) {
+	testkit.NeedGuest(t)
+	testkit.OnKernels(t, "5.10") // where a thread's events pass to its children too
+	program, file := naps.Copy(t), filepath.Join(t.TempDir(), "why.json")
+	testkit.Uprobe(t, "why", program, "nap", "--no-children", "--json", "-o", file, "--", program, "20").OK(t)
+	rows := whyRowsIn(t, file)
+	if waker := rows[len(rows)-1].largest("blocked").Waker; waker.Comm != filepath.Base(program) || len(waker.Stack) > 0 {
+		t.Errorf("woken by %+v", waker)
+	}
 }
