@@ -43,6 +43,8 @@ type eventSet struct {
 	threads []int
 	// inherit says which of their new threads get the events too.
 	inherit uint64
+	// onlyPids, if there are any, are the processes to sample, although their children get the events too.
+	onlyPids []int
 	// onCPUs are the events that a CPU needs when it comes online, which hotplug tells.
 	onCPUs  []event
 	hotplug *perfevent.Hotplug
@@ -114,9 +116,9 @@ func (s *eventSet) followAll(processes procs.Scope) error {
 	s.inherit = processes.InheritBits()
 	return processes.EachThread(func(tid int) error {
 		err := s.follow(tid, s.inherit)
-		if errors.Is(err, unix.EINVAL) && s.inherit != perfevent.BitsInheritAll {
+		if errors.Is(err, unix.EINVAL) && s.inherit == perfevent.BitsInheritThreads {
 			// Before Linux 5.13, new threads come only together with children. Those have no calls to explain.
-			s.inherit = perfevent.BitsInheritAll
+			s.inherit, s.onlyPids = perfevent.BitsInheritAll, processes.Pids
 			err = s.follow(tid, s.inherit)
 		}
 		if err == nil {

@@ -2,6 +2,7 @@ package scheduler
 
 import (
 	"encoding/binary"
+	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -162,7 +163,8 @@ func (q *queue) parseSample(seen *observation, fields *perfevent.Fields) error {
 	if seen.kind < stopSample {
 		return nil
 	}
-	if seen.tid <= 0 || seen.pid == q.ownPid || seen.inInterrupt {
+	isChild := len(q.events.onlyPids) > 0 && !slices.Contains(q.events.onlyPids, int(seen.pid))
+	if seen.tid <= 0 || seen.pid == q.ownPid || seen.inInterrupt || isChild {
 		seen.kind = ignored
 		return nil
 	}
