@@ -26,7 +26,11 @@ type exportFlags struct {
 }
 
 func (f *exportFlags) bind(c *cobra.Command) {
-	c.Flags().StringVar((*string)(&f.format), "format", "", "export as `FORMAT`: "+formatList)
+	usage := "export as `FORMAT`: " + formatList
+	if edition.Small {
+		usage = "not in this small build; the full one exports a recording as `FORMAT`"
+	}
+	c.Flags().StringVar((*string)(&f.format), "format", "", usage)
 	var names []string
 	for _, format := range export.Formats {
 		names = append(names, string(format))

@@ -33,7 +33,7 @@ const (
 var Formats = []Format{Pprof, TraceDat, Chrome, Folded, CSV, HTML}
 
 // ErrLeftOut is what the small build says. Returning it early lets the linker drop the formats.
-var ErrLeftOut = edition.Lacks("--format, but it can `record`")
+var ErrLeftOut = edition.Lacks("--format")
 
 // Binary reports whether the format would garble a terminal.
 func (f Format) Binary() bool { return f == Pprof || f == TraceDat }
