@@ -139,7 +139,7 @@ func TestLiveWhyOfAProcessThatIsAlreadyBusy(t *testing.T) {
 	busy := testkit.StartCommand(t, exec.Command(program))
 	busy.WaitStdout("ready")
 	testkit.Uprobe(t, "why", program, "nap", "-p", strconv.Itoa(busy.Pid), "-d", "1s", "--min", "1ns", "--json", "-o", file,
-		fmt.Sprint("--no-system-wide=", !testkit.InGuest())).OK(t)
+		"--route=perf", fmt.Sprint("--no-system-wide=", !testkit.InGuest())).OK(t)
 	rows := whyRowsIn(t, file)
 	if len(rows) < 2 {
 		t.Fatalf("%+v", rows)
