@@ -209,8 +209,7 @@ func TestGuestSchedShowsAParentsQuota(t *testing.T) {
 	if testkit.Kernel() == "nobtf" {
 		testkit.SkipExpected(t, "the kernel has no CPU quotas")
 	}
-	writeSchedCgroup(t, "/", "cgroup.subtree_control", "+cpu")
-	t.Cleanup(func() { writeSchedCgroup(t, "/", "cgroup.subtree_control", "-cpu") })
+	enableControllers(t)
 	newSchedCgroup(t, "/pod")
 	task := startSchedTask(t, "/pod/capped", 1, "spin")
 	writeSchedCgroup(t, "/pod", "cpu.max", "10000 100000")

@@ -24,8 +24,7 @@ func TestGuestTimeNamespaceChangesNoFigure(t *testing.T) {
 		testkit.SkipExpected(t, "the kernel has no time namespaces or CPU quotas")
 	}
 	t.Run("throttling", func(t *testing.T) {
-		writeSchedCgroup(t, "/", "cgroup.subtree_control", "+cpu")
-		t.Cleanup(func() { writeSchedCgroup(t, "/", "cgroup.subtree_control", "-cpu") })
+		enableControllers(t)
 		task := startSchedTask(t, "/capped", 1, "spin")
 		writeSchedCgroup(t, "/capped", "cpu.max", "10000 100000")
 		task.Signal(syscall.SIGCONT)

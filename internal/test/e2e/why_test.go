@@ -320,8 +320,7 @@ func TestGuestWhyBlamesAQuotaAndAWakerOutside(t *testing.T) {
 // newCappedPod makes the cgroup /pod/capped, whose parent may use a CPU for 8 ms in each 100.
 func newCappedPod(t *testing.T) {
 	t.Helper()
-	writeSchedCgroup(t, "/", "cgroup.subtree_control", "+cpu")
-	t.Cleanup(func() { writeSchedCgroup(t, "/", "cgroup.subtree_control", "-cpu") })
+	enableControllers(t)
 	newSchedCgroup(t, "/pod")
 	newSchedCgroup(t, "/pod/capped")
 	writeSchedCgroup(t, "/pod", "cpu.max", "8000 100000")
