@@ -79,7 +79,7 @@ func (t *tracker) passStop(th *thread, stop *snapshot) error {
 	if stop != nil {
 		reason = t.reasons.of(stop.callchain)
 	}
-	// Many kernels' sched_switch has no state for a frozen thread, and so shows it as running.
+	// A kernel whose sched_switch has no state for a frozen thread shows it as running.
 	if th.state == runnable && (!t.byHandovers || reason != model.OnStop) {
 		return t.emit(th.change(model.Preempted, th.since), stop)
 	}

@@ -61,7 +61,7 @@ func TestGuestWhyIsNotMisledByAToolThatDiscardsSwitches(t *testing.T) {
 	}
 }
 
-// From Linux 6.1 on, sched_switch shows a thread that the first version of cgroups has frozen as running.
+// The guests' kernels give a frozen thread a waiting state. The tracker's own test covers one that gives it none.
 func TestGuestWhyCallsAFrozenThreadStopped(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "6.1")
