@@ -41,9 +41,9 @@ type eventSet struct {
 	byHandovers bool
 	// threads are those that the events were opened on. It is empty if they are on the CPUs.
 	threads []int
-	// inherit says which of their new threads get the events too.
-	inherit uint64
-	// onlyPids, if there are any, are the processes to sample, although their children get the events too.
+	// takesNewThreads says that the threads which they start get the events too.
+	takesNewThreads bool
+	// onlyPids, if there are any, are the processes to follow, even where their children get the events too.
 	onlyPids []int
 	// onCPUs are the events that a CPU needs when it comes online, which hotplug tells.
 	onCPUs  []event
@@ -113,13 +113,16 @@ func (s *eventSet) mapBuffers(stateBytes int) (err error) {
 }
 
 func (s *eventSet) followAll(processes procs.Scope) error {
-	s.inherit = processes.InheritBits()
+	inherit := processes.InheritBits()
+	s.takesNewThreads = inherit != 0
+	if inherit == perfevent.BitsInheritThreads {
+		s.onlyPids = processes.Pids
+	}
 	return processes.EachThread(func(tid int) error {
-		err := s.follow(tid, s.inherit)
-		if errors.Is(err, unix.EINVAL) && s.inherit == perfevent.BitsInheritThreads {
-			// Before Linux 5.13, new threads come only together with children. Those have no calls to explain.
-			s.inherit, s.onlyPids = perfevent.BitsInheritAll, processes.Pids
-			err = s.follow(tid, s.inherit)
+		err := s.follow(tid, inherit)
+		if errors.Is(err, unix.EINVAL) && inherit == perfevent.BitsInheritThreads {
+			inherit = perfevent.BitsInheritAll // before Linux 5.13, new threads come only together with children
+			err = s.follow(tid, inherit)
 		}
 		if err == nil {
 			s.threads = append(s.threads, tid)
@@ -128,9 +131,9 @@ func (s *eventSet) followAll(processes procs.Scope) error {
 	})
 }
 
-// passesOn reports whether a followed thread's events pass to one that it starts, in its own process or in a new one.
-func (s *eventSet) passesOn(sameProcess bool) bool {
-	return s.inherit == perfevent.BitsInheritAll || s.inherit == perfevent.BitsInheritThreads && sameProcess
+// leavesOut reports a child that has no calls to explain.
+func (s *eventSet) leavesOut(pid int32) bool {
+	return len(s.onlyPids) > 0 && !slices.Contains(s.onlyPids, int(pid))
 }
 
 // follow opens the events of a thread, or of [everyTask].

@@ -2,7 +2,6 @@ package scheduler
 
 import (
 	"encoding/binary"
-	"slices"
 	"sync"
 
 	"golang.org/x/sys/unix"
@@ -22,8 +21,11 @@ const (
 	switchedOut
 	born
 	exited
-	// lost says that the buffer of these and the next three overflowed.
+	// lost says that the buffer of these and the tracepoints overflowed.
 	lost
+
+	// foreignClock stands for the sample of a stop that was on another tool's clock.
+	foreignClock
 
 	// These are of any thread: sched_waking, sched_switch and sched_migrate_task.
 	waking
@@ -105,10 +107,14 @@ func (s *snapshots) put(used *snapshot) {
 }
 
 // parse leaves the kind of a record that is of no use as it is.
-func (q *queue) parse(seen *observation, record uint32, misc uint16, body []byte) error {
+func (q *queue) parse(l *lane, seen *observation, record uint32, misc uint16, body []byte) error {
 	fields := perfevent.Fields{Rest: body}
 	switch record {
 	case unix.PERF_RECORD_SAMPLE:
+		seen.kind = q.events.kinds[fields.Uint64()]
+		if seen.kind == ignored && !l.hasStates {
+			seen.kind = stopSample // with another tool's id; see shared.go
+		}
 		return q.parseSample(seen, &fields)
 	case unix.PERF_RECORD_SWITCH, unix.PERF_RECORD_SWITCH_CPU_WIDE:
 		seen.kind = switchedIn
@@ -135,12 +141,12 @@ func (q *queue) parse(seen *observation, record uint32, misc uint16, body []byte
 
 // parseFork gives the ids of the new thread, if that is followed.
 func (q *queue) parseFork(seen *observation, fields *perfevent.Fields) error {
-	pid, parentPid, tid, _ := fields.Uint32(), fields.Uint32(), fields.Uint32(), fields.Uint32()
+	pid, _, tid, _ := fields.Uint32(), fields.Uint32(), fields.Uint32(), fields.Uint32()
 	seen.pid, seen.tid, seen.time = int32(pid), int32(tid), fields.Uint64()
 	if fields.Short {
 		return errBadRecord
 	}
-	if q.events.passesOn(pid == parentPid) {
+	if q.events.takesNewThreads && !q.events.leavesOut(seen.pid) {
 		seen.kind = born
 	}
 	return nil
@@ -148,7 +154,6 @@ func (q *queue) parseFork(seen *observation, fields *perfevent.Fields) error {
 
 func (q *queue) parseSample(seen *observation, fields *perfevent.Fields) error {
 	const wordSize = 8
-	seen.kind = q.events.kinds[fields.Uint64()]
 	seen.pid, seen.tid, seen.time = int32(fields.Uint32()), int32(fields.Uint32()), fields.Uint64()
 	var callchain []byte
 	switch seen.kind {
@@ -163,8 +168,7 @@ func (q *queue) parseSample(seen *observation, fields *perfevent.Fields) error {
 	if seen.kind < stopSample {
 		return nil
 	}
-	isChild := len(q.events.onlyPids) > 0 && !slices.Contains(q.events.onlyPids, int(seen.pid))
-	if seen.tid <= 0 || seen.pid == q.ownPid || seen.inInterrupt || isChild {
+	if seen.tid <= 0 || seen.pid == q.ownPid || seen.inInterrupt || q.events.leavesOut(seen.pid) {
 		seen.kind = ignored
 		return nil
 	}

@@ -33,6 +33,8 @@ type lane struct {
 	// last is the time of the latest record. lossReported says that the kernel's own notice of a loss is no news.
 	last         uint64
 	lossReported bool
+	// emptied is when the latest reading began. What it left became readable after that.
+	emptied uint64
 }
 
 // A queue holds observations until the run's hits have come as far. Copies of stacks fill the kernel's buffers in
@@ -132,7 +134,8 @@ func (q *queue) empty() {
 
 // emptyLane stops at the present, as records may come as fast as they are read.
 func (q *queue) emptyLane(l *lane) error {
-	for began, latest := q.clock.Now(), uint64(0); latest <= began; {
+	began := q.clock.Now()
+	for latest := uint64(0); latest <= began; {
 		record, misc, body, err := l.Next()
 		if err != nil {
 			return err
@@ -141,8 +144,12 @@ func (q *queue) emptyLane(l *lane) error {
 			break
 		}
 		seen := observation{cpu: int32(l.CPU)}
-		if err := q.parse(&seen, record, misc, body); err != nil {
+		if err := q.parse(l, &seen, record, misc, body); err != nil {
 			return err
+		}
+		if seen.kind == stopSample && isImpossible(seen.time, l.emptied, q.clock.Now()) {
+			q.snapshots.put(seen.snapshot)
+			seen = observation{kind: foreignClock, time: began}
 		}
 		latest = seen.time
 		switch {
@@ -161,6 +168,7 @@ func (q *queue) emptyLane(l *lane) error {
 		}
 		l.last, l.lossReported = max(l.last, seen.time), false
 	}
+	l.emptied = began
 	// The kernel tells of a loss only with the next record that fits, which may be long after.
 	if l.WasFull() && l.hasStates {
 		now := q.clock.Now()

@@ -28,7 +28,7 @@ func (t *tracker) switchOut(th *thread, seen *observation) error {
 	if err := t.passStop(th, nil); err != nil {
 		return err
 	}
-	if th.state == blocked || th.state == runnable || seen.preempted {
+	if th.isOffCPU() || seen.preempted {
 		t.dropWake(th)
 	}
 	c := t.cpu(seen.cpu)
@@ -45,25 +45,40 @@ func (t *tracker) switchOut(th *thread, seen *observation) error {
 	}
 	var stop *snapshot
 	if c.stop.tid == th.tid {
-		stop, c.stop = c.stop.snapshot, observation{}
+		stop, c.stop = t.stackOf(th, &c.stop), observation{}
 	}
 	return t.passStop(th, stop)
 }
 
 // justLeft reports news of a switch that is known. A thread that was born as we attached can have its events twice.
 func (th *thread) justLeft(now uint64) bool {
-	return (th.state == blocked || th.state == runnable) && now-th.since < commitMargin
+	return th.isOffCPU() && now-th.since < commitMargin
+}
+
+func (th *thread) isOffCPU() bool { return th.state == blocked || th.state == runnable }
+
+// stopBeforeSwitch keeps a sample for the record of its switch.
+func (t *tracker) stopBeforeSwitch(seen *observation) {
+	c, th := t.cpu(seen.cpu), t.threads[seen.tid]
+	isOffCPU := th != nil && th.isOffCPU() && !th.justLeft(seen.time)
+	lastHadNoSwitch := c.stop.tid == seen.tid && seen.time-c.stop.time > commitMargin
+	if isOffCPU || lastHadNoSwitch {
+		t.doubt.raise(seen.time)
+	}
+	t.snapshots.put(c.stop.snapshot)
+	c.stop = *seen
 }
 
 // stopAfterHandover takes the sample that belongs to a switch, and so notices a switch that had no record.
 func (t *tracker) stopAfterHandover(th *thread, seen *observation) error {
 	if th.untold {
-		return t.passStop(th, seen.snapshot)
+		return t.passStop(th, t.stackOf(th, seen))
 	}
 	t.snapshots.put(seen.snapshot)
 	if th.justLeft(seen.time) {
 		return nil
 	}
+	t.doubt.raise(seen.time)
 	th.state = unseen
 	t.dropWake(th)
 	return t.emit(th.change(model.Missed, seen.time), nil)

@@ -62,18 +62,19 @@ func TestHandoversAreTheSwitchesOfFollowedThreads(t *testing.T) {
 
 func TestANewThreadIsFollowedOnlyIfItHasTheEvents(t *testing.T) {
 	const parent = 7
+	all, threads := eventSet{takesNewThreads: true}, eventSet{takesNewThreads: true, onlyPids: []int{parent}}
 	for _, c := range []struct {
-		inherit uint64
-		pid     uint32
-		want    kind
+		events eventSet
+		pid    uint32
+		want   kind
 	}{
-		{0, parent, ignored},
-		{perfevent.BitsInheritThreads, parent, born}, {perfevent.BitsInheritThreads, 9, ignored},
-		{perfevent.BitsInheritAll, parent, born}, {perfevent.BitsInheritAll, 9, born},
+		{eventSet{}, parent, ignored},
+		{threads, parent, born}, {threads, 9, ignored},
+		{all, parent, born}, {all, 9, born},
 	} {
 		body, _ := binary.Append(nil, binary.NativeEndian, []uint32{c.pid, parent, 9, parent})
 		body = binary.NativeEndian.AppendUint64(body, 100)
-		q := queue{events: &eventSet{inherit: c.inherit}}
+		q := queue{events: &c.events}
 		var seen observation
 		err := q.parseFork(&seen, &perfevent.Fields{Rest: body})
 		if want := (observation{kind: c.want, pid: int32(c.pid), tid: 9, time: 100}); err != nil || seen != want {

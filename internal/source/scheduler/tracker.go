@@ -32,6 +32,7 @@ type tracker struct {
 	sweepAt            int
 	cpus               map[int32]*cpu
 	rivals             rivals
+	doubt              doubt
 
 	record model.Record
 	change model.StateChange
@@ -115,6 +116,8 @@ func (t *tracker) take(seen *observation) error {
 	switch seen.kind {
 	case lost:
 		return t.lose(seen.time, seen.until)
+	case foreignClock:
+		t.doubt.raise(seen.time)
 	case handover:
 		c := t.cpu(seen.cpu)
 		c.handOver(seen)
@@ -132,9 +135,7 @@ func (t *tracker) take(seen *observation) error {
 		if t.byHandovers {
 			return t.takeOwn(seen)
 		}
-		c := t.cpu(seen.cpu)
-		t.snapshots.put(c.stop.snapshot)
-		c.stop = *seen
+		t.stopBeforeSwitch(seen)
 	case cpuSample:
 		if t.threads[seen.tid] != nil {
 			return t.takeOwn(seen)
@@ -240,6 +241,7 @@ func (t *tracker) flush() error {
 }
 
 func (t *tracker) lose(from, until uint64) error {
+	t.doubt.excusedUntil = max(t.doubt.excusedUntil, until)
 	for _, th := range t.threads {
 		if err := t.passStop(th, nil); err != nil {
 			return err

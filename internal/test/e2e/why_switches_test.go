@@ -16,7 +16,7 @@ import (
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
-// These are the ways in which sched_switch could mislead `why`.
+// These are the ways in which the records of switches could mislead `why`.
 
 // discardSwitches does what bcc's tools do: a program that returns 0 keeps a tracepoint from every perf event.
 func discardSwitches(t *testing.T) {
@@ -97,4 +97,61 @@ func TestGuestWhyCallsAFrozenThreadStopped(t *testing.T) {
 	if !slices.ContainsFunc(call.Causes, func(c whyCause) bool { return c.Reason == "stopped" && c.Time >= planted }) {
 		t.Errorf("%+v", call)
 	}
+}
+
+// checkWaits wants each planted wait with its own stack and reason. If it may be withheld, it must only have no other's.
+func checkWaits(t *testing.T, file string, mayBeWithheld bool) {
+	t.Helper()
+	rows := whyRowsIn(t, file)
+	for _, want := range plantedWaits {
+		i := slices.IndexFunc(rows, func(row whyRow) bool { return row.Args.Cause == want.cause })
+		if i < 0 {
+			t.Fatalf("no call is explained for %s: %+v", want.cause, rows)
+		}
+		got := rows[i].largest("blocked")
+		isOwn := got.Time >= planted*9/10 && got.Reason == want.reason && slices.Index(got.Stack, want.in) == 1
+		isWithheld := rows[i].Unknown >= planted*9/10 || got.Time >= planted*9/10 && got.Reason == "" && len(got.Stack) == 0
+		if !isOwn && (!isWithheld || !mayBeWithheld) {
+			t.Errorf("%s: %+v", want.cause, rows[i])
+		}
+	}
+}
+
+// This kernel prepares one sample for all who sample a switch, with the id and the clock of the latest of them.
+func TestGuestWhySharesAThreadWithOtherSamplers(t *testing.T) {
+	testkit.NeedGuest(t)
+	testkit.OnKernels(t, "6.12")
+	program := causesInC.Copy(t)
+	start := func(pid int) (tracer *testkit.Process, file string) {
+		file = filepath.Join(t.TempDir(), "why.json")
+		tracer = testkit.Start(t, append([]string{"why", program, "handle", "-p", strconv.Itoa(pid)}, whyFlags(file)...)...)
+		tracer.WaitStderr("Tracing")
+		return tracer, file
+	}
+
+	t.Run("another run", func(t *testing.T) {
+		traced, sendByte := startCauses(t, program, "lock", "sleep", "pipe", "network")
+		first, firstFile := start(traced.Pid)
+		second, secondFile := start(traced.Pid)
+		sendByte()
+		first.Wait().OK(t)
+		second.Wait().OK(t)
+		checkWaits(t, firstFile, false)
+		checkWaits(t, secondFile, false)
+	})
+	t.Run("a tool with another clock", func(t *testing.T) {
+		traced, sendByte := startCauses(t, program, "lock", "sleep", "pipe", "network")
+		tracer, file := start(traced.Pid)
+		// As in perf record -e context-switches, the times are those of the scheduler's clock.
+		attr := unix.PerfEventAttr{
+			Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CONTEXT_SWITCHES, Sample: 1,
+			Sample_type: unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME,
+		}
+		other, err := unix.PerfEventOpen(&attr, traced.Pid, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+		bpfOK(t, err)
+		defer unix.Close(other)
+		sendByte()
+		tracer.Wait().OK(t)
+		checkWaits(t, file, true)
+	})
 }
