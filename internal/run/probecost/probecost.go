@@ -90,12 +90,11 @@ func placeProbes(program *sample.Program, kernelReturn bool) ([]place.Probe, err
 	if err != nil {
 		return nil, err
 	}
-	probes, err := place.NewPlacer(place.Options{Follow: true, Method: place.Exits, Decoded: true}).Site(site)
-	if err == nil && kernelReturn {
-		exit := &probes[1]
-		exit.KernelReturn, exit.Address, exit.Offset, exit.StackShift = true, site.Address, site.Offset, -exit.Arch.ReturnPop
+	method := place.Exits
+	if kernelReturn {
+		method = place.Kernel
 	}
-	return probes, err
+	return place.NewPlacer(place.Options{Follow: true, Method: method, Decoded: true}).Site(site)
 }
 
 // timer is the output that keeps how long each call took.

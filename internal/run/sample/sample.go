@@ -47,6 +47,9 @@ type Program struct {
 
 // New makes a copy. The caller closes it.
 func New() (*Program, error) {
+	if !self.CanStartHelpers() {
+		return nil, self.ErrNoHelpers
+	}
 	own, err := os.Open("/proc/self/exe")
 	if err != nil {
 		return nil, err
@@ -58,9 +61,6 @@ func New() (*Program, error) {
 func inMemory(executable io.Reader) (*Program, error) {
 	if !Supported {
 		return nil, fmt.Errorf("the built-in sample program exists for amd64 and arm64, not for %s", runtime.GOARCH)
-	}
-	if !self.CanStartHelpers() {
-		return nil, self.ErrNoHelpers
 	}
 	fd, err := unix.MemfdCreate(verb, unix.MFD_CLOEXEC|unix.MFD_EXEC)
 	if errors.Is(err, unix.EINVAL) { // a kernel on which all such files are executable
