@@ -63,11 +63,12 @@ bench: build
 lint cross: export GOGC := 400
 
 # golangci-lint's shared cache replays findings at another clone's paths, and fails once that clone is gone.
+lint: linter = GOFLAGS="$$(go env GOFLAGS) -trimpath" GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run
 lint:
 	@unformatted=$$("$$(go env GOROOT)/bin/gofmt" -l .) && [ -z "$$unformatted" ] || { echo "run gofmt -w on:" $$unformatted; exit 1; }
 	go vet -trimpath $(PKGS)
-	GOFLAGS="$$(go env GOFLAGS) -trimpath" GOLANGCI_LINT_CACHE="$(CURDIR)/bin/lint-cache" $(GOLANGCI_LINT) run $(PKGS)
-	go vet -trimpath -tags small ./internal/edition ./internal/binary/insn ./internal/text/table
+	$(linter) $(PKGS)
+	$(linter) --build-tags small ./cmd ./internal/edition ./internal/binary/insn ./internal/text/table
 
 cross:
 	for arch in $(ARCHES); do GOARCH=$$arch packaging/build /dev/null || exit; done

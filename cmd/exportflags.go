@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 	"golang.org/x/term"
@@ -25,12 +26,21 @@ type exportFlags struct {
 	format export.Format
 }
 
-func (f *exportFlags) bind(c *cobra.Command) {
-	usage := "export as `FORMAT`: " + formatList
+func formatUsage(formats string) string {
 	if edition.Small {
-		usage = "not in this small build; the full one exports a recording as `FORMAT`"
+		return "not in this small build; the full one exports as `FORMAT`"
 	}
-	c.Flags().StringVar((*string)(&f.format), "format", "", usage)
+	return "export as `FORMAT`: " + formats
+}
+
+// examplesOf leaves out those that this build would refuse.
+func examplesOf(c *cobra.Command) string {
+	lacks := func(line string) bool { return edition.Small && strings.Contains(line, " --format ") }
+	return strings.Join(slices.DeleteFunc(strings.Split(c.Example, "\n"), lacks), "\n")
+}
+
+func (f *exportFlags) bind(c *cobra.Command) {
+	c.Flags().StringVar((*string)(&f.format), "format", "", formatUsage(formatList))
 	var names []string
 	for _, format := range export.Formats {
 		names = append(names, string(format))

@@ -18,7 +18,7 @@ func setHelp(root *cobra.Command, width func() int) {
 	plain := new(cobra.Command).UsageFunc()
 	root.SetUsageFunc(func(c *cobra.Command) error {
 		var buffer strings.Builder
-		out, examples := c.OutOrStderr(), c.Example
+		out, examples := c.OutOrStderr(), examplesOf(c)
 		c.SetOut(&buffer)
 		c.Example = ""
 		err := plain(c)

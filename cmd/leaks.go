@@ -63,7 +63,7 @@ show the blocks that were allocated during the run and are still outstanding.`,
 	c.Flags().IntVar(&v.shape.Top, "top", 0, "show only the first `N` stacks (as text, 20 by default)")
 	v.outFlags.bind(c)
 	v.export.bind(c)
-	c.Flags().Lookup("format").Usage = "export as `FORMAT`: " + heapFormatList
+	c.Flags().Lookup("format").Usage = formatUsage(heapFormatList)
 	return c
 }
 

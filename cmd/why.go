@@ -33,7 +33,7 @@ Without --min, the slow calls are the slowest 1%, and at least five.`,
 	v.bindSystemWide(c)
 	c.Flags().Lookup("min").Usage = "explain the calls that take `DURATION` or longer"
 	c.Flags().Lookup("stack-size").Usage = "copy up to `SIZE` of each stack, at most 64K (default 16K)"
-	c.Flags().Lookup("format").Usage = "export as `FORMAT`: " + whyFormatList
+	c.Flags().Lookup("format").Usage = formatUsage(whyFormatList)
 	_ = c.Flags().MarkHidden("dry-run") // accepted only to say why no script can do this
 	c.PreRunE = func(*cobra.Command, []string) error { return checkWhyExport(view.Why, v.export.format) }
 	return c

@@ -51,6 +51,12 @@ func TestDist(t *testing.T) {
 				t.Error(refused)
 			}
 		}
+		for _, verb := range []string{"count", "why", "leaks", "report"} {
+			help := testkit.Run(t, exec.Command(uprobe, verb, "--help")).OK(t).Stdout
+			if strings.Contains(help, "html") || !strings.Contains(help, "\n  uprobe "+verb) {
+				t.Errorf("the help of %s offers an export, or has no example:\n%s", verb, help)
+			}
+		}
 		table := []string{"symbols", uprobe, "runtime.m*"}
 		if got, want := run(t, dist, append([]string{uprobe}, table...)...), testkit.Uprobe(t, table...).OK(t).Stdout; got != strings.TrimSpace(want) {
 			t.Errorf("its table is\n%s\nand that of the full build\n%s", got, want)

@@ -41,11 +41,11 @@ func skewedWaits(byHandovers bool, skew time.Duration, waits int) (all []observa
 func TestNoWaitGetsTheStackOfAnother(t *testing.T) {
 	const waits = 60
 	for _, byHandovers := range []bool{false, true} {
-		for _, skew := range []time.Duration{0, 5, 15, -5, -30, -65, -90} {
+		for _, skew := range []int{0, 5, 15, -5, -30, -65, -90} {
 			sink := new(transcript)
 			tracker := newTracker(&eventSet{byHandovers: byHandovers}, nil, &quotas{byPid: map[int]lookup{1: {time: 1 << 62}}}, new(snapshots))
 			tracker.sink = sink
-			for _, seen := range append([]observation{by(born, 1, 0, 1)}, skewedWaits(byHandovers, skew*time.Millisecond, waits)...) {
+			for _, seen := range append([]observation{by(born, 1, 0, 1)}, skewedWaits(byHandovers, time.Duration(skew)*time.Millisecond, waits)...) {
 				if err := tracker.take(&seen); err != nil {
 					t.Fatal(err)
 				}
