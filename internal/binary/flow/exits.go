@@ -116,7 +116,7 @@ func (p *Program) exitAt(f *function, b *part, i int, fallsOff bool) (*Exit, err
 func (p *Program) directExit(f *function, b *part, i int, fallsOff bool) (*Exit, error) {
 	inst := b.insts[i]
 	loops := p.isBackEdge(f, b, i)
-	jumpsOut := inst.Flow != insn.Next && f.partAt(inst.Target) == nil
+	jumpsOut := inst.Flow != insn.Next && f.partAt(inst.Target) == nil || p.callsItself(f, b, i)
 	if !jumpsOut && !loops && !fallsOff {
 		return nil, nil
 	}

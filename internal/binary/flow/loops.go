@@ -46,10 +46,27 @@ func (p *Program) BackEdges(fn elfsym.Symbol) ([]Exit, error) {
 	return edges, nil
 }
 
-// isBackEdge reports whether the i-th instruction of b jumps to the start of f.
+// isBackEdge reports whether the i-th instruction of b jumps to the start of f for another round of a loop.
 // Go's jump there after growing the stack does not count, as the entry's probe comes after the stack check.
 func (p *Program) isBackEdge(f *function, b *part, i int) bool {
 	inst := b.insts[i]
 	jumps := inst.Flow == insn.Jump || inst.Flow == insn.Branch
-	return jumps && inst.Target == f.main().start && !p.retriesStackCheck(f, b, i)
+	return jumps && inst.Target == f.main().start && !p.retriesStackCheck(f, b, i) && !p.callsItself(f, b, i)
+}
+
+// callsItself reports whether the i-th instruction of b is a tail call of f itself. That follows an epilogue, whereas
+// a compiler sets up a frame once for all the rounds of a loop. Without a frame, nothing tells the two apart.
+func (p *Program) callsItself(f *function, b *part, i int) bool {
+	if inst := b.insts[i]; inst.Flow != insn.Jump || inst.Target != f.main().start || f.isGo {
+		return false
+	}
+	if _, inFrame := p.frameAtJump(b, i); inFrame {
+		return false
+	}
+	for j := range b.leadingTo(i) {
+		if b.inspect(j).Grows < 0 || p.inFrame(b.region, b.insts[j].Address) {
+			return true
+		}
+	}
+	return false
 }

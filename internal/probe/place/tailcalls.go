@@ -222,7 +222,7 @@ func (g *tailGraph) followJumps(b *body) {
 		exit := &b.exits[i]
 		switch {
 		case !exit.Tail:
-		case g.placer.opts.NoTailCalls:
+		case g.placer.opts.NoTailCalls && exit.To.Address != b.site.Func.Address: // a jump to itself needs no more probes
 			exit.jump = &Jump{}
 		case exit.To.Address != 0:
 			exit.jump = g.followDirect(b, exit.To.Address)

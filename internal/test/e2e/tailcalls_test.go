@@ -14,7 +14,8 @@ var (
 		$CC -O2 -shared -fPIC -o "$DIR/libfar.so" "$2"
 		$CXX -O2 -g -o "$OUT" "$1" -L"$DIR" -lfar -Wl,-rpath,'$ORIGIN'`,
 		"testdata/tails/tails.cc", "testdata/tails/library.c")
-	loopsProgram = testkit.C("testdata/tails/loops.c", "-O2")
+	loopsProgram  = testkit.C("testdata/tails/loops.c", "-O2")
+	itselfProgram = testkit.C("testdata/tails/itself.c", "-O2", "-g")
 )
 
 // ownAccount returns the results that a program printed as "name result", by function.
@@ -97,6 +98,19 @@ func TestLiveReturnsOfLoopsAndCalleesThatPop(t *testing.T) {
 	}
 	counts, _ := runJSON(t, "count", program, "spin", "walk", "--", program)
 	if want := map[string]int{"spin": 3, "walk": 3}; !maps.Equal(countsOf(counts), want) {
+		t.Errorf("counted %v, want %v", countsOf(counts), want)
+	}
+}
+
+func TestLiveATailCallOfTheFunctionItselfIsACall(t *testing.T) {
+	testkit.OnKernels(t, "6.12", "arm64")
+	testkit.NeedTracing(t)
+	program := itselfProgram.Copy(t)
+	rows, result := runJSON(t, "trace", program, "split", "padded", "--return", "--", program)
+	own := ownAccount(result.OK(t).Stdout)
+	wantResults(t, tracedResults(rows, "call"), own, "split", "padded")
+	counts, _ := runJSON(t, "count", program, "split", "padded", "--", program)
+	if want := map[string]int{"split": len(own["split"]), "padded": len(own["padded"])}; !maps.Equal(countsOf(counts), want) {
 		t.Errorf("counted %v, want %v", countsOf(counts), want)
 	}
 }
