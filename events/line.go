@@ -32,8 +32,17 @@ func (e *Event) parse(line string) {
 			return
 		}
 	}
+	for i := maxTaskColumn; i < len(line)-1; i++ {
+		if line[i] == '-' && isPadded(line, i) && e.parseFromTask(line, i) {
+			return
+		}
+	}
 	e.parsePerfFrame(line)
 }
+
+// isPadded reports whether the name that ends at split starts with the kernel's padding, which the longest has too.
+// Whatever comes before that was printed by another program, such as a traced one that writes to the same file.
+func isPadded(line string, split int) bool { return split >= commWidth && line[split-commWidth] == ' ' }
 
 func (e *Event) reset(line string) {
 	args := e.Args[:0]
@@ -60,9 +69,12 @@ func (e *Event) parseFromTask(line string, split int) bool {
 	comm := cursor{text: line[:split]}
 	comm.spaces()
 	e.Comm = comm.rest()
-	if perf {
+	switch {
+	case perf:
 		e.Comm = strings.TrimRight(e.Comm, " ")
-	} else if split > commWidth {
+	case isPadded(line, split):
+		e.Comm = strings.TrimLeft(line[split-commWidth:split], " ")
+	case split > commWidth:
 		// Too long for a name alone: trace-cmd has put "INSTANCE: " first.
 		if _, name, ok := strings.Cut(e.Comm, ": "); ok {
 			e.Comm = strings.TrimLeft(name, " ")

@@ -38,6 +38,8 @@ var lineShapes = map[string]Event{
 	"            bash-281     [001] d...           17: ev: (0x10)":       bash("d...", Event{Time: 17, Ticks: true, Address: 0x10}),
 	"            bash-281     [001]            17: ev: (0x10)":           bash("", Event{Time: 17, Ticks: true, Address: 0x10}),
 	"    bash-281       1DNZff 1234us+: ev: (0x10)":                      bash("DNZff", Event{Time: 1234000, Address: 0x10}),
+	"row 563 of s" + context + "ev: (0x10)":                              bash("DNZff", Event{Address: 0x10}),
+	strings.Repeat(".", 300) + context + "ev: (0x10)":                    bash("DNZff", Event{Address: 0x10}),
 	"bash-281 [001] d... 68.443838: ev: (0x10)\r":                        bash("d...", Event{Address: 0x10}),
 	" a-1 [0] 1.0: e:-281     [001] d...    68.443838: ev: (0x10)": {
 		Kind: Hit, Comm: "a-1 [0] 1.0: e:", TID: 281, CPU: 1, Flags: "d...", Time: 68_443_838_000, Name: "ev", Address: 0x10,
