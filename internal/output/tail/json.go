@@ -83,9 +83,9 @@ func appendStatus(dst []byte, args []arg, truncated bool) []byte {
 		switch {
 		case faulted(a.fetched):
 			status = "fault"
-		case status == "" && truncated && i == len(args)-1:
+		case status == "" && (truncated && i == len(args)-1 || a.text != nil && !a.text.Whole()):
 			status = "truncated"
-		case status == "":
+		case status == "", a.isEmptyText():
 			continue
 		}
 		if !opened {
@@ -101,8 +101,13 @@ func appendStatus(dst []byte, args []arg, truncated bool) []byte {
 }
 
 func appendArg(dst []byte, a arg) []byte {
-	if a.withheld() {
+	switch {
+	case a.isEmptyText():
+		return append(dst, `""`...)
+	case a.withheld():
 		return append(dst, "null"...)
+	case a.text != nil:
+		return text.AppendJSON(dst, a.text.Start)
 	}
 	return appendValue(dst, a.fetched)
 }

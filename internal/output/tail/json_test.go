@@ -54,3 +54,17 @@ func TestEachKindOfProbeHasItsOwnType(t *testing.T) {
 		})
 	}
 }
+
+func TestAStringWithALengthIsTextInJSON(t *testing.T) {
+	for values, want := range map[string]string{
+		"s_len=2 s={0x68,0x69,0x7a}": `"s":"hi"}}`,
+		"s_len=0 s={0x0,0x0,0x0}":    `"s":""}}`,
+		"s_len=9 s={0x68,0x69,0x7a}": `"s":"hiz"},"arg_status":{"s":"truncated"}}`,
+	} {
+		event := events.ParseLine("app-7 [002] 1.500000: e: (0x1001) " + values)
+		l := line{event: &event, reads: []read{{}, {bytes: true}}}
+		if got := string(appendJSON(nil, l)); !strings.HasSuffix(got, want) {
+			t.Errorf("%s gave %s", values, got)
+		}
+	}
+}

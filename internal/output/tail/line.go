@@ -30,6 +30,9 @@ type arg struct {
 // withheld reports whether the status takes the place of the value.
 func (a arg) withheld() bool { return a.status != "" && !a.doubted() }
 
+// isEmptyText reports a string of no bytes, whose pointer does not matter.
+func (a arg) isEmptyText() bool { return a.text != nil && a.text.Length == 0 }
+
 // doubted reports whether the status follows the value, which is likely real.
 func (a arg) doubted() bool { return a.status == unverified || a.status == overlong }
 

@@ -71,7 +71,7 @@ func joinArgs(args []arg) string {
 	for _, a := range args {
 		shown := a.fetched.Value
 		switch {
-		case a.text != nil && a.text.Length == 0: // whatever its pointer is
+		case a.isEmptyText():
 			shown = `""`
 		case a.withheld():
 			shown = "<" + a.status + ">"

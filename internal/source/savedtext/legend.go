@@ -8,6 +8,7 @@ import (
 	"github.com/uprobe/uprobe/events"
 	"github.com/uprobe/uprobe/internal/model"
 	"github.com/uprobe/uprobe/internal/text"
+	"github.com/uprobe/uprobe/internal/text/counted"
 )
 
 // TagArg is the first argument of a script's event that several functions share. Its number tells them apart.
@@ -82,10 +83,11 @@ func (t *Text) nameOf(e *events.Event) eventName {
 	return eventName{e.Group, e.Name}
 }
 
-// texts returns the names of the event's arguments that are strings with a length.
-func (ev *event) texts() []string {
-	if ev.meaning == nil {
-		return nil
+// textAt returns args[i] if the legend says that it is a string with a length. Zeros may be a read that failed.
+func (ev *event) textAt(args []events.Arg, i int) (_ counted.Text, ok bool) {
+	if ev.meaning == nil || !slices.Contains(ev.meaning.Texts, args[i].Name) {
+		return counted.Text{}, false
 	}
-	return ev.meaning.Texts
+	found, ok := counted.At(args, i)
+	return found, ok && !strings.Contains(found.Start, "\x00")
 }

@@ -26,6 +26,9 @@ const (
 	cut
 	// unprinted is an array under the option fields.
 	unprinted
+	// longLength is the length of a string of which the line has only the start. That follows as longWords.
+	longLength
+	longWord
 	arrayStart
 	arrayEnd
 )
@@ -55,12 +58,14 @@ func (l *line) parse(ev *event, e *events.Event) bool {
 	l.store(e.Comm) // the first string
 	for i, arg := range e.Args {
 		first := len(l.kinds)
-		if slices.Contains(ev.texts(), arg.Name) {
-			arg = asText(e.Args, i)
-		}
+		text, isText := ev.textAt(e.Args, i)
 		switch {
 		case e.Truncated && i == len(e.Args)-1:
 			l.add(cut, 0)
+		case isText && text.Whole():
+			l.add(str, uint64(l.store(text.Start)))
+		case isText && len(text.Start)%wordSize == 0:
+			l.addLong(text)
 		case arg.Quoted:
 			l.add(str, uint64(l.store(arg.Value)))
 		case arg.Value == events.Unprinted:
@@ -78,12 +83,11 @@ func (l *line) parse(ev *event, e *events.Event) bool {
 	return len(l.words) <= maxLineSlots && len(l.strings) <= maxStrings
 }
 
-// asText returns a string with a length as any other string, if it is whole. Zeros may be a read that failed.
-func asText(args []events.Arg, i int) events.Arg {
-	if text, ok := counted.At(args, i); ok && text.Whole() && !strings.Contains(text.Start, "\x00") {
-		return events.Arg{Name: args[i].Name, Value: text.Start, Quoted: true}
+func (l *line) addLong(text counted.Text) {
+	l.add(longLength, text.Length)
+	for word := range slices.Chunk([]byte(text.Start), wordSize) {
+		l.add(longWord, binary.LittleEndian.Uint64(word))
 	}
-	return args[i]
 }
 
 func (l *line) add(k kind, word uint64) { l.kinds, l.words = append(l.kinds, k), append(l.words, word) }
@@ -151,6 +155,12 @@ func (l *line) probe(e *events.Event) model.Probe {
 		case cut:
 		case unprinted:
 			v.Reason = "not printed under the option fields"
+		case longLength:
+			v = value.Value{Kind: value.String, Length: &value.Field{Read: read, Size: wordSize}, At: value.Field{Read: read + 1}}
+			for len(kinds) > 1 && kinds[1] == longWord {
+				kinds, read = kinds[1:], read+1
+				v.At.Size += wordSize
+			}
 		default:
 			v, _ = value.OfKernelType("", [...]string{signed: "s64", unsigned: "u64", hex: "x64", char: "char", str: "string"}[kinds[0]], read)
 		}

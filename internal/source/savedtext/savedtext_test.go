@@ -129,12 +129,14 @@ func TestOddText(t *testing.T) {
 			"the option fields",
 			"@1.000000: f: __probe_ip=0x10 (16) a='A'(65) b=(7) c=0xfffe (65534) d=0xfffffffe (-2) e=0x100000005 (5) f=<INVALID-SIZE> g=12 h=f (1) i=\n",
 			`1.000000 app[7] f(a=65, b=7, c=65534, d=-2, e=4294967301, f=<not printed under the option fields>, g="12", h="f (1)", i="")` +
-				"\nthe option fields prints no types, so numbers of 4 or 8 bytes are read as signed and shorter ones as unsigned",
+				"\nthe option fields prints no types, so numbers of 4 or 8 bytes are read as signed and shorter ones as unsigned; " +
+				"and it prints no quotes, so a string that holds NAME= is taken for more arguments",
 		},
 		{
 			"the option fields, in a padded line",
 			"@1.000000: f: __probe_ip=0x10 (16) n=0x1 (1)  \n",
-			"1.000000 app[7] f(n=1)\nthe option fields prints no types, so numbers of 4 or 8 bytes are read as signed and shorter ones as unsigned",
+			"1.000000 app[7] f(n=1)\nthe option fields prints no types, so numbers of 4 or 8 bytes are read as signed and shorter ones as unsigned; " +
+				"and it prints no quotes, so a string that holds NAME= is taken for more arguments",
 		},
 		{
 			"the option verbose, with a loss",
@@ -192,4 +194,17 @@ func FuzzText(f *testing.F) {
 			t.Errorf("%v after %s", err, got)
 		}
 	})
+}
+
+func TestAStringWithALengthIsText(t *testing.T) {
+	const start = "{0x61,0x62,0x63,0x64,0x65,0x66,0x67,0x68}"
+	input := "# uprobe: e hit,text=s f\n" +
+		"app-7 [002] 1.5: e: (0x10) s_len=3 s=" + start + " n=1\n" +
+		"app-7 [002] 1.6: e: (0x10) s_len=40 s=" + start + " n=2\n"
+	got, err := render(input, trace)
+	for _, want := range []string{`f(s_len=3, s="abc", n=1)`, `f(s_len=40, s="abcdefgh"..., n=2)`} {
+		if err != nil || !strings.Contains(got, want) {
+			t.Errorf("%v, and no %s in:\n%s", err, want, got)
+		}
+	}
 }

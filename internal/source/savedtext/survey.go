@@ -235,7 +235,8 @@ func (t *Text) Notes() (notes []string) {
 		notes = append(notes, fmt.Sprintf("Line %d has no line ending, so its last value may be cut short", t.unterminated))
 	}
 	if t.untyped {
-		notes = append(notes, "the option fields prints no types, so numbers of 4 or 8 bytes are read as signed and shorter ones as unsigned")
+		notes = append(notes, "the option fields prints no types, so numbers of 4 or 8 bytes are read as signed and shorter ones as unsigned; "+
+			"and it prints no quotes, so a string that holds NAME= is taken for more arguments")
 	}
 	if t.ticks {
 		notes = append(notes, "the trace clock is a counter, so times are its ticks and calls are not timed")

@@ -7,7 +7,7 @@ func TestLiveTailShowsGoStringsAsText(t *testing.T) {
 	w.do("add", program, "main.(*Store).fn_get", "--arg", "key").OK(t)
 	runProgram(t, program)
 	wantText(t, w.do("tail", "--snapshot").OK(t).Stdout, ` key_len=7 key="user:42"`, ` key_len=0 key=""`)
-	wantText(t, w.do("tail", "--snapshot", "--json").OK(t).Stdout, `"key":["0x75",`)
+	wantText(t, w.do("tail", "--snapshot", "--json").OK(t).Stdout, `"key":"user:42"`, `"key":""`)
 }
 
 func TestLiveTailNamesFunctionsThatShareAnEvent(t *testing.T) {
