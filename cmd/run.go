@@ -190,7 +190,11 @@ func consumeAndClose(ctx context.Context, c *cobra.Command, started startedRun, 
 }
 
 func printScript(c *cobra.Command, plan *run.Plan, tfs *tracefs.FS) error {
-	script, caveats, err := plan.Script(tfs)
+	var output string
+	if flag := c.Flags().Lookup("output"); flag != nil && flag.Value.String() != "-" {
+		output = flag.Value.String()
+	}
+	script, caveats, err := plan.Script(tfs, output)
 	notices(c, caveats.Lines())
 	if err != nil {
 		return err

@@ -26,8 +26,8 @@ func scriptName(runName string) string {
 }
 
 // Script returns the plan of a [Spec.KernelText] run as a shell script for a tracefs, and how that differs from a run.
-// It touches nothing.
-func (p *Plan) Script(tfs *tracefs.FS) (script string, caveats diag.List, err error) {
+// The script writes to the file output, or to stdout if that is "". Nothing is touched until it runs.
+func (p *Plan) Script(tfs *tracefs.FS, output string) (script string, caveats diag.List, err error) {
 	spec := p.spec
 	shares, err := tfs.SharesEvents()
 	unshared := err == nil && !shares // without root, a recent kernel is assumed
@@ -53,7 +53,7 @@ func (p *Plan) Script(tfs *tracefs.FS) (script string, caveats diag.List, err er
 			OnlyListed: len(spec.Scope.Tids) > 0,
 		},
 		Events: events.Events, Tally: tally, Unshared: unshared,
-		Scope: spec.Scope, CgroupDir: cgroup.Dir, Duration: spec.Duration, Caveats: caveats.Lines(),
+		Scope: spec.Scope, CgroupDir: cgroup.Dir, Duration: spec.Duration, Output: output, Caveats: caveats.Lines(),
 	}.Script()
 	return script, caveats, err
 }
@@ -85,10 +85,10 @@ func (p *Plan) scriptCaveats(events *lasting.Scripted, tally shell.Tally) diag.L
 	caveats := slices.Clone(events.Notes)
 	if tally != p.spec.Tally {
 		caveats.Add(diag.Notef("The script prints each event, as awk cannot work out this %s.", p.spec.Tally).
-			WithHint("Save its output, and give that to `uprobe report --view " + string(p.spec.Tally) + "`."))
+			WithHint("Save its output, and give that to `uprobe report --view " + string(p.spec.Tally) + "` with the same flags, such as --by."))
 	}
-	caveats.Add(diag.Notef("A script cannot make a writer wait: stop it before overwriting a probed file. " +
-		"It stops by itself only after the write, and a program that starts before then can be corrupted."))
+	caveats.Add(diag.Notef("Do not overwrite a probed file while the script runs. " +
+		"The script notices that only afterwards, and the probes can corrupt a program that starts meanwhile."))
 	if p.layout.Table.Filtered && tally == "" {
 		caveats.Add(diag.Notef("The script applies only what the kernel can test of --filter, to each event alone, " +
 			"so it may print more."))

@@ -36,6 +36,8 @@ type Run struct {
 	// CgroupDir is the folder of the scope's cgroup, if it has one.
 	CgroupDir string
 	Duration  time.Duration
+	// Output is the file for the events or their tally, or "" for stdout.
+	Output string
 	// Caveats say how the script differs from the run.
 	Caveats []string
 }
@@ -76,6 +78,7 @@ func (r Run) Script() (string, error) {
 	s.WriteString(r.follow())
 	s.WriteString(steps.Script(enable))
 	s.WriteString(watchFiles(files, enable))
+	s.WriteString(r.openOutput())
 	if !r.Scope.HasCommand() { // a command's own shell starts the recording
 		s.WriteString(steps.Script(start))
 	}
@@ -83,10 +86,10 @@ func (r Run) Script() (string, error) {
 		s.WriteString(r.startTally())
 	} else {
 		legend := "[ -t 1 ] || legend # for `uprobe report`"
-		if r.Tagged {
-			legend = "legend"
+		if r.Tagged || r.Output != "" {
+			legend = "legend" + r.withOutput(toOutputFile)
 		}
-		fmt.Fprintf(&s, "\n# Read the events.\n%s\n%s &\n%s", legend, r.read(), noteStarted)
+		fmt.Fprintf(&s, "\n# Read the events.\n%s\n%s &\n%s", legend, r.read()+r.withOutput(toOutputFile), noteStarted)
 	}
 	s.WriteString(r.wait())
 	return s.String(), nil
@@ -111,6 +114,9 @@ func (r Run) header(files []probedFile) (string, error) {
 	}
 	if r.Tally != "" {
 		first = append(first, hasAwk)
+	}
+	if r.Output != "" {
+		first = append(first, outputIsNew(r.Output))
 	}
 	probes := make([]tracefs.Probe, len(r.Layout.Definitions))
 	for i, d := range r.Layout.Definitions {
@@ -152,7 +158,7 @@ func (r Run) wait() string {
 		}
 		enter := fmt.Sprintf(`echo $$ >> %s && %s && exec "$@"`, r.quotedPath("set_event_pid"), r.Instance.Start().Do)
 		return fmt.Sprintf("# Run the command, recording only it and its children.\nstatus=0\nsh -c %s sh $as %s || status=$?\nsleep 1\nexit $status\n",
-			text.ShellQuote(enter), strings.Join(words, " "))
+			text.ShellQuote(enter), strings.Join(words, " ")+r.withOutput(closeOutputFile))
 	case r.Duration > 0: // a trap interrupts wait, but no other command
 		return fmt.Sprintf("sleep %d &\n%swait $!\n", (r.Duration+time.Second-1)/time.Second, noteStarted)
 	case len(r.Scope.Tids) > 0:

@@ -47,9 +47,9 @@ func (r Run) startTally() string {
 # Add the events up.
 program='
 %s'
-( { legend; %s; } | LC_ALL=C sed '/ %s$/q' | LC_ALL=C awk -v view=%s "$program" ) &
+( { legend; %s; } | LC_ALL=C sed '/ %s$/q' | LC_ALL=C awk -v view=%s "$program" )%s &
 reader=$!
-`, tallyProgram, r.read(), r.Instance.Name, r.Tally)
+`, tallyProgram, r.read(), r.Instance.Name, r.Tally, r.withOutput(toOutputFile))
 }
 
 // finishTally returns the lines that wait for the answer. The probes go at once, so that the reader can catch up.

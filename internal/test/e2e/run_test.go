@@ -317,7 +317,7 @@ var firstAfterStartFiles = testkit.Script("first", `echo 'volatile int k; int fi
 func TestStartFilesAreNotTakenForJumps(t *testing.T) {
 	result := testkit.Uprobe(t, "trace", firstAfterStartFiles.Path(t), "first", "--return", "--return-method", "exits", "--dry-run").OK(t)
 	for line := range strings.Lines(result.Stderr) {
-		if !strings.HasPrefix(line, "A script cannot make a writer wait") { // every script comes with this
+		if !strings.HasPrefix(line, "Do not overwrite a probed file") { // every script comes with this
 			t.Errorf("an unexpected notice: %s", line)
 		}
 	}

@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+	"syscall"
 	"testing"
 
 	"github.com/uprobe/uprobe/internal/test/testkit"
@@ -144,6 +145,32 @@ func TestLiveReportReadsAScriptsOutput(t *testing.T) {
 				t.Errorf("calls are not paired:\n%s", reported)
 			}
 		})
+	}
+}
+
+func TestLiveScriptsWriteTheFileThatWasNamed(t *testing.T) {
+	testkit.NeedTracing(t)
+	testkit.OnKernels(t, "6.1")
+	program := callsProgram.Copy(t)
+	for verb, want := range map[string]string{"trace": "    3  work\n", "count": "3  work\n"} {
+		saved := filepath.Join(t.TempDir(), "saved.txt")
+		script := prepare(t, program, verb+" APP work -o "+saved+" -- APP loop 3").Stdout
+		const caller = 1234
+		script = strings.Replace(script, "uid=${SUDO_UID:-0}", "uid=0", 1) // the caller could not run the program
+		if result := testkit.Run(t, onDevice(t, script, "SUDO_UID="+strconv.Itoa(caller))).OK(t); strings.Contains(result.Stdout, "work") {
+			t.Errorf("%s printed its answer: %v", verb, result)
+		}
+		var status syscall.Stat_t
+		if err := syscall.Stat(saved, &status); err != nil || status.Uid != caller || status.Mode&0o777 != 0o600 {
+			t.Errorf("%s made a file of the user %d with the mode %o: %v", verb, status.Uid, status.Mode, err)
+		}
+
+		wantFailure(t, testkit.Run(t, onDevice(t, script)), 1, "a script replaces no file")
+		answer := shell(t, `cat "$1"`, saved)
+		if verb == "trace" {
+			answer = testkit.Uprobe(t, "report", saved, "--view", "count")
+		}
+		wantText(t, answer.OK(t).Stdout, want)
 	}
 }
 

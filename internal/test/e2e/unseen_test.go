@@ -14,7 +14,7 @@ func TestLiveScriptStopsWhenItsFileIsOverwritten(t *testing.T) {
 	testkit.NeedTracing(t)
 	program := firstVersion.Copy(t)
 	prepared := testkit.Uprobe(t, "trace", program, "step", "--dry-run").OK(t)
-	wantText(t, prepared.Stderr, "cannot make a writer wait")
+	wantText(t, prepared.Stderr, "Do not overwrite a probed file")
 	tracing := testkit.StartCommand(t, onDevice(t, prepared.Stdout))
 	shell(t, `touch "$1"`, program).OK(t)
 	eventually(t, "the script prints a hit", func() bool {
