@@ -33,7 +33,7 @@ func bpfLesson(l *lab) []step {
 		[]command{{typed: "# bpf(BPF_MAP_CREATE): no shell command does this", run: b.createMap}, l.uprobe(b.ids, "bpf", "map", "show", "id", "$MAP")},
 		"A map is memory that a BPF program shares with user space. This one has a single 8-byte counter for each CPU, so CPUs never contend for it.",
 	}, {
-		[]command{{typed: "# bpf(BPF_PROG_LOAD), with these instructions", run: b.load}},
+		[]command{{typed: "# bpf(BPF_PROG_LOAD), with the program's instructions", run: b.load}},
 		"The program puts the key 0 on its stack, asks helper 1 for a pointer to that key's value, and adds one to it. " +
 			"Before accepting it, the kernel's verifier follows every path. It would refuse the program without the test for a null pointer.",
 	}, {
@@ -97,7 +97,7 @@ func (b *bpfLab) set(variable string, id uint32) (assignment string) {
 
 func bpfExercise(*lab) exercise {
 	return exercise{
-		task:     "List the programs that are loaded now. Is count_execs among them, and whose are the others?",
-		commands: []string{"uprobe bpf prog show"},
+		task:     "The verb count adds up with a BPF program too. Find the map lookup, the test for a null pointer and the atomic add in its listing.",
+		commands: []string{"uprobe count ./sample greet --explain -- ./sample sample greet 3"},
 	}
 }

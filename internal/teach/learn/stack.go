@@ -53,7 +53,7 @@ func stackLesson(l *lab) []step {
 	}, {
 		record("chain", l.nameAddresses, chain...),
 		"Code that is built with frame pointers keeps a linked list: " + l.arch.FramePointer + " points at the caller's saved copy of it, and the next word is a return address. The option userstacktrace follows this list. " +
-			"But callGreet is missing, with no sign of it, because greet has not added itself to the list. Optimized C often never does, so its chains skip functions or end in nonsense.",
+			"But callGreet is missing, with no sign of it, because greet has not added itself to the list. Most optimized C is built without frame pointers, so its chains skip functions or end in nonsense.",
 	}, {
 		record("words", l.unwindByTable, caller, words),
 		"This way needs no list. The compiler leaves a table that says, for each instruction, how much stack its function is using there. That leads to a return address, which is looked up in turn. " +

@@ -59,7 +59,7 @@ func betweenMarkers(lines []string) []string {
 
 func tracepointsExercise(*lab) exercise {
 	return exercise{
-		task:     "Have uprobe do the subtraction. How much of the nap was sleep, and how much a wait for the CPU?",
+		task:     "Have uprobe do the subtraction. How much of the nap was sleep, and how much a wait for the CPU? It cannot show the values, as nap is assembly.",
 		commands: []string{"echo | uprobe why ./sample nap -- ./sample sample nap"},
 	}
 }

@@ -111,7 +111,7 @@ func (n *napper) topLevelGraphStep() step {
 
 func tracersExercise(l *lab) exercise {
 	return exercise{
-		task: "Leave out set_ftrace_pid. Who else on this machine sleeps, and by which system call?",
+		task: "Leave out set_ftrace_pid. Who else on this machine sleeps, besides the command sleep?",
 		commands: []string{
 			l.ownInstance(),
 			"echo hrtimer_nanosleep > $T/set_ftrace_filter && echo function > $T/current_tracer",

@@ -35,7 +35,7 @@ func workflowLesson(l *lab) []step {
 
 func workflowExercise(*lab) exercise {
 	return exercise{
-		task:     "Find this lesson's writes among those that a whole run makes.",
+		task:     "Find this lesson's writes among those that a whole run makes. The ? in its output stands for the arguments, which lesson 4 reads.",
 		commands: []string{"uprobe trace ./sample greet --route instance --explain -- ./sample sample greet 2"},
 	}
 }

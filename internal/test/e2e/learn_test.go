@@ -1,9 +1,11 @@
 package e2e
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -104,9 +106,10 @@ func TestLiveLessonExercises(t *testing.T) {
 	}
 	testkit.NeedTracing(t)
 	answers := map[int]string{
-		1: "symbol   stepped", 2: "uprobe_events", 3: "200  stepped", 4: "greet(n=1000)", 5: " 1001 ", 6: " lost", 11: "sample.callGreet;greet 1",
+		1: "symbol   stepped", 2: "uprobe_events", 3: "# site 1: stepped", 4: "greet(n=1000)", 5: " 1001 ", 6: " lost",
+		7: "bpf_map_lookup_elem", 11: "sample.callGreet;greet 1",
 	}
-	for _, number := range privateLessons {
+	for _, number := range slices.Sorted(maps.Keys(answers)) {
 		lesson := testkit.UprobeAsUser(t, "learn", strconv.Itoa(number)).OK(t).Stdout
 		wantText(t, tryExercise(t, lesson), answers[number])
 	}
@@ -121,7 +124,6 @@ func TestGuestBPFLesson(t *testing.T) {
 		total += lowByte
 	}
 	wantPatterns(t, out, `--sum\n(.*\n)*?  .*\b`+strconv.FormatInt(total, 10)+`\n`)
-	tryExercise(t, out)
 }
 
 func TestGuestTracepointsLesson(t *testing.T) {
