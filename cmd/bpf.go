@@ -49,7 +49,7 @@ type bpfSelector struct {
 func parseBPFSelector(args []string) (s bpfSelector, rest []string, err error) {
 	args = withBPFKeyword(args)
 	if len(args) < 2 || args[1] == "" {
-		return s, nil, usagef("say which one with id N, name X or pinned PATH")
+		return s, nil, usagef("say which one, by its id, its name or the path where it is pinned")
 	}
 	switch args[0] {
 	case "id":

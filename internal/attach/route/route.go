@@ -151,7 +151,7 @@ func whyNotPerf(f forecast, anyToSpare bool) error {
 	case f.escape != "":
 		return fmt.Errorf("perf would lose a process at an exec, as %s", f.escape)
 	case f.startsPrograms && !anyToSpare:
-		return errors.New("sparing it could miss a program that the traced one starts")
+		return errors.New("leaving it alone could miss a program that the traced one starts")
 	}
 	return nil
 }
@@ -174,7 +174,7 @@ func (c Choice) WithoutPerf(why error) Choice {
 		const slowed = "other processes that use the probed file are slowed too, though not recorded (%w)."
 		c.Notices = diag.List{diag.Warningf(slowed, why)}
 	case c.Sharing == Shareable:
-		const maySlow = "Any other process that comes to use the probed file will be slowed, though not recorded (%w)."
+		const maySlow = "No other process uses the probed file now. One that starts to will be slowed, though not recorded (%w)."
 		c.Notices = diag.List{diag.Notef(maySlow, why)}
 	}
 	return c
