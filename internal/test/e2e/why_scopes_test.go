@@ -133,7 +133,7 @@ func TestLiveWhyGivesTimeAfterALossToNoState(t *testing.T) {
 
 // Perf's hits begin before the scheduler's events do, and so must not be taken for calls that never left their CPU.
 func TestLiveWhyOfAProcessThatIsAlreadyBusy(t *testing.T) {
-	testkit.NeedTracing(t)
+	needPerfRoute(t)
 	testkit.OnKernels(t, "6.12")
 	program, file := naps.Copy(t), filepath.Join(t.TempDir(), "why.json")
 	busy := testkit.StartCommand(t, exec.Command(program))
