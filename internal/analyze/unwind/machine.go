@@ -42,6 +42,8 @@ type Machine struct {
 	preserved registerSet
 	// perfOrder lists the registers by their bits in sample_regs_user (asm/perf_regs.h).
 	perfOrder []register
+	// perfAlso has the bits of the unused registers that perf record asks for.
+	perfAlso uint64
 
 	// sigreturn is the code that signal handlers return to. It finds the interrupted registers, in the order of
 	// signalOrder, at signalContext bytes above the stack pointer (struct rt_sigframe in the kernel).
@@ -63,6 +65,7 @@ var (
 			unused, unused, unused, unused, unused, unused, unused, // the flags and segments
 			8, 9, 10, 11, 12, 13, 14, 15,
 		},
+		perfAlso:      0b111 << 9,                             // the flags, CS and SS
 		sigreturn:     "\x48\xc7\xc0\x0f\x00\x00\x00\x0f\x05", // mov $15, %rax; syscall
 		signalContext: 40,
 		signalOrder:   []register{8, 9, 10, 11, 12, 13, 14, 15, 5, 4, 6, 3, 1, 0, 2, 7, 16},
@@ -97,7 +100,9 @@ func (m *Machine) format() cfi.Format {
 func (m *Machine) hasLinkRegister() bool { return m.pushed == 0 }
 
 // PerfMask returns the value for sample_regs_user: the PC and every general register, as a rule may name any.
-func (m *Machine) PerfMask() (mask uint64) {
+// It is no less than perf's: some kernels size a sample once for all tools, and would cut those of perf record short.
+func (m *Machine) PerfMask() uint64 {
+	mask := m.perfAlso
 	for bit, r := range m.perfOrder {
 		if r != unused {
 			mask |= 1 << bit

@@ -83,6 +83,6 @@ func (e *explanation) warnings() []string {
 	if losses == 0 {
 		return nil
 	}
-	return []string{fmt.Sprintf("%s in the scheduler's events, which came too fast; that time is shown as unknown",
+	return []string{fmt.Sprintf("%s in the scheduler's events, which came too fast or which another tool discarded; that time is shown as unknown",
 		text.Count(losses, "gap"))}
 }

@@ -79,6 +79,9 @@ func openEvents(options Options) (_ *eventSet, err error) {
 	}
 	if s.tracepoints != nil {
 		s.byHandovers = true
+		if err := s.open(event{switchMark, markAttr, s.states}, everyTask); err != nil {
+			return nil, err
+		}
 		if err := s.open(s.clock(cpuSample, sparsePeriod, unix.PerfBitDisabled), everyTask); err != nil {
 			return nil, err
 		}
@@ -146,6 +149,9 @@ func (s *eventSet) follow(tid int, flags uint64) error {
 		return err
 	}
 	stops := s.withStack(unix.PERF_TYPE_SOFTWARE, unix.PERF_COUNT_SW_CONTEXT_SWITCHES, 1, flags)
+	if s.tracepoints != nil { // a tracepoint's samples are not shared with other tools; see shared.go
+		stops.Type, stops.Config = unix.PERF_TYPE_TRACEPOINT, uint64(s.tracepoints.switchID)
+	}
 	stops.Sample_type |= unix.PERF_SAMPLE_CALLCHAIN
 	stops.Bits |= unix.PerfBitExcludeCallchainUser
 	if err := s.open(event{stopSample, stops, s.stacks}, tid); err != nil {
@@ -185,8 +191,10 @@ func (s *eventSet) withStack(source uint32, config, period, flags uint64) unix.P
 }
 
 func (s *eventSet) open(e event, tid int) error {
-	e.attr.Sample_type |= identity
-	e.attr.Bits |= unix.PerfBitSampleIDAll
+	if e.kind != switchMark {
+		e.attr.Sample_type |= identity
+		e.attr.Bits |= unix.PerfBitSampleIDAll
+	}
 	if tid == everyTask {
 		s.onCPUs = append(s.onCPUs, e)
 	}

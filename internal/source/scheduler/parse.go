@@ -27,6 +27,9 @@ const (
 	// foreignClock stands for the sample of a stop that was on another tool's clock.
 	foreignClock
 
+	// switchMark says only that a CPU has switched threads, and has no time. See marks.go.
+	switchMark
+
 	// These are of any thread: sched_waking, sched_switch and sched_migrate_task.
 	waking
 	handover
@@ -111,11 +114,7 @@ func (q *queue) parse(l *lane, seen *observation, record uint32, misc uint16, bo
 	fields := perfevent.Fields{Rest: body}
 	switch record {
 	case unix.PERF_RECORD_SAMPLE:
-		seen.kind = q.events.kinds[fields.Uint64()]
-		if seen.kind == ignored && !l.hasStates {
-			seen.kind = stopSample // with another tool's id; see shared.go
-		}
-		return q.parseSample(seen, &fields)
+		return q.parseSample(l, seen, &fields)
 	case unix.PERF_RECORD_SWITCH, unix.PERF_RECORD_SWITCH_CPU_WIDE:
 		seen.kind = switchedIn
 		if misc&unix.PERF_RECORD_MISC_SWITCH_OUT != 0 {
@@ -126,6 +125,11 @@ func (q *queue) parse(l *lane, seen *observation, record uint32, misc uint16, bo
 	case unix.PERF_RECORD_EXIT:
 		seen.kind = exited
 	case unix.PERF_RECORD_LOST:
+		// One that comes before a mark has no time either. The buffer's own signs of being full cover it.
+		const sizeBeforeMark = 16
+		if len(body) == sizeBeforeMark {
+			return nil
+		}
 		seen.kind = lost
 	default:
 		return nil
@@ -152,8 +156,17 @@ func (q *queue) parseFork(seen *observation, fields *perfevent.Fields) error {
 	return nil
 }
 
-func (q *queue) parseSample(seen *observation, fields *perfevent.Fields) error {
+func (q *queue) parseSample(l *lane, seen *observation, fields *perfevent.Fields) error {
 	const wordSize = 8
+	seen.kind = q.events.kinds[fields.Uint64()]
+	switch {
+	case seen.kind != ignored:
+	case !l.hasStates:
+		seen.kind = stopSample // with another tool's id; see shared.go
+	case q.events.byHandovers:
+		seen.kind = switchMark
+		return nil
+	}
 	seen.pid, seen.tid, seen.time = int32(fields.Uint32()), int32(fields.Uint32()), fields.Uint64()
 	var callchain []byte
 	switch seen.kind {

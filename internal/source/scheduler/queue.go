@@ -35,6 +35,7 @@ type lane struct {
 	lossReported bool
 	// emptied is when the latest reading began. What it left became readable after that.
 	emptied uint64
+	marks   marks
 }
 
 // A queue holds observations until the run's hits have come as far. Copies of stacks fill the kernel's buffers in
@@ -135,6 +136,8 @@ func (q *queue) empty() {
 // emptyLane stops at the present, as records may come as fast as they are read.
 func (q *queue) emptyLane(l *lane) error {
 	began := q.clock.Now()
+	// missingFrom is 0 unless records are missing, from then to some time before the present.
+	var missingFrom uint64
 	for latest := uint64(0); latest <= began; {
 		record, misc, body, err := l.Next()
 		if err != nil {
@@ -147,13 +150,16 @@ func (q *queue) emptyLane(l *lane) error {
 		if err := q.parse(l, &seen, record, misc, body); err != nil {
 			return err
 		}
-		if seen.kind == stopSample && isImpossible(seen.time, l.emptied, q.clock.Now()) {
+		if l.marks.showLoss(seen.kind) && missingFrom == 0 {
+			missingFrom = max(l.last, l.emptied)
+		}
+		if seen.kind == stopSample && q.events.tracepoints == nil && isImpossible(seen.time, l.emptied, q.clock.Now()) {
 			q.snapshots.put(seen.snapshot)
 			seen = observation{kind: foreignClock, time: began}
 		}
 		latest = seen.time
 		switch {
-		case seen.kind == ignored:
+		case seen.kind == ignored, seen.kind == switchMark:
 			continue
 		case seen.kind != lost:
 			q.read = append(q.read, seen)
@@ -169,6 +175,9 @@ func (q *queue) emptyLane(l *lane) error {
 		l.last, l.lossReported = max(l.last, seen.time), false
 	}
 	l.emptied = began
+	if missingFrom != 0 {
+		q.read = append(q.read, observation{kind: lost, time: missingFrom, until: q.clock.Now()})
+	}
 	// The kernel tells of a loss only with the next record that fits, which may be long after.
 	if l.WasFull() && l.hasStates {
 		now := q.clock.Now()

@@ -2,9 +2,9 @@ package scheduler
 
 import "time"
 
-// Some kernels, such as 6.12, prepare one sample of a switch for all the events that ask for it. So where another tool
-// samples the same thread, the sample of a stop can have that tool's id, and a time on that tool's clock. With such a
-// time it could pass for the sample of another switch.
+// Without the tracepoints, a stop is sampled by the software event for switches. Some kernels, such as 6.12, prepare one
+// such sample for all the events that ask for it. So where another tool samples the same thread, ours can have that
+// tool's id, and a time on that tool's clock. With such a time it could pass for the sample of another switch.
 
 const (
 	// longestStall is how long a CPU may be held up between stamping a record and making it readable.

@@ -21,18 +21,15 @@ func TestATimeThatOurClockCannotHaveGiven(t *testing.T) {
 }
 
 // skewedWaits has a thread wait for 50 of every 60 ms. The samples of the waits from 5 to 19 are on another clock.
-func skewedWaits(byHandovers bool, skew time.Duration, waits int) (all []observation) {
+func skewedWaits(skew time.Duration, waits int) (all []observation) {
 	for i := range waits {
 		from := uint64(1000+60*i) * millisecond
-		until := from + 50*millisecond
-		leaves, returns, sampled := by(switchedOut, from, 0, 1), by(switchedIn, until, 0, 1), from-1
-		if byHandovers {
-			leaves, returns, sampled = passes(from, 0, 1, 2), passes(until, 0, 2, 1), from+1
-		}
+		sampled := from - 1
 		if i >= 5 && i < 20 {
 			sampled += uint64(skew)
 		}
-		all = append(all, leaves, returns, about(by(stopSample, sampled, 0, 1), at(fmt.Sprint(from))))
+		sample := about(by(stopSample, sampled, 0, 1), at(fmt.Sprint(from)))
+		all = append(all, sample, by(switchedOut, from, 0, 1), by(switchedIn, from+50*millisecond, 0, 1))
 	}
 	slices.SortStableFunc(all, func(a, b observation) int { return cmp.Compare(a.time, b.time) })
 	return all
@@ -40,31 +37,29 @@ func skewedWaits(byHandovers bool, skew time.Duration, waits int) (all []observa
 
 func TestNoWaitGetsTheStackOfAnother(t *testing.T) {
 	const waits = 60
-	for _, byHandovers := range []bool{false, true} {
-		for _, skew := range []int{0, 5, 15, -5, -30, -65, -90} {
-			sink := new(transcript)
-			tracker := newTracker(&eventSet{byHandovers: byHandovers}, nil, &quotas{byPid: map[int]lookup{1: {time: 1 << 62}}}, new(snapshots))
-			tracker.sink = sink
-			for _, seen := range append([]observation{by(born, 1, 0, 1)}, skewedWaits(byHandovers, time.Duration(skew)*time.Millisecond, waits)...) {
-				if err := tracker.take(&seen); err != nil {
-					t.Fatal(err)
-				}
+	for _, skew := range []int{0, 5, 15, -5, -30, -65, -90} {
+		sink := new(transcript)
+		tracker := newTracker(new(eventSet), nil, &quotas{byPid: map[int]lookup{1: {time: 1 << 62}}}, new(snapshots))
+		tracker.sink = sink
+		for _, seen := range append([]observation{by(born, 1, 0, 1)}, skewedWaits(time.Duration(skew)*time.Millisecond, waits)...) {
+			if err := tracker.take(&seen); err != nil {
+				t.Fatal(err)
 			}
-			withStack := 0
-			for _, line := range sink.lines {
-				wait, place, hasStack := strings.Cut(line, " at ")
-				if !hasStack {
-					continue
-				}
-				withStack++
-				if wait != "blocked "+place {
-					t.Errorf("by handovers %t, skew %d ms: %s", byHandovers, skew, line)
-				}
+		}
+		withStack := 0
+		for _, line := range sink.lines {
+			wait, place, hasStack := strings.Cut(line, " at ")
+			if !hasStack {
+				continue
 			}
-			// The stacks are back a second after the other tool has gone.
-			if withStack < 25 || skew == 0 && withStack != waits {
-				t.Errorf("by handovers %t, skew %d ms: %d waits have a stack", byHandovers, skew, withStack)
+			withStack++
+			if wait != "blocked "+place {
+				t.Errorf("skew %d ms: %s", skew, line)
 			}
+		}
+		// The stacks are back a second after the other tool has gone.
+		if withStack < 25 || skew == 0 && withStack != waits {
+			t.Errorf("skew %d ms: %d waits have a stack", skew, withStack)
 		}
 	}
 }

@@ -4,7 +4,8 @@ import "github.com/uprobe/uprobe/internal/model"
 
 // A thread's switches are known in one of two ways. Its own events can give a record as it leaves a CPU and as it
 // comes back, but for each the kernel walks all the thread's events, those for other CPUs too. So where sched_switch is
-// open anyway, that is used instead. The sample of a stop comes just before the one record, and just after the other.
+// open anyway, that is used instead. The sample of a stop comes just before either record, but nothing promises that
+// of sched_switch, as the two come from one tracepoint.
 
 // switchBetween takes a handover as a switch of each of its two threads that is followed.
 func (t *tracker) switchBetween(seen *observation) error {
@@ -40,14 +41,16 @@ func (t *tracker) switchOut(th *thread, seen *observation) error {
 		th.state = runnable
 	}
 	th.since, th.queues = seen.time, append(th.queues[:0], assignment{seen.time, seen.cpu})
-	if t.byHandovers {
+	switch {
+	case c.stop.tid == th.tid:
+		stop := t.stackOf(th, &c.stop)
+		c.stop = observation{}
+		return t.passStop(th, stop)
+	case t.byHandovers:
 		return nil
+	default:
+		return t.passStop(th, nil)
 	}
-	var stop *snapshot
-	if c.stop.tid == th.tid {
-		stop, c.stop = t.stackOf(th, &c.stop), observation{}
-	}
-	return t.passStop(th, stop)
 }
 
 // justLeft reports news of a switch that is known. A thread that was born as we attached can have its events twice.
@@ -57,31 +60,16 @@ func (th *thread) justLeft(now uint64) bool {
 
 func (th *thread) isOffCPU() bool { return th.state == blocked || th.state == runnable }
 
-// stopBeforeSwitch keeps a sample for the record of its switch.
-func (t *tracker) stopBeforeSwitch(seen *observation) {
+// keepStop keeps a sample for the record of its switch.
+func (t *tracker) keepStop(seen *observation) {
 	c, th := t.cpu(seen.cpu), t.threads[seen.tid]
 	isOffCPU := th != nil && th.isOffCPU() && !th.justLeft(seen.time)
 	lastHadNoSwitch := c.stop.tid == seen.tid && seen.time-c.stop.time > commitMargin
-	if isOffCPU || lastHadNoSwitch {
+	if !t.seesWakeups && (isOffCPU || lastHadNoSwitch) {
 		t.doubt.raise(seen.time)
 	}
 	t.snapshots.put(c.stop.snapshot)
 	c.stop = *seen
-}
-
-// stopAfterHandover takes the sample that belongs to a switch, and so notices a switch that had no record.
-func (t *tracker) stopAfterHandover(th *thread, seen *observation) error {
-	if th.untold {
-		return t.passStop(th, t.stackOf(th, seen))
-	}
-	t.snapshots.put(seen.snapshot)
-	if th.justLeft(seen.time) {
-		return nil
-	}
-	t.doubt.raise(seen.time)
-	th.state = unseen
-	t.dropWake(th)
-	return t.emit(th.change(model.Missed, seen.time), nil)
 }
 
 // passStop passes on that a thread has left its CPU, if that is still to do. The snapshot is nil if it was lost.

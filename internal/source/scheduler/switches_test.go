@@ -10,7 +10,6 @@ import (
 )
 
 func TestHandoversAreTheSwitchesOfFollowedThreads(t *testing.T) {
-	const late = 10 + commitMargin
 	plain := func(*observation) {}
 	blocks, runs := passes(10, 0, 1, 2), passes(60, 0, 2, 1)
 	preempted := blocks
@@ -31,9 +30,8 @@ func TestHandoversAreTheSwitchesOfFollowedThreads(t *testing.T) {
 		{"a lost sample at the end", []observation{blocks}, "blocked 10"},
 		{"a lost sample before a loss", []observation{blocks, {kind: lost, time: 30, until: 40}, runs}, "blocked 10; lost 30; ran 60"},
 		{"a sample twice", []observation{blocks, stop(11, "lock"), stop(12, "lock"), runs}, "blocked 10 at lock; ran 60"},
-		{"a switch without a record", []observation{stop(11, "lock")}, "missed 11"},
-		{"two switches without a record", []observation{blocks, stop(11, "lock"), stop(late, "pipe")},
-			"blocked 10 at lock; missed 1000010"},
+		{"the sample first", []observation{stop(9, "lock"), blocks, runs}, "blocked 10 at lock; ran 60"},
+		{"the sample first and twice", []observation{stop(8, "lock"), stop(9, "lock"), blocks, runs}, "blocked 10 at lock; ran 60"},
 		{"the last switch of one that has exited", []observation{by(exited, 9, 0, 1), blocks, runs}, "gone 9"},
 		{"the CPU's samples", []observation{about(by(cpuSample, 5, 0, 1), at("loop")), by(exited, 9, 0, 1),
 			about(by(cpuSample, 20, 0, 1), at("a stranger"))}, "sampled 5 at loop; gone 9"},

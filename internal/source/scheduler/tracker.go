@@ -54,7 +54,7 @@ type thread struct {
 	state             state
 	// since is when it was switched out.
 	since uint64
-	// untold says that this switch has yet to be passed on, as its sample is still to come.
+	// untold says that this switch has yet to be passed on, as its sample may still come.
 	untold bool
 	// queues are the CPUs that it has been assigned to since then, starting with the one that it left.
 	queues []assignment
@@ -132,10 +132,10 @@ func (t *tracker) take(seen *observation) error {
 	case waking, wakerSample:
 		t.noteWake(seen)
 	case stopSample:
-		if t.byHandovers {
+		if t.byHandovers { // the thread must be known before its handover
 			return t.takeOwn(seen)
 		}
-		t.stopBeforeSwitch(seen)
+		t.keepStop(seen)
 	case cpuSample:
 		if t.threads[seen.tid] != nil {
 			return t.takeOwn(seen)
@@ -169,7 +169,11 @@ func (t *tracker) takeOwn(seen *observation) error {
 	case switchedOut:
 		return t.switchOut(th, seen)
 	case stopSample:
-		return t.stopAfterHandover(th, seen)
+		if th.untold {
+			return t.passStop(th, seen.snapshot)
+		}
+		t.keepStop(seen)
+		return nil
 	case born:
 		return t.emit(th.change(model.Watched, seen.time), nil)
 	case exited:

@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"encoding/binary"
 	"os"
 	"path/filepath"
 	"slices"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/uprobe/uprobe/ebpfx/asm"
 	"github.com/uprobe/uprobe/internal/linux/bpfsys"
+	"github.com/uprobe/uprobe/internal/linux/perfevent"
 	"github.com/uprobe/uprobe/internal/test/testkit"
 )
 
@@ -110,46 +112,96 @@ func checkWaits(t *testing.T, file string, mayBeWithheld bool) {
 		}
 		got := rows[i].largest("blocked")
 		isOwn := got.Time >= planted*9/10 && got.Reason == want.reason && slices.Index(got.Stack, want.in) == 1
-		isWithheld := rows[i].Unknown >= planted*9/10 || got.Time >= planted*9/10 && got.Reason == "" && len(got.Stack) == 0
+		isWithheld := got.Time >= planted*9/10 && got.Reason == "" && len(got.Stack) == 0
 		if !isOwn && (!isWithheld || !mayBeWithheld) {
 			t.Errorf("%s: %+v", want.cause, rows[i])
 		}
 	}
 }
 
-// This kernel prepares one sample for all who sample a switch, with the id and the clock of the latest of them.
+// sampleSwitches starts another tool on a thread. The function that it returns counts its samples, and those with its own id.
+func sampleSwitches(t *testing.T, tid int) (count func() (all, own int)) {
+	t.Helper()
+	buffers, err := perfevent.MapAll(perfevent.BufferOptions{Size: 1 << 20, Least: 1 << 20, WakePercent: 50})
+	bpfOK(t, err)
+	t.Cleanup(func() { bpfOK(t, perfevent.CloseAll(buffers)) })
+	attr := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CONTEXT_SWITCHES, Sample: 1, Sample_type: unix.PERF_SAMPLE_IDENTIFIER,
+	}
+	ids := map[uint64]bool{}
+	for _, buffer := range buffers {
+		fd, err := perfevent.Open(attr, tid, buffer.CPU)
+		bpfOK(t, err)
+		t.Cleanup(func() { unix.Close(fd) })
+		bpfOK(t, buffer.Collect(fd))
+		id, err := unix.IoctlGetInt(fd, unix.PERF_EVENT_IOC_ID)
+		bpfOK(t, err)
+		ids[uint64(id)] = true
+	}
+	return func() (all, own int) {
+		for _, buffer := range buffers {
+			for _, _, body, _ := buffer.Next(); body != nil; _, _, body, _ = buffer.Next() {
+				all++
+				if ids[binary.NativeEndian.Uint64(body)] {
+					own++
+				}
+			}
+		}
+		return all, own
+	}
+}
+
+// sampleOnAnotherClock takes its times from the scheduler's clock, as perf record -e context-switches does.
+func sampleOnAnotherClock(t *testing.T, tid int) {
+	t.Helper()
+	attr := unix.PerfEventAttr{
+		Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CONTEXT_SWITCHES, Sample: 1,
+		Sample_type: unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME,
+	}
+	fd, err := unix.PerfEventOpen(&attr, tid, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
+	bpfOK(t, err)
+	t.Cleanup(func() { unix.Close(fd) })
+}
+
+// This kernel prepares one sample for all who sample the software event for switches, as the latest of them asks.
 func TestGuestWhySharesAThreadWithOtherSamplers(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "6.12")
 	program := causesInC.Copy(t)
-	start := func(pid int) (tracer *testkit.Process, file string) {
+	start := func(t *testing.T, pid int, flags ...string) (tracer *testkit.Process, file string) {
+		t.Helper()
 		file = filepath.Join(t.TempDir(), "why.json")
-		tracer = testkit.Start(t, append([]string{"why", program, "handle", "-p", strconv.Itoa(pid)}, whyFlags(file)...)...)
+		tracer = testkit.Start(t, slices.Concat([]string{"why", program, "handle", "-p", strconv.Itoa(pid)}, flags, whyFlags(file))...)
 		tracer.WaitStderr("Tracing")
 		return tracer, file
 	}
+	causes := []string{"lock", "sleep", "pipe", "network"}
 
-	t.Run("another run", func(t *testing.T) {
-		traced, sendByte := startCauses(t, program, "lock", "sleep", "pipe", "network")
-		first, firstFile := start(traced.Pid)
-		second, secondFile := start(traced.Pid)
+	t.Run("with tracepoints", func(t *testing.T) {
+		traced, sendByte := startCauses(t, program, causes...)
+		countSamples := sampleSwitches(t, traced.Pid)
+		tracer, file := start(t, traced.Pid)
+		sampleOnAnotherClock(t, traced.Pid)
+		sendByte()
+		tracer.Wait().OK(t)
+		checkWaits(t, file, false)
+		if all, own := countSamples(); all < len(causes) || own != all {
+			t.Errorf("of the earlier tool's %d samples, %d are its own", all, own)
+		}
+	})
+	t.Run("two runs without them", func(t *testing.T) {
+		traced, sendByte := startCauses(t, program, causes...)
+		first, file := start(t, traced.Pid, "--no-system-wide")
+		second, _ := start(t, traced.Pid, "--no-system-wide")
 		sendByte()
 		first.Wait().OK(t)
 		second.Wait().OK(t)
-		checkWaits(t, firstFile, false)
-		checkWaits(t, secondFile, false)
+		checkWaits(t, file, false)
 	})
-	t.Run("a tool with another clock", func(t *testing.T) {
-		traced, sendByte := startCauses(t, program, "lock", "sleep", "pipe", "network")
-		tracer, file := start(traced.Pid)
-		// As in perf record -e context-switches, the times are those of the scheduler's clock.
-		attr := unix.PerfEventAttr{
-			Type: unix.PERF_TYPE_SOFTWARE, Config: unix.PERF_COUNT_SW_CONTEXT_SWITCHES, Sample: 1,
-			Sample_type: unix.PERF_SAMPLE_IP | unix.PERF_SAMPLE_TID | unix.PERF_SAMPLE_TIME,
-		}
-		other, err := unix.PerfEventOpen(&attr, traced.Pid, -1, -1, unix.PERF_FLAG_FD_CLOEXEC)
-		bpfOK(t, err)
-		defer unix.Close(other)
+	t.Run("another clock without them", func(t *testing.T) {
+		traced, sendByte := startCauses(t, program, causes...)
+		tracer, file := start(t, traced.Pid, "--no-system-wide")
+		sampleOnAnotherClock(t, traced.Pid)
 		sendByte()
 		tracer.Wait().OK(t)
 		checkWaits(t, file, true)
