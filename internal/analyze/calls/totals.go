@@ -99,7 +99,7 @@ func (t Totals) Warnings() (lines []string) {
 	if t.Outside > 0 && t.Enclosing == 0 {
 		lines = append(lines, "No call of the --within site began while tracing; one that was already running is not seen")
 	}
-	add(t.Calls[Untimed], "call", "untimed: left by a jump to another function, whose return is not seen")
+	add(t.Calls[Untimed], "call", "untimed: left by a jump, after which the return was not seen")
 	add(t.Inflated, "call", "inflated: probes that follow tail calls or loops fired many times inside, so the duration is only an upper bound")
 	if t.Traps > noticeableTraps {
 		add(t.Traps, "hit", "of probes that follow tail calls or loops slowed the program; --no-tail-calls leaves tail calls untimed instead")
