@@ -39,6 +39,9 @@ type eventSet struct {
 	degraded    error
 	// byHandovers says that the threads have no records of their own for switches. See switches.go.
 	byHandovers bool
+	// marking says that each CPU marks its switches, and switchFD is one of the events on sched_switch. See marks.go.
+	marking  bool
+	switchFD int
 	// threads are those that the events were opened on. It is empty if they are on the CPUs.
 	threads []int
 	// takesNewThreads says that the threads which they start get the events too.
@@ -79,7 +82,7 @@ func openEvents(options Options) (_ *eventSet, err error) {
 	}
 	if s.tracepoints != nil {
 		s.byHandovers = true
-		if err := s.open(event{switchMark, markAttr, s.states}, everyTask); err != nil {
+		if _, err := s.markIfNeeded(); err != nil {
 			return nil, err
 		}
 		if err := s.open(s.clock(cpuSample, sparsePeriod, unix.PerfBitDisabled), everyTask); err != nil {
@@ -215,6 +218,9 @@ func (s *eventSet) openInto(buffer *perfevent.Buffer, e event, tid int) error {
 		return err
 	}
 	s.fds = append(s.fds, fd)
+	if e.kind == handover {
+		s.switchFD = fd
+	}
 	// Where every process is followed, the clocks are on the CPUs from the start, and need no other pace.
 	if e.kind == cpuSample || e.kind == clockSample && tid != everyTask {
 		set := clockSet{buffer.CPU, time.Duration(e.attr.Sample)}

@@ -53,6 +53,8 @@ type queue struct {
 	pace  pace
 	read  []observation
 	err   error
+	// lookedForProgram is when sched_switch was last asked for its BPF programs.
+	lookedForProgram uint64
 
 	// The consumer's side. taken has every observation up to complete, and order has been consumed up to head.
 	taken, spare []observation
@@ -75,7 +77,7 @@ func startQueue(events *eventSet, clock perfevent.Clock, quotas *quotas) (q *que
 	q = &queue{
 		events: events, clock: clock, quotas: quotas, snapshots: newSnapshots(events.sampling),
 		ownPid: int32(os.Getpid()), stopped: make(chan struct{}),
-		pace: pace{start: clock.Now()},
+		pace: pace{start: clock.Now()}, lookedForProgram: clock.Now(),
 	}
 	if q.stopRead, q.stopWrite, err = os.Pipe(); err != nil {
 		return nil, err
@@ -123,6 +125,7 @@ func (q *queue) empty() {
 		now := q.clock.Now()
 		q.read = append(q.read, observation{kind: lost, time: now - hotplugDelay, until: now})
 	}
+	q.watchForDiscards()
 	for i := range q.lanes {
 		if q.err == nil {
 			q.err = q.emptyLane(&q.lanes[i])
@@ -131,6 +134,17 @@ func (q *queue) empty() {
 	for _, cpu := range append(arrived, q.pace.changes(q.clock.Now())...) {
 		q.err = cmp.Or(q.err, q.events.setPace(cpu, q.pace.of(cpu).sparse))
 	}
+}
+
+// watchForDiscards distrusts the time between the last look for a BPF program and the start of the marks.
+func (q *queue) watchForDiscards() {
+	now := q.clock.Now()
+	begun, err := q.events.markIfNeeded()
+	q.err = cmp.Or(q.err, err)
+	if begun {
+		q.read = append(q.read, observation{kind: lost, time: q.lookedForProgram, until: q.clock.Now()})
+	}
+	q.lookedForProgram = now
 }
 
 // emptyLane stops at the present, as records may come as fast as they are read.

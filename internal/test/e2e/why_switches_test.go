@@ -20,14 +20,14 @@ import (
 
 // These are the ways in which the records of switches could mislead `why`.
 
-// discardSwitches does what bcc's tools do: a program that returns 0 keeps a tracepoint from every perf event.
-func discardSwitches(t *testing.T) {
+// hookSwitches puts a BPF program on sched_switch. One that returns 0, as those of bcc do, keeps it from every perf event.
+func hookSwitches(t *testing.T, result int) {
 	t.Helper()
 	text, err := os.ReadFile("/sys/kernel/tracing/events/sched/sched_switch/id")
 	bpfOK(t, err)
 	id, err := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 64)
 	bpfOK(t, err)
-	code, err := asm.Program{asm.Mov(asm.R0, 0), asm.Exit()}.Assemble()
+	code, err := asm.Program{asm.Mov(asm.R0, result), asm.Exit()}.Assemble()
 	bpfOK(t, err)
 	program, err := bpfsys.LoadProgram("discard", unix.BPF_PROG_TYPE_TRACEPOINT, code, "GPL", nil)
 	bpfOK(t, err)
@@ -53,7 +53,14 @@ func TestGuestWhyIsNotMisledByAToolThatDiscardsSwitches(t *testing.T) {
 		return rows[len(rows)-2], stderr
 	}
 
-	if call, _ := explain(func() { discardSwitches(t) }); call.Args.Cause != "lock" || call.Unknown < planted {
+	t.Run("beside a program that discards nothing", func(t *testing.T) {
+		hookSwitches(t, 1)
+		call, _ := explain(func() {})
+		if got := call.largest("blocked"); got.Time < planted*9/10 || got.Waker.Comm != "compactor" || call.Unknown != 0 {
+			t.Errorf("%+v", call)
+		}
+	})
+	if call, _ := explain(func() { hookSwitches(t, 0) }); call.Args.Cause != "lock" || call.Unknown < planted {
 		t.Errorf("when the other tool came later: %+v", call)
 	}
 	call, stderr := explain(func() {})
