@@ -4,8 +4,8 @@ import "github.com/uprobe/uprobe/internal/model"
 
 // A thread's switches are known in one of two ways. Its own events can give a record as it leaves a CPU and as it
 // comes back, but for each the kernel walks all the thread's events, those for other CPUs too. So where sched_switch is
-// open anyway, that is used instead. The sample of a stop comes just before either record, but nothing promises that
-// of sched_switch, as the two come from one tracepoint.
+// open anyway, that is used instead. The sample of a stop comes just before its record. With sched_switch it may also
+// come just after, as the kernel does not promise the order of two events on one tracepoint.
 
 // switchBetween takes a handover as a switch of each of its two threads that is followed.
 func (t *tracker) switchBetween(seen *observation) error {
