@@ -190,11 +190,12 @@ func consumeAndClose(ctx context.Context, c *cobra.Command, started startedRun, 
 }
 
 func printScript(c *cobra.Command, plan *run.Plan, tfs *tracefs.FS) error {
-	var output string
-	if flag := c.Flags().Lookup("output"); flag != nil && flag.Value.String() != "-" {
-		output = flag.Value.String()
+	var out outputFlags
+	out.path, _ = c.Flags().GetString("output") // a verb without the flag has none
+	if out.toStdout() {
+		out.path = ""
 	}
-	script, caveats, err := plan.Script(tfs, output)
+	script, caveats, err := plan.Script(tfs, out.path)
 	notices(c, caveats.Lines())
 	if err != nil {
 		return err

@@ -148,6 +148,15 @@ func TestLiveReportReadsAScriptsOutput(t *testing.T) {
 	}
 }
 
+func TestScriptsOpenNoFileForStdout(t *testing.T) {
+	for path, opens := range map[string]bool{"-": false, "/dev/stdout": false, "hits.txt": true} {
+		script := prepare(t, callsProgram.Path(t), "trace APP work -o "+path).Stdout
+		if strings.Contains(script, "exec 9>") != opens {
+			t.Errorf("-o %s gave:\n%s", path, script)
+		}
+	}
+}
+
 func TestLiveScriptsWriteTheFileThatWasNamed(t *testing.T) {
 	testkit.NeedTracing(t)
 	testkit.OnKernels(t, "6.1")
