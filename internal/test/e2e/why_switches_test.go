@@ -37,15 +37,22 @@ func hookSwitches(t *testing.T, result int) {
 	t.Cleanup(func() { unix.Close(link) })
 }
 
+// startWhy returns once a run follows the calls of handle in a process. It writes its rows to the file.
+func startWhy(t *testing.T, program string, pid int, flags ...string) (tracer *testkit.Process, file string) {
+	t.Helper()
+	file = filepath.Join(t.TempDir(), "why.json")
+	tracer = testkit.Start(t, slices.Concat([]string{"why", program, "handle", "-p", strconv.Itoa(pid)}, flags, whyFlags(file))...)
+	tracer.WaitStderr("Tracing")
+	return tracer, file
+}
+
 func TestGuestWhyIsNotMisledByAToolThatDiscardsSwitches(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "6.1")
 	program := causesInC.Copy(t)
 	explain := func(meanwhile func()) (call whyRow, stderr string) {
-		file := filepath.Join(t.TempDir(), "why.json")
 		traced, sendByte := startCauses(t, program, "lock")
-		tracer := testkit.Start(t, append([]string{"why", program, "handle", "-p", strconv.Itoa(traced.Pid)}, whyFlags(file)...)...)
-		tracer.WaitStderr("Tracing")
+		tracer, file := startWhy(t, program, traced.Pid)
 		meanwhile()
 		sendByte()
 		stderr = tracer.Wait().OK(t).Stderr
@@ -84,11 +91,10 @@ func TestGuestWhyCallsAFrozenThreadStopped(t *testing.T) {
 	t.Cleanup(func() { bpfOK(t, os.Remove(cold)) })
 	write := func(name, text string) { bpfOK(t, os.WriteFile(filepath.Join(cold, name), []byte(text), 0o600)) }
 
-	program, file := causesInC.Copy(t), filepath.Join(t.TempDir(), "why.json")
+	program := causesInC.Copy(t)
 	traced, sendByte := startCauses(t, program, "stdin")
 	write("cgroup.procs", strconv.Itoa(traced.Pid))
-	tracer := testkit.Start(t, append([]string{"why", program, "handle", "-p", strconv.Itoa(traced.Pid)}, whyFlags(file)...)...)
-	tracer.WaitStderr("Tracing")
+	tracer, file := startWhy(t, program, traced.Pid)
 	sendByte()
 	waitUntilItReads(t, traced)
 	write("freezer.state", "FROZEN")
@@ -175,19 +181,12 @@ func TestGuestWhySharesAThreadWithOtherSamplers(t *testing.T) {
 	testkit.NeedGuest(t)
 	testkit.OnKernels(t, "6.12")
 	program := causesInC.Copy(t)
-	start := func(t *testing.T, pid int, flags ...string) (tracer *testkit.Process, file string) {
-		t.Helper()
-		file = filepath.Join(t.TempDir(), "why.json")
-		tracer = testkit.Start(t, slices.Concat([]string{"why", program, "handle", "-p", strconv.Itoa(pid)}, flags, whyFlags(file))...)
-		tracer.WaitStderr("Tracing")
-		return tracer, file
-	}
 	causes := []string{"lock", "sleep", "pipe", "network"}
 
 	t.Run("with tracepoints", func(t *testing.T) {
 		traced, sendByte := startCauses(t, program, causes...)
 		countSamples := sampleSwitches(t, traced.Pid)
-		tracer, file := start(t, traced.Pid)
+		tracer, file := startWhy(t, program, traced.Pid)
 		sampleOnAnotherClock(t, traced.Pid)
 		sendByte()
 		tracer.Wait().OK(t)
@@ -198,8 +197,8 @@ func TestGuestWhySharesAThreadWithOtherSamplers(t *testing.T) {
 	})
 	t.Run("two runs without them", func(t *testing.T) {
 		traced, sendByte := startCauses(t, program, causes...)
-		first, file := start(t, traced.Pid, "--no-system-wide")
-		second, _ := start(t, traced.Pid, "--no-system-wide")
+		first, file := startWhy(t, program, traced.Pid, "--no-system-wide")
+		second, _ := startWhy(t, program, traced.Pid, "--no-system-wide")
 		sendByte()
 		first.Wait().OK(t)
 		second.Wait().OK(t)
@@ -207,7 +206,7 @@ func TestGuestWhySharesAThreadWithOtherSamplers(t *testing.T) {
 	})
 	t.Run("another clock without them", func(t *testing.T) {
 		traced, sendByte := startCauses(t, program, causes...)
-		tracer, file := start(t, traced.Pid, "--no-system-wide")
+		tracer, file := startWhy(t, program, traced.Pid, "--no-system-wide")
 		sampleOnAnotherClock(t, traced.Pid)
 		sendByte()
 		tracer.Wait().OK(t)
