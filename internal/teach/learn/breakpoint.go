@@ -48,7 +48,7 @@ func breakpointLesson(l *lab) []step {
 
 func breakpointExercise(*lab) exercise {
 	return exercise{
-		task:     "Ask uprobe which of its two probes the kernel emulates. Neither moves: greet has no need to, and stepped has no such instruction.",
-		commands: []string{"uprobe count ./sample greet stepped --explain -- ./sample sample time 200 2>&1 | grep -e '^# site' -e ' ns a call'"},
+		task:     "Ask uprobe where it puts its two probes. Does that of stepped move? Only on arm64 can the kernel emulate its ret.",
+		commands: []string{"uprobe count ./sample greet stepped --explain -- ./sample sample time 200 2>&1 | grep -e '^# site' -e ' ns a call' -e '^ *200 '"},
 	}
 }

@@ -105,13 +105,13 @@ func TestLiveLessonExercises(t *testing.T) {
 		testkit.SkipExpected(t, "slow to emulate, and the guests have other tests of these verbs")
 	}
 	testkit.NeedTracing(t)
-	answers := map[int]string{
-		1: "symbol   stepped", 2: "uprobe_events", 3: "# site 1: stepped", 4: "greet(n=1000)", 5: " 1001 ", 6: " lost",
-		7: "bpf_map_lookup_elem", 11: "sample.callGreet;greet 1",
+	answers := map[int][]string{
+		1: {"symbol   stepped"}, 2: {"uprobe_events"}, 3: {"# site 1: stepped", "200  stepped"}, 4: {"greet(n=1000)"},
+		5: {" 1001 "}, 6: {" lost"}, 7: {"bpf_map_lookup_elem"}, 11: {"sample.callGreet;greet 1"},
 	}
 	for _, number := range slices.Sorted(maps.Keys(answers)) {
 		lesson := testkit.UprobeAsUser(t, "learn", strconv.Itoa(number)).OK(t).Stdout
-		wantText(t, tryExercise(t, lesson), answers[number])
+		wantText(t, tryExercise(t, lesson), answers[number]...)
 	}
 }
 
